@@ -1,0 +1,3 @@
+from semiprior.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Sums over the valid labels: the compiler, the kernel and the evaluators."""

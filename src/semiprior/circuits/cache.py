@@ -1,0 +1,64 @@
+"""Compiled rules on disk, under a digest of all that went into them."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from semiprior import __version__
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Blocks
+from semiprior.files import write_whole
+from semiprior.logic.theory import Theory
+
+# Raise this whenever the compiler's output changes its meaning.
+_LAYOUT = 1
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SEMIPRIOR_CACHE") or platformdirs.user_cache_dir("semiprior"))
+
+
+def cache_key(theory: Theory, budget: Budget) -> str:
+    states = [column.states for column in theory.columns]
+    compiling = replace(budget, row_seconds=1.0)
+    facts = (_LAYOUT, __version__, compiling, len(theory.declared), states, theory.constraints)
+    return hashlib.sha256(repr((facts, theory.formulas.nodes)).encode()).hexdigest()
+
+
+def fetch(key: str) -> Circuit | Blocks | None:
+    """The entry, unless it is missing, damaged, or was written for other rules."""
+    try:
+        with (cache_folder() / f"{key}.npz").open("rb") as stream, np.load(stream) as entry:
+            if entry["key"] != key:
+                return None
+            circuits = tuple(
+                Circuit(entry[f"starts{block}"], entry[f"children{block}"])
+                for block in range(entry["circuits"])
+            )
+            left_out = tuple(entry["left_out"].tolist())
+            return circuits[0] if entry["exact"] else Blocks(circuits, left_out)
+    except Exception:  # a damaged archive raises almost anything; its checksums see to that
+        return None
+
+
+def store(key: str, compiled: Circuit | Blocks) -> None:
+    blocks = compiled if isinstance(compiled, Blocks) else Blocks((compiled,), ())
+    arrays: dict = {
+        "key": key,
+        "exact": isinstance(compiled, Circuit),
+        "circuits": len(blocks.circuits),
+        "left_out": np.array(blocks.left_out, np.int64),
+    }
+    for block, circuit in enumerate(blocks.circuits):
+        arrays |= {f"starts{block}": circuit.starts, f"children{block}": circuit.children}
+    # Without a place to write, the rules are compiled again next time.
+    with suppress(OSError):
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        with write_whole(cache_folder() / f"{key}.npz") as stream:
+            np.savez(stream, **arrays)

@@ -1,0 +1,43 @@
+"""Choosing the form in which a theory is evaluated."""
+
+from semiprior.circuits import cache
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Blocks, Compiled, Listing
+from semiprior.circuits.compiler import compile_theory
+from semiprior.circuits.smoothing import Bit, smooth_circuit
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.formats import diagram_of
+from semiprior.logic.listing import largest_table, list_valid
+from semiprior.logic.source import Source
+from semiprior.logic.theory import Theory
+
+# Past this many assignments a circuit is faster than a matrix product.
+_FEW = 256
+
+
+def ready_form(source: Source, theory: Theory, budget: Budget) -> Compiled | None:
+    """The form of a theory that needs no compiler: a list, a given circuit, or a cached one."""
+    if source.format == "sdd":
+        columns = range(len(theory.columns))
+        diagram = diagram_of(source, source.attachments.__getitem__)
+        bit_of = {column + 1: Bit(column, 0b10) for column in columns}
+        return Circuit.of(smooth_circuit(diagram, [2] * len(columns), bit_of))
+    valid = list_valid(theory)
+    if valid is not None and len(valid) <= max(_FEW, len(largest_table(theory).rows)):
+        return Listing(valid)
+    return cache.fetch(cache.cache_key(theory, budget))
+
+
+def compiled_form(theory: Theory, budget: Budget) -> Circuit | Blocks:
+    compiled = compile_theory(theory, budget)
+    cache.store(cache.cache_key(theory, budget), compiled)
+    return compiled
+
+
+def upper_count(theory: Theory, compiled: Compiled) -> int:
+    """How many valid assignments have no empty input. For blocks, at most that many do."""
+    if isinstance(compiled, Listing):
+        return int((compiled.assignments != UNKNOWN).all(axis=1).sum())
+    circuits = compiled.circuits if isinstance(compiled, Blocks) else [compiled]
+    return min(circuit.counts(theory.columns)[-1] for circuit in circuits)

@@ -1,0 +1,190 @@
+"""A SIMD vector type for numba: one row of the batch in each lane.
+
+A vector is 64 bytes, so 16 float32 or 8 float64. LLVM splits it on narrower processors.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+VECTOR_BYTES = 64
+
+# What numba passes while it compiles is typed only at run time.
+Typed = Any
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Typed) -> None:
+        self.dtype = dtype
+        self.count = VECTOR_BYTES * 8 // dtype.bitwidth
+        self.finfo = np.finfo(dtype.name)
+        scalar = ir.FloatType() if dtype.bitwidth == 32 else ir.DoubleType()
+        self.floats = ir.VectorType(scalar, self.count)
+        self.integers = ir.VectorType(ir.IntType(dtype.bitwidth), self.count)
+        super().__init__(f"Lanes({dtype})")
+
+
+class Mask(types.Type):
+    def __init__(self, count: int) -> None:
+        self.count = count
+        super().__init__(f"Mask({count})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Typed, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.floats)
+
+
+@register_model(Mask)
+class _MaskModel(models.PrimitiveModel):
+    def __init__(self, manager: Typed, mask: Mask) -> None:
+        super().__init__(manager, mask, ir.VectorType(ir.IntType(1), mask.count))
+
+
+def _vector(context: Typed, builder: Typed, lanes: Lanes, kind: Typed, value: Typed) -> Typed:
+    """The value as a vector: a scalar goes into every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    scalar = context.cast(builder, value, kind, lanes.dtype)
+    first = builder.insert_element(lanes.floats(ir.Undefined), scalar, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
+def _filled(vector: ir.VectorType, value: float) -> ir.Constant:
+    return vector([vector.element(value)] * vector.count)
+
+
+def _address(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+    rows = signature.args[0]
+    data = context.make_array(rows)(context, builder, arguments[0]).data
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    vectors = builder.bitcast(data, Lanes(rows.dtype).floats.as_pointer())
+    return builder.gep(vectors, [index], inbounds=True)
+
+
+@intrinsic
+def load(typing: Typed, rows: Typed, index: Typed) -> Typed:
+    """`rows[index]`, for a contiguous array whose rows are one vector wide."""
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        return builder.load(_address(context, builder, signature, arguments), align=4)
+
+    return Lanes(rows.dtype)(rows, index), emit
+
+
+@intrinsic
+def store(typing: Typed, rows: Typed, index: Typed, value: Typed) -> Typed:
+    """`rows[index] = value`."""
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        vector = _vector(context, builder, Lanes(rows.dtype), value, arguments[2])
+        builder.store(vector, _address(context, builder, signature, arguments), align=4)
+        return context.get_dummy_value()
+
+    return types.none(rows, index, value), emit
+
+
+@intrinsic
+def splat(typing: Typed, rows: Typed, value: Typed) -> Typed:
+    """The value in every lane of a vector like those of `rows`."""
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        return _vector(context, builder, Lanes(rows.dtype), value, arguments[1])
+
+    return Lanes(rows.dtype)(rows, value), emit
+
+
+@intrinsic
+def where(typing: Typed, mask: Typed, chosen: Typed, other: Typed) -> Typed:
+    lanes = Lanes(types.float32 if mask.count == VECTOR_BYTES // 4 else types.float64)
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        if_set = _vector(context, builder, lanes, chosen, arguments[1])
+        if_clear = _vector(context, builder, lanes, other, arguments[2])
+        return builder.select(arguments[0], if_set, if_clear)
+
+    return lanes(mask, chosen, other), emit
+
+
+@intrinsic
+def floor(typing: Typed, value: Typed) -> Typed:
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        name = f"llvm.floor.v{value.count}f{value.dtype.bitwidth}"
+        kind = ir.FunctionType(value.floats, [value.floats])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    return value(value), emit
+
+
+@intrinsic
+def power_of_two(typing: Typed, exponent: Typed) -> Typed:
+    """2 to a whole power that is within the type's normal range."""
+    fraction_bits, bias = exponent.finfo.nmant, exponent.finfo.maxexp - 1
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        # Adding 2^fraction_bits leaves a whole number in the float's lowest bits.
+        biased = builder.fadd(arguments[0], _filled(exponent.floats, 2.0**fraction_bits + bias))
+        raw = builder.bitcast(biased, exponent.integers)
+        shifted = builder.shl(raw, _filled(exponent.integers, fraction_bits))
+        return builder.bitcast(shifted, exponent.floats)
+
+    return exponent(exponent), emit
+
+
+@intrinsic
+def exponent_of(typing: Typed, value: Typed) -> Typed:
+    """⌊log₂ value⌋, for a positive normal value."""
+    fraction_bits, bias = value.finfo.nmant, value.finfo.maxexp - 1
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        raw = builder.bitcast(arguments[0], value.integers)
+        field = builder.lshr(raw, _filled(value.integers, fraction_bits))
+        carrier = builder.bitcast(_filled(value.floats, 2.0**fraction_bits), value.integers)
+        biased = builder.bitcast(builder.or_(field, carrier), value.floats)
+        return builder.fsub(biased, _filled(value.floats, 2.0**fraction_bits + bias))
+
+    return value(value), emit
+
+
+def _define(python_operator: Callable, instruction: str, *, compares: bool) -> None:
+    """Let the operator work between vectors, and between a vector and a scalar."""
+
+    @type_callable(python_operator)
+    def typing(context: Typed) -> Typed:
+        def result(left: Typed, right: Typed) -> Typed:
+            lanes = left if isinstance(left, Lanes) else right
+            if not isinstance(lanes, Lanes):
+                return None
+            return Mask(lanes.count) if compares else lanes
+
+        return result
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        left, right = signature.args
+        lanes = left if isinstance(left, Lanes) else right
+        first = _vector(context, builder, lanes, left, arguments[0])
+        second = _vector(context, builder, lanes, right, arguments[1])
+        if compares:
+            return builder.fcmp_ordered(instruction, first, second)
+        return getattr(builder, instruction)(first, second, flags=["contract"])
+
+    for operands in [(Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)]:
+        lower_builtin(python_operator, *operands)(emit)
+
+
+for _operator, _instruction in [
+    (operator.add, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
+]:
+    _define(_operator, _instruction, compares=False)
+for _operator, _instruction in [(operator.eq, "=="), (operator.gt, ">"), (operator.lt, "<")]:
+    _define(_operator, _instruction, compares=True)

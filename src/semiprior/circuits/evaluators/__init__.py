@@ -1,0 +1,1 @@
+"""Three ways to sum over the valid labels, behind one interface."""

@@ -1,0 +1,45 @@
+"""Which rows have a valid label at all, found without torch."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semiprior.circuits.compiled import Blocks, Compiled, Listing
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.theory import Theory
+from semiprior.logic.truth import Assignments
+
+
+def completable(theory: Theory, compiled: Compiled, known: Assignments) -> NDArray[np.bool_]:
+    """Whether each row's unknown labels can be filled in validly; for blocks, in each block."""
+    if isinstance(compiled, Blocks):
+        return np.all([completable(theory, block, known) for block in compiled.circuits], axis=0)
+
+    # Sets of rows are the bits of Python integers, so each step handles all rows at once.
+    everyone = (1 << len(known)) - 1
+    allowed = []
+    for position, column in enumerate(theory.columns):
+        given = known[:, position] if position < known.shape[1] else np.full(len(known), UNKNOWN)
+        unknown = _as_bits(given == UNKNOWN)
+        by_value = [_as_bits(given == state) for state in range(len(column.values))]
+        allowed.append([*by_value, unknown] if column.is_input else [r | unknown for r in by_value])
+
+    if isinstance(compiled, Listing):
+        found = 0
+        for assignment in compiled.assignments.tolist():
+            rows = everyone
+            for by_state, state in zip(allowed, assignment, strict=True):
+                rows &= by_state[state]
+            found |= rows
+    else:
+        nodes = [everyone, *(rows for by_state in allowed for rows in by_state)]
+        for terms in compiled.gates():
+            nodes.append(0)
+            for left, right in terms:
+                nodes[-1] |= nodes[left] & nodes[right]
+        found = nodes[-1]
+    packed = np.frombuffer(found.to_bytes(len(known) // 8 + 1, "little"), np.uint8)
+    return np.unpackbits(packed, count=len(known), bitorder="little").astype(bool)
+
+
+def _as_bits(flags: NDArray[np.bool_]) -> int:
+    return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")

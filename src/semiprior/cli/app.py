@@ -1,0 +1,59 @@
+"""The `semiprior` command. Commands import what they need when they run, so help is quick."""
+
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from semiprior import __version__
+from semiprior.cli import demo, evaluate, fit, predict, rules_check
+from semiprior.errors import SemipriorError
+
+USER_ERROR = 2
+
+_STYLE: dict[str, Any] = {"no_args_is_help": True, "rich_markup_mode": None}
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE)
+app.command()(fit.fit)
+app.command()(predict.predict)
+app.command()(evaluate.evaluate)
+app.command()(demo.demo)
+
+rules = typer.Typer(help="Work with rules files.", **_STYLE)
+rules.command()(rules_check.check)
+app.add_typer(rules, name="rules")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"semiprior {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn from a table with few labels, and predict labels that always obey your rules."""
+
+
+def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    with warnings.catch_warnings():
+        warnings.showwarning = _print_warning
+        try:
+            app(arguments, prog_name="semiprior")
+        except SemipriorError as error:
+            print(error, file=sys.stderr)
+            sys.exit(USER_ERROR)
+        except OSError as error:
+            print(
+                f"{error.filename}: {error.strerror}." if error.filename else error, file=sys.stderr
+            )
+            sys.exit(USER_ERROR)

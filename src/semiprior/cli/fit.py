@@ -1,0 +1,78 @@
+"""`semiprior fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiprior.circuits.budget import Budget
+from semiprior.cli import options
+from semiprior.cli.phrases import APPROXIMATE
+from semiprior.errors import SemipriorError, counted, some_of
+
+
+def fit(
+    table: options.Table,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
+    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules file.")] = None,
+    labels: options.Labels = None,
+    ignore: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="A column that is no feature; `predict` copies it."),
+    ] = None,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, supervised, or a prior or recipe.")
+    ] = "auto",
+    skip_invalid: Annotated[
+        bool, typer.Option("--skip-invalid", help="Go on without labels that break the rules.")
+    ] = False,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the model.")] = 0,
+    compile_seconds: options.CompileSeconds = Budget.seconds,
+    compile_megabytes: options.CompileMegabytes = Budget.megabytes,
+) -> None:
+    """Fit a model to a table in which some label cells are empty."""
+    if rules is None and not labels:
+        raise SemipriorError("Say which columns are labels: give --rules FILE or --labels A,B.")
+    options.check_output(out, table, rules)
+
+    from semiprior.rules import Rules
+    from semiprior.tables.places import require_columns
+    from semiprior.tables.reading import read_table
+
+    budget = options.budget_for(compile_seconds, compile_megabytes)
+    parsed = Rules.load(rules, budget=budget) if rules else None
+    frame = read_table(table)
+    names = options.matching_columns(frame, labels or [], "--labels")
+    ignored = options.matching_columns(frame, ignore or [], "--ignore")
+    if parsed is not None:
+        require_columns(frame, parsed.names, f"{rules} declares")
+        if names and set(names) != set(parsed.labels):
+            raise SemipriorError(
+                f"--labels differs from the labels of {rules}: {some_of(parsed.labels)}. With "
+                "--rules, leave it out."
+            )
+        names = parsed.labels
+    for name in set(ignored).intersection(parsed.names if parsed else names):
+        raise SemipriorError(f"`{name}` is a label or an input, so --ignore cannot name it.")
+
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+
+    model = SemiSupervisedClassifier(
+        parsed, method, skip_invalid=skip_invalid, random_state=seed, verbose=True
+    )
+    model.fit(frame.drop(columns=names + ignored), frame[names])
+    model.ignored_columns_ = ignored
+    model.save(out)
+
+    filled = frame[names].notna().to_numpy(copy=True)
+    filled[model.skipped_rows_] = False
+    whole, some = int(filled.all(axis=1).sum()), int(filled.any(axis=1).sum())
+    print(
+        f"Fitted to {counted(len(frame), 'row')}: {whole:,} labelled, {some - whole:,} partly "
+        f"labelled, {len(frame) - some:,} unlabelled."
+    )
+    if len(model.skipped_rows_):
+        print(f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}.")
+    if model.rules_.evaluator == "blocks":
+        print(APPROXIMATE)
+    print(f"Wrote {out}.")

@@ -1,0 +1,126 @@
+"""`semiprior rules check`."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from semiprior.circuits.budget import Budget
+from semiprior.cli import options
+from semiprior.cli.phrases import APPROXIMATE, big_number
+from semiprior.errors import counted, some_of
+from semiprior.tables.places import row_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semiprior.report.data_check import DataCheck
+    from semiprior.report.rule_check import RuleCheck
+
+_MOST_LINES = 25
+
+
+def check(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .rules, .cnf or .sdd file.")],
+    data: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Show which rules its rows break.")
+    ] = None,
+    as_json: options.AsJson = False,
+    search_seconds: Annotated[
+        float, typer.Option(min=0, help="Time to look for implied rules; as much for values.")
+    ] = 10.0,
+    compile_seconds: options.CompileSeconds = Budget.seconds,
+    compile_megabytes: options.CompileMegabytes = Budget.megabytes,
+) -> None:
+    """Count the valid labels, and find forced labels, needless rules and rows that break rules."""
+    from semiprior.report.rule_check import check_rules
+    from semiprior.rules import Rules
+
+    rules = Rules.load(file, budget=options.budget_for(compile_seconds, compile_megabytes))
+    frame = of_data = None
+    if data is not None:
+        from semiprior.report.data_check import check_data
+        from semiprior.tables.reading import read_table
+
+        frame = read_table(data)
+        of_data = check_data(rules, frame)
+    of_rules = check_rules(rules, search_seconds)
+    if as_json:
+        sys.set_int_max_str_digits(0)  # a count can run to 30,000 digits
+        print(json.dumps(asdict(of_rules) | {"data": of_data and asdict(of_data)}, indent=2))
+        return
+    print(*_about_rules(of_rules), sep="\n")
+    if of_data is not None:
+        print(*_about_data(of_data, frame), sep="\n")
+
+
+def _about_rules(found: RuleCheck) -> Iterator[str]:
+    soft = f" ({found.soft_rules:,} soft)" if found.soft_rules else ""
+    yield (
+        f"{counted(found.labels, 'label')}, {counted(found.inputs, 'input')}, "
+        f"{counted(found.rules, 'rule')}{soft}; {counted(found.width, 'logit')}"
+    )
+    title = "Valid labels, with each value of the inputs" if found.inputs else "Valid labels"
+    bound = "" if found.exact else "not counted; at most "
+    yield f"{title}: {bound}{big_number(found.count_at_most)}"
+    if found.evaluator == "blocks":
+        yield f"Evaluator: blocks ({found.blocks}, with {found.edges:,} edges) and a solver"
+        yield f"  {APPROXIMATE}"
+        if found.constraints_in_no_block:
+            left_out = counted(found.constraints_in_no_block, "constraint")
+            yield f"  In no block, and so enforced by the solver alone: {left_out}."
+    else:
+        size = f" of {found.edges:,} edges" if found.edges else ""
+        yield f"Evaluator: {found.evaluator}{size}, exact"
+
+    if found.forced is None or found.impossible is None:
+        yield "Forced and impossible values: time ran out; raise --search-seconds."
+    else:
+        forced = [f"{name} = {_spelt(value)}" for name, value in found.forced.items()]
+        impossible = [
+            f"{name} = {_spelt(value)}"
+            for name, values in found.impossible.items()
+            for value in values
+            if name not in found.forced or value is True
+        ]
+        yield f"Forced: {some_of(forced, _MOST_LINES) or 'none'}"
+        yield f"Impossible: {some_of(impossible, _MOST_LINES) or 'none'}"
+
+    yield f"Rules that others imply: {len(found.implied) or 'none'}"
+    yield from _first([f"  line {line.line}: {line.rule}" for line in found.implied])
+    if found.lines_not_checked:
+        unchecked = counted(found.lines_not_checked, "line")
+        yield f"  Time ran out with {unchecked} unchecked; raise --search-seconds."
+
+
+def _about_data(found: DataCheck, frame: pd.DataFrame) -> Iterator[str]:
+    yield ""
+    yield (
+        f"Rows that break the rules: {found.invalid_rows:,} of {found.rows:,} "
+        f"({found.labelled_rows:,} have labels)"
+    )
+    entries = []
+    for breach in found.broken:
+        place = f"line {breach.line}: " if breach.line else ""
+        rows = ", ".join(row_name(frame, row - 1) for row in breach.rows[:5])
+        more = f" and {breach.count - 5:,} more" if breach.count > 5 else ""
+        allowed = ", which a soft rule allows" if breach.soft else ""
+        times = counted(breach.count, "row")
+        entries.append(f"  {place}{breach.rule}\n    broken by {times}{allowed}: {rows}{more}")
+    yield from _first(entries)
+
+
+def _first(entries: list[str]) -> Iterator[str]:
+    yield from entries[:_MOST_LINES]
+    if len(entries) > _MOST_LINES:
+        yield f"  and {len(entries) - _MOST_LINES:,} more; --json gives all."
+
+
+def _spelt(value: object) -> object:
+    return ("yes" if value else "no") if isinstance(value, bool) else value

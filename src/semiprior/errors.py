@@ -1,0 +1,38 @@
+"""Errors for a user's mistakes, and the phrases that they share."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class SemipriorError(ValueError):
+    """A mistake in what the user gave. The message names the place and the cure."""
+
+
+class RulesError(SemipriorError):
+    """The rules cannot be read, or nothing satisfies them."""
+
+
+class DataError(SemipriorError):
+    """A table cannot be read, or does not suit the rules or the model."""
+
+
+class ModelFileError(SemipriorError):
+    """A model file is damaged, or is no model file."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest of `choices`, or nothing if none is near."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word[:200].casefold(), by_folded, n=1)
+    return f" Did you mean `{by_folded[nearest[0]]}`?" if nearest else ""
+
+
+def some_of(items: Sequence[object], most: int = 12) -> str:
+    """The first few items, and how many more there are."""
+    shown = ", ".join(str(item) for item in items[:most])
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def counted(number: int, noun: str) -> str:
+    """`1 row`, `2 rows`."""
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,0 +1,1 @@
+"""scikit-learn estimators, the encoding of their tables, and the model file."""

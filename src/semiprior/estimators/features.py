@@ -1,0 +1,169 @@
+"""From a table's columns to the numbers that a network reads."""
+
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from semiprior.errors import DataError, some_of
+from semiprior.logic.encoding import cell_texts
+from semiprior.tables import cells
+from semiprior.tables.places import require_columns, row_name, table_name
+
+# How programs write a missing number. In a column of words these stay words.
+_MISSING = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
+_MOST_CATEGORIES = 500
+_MOST_DEVIATIONS = 10.0
+# A category stands as far from another as yes does from no, once standardised.
+_CATEGORY_SIZE = 2.0
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number or a yes/no value, standardised. A gap counts as the mean, and may be marked."""
+
+    name: str
+    mean: float
+    scale: float
+    marks_gaps: bool
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_gaps
+
+    def encode(self, frame: pd.DataFrame, out: NDArray[np.float32]) -> None:
+        numbers = _numbers(frame, self.name)
+        standard = np.clip((numbers - self.mean) / self.scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        out[:, 0] = np.nan_to_num(standard)
+        if self.marks_gaps:
+            out[:, 1] = np.isnan(numbers)
+
+
+@dataclass(frozen=True)
+class Category:
+    """One indicator for each value. A value not among them sets none."""
+
+    name: str
+    values: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, frame: pd.DataFrame, out: NDArray[np.float32]) -> None:
+        codes, texts = _category_texts(frame[self.name])
+        positions = pd.Index(self.values, dtype=object).get_indexer(texts)[codes]
+        rows = np.flatnonzero(positions >= 0)
+        out[rows, positions[rows]] = _CATEGORY_SIZE
+
+
+Feature = Number | Category
+
+
+def learn_features(frame: pd.DataFrame, categorical: Collection[str] = ()) -> list[Feature]:
+    features = [_learn(frame, name, name in categorical) for name in frame.columns]
+    if not any(feature.width for feature in features):
+        raise DataError(f"{table_name(frame)}: no column is left to learn from.")
+    return features
+
+
+def encode_features(features: list[Feature], frame: pd.DataFrame) -> NDArray[np.float32]:
+    used = [feature for feature in features if feature.width]
+    require_columns(frame, [feature.name for feature in used], "the model was fitted with")
+    encoded = np.zeros((len(frame), sum(feature.width for feature in used)), np.float32)
+    start = 0
+    for feature in used:
+        feature.encode(frame, encoded[:, start : start + feature.width])
+        start += feature.width
+    return encoded
+
+
+def _learn(frame: pd.DataFrame, name: str, categorical: bool) -> Feature:
+    column = frame[name]
+    if categorical or isinstance(column.dtype, pd.CategoricalDtype) or not _is_numeric(column):
+        return _learn_category(frame, name)
+    numbers = _numbers(frame, name)
+    present = numbers[~np.isnan(numbers)]
+    if not len(present):
+        return Category(name, [])
+    size = np.abs(present).max() or 1.0  # dividing first keeps huge numbers' squares finite
+    mean, deviation = (present / size).mean() * size, (present / size).std() * size
+    return Number(name, float(mean), float(deviation or size), len(present) < len(numbers))
+
+
+def _learn_category(frame: pd.DataFrame, name: str) -> Category:
+    codes, texts = _category_texts(frame[name])
+    counts = Counter(np.array(texts, object)[codes])
+    # A value seen once says nothing about any other row.
+    repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
+    if 2 * len(repeated) < len(counts) and 2 * len(counts) > len(frame) > 20:
+        warnings.warn(
+            f"{table_name(frame)}: most values of `{name}` occur once, such as "
+            f"{some_of([repr(text[:30]) for text in counts][:2])}, so it teaches little. If it is "
+            "an id, ignore it.",
+            stacklevel=2,
+        )
+    return Category(name, sorted(text for _, text in repeated[:_MOST_CATEGORIES]))
+
+
+def _category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, texts = cell_texts(_hashable(column))
+    wholes = map(cells.whole_number, texts)
+    return codes, [
+        text if whole is None else str(whole) for text, whole in zip(texts, wholes, strict=True)
+    ]
+
+
+def _hashable(column: pd.Series) -> pd.Series:
+    if column.dtype == object and any(
+        isinstance(cell, list | dict | np.ndarray) for cell in column
+    ):
+        raise DataError(f"`{column.name}` holds lists. Give each of their entries its own column.")
+    return column
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    """Whether the column is meant to hold numbers or yes/no, though a few cells may not."""
+    if pd.api.types.is_numeric_dtype(column):
+        return True
+    codes, texts = cell_texts(_hashable(column))
+    filled = [at for at, text in enumerate(texts) if text.casefold() not in _MISSING]
+    if cells.are_yes_no([texts[at] for at in filled]):
+        return all(text.casefold() != "none" for text in texts)
+    counts = np.bincount(codes % len(texts), minlength=len(texts))
+    numeric = [at for at in filled if cells.NUMBER.fullmatch(texts[at])]
+    if len(numeric) == len(filled):
+        return not any(_is_code(texts[at]) for at in numeric)
+    return len(numeric) > 10 and counts[numeric].sum() >= 0.9 * counts[filled].sum()
+
+
+def _is_code(text: str) -> bool:
+    return len(text) > 1 and text.startswith("0") and text.isdigit()
+
+
+def _numbers(frame: pd.DataFrame, name: str) -> NDArray[np.float64]:
+    column = frame[name]
+    if pd.api.types.is_numeric_dtype(column):
+        numbers = column.to_numpy(np.float64, na_value=np.nan)
+    else:
+        codes, texts = cell_texts(_hashable(column))
+        numbers = np.array([_number(text) for text in texts])[codes]
+    for row in np.flatnonzero(np.isinf(numbers))[:1]:
+        raise DataError(
+            f"{table_name(frame)}, {row_name(frame, row)}: `{name}` holds numbers or yes/no, and "
+            f"`{column.iloc[row]}` is neither. Write a plain number, or leave the cell empty."
+        )
+    return numbers
+
+
+def _number(text: str) -> float:
+    """The number in a cell: NaN for a gap, and infinity for anything else."""
+    if (number := cells.number(text)) is not None:
+        return number
+    if (truth := cells.truth(text)) is not None:
+        return float(truth)
+    return np.nan if text.casefold() in _MISSING else np.inf

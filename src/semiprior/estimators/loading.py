@@ -1,0 +1,28 @@
+"""Opening a model file as the estimator that wrote it."""
+
+from typing import Any
+
+from torch import nn
+
+from semiprior.errors import ModelFileError
+from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.estimators.model_file import damaged, read_model
+from semiprior.files import StrPath
+
+_KINDS: dict[str, Any] = {each.kind: each for each in [SemiSupervisedClassifier]}
+
+
+def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
+    """Read a model that `save` wrote. No code in the file is run.
+
+    A model that was trained with your own `network` needs one of the same shape here.
+    """
+    description, tensors = read_model(path)
+    try:
+        return _KINDS[description["kind"]].restore(description, tensors, network)
+    except ModelFileError as error:
+        raise ModelFileError(f"{path}: {error}") from None
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        if network is not None:
+            raise ModelFileError(f"{path}: the weights do not fit this network: {error}") from error
+        raise damaged(path, error) from error

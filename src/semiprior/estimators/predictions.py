@@ -1,0 +1,101 @@
+"""From logits to valid predictions, as a table."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from semiprior.errors import DataError, counted, some_of
+from semiprior.estimators import breaches
+from semiprior.estimators.labels import LabelForm
+from semiprior.logic import encoding
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.truth import Assignments
+from semiprior.priors.prior import Prior
+from semiprior.rules import Rules
+from semiprior.tables.places import row_name, table_name
+
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A model's answer for each row of a table.
+
+    Attributes:
+        assignments: The most probable valid assignments.
+        confidence: The probability that the whole row is right.
+        probabilities: For each label, (rows, values), with the values as the rules declare them.
+    """
+
+    rules: Rules
+    form: LabelForm
+    index: pd.Index
+    assignments: Assignments
+    confidence: NDArray[np.float64]
+    probabilities: dict[str, NDArray[np.float64]]
+
+    @property
+    def labels(self) -> pd.DataFrame:
+        """The assignments' labels, spelt as in the training table."""
+        return self.form.frame(self.rules, self.assignments).set_axis(self.index)
+
+    def probability_table(self) -> pd.DataFrame:
+        """`P(name)` for a yes/no label, and `P(name=value)` for the rest."""
+        columns = {}
+        for column in self.rules.theory.declared:
+            if column.is_input:
+                continue
+            by_value = self.probabilities[column.name].T
+            if column.is_yes_no:
+                columns[f"P({column.name})"] = by_value[1]
+            else:
+                names = (f"P({column.name}={value})" for value in self.form.spellings[column.name])
+                columns.update(zip(names, by_value, strict=True))
+        return pd.DataFrame(columns, index=self.index)
+
+    def against(self, truth: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For each row and label: is the prediction right, and is the truth known?"""
+        declared = self.rules.theory.declared
+        positions = [at for at, column in enumerate(declared) if not column.is_input]
+        known = encoding.encode([declared[at] for at in positions], truth)
+        if (known == UNKNOWN).all():
+            raise DataError(
+                f"{table_name(truth)}: no row is labelled, so there is nothing to score."
+            )
+        return (self.assignments[:, positions] == known) & (known >= 0), known != UNKNOWN
+
+
+@torch.no_grad()
+def predictions_from(
+    rules: Rules, form: LabelForm, logits: Tensor, frame: pd.DataFrame, *, skip: bool, decode: bool
+) -> Predictions:
+    """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
+    known = rules.encode(frame)
+    model = Prior(rules)
+    layout = model.space.layout
+    modes, confidences, marginals = [], [], []
+    chunks = zip(logits.split(_ROWS_AT_ONCE), torch.tensor(known).split(_ROWS_AT_ONCE), strict=True)
+    for chunk, given in chunks:
+        posterior = model.posterior(chunk.double(), given).given(given)
+        modes.append(posterior.mode if decode else given)
+        confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
+        marginals.append(layout.probabilities(posterior.mean).clamp(0, 1))
+    assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
+    per_state = torch.cat(marginals)
+
+    has_none = (assignments == UNKNOWN).all(axis=1) if decode else confidence == 0
+    if (unanswered := np.flatnonzero(has_none)).size:
+        if not skip:
+            raise breaches.breach_error(rules, frame, known, unanswered)
+        places = some_of([row_name(frame, row) for row in unanswered], 5)
+        problem = f"left {counted(len(unanswered), 'row')} with no valid label empty"
+        warnings.warn(f"{table_name(frame)}: {problem}: {places}.", stacklevel=4)
+        confidence[unanswered], per_state[unanswered] = 0, torch.nan
+    by_label = zip(rules.labels, per_state.split(layout.sizes, dim=1), strict=True)
+    probabilities = {name: values.numpy() for name, values in by_label}
+    return Predictions(rules, form, frame.index, assignments, confidence, probabilities)

@@ -1,0 +1,95 @@
+"""A declared column and the values that it can take."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from semiprior.errors import did_you_mean, some_of
+from semiprior.tables import cells
+from semiprior.tables.cells import YES_NO, Value
+
+UNKNOWN = -1
+
+
+class Cut(NamedTuple):
+    """A point on the number line just below `at`, or just above it."""
+
+    at: float
+    above: bool
+
+
+@dataclass(frozen=True)
+class Column:
+    """A label or an input. A numeric input's values are the stretches between its `cuts`."""
+
+    name: str
+    values: tuple[Value, ...] = YES_NO
+    is_input: bool = False
+    cuts: tuple[Cut, ...] | None = None
+
+    @property
+    def is_yes_no(self) -> bool:
+        return isinstance(self.values[0], bool)
+
+    @cached_property
+    def is_integer(self) -> bool:
+        return all(isinstance(value, int) for value in self.values)
+
+    @property
+    def states(self) -> int:
+        """An input has one state more than it has values: empty, which comes last."""
+        return len(self.values) + self.is_input
+
+    @property
+    def width(self) -> int:
+        """How many logits the column has."""
+        if self.is_input:
+            return 0
+        return 1 if self.is_yes_no else len(self.values)
+
+    def position(self, text: str) -> int | None:
+        """Which value a cell's text stands for, if any."""
+        if self.is_yes_no:
+            truth = cells.truth(text)
+            return None if truth is None else int(truth)
+        if text in self._by_text:
+            return self._by_text[text]
+        number = cells.number(text)
+        if number is not None and self.cuts is not None:
+            return bisect_left(self.cuts, (number, True))
+        if number is not None and number in self._by_number:
+            return self._by_number[number]
+        whole = cells.whole_number(text)
+        if whole is not None and str(whole) in self._by_text:
+            return self._by_text[str(whole)]
+        return self._by_truth.get(cells.truth(text))
+
+    def no_such_value(self, text: str) -> str:
+        if self.cuts is not None:
+            return f"`{self.name}` is a number, and `{text}` is not."
+        allowed = ["no", "yes"] if self.is_yes_no else [str(value) for value in self.values]
+        hint = "" if cells.number(text) is not None else did_you_mean(text, allowed)
+        listed = some_of(allowed, 30)
+        return f"`{text}` is not a value of `{self.name}`.{hint} Its values are {listed}."
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {str(value): position for position, value in enumerate(self.values)}
+
+    @cached_property
+    def _by_number(self) -> dict[float, int]:
+        return {value: at for at, value in enumerate(self.values) if not isinstance(value, str)}
+
+    @cached_property
+    def _by_truth(self) -> dict[bool | None, int]:
+        """Lets `True` stand for the 1 of `0..1`, or the yes of `{no, yes}`."""
+        by_truth = {cells.truth(text): at for text, at in self._by_text.items()}
+        return by_truth if len(self.values) == 2 and by_truth.keys() == set(YES_NO) else {}
+
+
+def numeric_input(name: str, cuts: tuple[Cut, ...]) -> Column:
+    lows = ["(-inf", *(f"{'(' if cut.above else '['}{cut.at}" for cut in cuts)]
+    highs = [*(f"{cut.at}{']' if cut.above else ')'}" for cut in cuts), "inf)"]
+    stretches = tuple(f"{low}, {high}" for low, high in zip(lows, highs, strict=True))
+    return Column(name, stretches, is_input=True, cuts=cuts)

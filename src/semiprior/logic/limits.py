@@ -1,0 +1,11 @@
+"""How large a rules file may be. Past a limit it is refused before the memory is spent."""
+
+FILE_CHARACTERS = 4_000_000
+TABLE_CHARACTERS = 32_000_000
+NESTING = 100
+RULES = 200_000
+TERMS = 2_000_000
+COLUMNS = 100_000
+VALUES = 10_000
+TOTAL_VALUES = 1_000_000
+MAGNITUDE = 10**12

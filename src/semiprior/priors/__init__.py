@@ -1,0 +1,1 @@
+"""Priors p(θ) over predictions, and the posterior over valid labels."""

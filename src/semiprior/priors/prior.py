@@ -1,0 +1,61 @@
+"""What all priors share."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from semiprior.errors import RulesError
+from semiprior.priors.posterior import Posterior
+from semiprior.priors.space import Space
+from semiprior.rules import Rules
+
+
+class Prior(nn.Module):
+    """A density p(θ) over a model's predictions, which need not be normalised.
+
+    A prior with rules keeps a fingerprint of their logit layout in its `state_dict`, and refuses
+    to load another.
+    """
+
+    def __init__(self, rules: Rules | None = None, *, compiles: bool = True) -> None:
+        super().__init__()
+        if rules is not None and not isinstance(rules, Rules):
+            raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
+        self.rules = rules
+        self._space = Space(rules) if rules is not None and compiles else None
+        if rules is not None:
+            self.register_buffer(
+                "fingerprint", torch.tensor([*rules.fingerprint], dtype=torch.uint8)
+            )
+            self.register_load_state_dict_pre_hook(_refuse_another_layout)
+
+    @property
+    def space(self) -> Space:
+        if self._space is None:
+            if self.rules is None:
+                raise RulesError("this prior was given no rules, so it has no posterior.")
+            self._space = Space(self.rules)
+        return self._space
+
+    def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
+        """log p(θ) for each row of `logits`, shaped (..., width)."""
+        raise NotImplementedError
+
+    def forward(self, logits: Tensor, inputs: Any = None, **options: Any) -> Tensor:
+        return self.log_prob(logits, inputs, **options)
+
+    def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
+        """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
+        space = self.space
+        wide = space.logits(logits)
+        return Posterior(space, space.extended(wide), space.inputs(inputs, wide), logits.dtype)
+
+
+def _refuse_another_layout(prior: Prior, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    stored = state.get(f"{prefix}fingerprint")
+    if stored is not None and prior.rules and bytes(stored.tolist()) != prior.rules.fingerprint:
+        raise RulesError(
+            "this state was saved under rules with another logit layout: their labels, values or "
+            "order differ. Load it with the rules that it was trained with."
+        )

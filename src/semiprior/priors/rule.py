@@ -1,0 +1,57 @@
+"""Rules as a prior: Eqs. 10 and 11, relaxed."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from semiprior.priors.prior import Prior
+from semiprior.priors.space import as_matrix, broadcast_rows
+from semiprior.rules import Rules
+
+
+class RulePrior(Prior):
+    """log q_g, with q_g = Σ_{y∈V} w(y) Π_j g(θ_{j,y_j}) and g(t) = t^temperature.
+
+    At temperature 1 this is the log-probability that labels drawn independently from θ obey the
+    rules, whose negative is the semantic loss (Xu et al., 2018). The temperature does not shape
+    the posterior.
+
+    >>> prior = RulePrior(Rules.parse("label bird, flies\\nflies -> bird"))
+    >>> prior.log_prob(torch.zeros(1, 2)).exp()
+    tensor([0.7500])
+    """
+
+    def __init__(self, rules: Rules, temperature: float = 1.0) -> None:
+        super().__init__(rules)
+        self.temperature = checked_temperature(temperature)
+        self._log_soft_total = float(softplus(self.space.fixed, threshold=50).sum())
+
+    def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
+        space = self.space
+        wide = space.logits(logits)
+        if self.temperature != 1:
+            log_g = self.temperature * space.layout.log_theta(wide.double())
+            return log_relaxation(self, log_g, inputs).to(logits.dtype)
+        rows, known = broadcast_rows(space.extended(wide), space.inputs(inputs, wide))
+        log_q = space.evaluator.log_sum(as_matrix(rows), as_matrix(known), normalise=True)
+        if self._log_soft_total:
+            log_q = log_q + self._log_soft_total
+        log_q = log_q.to(logits.dtype)
+        return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])
+
+
+def log_relaxation(prior: Prior, log_g: Tensor, inputs: Any) -> Tensor:
+    """log Σ_{y∈V} w(y) Π_j g_{j,y_j}, from log g for each state of each label."""
+    layout = prior.space.layout
+    logits = layout.logits(log_g)
+    left_out = layout.log_total(log_g) - layout.log_total(layout.scores(logits))
+    total = prior.posterior(logits, inputs).log_sum()
+    return (total + left_out).masked_fill(total.isneginf(), -torch.inf)
+
+
+def checked_temperature(temperature: float) -> float:
+    if not 0 < temperature < torch.inf:
+        raise ValueError(f"the temperature must be a positive number, not {temperature}.")
+    return float(temperature)

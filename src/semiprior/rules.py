@@ -1,0 +1,265 @@
+"""Rules: the parsed file and its compiled form behind one object."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semiprior.circuits import choosing
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Blocks, Compiled, Listing
+from semiprior.circuits.support import completable
+from semiprior.errors import DataError, RulesError
+from semiprior.files import StrPath
+from semiprior.logic import writing
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.formats import read_theory, source_of
+from semiprior.logic.source import Source
+from semiprior.logic.truth import MAYBE, NO, YES, Assignments, obeyed
+from semiprior.tables.cells import Value
+from semiprior.tables.places import require_columns
+
+# pandas and the solver are slow to load, so they are imported where they are needed.
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SOLVER_SECONDS = 10.0
+_ROWS_AT_ONCE = 8192
+
+
+class Rules:
+    """The columns that a rules file declares, and the combinations of them that are valid.
+
+    Make one with `load`, `parse`, `from_labels` or `from_hierarchy`. Each raises `RulesError` if
+    the rules cannot be read or nothing satisfies them. Compiling waits until it is needed.
+
+    >>> rules = Rules.parse("label bird, flies\\nflies -> bird")
+    >>> rules.width, rules.count()
+    (2, 3)
+    """
+
+    def __init__(
+        self, source: Source, *, base: Path | None = None, budget: Budget | None = None
+    ) -> None:
+        self.source, self.theory = read_theory(source, base)
+        self.budget = budget or Budget()
+        self._compiled = choosing.ready_form(self.source, self.theory, self.budget)
+        if self._is_contradictory():
+            raise self._contradiction()
+
+    @classmethod
+    def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
+        """Read a `.rules` file, DIMACS `.cnf`, or an `.sdd` with its `.vtree` beside it."""
+        return cls(source_of(Path(path)), base=Path(path).parent, budget=budget)
+
+    @classmethod
+    def parse(cls, text: str, base: StrPath = ".", *, budget: Budget | None = None) -> Rules:
+        """Read rules from text. Tables that it names are looked for in the folder `base`."""
+        return cls(Source("<rules>", text), base=Path(base), budget=budget)
+
+    @classmethod
+    def from_labels(cls, labels: Any, *, budget: Budget | None = None) -> Rules:
+        """Allow just the rows of a data frame (Eq. 11). An array's columns are `y0`, `y1`, …"""
+        import pandas as pd
+
+        from semiprior.logic import encoding
+
+        frame = labels if isinstance(labels, pd.DataFrame) else pd.DataFrame(labels).add_prefix("y")
+        frame = frame.rename(columns=str)
+        if frame.empty:
+            raise RulesError("the list of valid labels is empty.")
+        columns = encoding.columns_found(frame)
+        rows = np.unique(encoding.encode(columns, frame), axis=0)
+        if (rows == UNKNOWN).any():
+            raise RulesError("a valid label cannot have an empty cell. Fill it in or drop the row.")
+        text = writing.declarations(columns) + 'allow rows of "labels.csv"\n'
+        table = {"labels.csv": writing.table(columns, rows.tolist())}
+        return cls(Source("<labels>", text, attachments=table), budget=budget)
+
+    @classmethod
+    def from_hierarchy(
+        cls,
+        edges: Iterable[tuple[str | None, str]],
+        *,
+        allow_empty: bool = False,
+        single_path: bool = False,
+        budget: Budget | None = None,
+    ) -> Rules:
+        """A yes/no label for each node of a tree or acyclic graph. A child implies its parents.
+
+        Args:
+            edges: (parent, child) pairs. A parent of None makes the child a root.
+            allow_empty: Whether a row may have no label at all. By default some root holds.
+            single_path: Whether a row's labels are one path from a root down to a leaf.
+        """
+        text = writing.hierarchy(edges, allow_empty=allow_empty, single_path=single_path)
+        return cls(Source("<hierarchy>", text), budget=budget)
+
+    @property
+    def text(self) -> str:
+        """The rules as they were written."""
+        return self.source.text
+
+    @property
+    def names(self) -> list[str]:
+        """The columns of an assignment: labels and inputs, as declared."""
+        return [column.name for column in self.theory.declared]
+
+    @property
+    def labels(self) -> list[str]:
+        return [column.name for column in self.theory.declared if not column.is_input]
+
+    @property
+    def inputs(self) -> list[str]:
+        return [column.name for column in self.theory.declared if column.is_input]
+
+    @property
+    def values(self) -> dict[str, tuple[Value, ...]]:
+        """Each column's values, in the order that assignments count them."""
+        return {column.name: column.values for column in self.theory.declared}
+
+    @cached_property
+    def width(self) -> int:
+        """How many logits a model needs."""
+        return sum(column.width for column in self.theory.declared)
+
+    @property
+    def slices(self) -> dict[str, slice]:
+        """Each label's logits."""
+        labels = [column for column in self.theory.declared if not column.is_input]
+        stops = accumulate(label.width for label in labels)
+        return {
+            label.name: slice(stop - label.width, stop)
+            for label, stop in zip(labels, stops, strict=True)
+        }
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """A digest of the logit layout: the labels, their values, and the order of both."""
+        values = self.values
+        layout = [(name, values[name]) for name in self.labels]
+        return hashlib.sha256(json.dumps(layout).encode()).digest()
+
+    @property
+    def compiled(self) -> Compiled:
+        if self._compiled is None:
+            compiled = choosing.compiled_form(self.theory, self.budget)
+            if not choosing.upper_count(self.theory, compiled):
+                raise self._contradiction()
+            self._compiled = compiled
+        return self._compiled
+
+    @property
+    def evaluator(self) -> Literal["listed", "circuit", "blocks"]:
+        """How sums over the valid labels are computed. Only `blocks` is approximate."""
+        if isinstance(self.compiled, Listing):
+            return "listed"
+        return "circuit" if isinstance(self.compiled, Circuit) else "blocks"
+
+    def count(self) -> int:
+        """The exact number of valid assignments, inputs included and none of them empty."""
+        if isinstance(self.compiled, Blocks):
+            raise RulesError(
+                f"{self.source.name}:1:1: the rules are too hard to compile whole, so their valid "
+                "labels cannot be counted. A larger `Budget` may do it."
+            )
+        return choosing.upper_count(self.theory, self.compiled)
+
+    def listed(self, most: int) -> Assignments | None:
+        """The valid assignments, each followed by the soft rules it breaks; None past `most`."""
+        if isinstance(self.compiled, Blocks) or self.count() > most:
+            return None
+        if isinstance(self.compiled, Circuit):
+            return self.compiled.assignments(self.theory.columns)
+        return self.compiled.assignments[(self.compiled.assignments != UNKNOWN).all(axis=1)]
+
+    def encode(self, frame: pd.DataFrame) -> Assignments:
+        """Each row as the positions of its values. Empty cells and absent labels are −1."""
+        from semiprior.logic import encoding
+
+        assignments = self.encode_leniently(frame)
+        encoding.refuse_strange_values(self.theory.declared, frame, assignments)
+        return assignments
+
+    def encode_leniently(self, frame: pd.DataFrame) -> Assignments:
+        """As `encode`, but a cell that is no value of its column becomes −2."""
+        from semiprior.logic import encoding
+
+        require_columns(frame, self.inputs, "the rules take as input")
+        return encoding.encode(self.theory.declared, frame)
+
+    def decode(self, assignments: Any) -> pd.DataFrame:
+        """Assignments, as an array or a tensor, back as a table. A −1 becomes a missing value."""
+        from semiprior.logic import encoding
+
+        array = np.asarray(assignments.cpu() if hasattr(assignments, "cpu") else assignments)
+        columns = len(self.theory.declared)
+        if array.shape[-1:] != (columns,) or array.dtype.kind not in "iub":
+            raise DataError(
+                f"expected integer assignments with {columns} columns, one for each declared "
+                f"name, but got {array.dtype} of shape {array.shape}."
+            )
+        return encoding.decode(self.theory.declared, array.reshape(-1, columns).astype(np.int64))
+
+    def holds(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
+        """Whether each row obeys the hard rules, or can once its empty labels are filled in."""
+        require_columns(frame, self.labels, "the rules declare as a label")
+        return self.allows(self.encode(frame))
+
+    def allows(self, assignments: Assignments, *, search_unlabelled: bool = True) -> NDArray[np.bool_]:
+        """As `holds`, for encoded rows.
+
+        Under blocks, each incomplete row costs a search. Without `search_unlabelled`, a row with
+        no label passes if each block allows it.
+        """
+        truth = obeyed(self.theory, assignments)
+        is_label = [not column.is_input for column in self.theory.declared]
+        has_label = (assignments[:, is_label] != UNKNOWN).any(axis=1)
+        allowed = truth != NO
+        # The rules are satisfiable, so a row with neither labels nor inputs is too.
+        undecided = np.flatnonzero((truth == MAYBE) & (has_label | (not all(is_label))))
+        for start in range(0, len(undecided), _ROWS_AT_ONCE):
+            rows = undecided[start : start + _ROWS_AT_ONCE]
+            allowed[rows] = completable(self.theory, self.compiled, assignments[rows])
+        rows = undecided[allowed[undecided] & (has_label[undecided] | search_unlabelled)]
+        if len(rows) and isinstance(self.compiled, Blocks):
+            from semiprior.logic.decoding import satisfiable
+
+            distinct, copies = np.unique(assignments[rows], axis=0, return_inverse=True)
+            possible = satisfiable(self.theory, distinct, self.budget.row_seconds)
+            allowed[rows] = np.array(possible)[copies.ravel()]
+        return allowed
+
+    def __repr__(self) -> str:
+        sizes = (
+            f"{len(self.labels)} labels, {len(self.inputs)} inputs, {len(self.theory.rules)} rules"
+        )
+        return f"<Rules from {self.source.name}: {sizes}>"
+
+    def __deepcopy__(self, memo: dict) -> Rules:
+        # Rules never change, and scikit-learn copies an estimator's arguments for every fit.
+        return self
+
+    def _is_contradictory(self) -> bool:
+        if self._compiled is not None:
+            return not choosing.upper_count(self.theory, self._compiled)
+        lasts = [len(column.values) - 1 for column in self.theory.declared]
+        if YES in obeyed(self.theory, np.array([[0] * len(lasts), lasts])):
+            return False
+        from semiprior.logic import diagnosis
+
+        return diagnosis.satisfy(self.theory, self.theory.hard, _SOLVER_SECONDS).impossible
+
+    def _contradiction(self) -> RulesError:
+        from semiprior.logic import diagnosis
+
+        return diagnosis.contradiction(self.theory, _SOLVER_SECONDS)

@@ -1,0 +1,1 @@
+"""Tables on disk, to and from data frames."""
