@@ -57,13 +57,17 @@ def main():
         rules = sp.Rules.load(path)
         logits = torch.randn(arguments.batch, rules.width, requires_grad=True)
         ours = sp.RulePrior(rules).log_prob
-        peers = [klay_log_q(path, compiled) for compiled in (False, True)[: 1 + arguments.compile_peer]]
+        peers = [
+            klay_log_q(path, compiled) for compiled in (False, True)[: 1 + arguments.compile_peer]
+        ]
         for peer in peers:
             torch.testing.assert_close(step(ours, logits), step(peer, logits), rtol=1e-3, atol=1e-3)
         seconds = race([ours, *peers], logits)
         ratios.append(min(seconds[1:]) / seconds[0])
         cells = [f"{1e6 * each:,.0f}" for each in seconds] + ["not run"] * (3 - len(seconds))
-        print(f"| {path.stem} | {rules.compiled.edges:,} | {' | '.join(cells)} | {ratios[-1]:.1f} |")
+        print(
+            f"| {path.stem} | {rules.compiled.edges:,} | {' | '.join(cells)} | {ratios[-1]:.1f} |"
+        )
     print(f"\nGeometric mean: {math.prod(ratios) ** (1 / len(ratios)):.1f} times faster.")
 
 

@@ -65,7 +65,9 @@ class Writer:
         return f"count({texts})", lambda row: sum(part(row) for part in parts)
 
     def several(self, depth):
-        texts, parts = zip(*(self.formula(depth) for _ in range(self.rng.randint(1, 3))), strict=True)
+        texts, parts = zip(
+            *(self.formula(depth) for _ in range(self.rng.randint(1, 3))), strict=True
+        )
         return ", ".join(texts), parts
 
     def formula(self, depth):

@@ -165,6 +165,13 @@ class Rules:
             return "listed"
         return "circuit" if isinstance(self.compiled, Circuit) else "blocks"
 
+    @property
+    def edges(self) -> int:
+        """The size of the compiled circuits, which sets the cost of a row; 0 for a list."""
+        if isinstance(self.compiled, Blocks):
+            return sum(circuit.edges for circuit in self.compiled.circuits)
+        return self.compiled.edges if isinstance(self.compiled, Circuit) else 0
+
     def count(self) -> int:
         """The exact number of valid assignments, inputs included and none of them empty."""
         if isinstance(self.compiled, Blocks):
@@ -215,7 +222,9 @@ class Rules:
         require_columns(frame, self.labels, "the rules declare as a label")
         return self.allows(self.encode(frame))
 
-    def allows(self, assignments: Assignments, *, search_unlabelled: bool = True) -> NDArray[np.bool_]:
+    def allows(
+        self, assignments: Assignments, *, search_unlabelled: bool = True
+    ) -> NDArray[np.bool_]:
         """As `holds`, for encoded rows.
 
         Under blocks, each incomplete row costs a search. Without `search_unlabelled`, a row with

@@ -55,7 +55,9 @@ def test_published_counts(text, count):
 def test_a_table_inside_a_circuit(tmp_path):
     rng = random.Random(0)
     rows = {tuple(rng.randrange(2, 7) for _ in range(6)) for _ in range(300)}
-    (tmp_path / "t.csv").write_text("a,b,c,d,e,f\n" + "\n".join(",".join(map(str, r)) for r in rows))
+    (tmp_path / "t.csv").write_text(
+        "a,b,c,d,e,f\n" + "\n".join(",".join(map(str, r)) for r in rows)
+    )
     rules = sp.Rules.parse('allow rows of "t.csv"\nlabel x[1..20]\nx[1] -> a < f', base=tmp_path)
     assert rules.evaluator == "circuit"
     assert rules.count() == 2**19 * sum(1 + (row[0] < row[5]) for row in rows)
@@ -121,7 +123,9 @@ def test_a_cache_that_cannot_be_written_does_no_harm(cache):
 
 def start(program, **options):
     command = [sys.executable, "-c", f"import semiprior as sp\n{program}"]
-    return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    return psutil.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 def test_two_processes_share_the_cache(cache):

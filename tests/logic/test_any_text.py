@@ -40,7 +40,16 @@ def test_arbitrary_text(text):
 
 
 @settings(max_examples=1500)
-@given(st.lists(st.tuples(st.integers(0, len(TOKENS)), st.integers(0, 3), st.lists(st.sampled_from(SPARES), max_size=2)), max_size=2))
+@given(
+    st.lists(
+        st.tuples(
+            st.integers(0, len(TOKENS)),
+            st.integers(0, 3),
+            st.lists(st.sampled_from(SPARES), max_size=2),
+        ),
+        max_size=2,
+    )
+)
 def test_mutated_files(edits):
     tokens = list(TOKENS)
     for position, length, replacement in edits:

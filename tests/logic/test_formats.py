@@ -81,7 +81,9 @@ def test_a_cut_or_mismatched_sdd_is_refused(sdd_path):
 
 
 def test_rules_from_a_list_of_labels():
-    listed = pd.DataFrame({"in": ['a "b"', "c;d", "c;d"], "n": [1, 7, 1], "f": [True, False, False]})
+    listed = pd.DataFrame(
+        {"in": ['a "b"', "c;d", "c;d"], "n": [1, 7, 1], "f": [True, False, False]}
+    )
     rules = sp.Rules.from_labels(listed)
     assert rules.count() == 3 and rules.holds(listed).all()
     assert not rules.holds(listed.assign(f=~listed.f)).any()

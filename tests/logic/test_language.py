@@ -31,7 +31,10 @@ def valid_rows(rules):
         ("label x, y in -2..3\nx<-1 or -(x + y) in 1..2", lambda x, y: x < -1 or -x - y in (1, 2)),
         ("label x, y in 0..3\nx < y and 1 < y and x not in {1}", lambda x, y: 1 != x < y > 1),
         ("label x in {a, b}\nlabel y in {b, c}\nx = y", lambda x, y: x == y),
-        ('label `has fur`\nlabel k in {"sea fish", cat}\n`has fur` <-> k != "sea fish"', lambda f, k: f == (k == "cat")),
+        (
+            'label `has fur`\nlabel k in {"sea fish", cat}\n`has fur` <-> k != "sea fish"',
+            lambda f, k: f == (k == "cat"),
+        ),
         ('label cat\nlabel k in {cat, dog}\nk = "cat" <-> `cat`', lambda c, k: c == (k == "cat")),
         ("label `in`, count\n`in` -> count", lambda i, c: not i or c),
         ("label x[0..2]\nfor i in 0..2: x[i] -> x[(i + 1) % 3]", lambda *x: len(set(x)) == 1),
@@ -54,7 +57,11 @@ def test_meaning(text, meaning):
     ("text", "place", "message"),
     [
         ("label bird, feathers\n    bird -> feather", "2:13", "Did you mean `feathers`?"),
-        ("label k in {bird, fish}\nk = brid", "2:5", "Did you mean `bird`? Its values are bird, fish"),
+        (
+            "label k in {bird, fish}\nk = brid",
+            "2:5",
+            "Did you mean `bird`? Its values are bird, fish",
+        ),
         ("label k in {bird, fish}\nkk = bird", "2:1", "Did you mean `k`?"),
         ("label k in {bird, fish}\nbird", "2:1", "Did you mean `k = bird`?"),
         ("label k in 0..3\nk in {1, 7}", "2:10", "Its values are 0, 1, 2, 3"),
@@ -107,13 +114,15 @@ def test_layout_follows_the_declarations():
 
 def test_numeric_inputs_and_empty_ones():
     rules = sp.Rules.parse(
-        "input age number\nlabel retired, party\nage < 18 -> not retired\nparty <-> age in {18, 40.5}"
+        "input age number\nlabel retired, party\n"
+        "age < 18 -> not retired\nparty <-> age in {18, 40.5}"
     )
     ages = [-3, 17.99, 18, 18.01, 40.5, 99, None]
     for retired, party in itertools.product([False, True], repeat=2):
         frame = pd.DataFrame({"age": ages, "retired": retired, "party": party})
         expected = [
-            age is None or (not (age < 18 and retired) and party == (age in (18, 40.5))) for age in ages
+            age is None or (not (age < 18 and retired) and party == (age in (18, 40.5)))
+            for age in ages
         ]
         assert rules.holds(frame).tolist() == expected
         assert rules.holds(rules.decode(rules.encode(frame))).tolist() == expected
@@ -141,4 +150,9 @@ def test_a_contradiction_names_a_minimal_set_of_lines():
     text = "label a, b, c, d\nd or a\na -> b\nc -> d\nb -> c\na\nd or b\nnot c"
     with pytest.raises(sp.RulesError) as caught:
         sp.Rules.parse(text)
-    assert [line.split(":")[1] for line in str(caught.value).split("\n")[1:]] == ["3", "5", "6", "8"]
+    assert [line.split(":")[1] for line in str(caught.value).split("\n")[1:]] == [
+        "3",
+        "5",
+        "6",
+        "8",
+    ]

@@ -29,7 +29,9 @@ def assert_agree(ours, theirs, dtype):
     tolerance = 2e-5 if dtype == torch.float32 else 1e-9
     for found, expected in zip(ours, theirs, strict=True):
         assert found.dtype == dtype
-        torch.testing.assert_close(found.double(), expected.double(), rtol=tolerance, atol=tolerance)
+        torch.testing.assert_close(
+            found.double(), expected.double(), rtol=tolerance, atol=tolerance
+        )
 
 
 @pytest.mark.parametrize("evaluator", EXACT)
@@ -80,7 +82,9 @@ def test_partition_and_marginals(evaluator, seed, scale, dtype):
 def test_loss_of_partly_labelled_rows(evaluator, seed, scale, dtype):
     case, prior, logits, known = setting(evaluator, seed, scale, dtype)
     part = log_sum(case.scores(logits.double(), known, labels=True))
-    expected = torch.where(part.isneginf(), part, part - log_sum(case.scores(logits.double(), known)))
+    expected = torch.where(
+        part.isneginf(), part, part - log_sum(case.scores(logits.double(), known))
+    )
     ours = with_gradient(prior.posterior(logits, inputs=known).log_prob(known), logits)
     assert_agree(ours, with_gradient(expected, logits), dtype)
 
@@ -91,7 +95,9 @@ def test_loss_of_partly_labelled_rows(evaluator, seed, scale, dtype):
 def test_entropy_and_its_gradient(evaluator, seed, scale, dtype):
     case, prior, logits, known = setting(evaluator, seed, scale, dtype)
     scores = case.scores(logits.double(), known)
-    log_p = torch.where(scores.isneginf(), 0, scores - log_sum(scores).nan_to_num(neginf=0)[:, None])
+    log_p = torch.where(
+        scores.isneginf(), 0, scores - log_sum(scores).nan_to_num(neginf=0)[:, None]
+    )
     ours = with_gradient(prior.posterior(logits, inputs=known).entropy(), logits)
     assert_agree(ours, with_gradient(-(log_p.exp() * log_p).sum(1), logits), dtype)
 
@@ -121,8 +127,13 @@ def test_topk(evaluator, seed, scale):
     exists = expected > -torch.inf
     assert (assignments[~exists] == -1).all() and log_probs[~exists].isneginf().all()
     positions = case.positions(assignments)
-    torch.testing.assert_close(scores.gather(1, positions)[exists], expected[exists], rtol=0, atol=1e-5)
-    assert all(len(set(row[kept].tolist())) == kept.sum() for row, kept in zip(positions, exists, strict=True))
+    torch.testing.assert_close(
+        scores.gather(1, positions)[exists], expected[exists], rtol=0, atol=1e-5
+    )
+    assert all(
+        len(set(row[kept].tolist())) == kept.sum()
+        for row, kept in zip(positions, exists, strict=True)
+    )
     shares = scores.gather(1, positions) - posterior.log_partition[:, None]
     torch.testing.assert_close(log_probs[exists], shares[exists])
 
@@ -141,7 +152,9 @@ def test_samples_are_valid_and_where_exact_follow_the_posterior(evaluator, seed)
             continue
         distinct, times = samples[:, row].unique(dim=0, return_counts=True)
         positions = case.positions(distinct)
-        assert torch.equal(case.table[0][positions], distinct) and scores[positions].isfinite().all()
+        assert (
+            torch.equal(case.table[0][positions], distinct) and scores[positions].isfinite().all()
+        )
         if posterior.exact:
             shares = torch.zeros_like(scores).index_add(0, positions, times.double() / len(samples))
             assert (shares - scores.softmax(0)).abs().max() < 0.04
@@ -178,7 +191,9 @@ def test_blocks_give_a_proper_relaxation(seed, scale):
     case, prior, logits, known = setting("blocks", seed, scale)
     posterior = prior.posterior(logits, inputs=known)
     assert not posterior.exact
-    marginals = with_gradient(posterior.log_partition, logits)[1] / torch.linspace(1, 2, ROWS)[:, None]
+    marginals = (
+        with_gradient(posterior.log_partition, logits)[1] / torch.linspace(1, 2, ROWS)[:, None]
+    )
     torch.testing.assert_close(posterior.mean, marginals, rtol=1e-6, atol=1e-6)
     assert ((posterior.mean >= 0) & (posterior.mean <= 1 + 1e-9)).all()
     assert (posterior.log_prob(known) <= 1e-9).all()

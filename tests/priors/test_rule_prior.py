@@ -9,7 +9,11 @@ import torch
 import semiprior as sp
 from tests.enumeration import evaluated_by
 
-TEXT = "input wet\nlabel swims, flies\nlabel kind in {bird, fish, cat}\nswims -> wet\nflies -> kind = bird"
+TEXT = """input wet
+label swims, flies
+label kind in {bird, fish, cat}
+swims -> wet
+flies -> kind = bird"""
 
 
 @pytest.fixture(params=["listed", "circuit", "blocks"])

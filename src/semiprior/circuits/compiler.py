@@ -87,7 +87,7 @@ class Compiler:
         # No job takes all the time that is left, so that one hard group cannot starve the rest.
         deadline = min(self._deadline, time.monotonic() + self._seconds / 2)
         piece = self._child.compile(job_for(self._theory, constraints, columns), deadline, progress)
-        return piece and _Group(constraints, columns, piece)
+        return None if piece is None else _Group(constraints, columns, piece)
 
     def _assemble(self, groups: Sequence[_Group]) -> Circuit:
         gates = Gates(self._states)

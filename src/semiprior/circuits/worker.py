@@ -20,8 +20,9 @@ def serve(folder: Path) -> None:
     # PySDD prints its complaints to standard output, where they would garble the answers.
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):
-        job, size, seconds = pickle.load(sys.stdin.buffer)
+    requests = os.fdopen(os.dup(0), "rb")
+    while requests.peek(1):
+        job, size, seconds = pickle.load(requests)
         # This watchdog needs no GIL, so it ends even an orphan that is deep inside PySDD.
         faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
         pickle.dump(compile_job(job, size, folder), answers)

@@ -1,6 +1,7 @@
 """`semiprior demo`."""
 
 import shlex
+import textwrap
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,8 @@ import typer
 
 from semiprior.errors import SemipriorError
 from semiprior.files import write_whole
+
+_STEPS = 300
 
 
 def demo(
@@ -17,35 +20,37 @@ def demo(
 ) -> None:
     """Show on handwritten digits what the rules and the unlabelled rows add."""
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report import digit_sums as task
+    from semiprior.report import digit_facts as task
     from semiprior.rules import Rules
 
     train, test = task.tables(seed=0)
     texts = {
-        "digits.rules": task.RULES,
+        "digits.rules": task.DECLARATIONS + "\n" + task.CONSTRAINTS,
         "few_labels.csv": train.to_csv(index=False, lineterminator="\n"),
         "test.csv": test.to_csv(index=False, lineterminator="\n"),
     }
     _write(out, texts)
     rules = Rules.load(out / "digits.rules")
-    bare = Rules.parse(task.RULES.replace("left + right = total", ""))
+    bare = Rules.parse(task.DECLARATIONS)
 
-    print(f"Each of {task.ROWS:,} rows has two handwritten digits. {task.LABELLED} rows give both")
-    print(f"digits and their total, {task.WITH_TOTAL} only the total, and the others nothing.")
-    print("The one rule: left + right = total\n", flush=True)
+    print(
+        f"Of {len(train):,} handwritten digits, {task.LABELLED} are fully labelled and "
+        f"{task.WITH_ONE_FACT} have one fact each.\nThe rest have no label. The rules:\n"
+    )
+    print(textwrap.indent(task.CONSTRAINTS, "  "), flush=True)
     lines = [
-        f"{f'On {len(test):,} rows of unseen images':<40}{'all right':>10}{'obey the rule':>15}"
+        f"{f'On {len(test):,} rows of unseen images':<42}{'all right':>10}{'obey the rules':>16}"
     ]
     for title, used, method in [
         ("labels only", bare, "supervised"),
         ("labels and unlabelled rows", bare, "recipe"),
-        ("labels and the rule", rules, "supervised"),
-        ("labels, the rule and unlabelled rows", rules, "recipe"),
+        ("labels and the rules", rules, "supervised"),
+        ("labels, the rules and unlabelled rows", rules, "recipe"),
     ]:
-        model = SemiSupervisedClassifier(used, method, random_state=0, verbose=True)
+        model = SemiSupervisedClassifier(used, method, steps=_STEPS, random_state=0, verbose=True)
         predicted = model.fit(train.drop(columns=task.LABELS), train[task.LABELS]).predict(test)
         right = (predicted == test[task.LABELS]).all(axis=1).mean()
-        lines.append(f"  {title:<38}{right:>10.1%}{rules.holds(predicted).mean():>15.1%}")
+        lines.append(f"  {title:<40}{right:>10.1%}{rules.holds(predicted).mean():>16.1%}")
     print(*lines, sep="\n")
 
     print(f"\nThe tables and the rules are in {out}. To do it yourself:\n")

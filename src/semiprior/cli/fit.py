@@ -64,12 +64,10 @@ def fit(
     model.ignored_columns_ = ignored
     model.save(out)
 
-    filled = frame[names].notna().to_numpy(copy=True)
-    filled[model.skipped_rows_] = False
-    whole, some = int(filled.all(axis=1).sum()), int(filled.any(axis=1).sum())
+    whole, partly, unlabelled = model.row_counts_
     print(
-        f"Fitted to {counted(len(frame), 'row')}: {whole:,} labelled, {some - whole:,} partly "
-        f"labelled, {len(frame) - some:,} unlabelled."
+        f"Fitted to {counted(whole + partly + unlabelled, 'row')}: {whole:,} labelled, "
+        f"{partly:,} partly labelled, {unlabelled:,} unlabelled."
     )
     if len(model.skipped_rows_):
         print(f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}.")

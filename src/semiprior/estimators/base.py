@@ -37,6 +37,7 @@ class NetworkEstimator(BaseEstimator):
 
     # None where X goes to the user's network as it is.
     features_: list[Feature] | None
+    feature_names_in_: np.ndarray
     network_: Ensemble
 
     def save(self, path: StrPath) -> None:
@@ -50,7 +51,7 @@ class NetworkEstimator(BaseEstimator):
         description = {
             "kind": self.kind,
             "parameters": parameters,
-            "features": self.features_ and [[type(f).__name__, asdict(f)] for f in self.features_],
+            "features": [(type(each).__name__, asdict(each)) for each in self.features_ or []],
             "feature_count": self.n_features_in_,
             "feature_names": list(getattr(self, "feature_names_in_", [])),
             "members": members,
@@ -73,8 +74,8 @@ class NetworkEstimator(BaseEstimator):
             members: list = [Perceptron(each) if each else copy.deepcopy(network) for each in sizes]
         model.network_ = Ensemble(members).eval().requires_grad_(False)
         model.network_.load_state_dict(tensors)
-        features = description["features"]
-        model.features_ = features and [_FEATURE_KINDS[kind](**fields) for kind, fields in features]
+        features = [_FEATURE_KINDS[kind](**fields) for kind, fields in description["features"]]
+        model.features_ = features or None
         model.n_features_in_ = description["feature_count"]
         if description["feature_names"]:
             model.feature_names_in_ = np.array(description["feature_names"], object)
@@ -109,7 +110,8 @@ class NetworkEstimator(BaseEstimator):
     def _learn_features(
         self, X: Any, labels: Collection[str] = (), categorical: Collection[str] = ()
     ) -> None:
-        vars(self).pop("feature_names_in_", None)
+        if hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         if self.network is not None and not isinstance(X, pd.DataFrame):
             self.features_, self.n_features_in_ = None, int(np.prod(_dense(X).shape[1:]))
             return

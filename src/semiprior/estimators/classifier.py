@@ -44,6 +44,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     Attributes:
         rules_: The rules in use.
         classes_: The sorted values of the label, or a list of those for several labels.
+        row_counts_: How many rows were labelled, partly labelled and unlabelled.
         skipped_rows_: The positions of the rows whose labels `skip_invalid` set aside.
     """
 
@@ -80,7 +81,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         rows = self._rows(X, y)
         with self._seeded():
             lesson = METHODS[self.method](rows).lesson(rows)
-            self.network_ = fit_ensemble(lesson, self.rules_.width, self._plan())
+            self.network_ = fit_ensemble(lesson, self.rules_.width, self._plan(), self.rules_.edges)
         return self
 
     def predict(self, X: Any, known: Any = None) -> Any:
@@ -144,6 +145,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
                 f"{table_name(frame)}: no row is labelled. Fill in {some_of(rules.labels, 5)} for "
                 "some rows."
             )
+        partly = len(rows.labelled) + len(rows.unlabelled) - len(rows)
+        self.row_counts_ = (len(rows.labelled) - partly, partly, len(rows.unlabelled) - partly)
         return rows
 
     def _known(self, frame: pd.DataFrame) -> tuple[Assignments, np.ndarray]:

@@ -92,7 +92,7 @@ def predictions_from(
     if (unanswered := np.flatnonzero(has_none)).size:
         if not skip:
             raise breaches.breach_error(rules, frame, known, unanswered)
-        places = some_of([row_name(frame, row) for row in unanswered], 5)
+        places = some_of([row_name(frame, row) for row in unanswered.tolist()], 5)
         problem = f"left {counted(len(unanswered), 'row')} with no valid label empty"
         warnings.warn(f"{table_name(frame)}: {problem}: {places}.", stacklevel=4)
         confidence[unanswered], per_state[unanswered] = 0, torch.nan

@@ -40,14 +40,15 @@ def count(formulas: Formulas, parts: Sequence[Formula]) -> Linear:
 def whole_ranges(relation: str, bound: float) -> Ranges:
     """The whole numbers x for which `x relation bound` holds."""
     below, above = (-math.inf, math.ceil(bound) - 1), (math.floor(bound) + 1, math.inf)
-    return {
+    ranges: dict[str, Ranges] = {
         "=": [(math.ceil(bound), math.floor(bound))],
         "!=": [below, above],
         "<": [below],
         ">": [above],
         "<=": [(-math.inf, math.floor(bound))],
         ">=": [(math.ceil(bound), math.inf)],
-    }[relation]
+    }
+    return ranges[relation]
 
 
 def within(formulas: Formulas, linear: Linear, ranges: Ranges) -> Formula:

@@ -43,7 +43,7 @@ def best_valid(
 
     def search(row: int) -> list[Answer]:
         answers: list[Answer] = []
-        facts, others = solver.agreeing(known[row]), []
+        facts, others = solver.agreeing(known[row]), list[list[int]]()
         while len(answers) < count and not np.isnan(log_theta[row]).any():
             answer = solver.best(literals, log_theta[row], facts, seconds, others)
             if answer.assignment is None and not answer.proven:

@@ -38,7 +38,9 @@ class _BracketError(Exception):
 
 class _JoinBracketedLines(PostLex):
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        # The whole stream is read first: a bracket left open explains any error after it.
         opened: list[Token] = []
+        kept = []
         for token in stream:
             if token in _CLOSERS:
                 opened.append(token)
@@ -46,12 +48,11 @@ class _JoinBracketedLines(PostLex):
                     raise _BracketError(token, _TOO_DEEP)
             elif opened and token == _CLOSERS[opened[-1]]:
                 opened.pop()
-            elif opened and token.type in ("LABEL", "INPUT") and token.column == 1:
-                break
             if not (opened and token.type == "_NEWLINE"):
-                yield token
+                kept.append(token)
         if opened:
             raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed.")
+        return iter(kept)
 
 
 _TOO_DEEP = f"the rule is nested deeper than the limit of {limits.NESTING}."

@@ -20,7 +20,7 @@ class Posterior(Distribution):
     log-probability −∞, zero gradient and an assignment of −1s.
     """
 
-    arg_constraints: ClassVar[dict] = {}  # type: ignore[misc]
+    arg_constraints: ClassVar[dict] = {}
 
     def __init__(self, space: Space, logits: Tensor, known: Tensor, dtype: torch.dtype) -> None:
         """`logits` are extended by the fixed ones. Results come in `dtype`."""

@@ -45,7 +45,6 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
     theory, compiled = rules.theory, rules.compiled
     is_blocks = isinstance(compiled, Blocks)
     blocks = compiled if isinstance(compiled, Blocks) else Blocks((), ())
-    circuits = [compiled] if isinstance(compiled, Circuit) else blocks.circuits
     with Progress("Looking for impossible values and implied rules", 1, delay=1.0) as progress:
         possible = _possible_states(rules, seconds)
         implied, unchecked = diagnosis.implied(theory, seconds, progress)
@@ -67,7 +66,7 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
         count_at_most=at_most,
         evaluator=rules.evaluator,
         exact=not is_blocks,
-        edges=sum(circuit.edges for circuit in circuits),
+        edges=rules.edges,
         blocks=len(blocks.circuits),
         constraints_in_no_block=len(blocks.left_out),
         forced=None if possible is None else forced,

@@ -27,7 +27,7 @@ class Scores:
 
 def score(predictions: Predictions, truth: pd.DataFrame) -> Scores:
     right, filled = predictions.against(truth)
-    all_right = (right | ~filled).all(axis=1)[filled.any(axis=1)]
+    all_right = (right | ~filled)[filled.any(axis=1)].min(axis=1)
     rules, assignments = predictions.rules, predictions.assignments
     valid = rules.allows(assignments) & (assignments >= 0).any(axis=1)
     by_label = zip(rules.labels, right.sum(axis=0), filled.sum(axis=0), strict=True)

@@ -11,6 +11,7 @@ from semiprior.errors import DataError
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 50
+_LAST_LINE = "\ufffe"
 _SEPARATOR_HINT = re.compile(r"sep=(.)\r?\n")
 
 # Text that a spreadsheet would run as a formula. Writing puts an apostrophe before it, and
@@ -68,7 +69,9 @@ def _regularity(text: str, separator: str) -> tuple[int, int]:
 
 
 def _records(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    # A quote that is left open swallows this last line.
+    stream = io.StringIO(f"{text}\n{_LAST_LINE}", newline="")
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
     records, line = [], 1
     try:
         for row in reader:
@@ -78,6 +81,9 @@ def _records(text: str, separator: str, name: str) -> list[tuple[int, list[str]]
             line = reader.line_num + 1
     except csv.Error as error:
         raise DataError(f"{name}:{line}: {error}. Is a quote left open?") from error
+    line, cells = records.pop()
+    if cells != [_LAST_LINE]:
+        raise DataError(f"{name}:{line}: a quote in this row is never closed.")
     return records
 
 

@@ -40,8 +40,9 @@ class ClassTargets:
         recipe, space = self._recipe, self._rows.model.space
         start = self._reset((space.extended(logits) @ self._vectors.T).softmax(1))
         beliefs = start
-        for _ in range(recipe.smoothing_steps if self._graph is not None else 0):
-            beliefs = self._reset(start.lerp(self._graph @ beliefs, recipe.smoothing))
+        if self._graph is not None:
+            for _ in range(recipe.smoothing_steps):
+                beliefs = self._reset(start.lerp(self._graph @ beliefs, recipe.smoothing))
         beliefs = _normalised(beliefs.clamp(min=_TINY) ** (1 / recipe.temperature))
         for _ in range(recipe.alignment_steps):
             ratio = self._proportions / beliefs.mean(0).clamp(min=_TINY)

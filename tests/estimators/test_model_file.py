@@ -1,0 +1,52 @@
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+
+import semiprior as sp
+from semiprior.estimators.model_file import FORMAT_VERSION
+
+STORED = Path(__file__).parent.parent / "stored"
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_file_of_each_format_version_predicts_as_it_did(version):
+    model = sp.load(STORED / f"classifier-{version}.model")
+    record = json.loads((STORED / f"classifier-{version}.json").read_text())
+    predictions = model.predictions(pd.DataFrame(record["rows"]))
+    assert predictions.labels.to_dict("list") == record["labels"]
+    np.testing.assert_allclose(predictions.confidence, record["confidence"], atol=1e-5)
+
+
+def test_a_stored_rules_file_means_what_it_did():
+    rules = sp.Rules.load(STORED / "language-1.rules")
+    assert (rules.width, rules.count()) == (21, 382)
+
+
+def test_a_loaded_model_saves_and_pickles_unchanged(tmp_path):
+    model = sp.load(STORED / "classifier-1.model")
+    rows = pd.DataFrame(json.loads((STORED / "classifier-1.json").read_text())["rows"])
+    model.save(tmp_path / "m")
+    for twin in (sp.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
+        assert (twin.predictions(rows).confidence == model.predictions(rows).confidence).all()
+
+
+@pytest.mark.parametrize("harm", ["empty", "cut", "weight", "rules", "foreign", "pickle", "newer"])
+def test_damage_is_noticed(tmp_path, harm):
+    whole = (STORED / "classifier-1.model").read_bytes()
+    harmed = {
+        "empty": b"",
+        "cut": whole[:-9],
+        "weight": whole[:-9] + bytes([whole[-9] ^ 1]) + whole[-8:],
+        "rules": whole.replace(b"flies <-> kind", b"swims <-> kind"),
+        "foreign": safetensors.torch.save({}),
+        "pickle": pickle.dumps([1, 2, 3] * 9),
+        "newer": whole.replace(b'"format_version":"1"', b'"format_version":"9"'),
+    }[harm]
+    (tmp_path / "m").write_bytes(harmed)
+    with pytest.raises(sp.ModelFileError, match="Upgrade" if harm == "newer" else "damaged"):
+        sp.load(tmp_path / "m")

@@ -1,0 +1,34 @@
+"""The manual's examples run, and say what is true."""
+
+import re
+from pathlib import Path
+
+import pytest
+import torch
+
+import semiprior as sp
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "rules")])
+def test_rules_have_the_count_that_they_claim(text):
+    assert sp.Rules.parse(text).count() == int(re.match(r"# (\d+) valid", text)[1])
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+def test_python_examples_run_with_their_assertions(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    torch.manual_seed(0)
+    exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
