@@ -1,6 +1,7 @@
 """The manual's examples run, and say what is true."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,11 @@ def test_python_examples_run_with_their_assertions(page, tmp_path, monkeypatch):
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_one_command_draws_the_figures(tmp_path, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["figures.py", str(tmp_path)])
+    runpy.run_path(str(ROOT / "examples" / "figures.py"), run_name="__main__")
+    assert sorted(path.name for path in tmp_path.iterdir()) == [
+        f"figure-{n}.png" for n in (3, 4, 5)
+    ]

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from semiprior import __version__
-from semiprior.cli import demo, evaluate, fit, predict, rules_check
+from semiprior.cli import demo, evaluate, fit, predict, rules_check, rules_complete, rules_learn
 from semiprior.errors import SemipriorError
 
 USER_ERROR = 2
@@ -22,6 +22,8 @@ app.command()(demo.demo)
 
 rules = typer.Typer(help="Work with rules files.", **_STYLE)
 rules.command()(rules_check.check)
+rules.command()(rules_learn.learn)
+rules.command()(rules_complete.complete)
 app.add_typer(rules, name="rules")
 
 

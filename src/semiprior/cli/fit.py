@@ -1,7 +1,7 @@
 """`semiprior fit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,6 +23,19 @@ def fit(
     method: Annotated[
         str, typer.Option(metavar="NAME", help="auto, supervised, or a prior or recipe.")
     ] = "auto",
+    label_sample: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Labels that belong to no row.")
+    ] = None,
+    learn_rules: Annotated[
+        bool, typer.Option("--learn-rules", help="Learn rules from the labels, and obey them.")
+    ] = False,
+    output: Annotated[
+        Literal["posterior", "independent"] | None,
+        typer.Option(help="What the network is trained to give, if not the method's own."),
+    ] = None,
+    weight: Annotated[
+        float | None, typer.Option(help="The unlabelled rows' weight, if not the method's own.")
+    ] = None,
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Go on without labels that break the rules.")
     ] = False,
@@ -33,7 +46,7 @@ def fit(
     """Fit a model to a table in which some label cells are empty."""
     if rules is None and not labels:
         raise SemipriorError("Say which columns are labels: give --rules FILE or --labels A,B.")
-    options.check_output(out, table, rules)
+    options.check_output(out, table, rules, label_sample)
 
     from semiprior.rules import Rules
     from semiprior.tables.places import require_columns
@@ -58,9 +71,17 @@ def fit(
     from semiprior.estimators.classifier import SemiSupervisedClassifier
 
     model = SemiSupervisedClassifier(
-        parsed, method, skip_invalid=skip_invalid, random_state=seed, verbose=True
+        parsed,
+        method,
+        output=output,
+        weight=weight,
+        learn_rules=learn_rules,
+        skip_invalid=skip_invalid,
+        random_state=seed,
+        verbose=True,
     )
-    model.fit(frame.drop(columns=names + ignored), frame[names])
+    sample = read_table(label_sample) if label_sample else None
+    model.fit(frame.drop(columns=names + ignored), frame[names], label_sample=sample)
     model.ignored_columns_ = ignored
     model.save(out)
 
@@ -69,6 +90,8 @@ def fit(
         f"Fitted to {counted(whole + partly + unlabelled, 'row')}: {whole:,} labelled, "
         f"{partly:,} partly labelled, {unlabelled:,} unlabelled."
     )
+    if learn_rules:
+        print(f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey.")
     if len(model.skipped_rows_):
         print(f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}.")
     if model.rules_.evaluator == "blocks":

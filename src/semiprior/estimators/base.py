@@ -94,10 +94,10 @@ class NetworkEstimator(BaseEstimator):
     def _restore(self, description: Description) -> None:
         raise NotImplementedError
 
-    def _plan(self) -> Plan:
+    def _plan(self, default_augment: Augment | None = None) -> Plan:
         if self.steps is not None and self.steps < 1:
             raise ValueError(f"`steps` must be at least 1, not {self.steps}.")
-        return Plan(self.network, self.augment, self.steps, self.verbose)
+        return Plan(self.network, self.augment or default_augment, self.steps, self.verbose)
 
     @contextmanager
     def _seeded(self) -> Iterator[None]:

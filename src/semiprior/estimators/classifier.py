@@ -11,18 +11,23 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import nn
 
-from semiprior.errors import DataError, SemipriorError, counted, did_you_mean, some_of
+from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.estimators import breaches, labels
 from semiprior.estimators.base import NetworkEstimator
 from semiprior.estimators.model_file import Description, describe_rules, restore_rules
 from semiprior.estimators.predictions import Predictions, predictions_from
+from semiprior.estimators.rule_learning import learn_rules
 from semiprior.files import StrPath
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.source import Source
 from semiprior.logic.truth import Assignments
+from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name
 from semiprior.training.fitting import fit_ensemble
 from semiprior.training.loop import Augment, outputs_of
-from semiprior.training.methods import METHODS
+from semiprior.training.methods import method_for
+from semiprior.training.objective import Output
 from semiprior.training.rows import Rows
 
 
@@ -32,7 +37,11 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     Args:
         rules: `Rules` or the path of a rules file. With None, each column of `y` is a label with
             the values found in it.
-        method: `auto`, `supervised`, or the name of a prior or recipe.
+        method: `auto`, `supervised`, the name of a prior or recipe, or a prior of your own.
+        output: `posterior` or `independent`: what the network is trained to give. By default it
+            is what the method needs. Predictions are valid either way.
+        weight: The weight w_u that the unlabelled rows rise to, in place of the method's own.
+        learn_rules: Without `rules`: learn them from the labels, and obey those.
         network: Your own module, from a batch of X to `rules.width` logits. A copy is trained.
             An array X reaches it as it is, and a data frame after encoding.
         augment: Your own random change to a batch of X, in place of Gaussian noise.
@@ -53,8 +62,11 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def __init__(
         self,
         rules: Rules | StrPath | None = None,
-        method: str = "auto",
+        method: str | Prior = "auto",
         *,
+        output: Output | None = None,
+        weight: float | None = None,
+        learn_rules: bool = False,
         network: nn.Module | None = None,
         augment: Augment | None = None,
         steps: int | None = None,
@@ -64,6 +76,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     ) -> None:
         self.rules = rules
         self.method = method
+        self.output = output
+        self.weight = weight
+        self.learn_rules = learn_rules
         self.network = network
         self.augment = augment
         self.steps = steps
@@ -71,16 +86,15 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Fit to X, whose columns include the rules' inputs. In `y`, NaN, None or −1 is unknown."""
-        if self.method not in METHODS:
-            hint = did_you_mean(str(self.method), METHODS)
-            raise SemipriorError(
-                f"no method is called `{self.method}`.{hint} There are {', '.join(METHODS)}."
-            )
-        rows = self._rows(X, y)
+    def fit(self, X: Any, y: Any, label_sample: Any = None) -> Self:
+        """Fit to X, whose columns include the rules' inputs. In `y`, NaN, None or −1 is unknown.
+
+        `label_sample` is shaped like `y`, and holds labels that belong to no row of X.
+        """
+        make_method = method_for(self.method, self.output, self.weight)
+        rows = self._rows(X, y, label_sample)
         with self._seeded():
-            lesson = METHODS[self.method](rows).lesson(rows)
+            lesson = make_method(rows).lesson(rows)
             self.network_ = fit_ensemble(lesson, self.rules_.width, self._plan(), self.rules_.edges)
         return self
 
@@ -128,18 +142,40 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             known = known.rename(columns=str).reindex(columns=names)
         return labels.label_frame(known, self.rules_, names)
 
-    def _rows(self, X: Any, y: Any) -> Rows:
+    def _rules(self, given: pd.DataFrame, sample: pd.DataFrame | None) -> Rules:
+        """Rules for labels that came without any."""
+        found = given if sample is None else pd.concat([given, sample], ignore_index=True)
+        found.attrs = given.attrs
+        if self.learn_rules:
+            return Rules(Source("<learnt>", learn_rules(found).text))
+        return labels.rules_without_constraints(found)
+
+    def _sample(self, sample: pd.DataFrame) -> torch.Tensor:
+        # A sample has no inputs, so the rules that mention one do not apply to it.
+        frame = sample.assign(**dict.fromkeys(self.rules_.inputs))
+        known = breaches.valid_assignments(self.rules_, frame, skip=self.skip_invalid)[0]
+        if (known == UNKNOWN).all():
+            raise DataError(f"{table_name(sample)}: the label sample holds no label.")
+        return torch.from_numpy(known[(known != UNKNOWN).any(axis=1)])
+
+    def _rows(self, X: Any, y: Any, label_sample: Any) -> Rows:
+        if self.learn_rules and self.rules is not None:
+            raise SemipriorError("give rules or have them learnt, not both.")
         rules = self.rules if isinstance(self.rules, Rules | None) else Rules.load(self.rules)
-        given = labels.label_frame(y, rules)
-        self.rules_ = rules = rules or labels.rules_without_constraints(given)
-        self.declares_values_ = self.rules is not None
+        rules = rules or (self.method.rules if isinstance(self.method, Prior) else None)
+        given, sample = labels.label_frame(y, rules), None
+        if label_sample is not None:
+            sample = labels.label_frame(label_sample, rules, list(given.columns))
+        self.declares_values_ = rules is not None
+        self.rules_ = rules = rules or self._rules(given, sample)
         choices = [c.name for c in rules.theory.declared if c.cuts is None and not c.is_yes_no]
         named = self.declares_values_ or isinstance(y, pd.DataFrame)
         self._learn_features(X, rules.labels if named else (), set(choices) & set(rules.inputs))
         frame = _beside(self._table(X), given, rules)
         known, usable = self._known(frame)
         self.form_ = labels.label_form(labels.shape_of(y), rules, given)
-        rows = Rows(rules, self._features(X)[usable], torch.from_numpy(known[usable]))
+        unpaired = None if sample is None else self._sample(sample)
+        rows = Rows(rules, self._features(X)[usable], torch.from_numpy(known[usable]), unpaired)
         if not len(rows.labelled):
             raise DataError(
                 f"{table_name(frame)}: no row is labelled. Fill in {some_of(rules.labels, 5)} for "

@@ -7,9 +7,12 @@ from torch import nn
 from semiprior.errors import ModelFileError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.model_file import damaged, read_model
+from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
 
-_KINDS: dict[str, Any] = {each.kind: each for each in [SemiSupervisedClassifier]}
+_KINDS: dict[str, Any] = {
+    each.kind: each for each in [SemiSupervisedClassifier, SemiSupervisedRegressor]
+}
 
 
 def load(path: StrPath, *, network: nn.Module | None = None) -> Any:

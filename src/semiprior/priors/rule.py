@@ -1,11 +1,14 @@
 """Rules as a prior: Eqs. 10 and 11, relaxed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
+from semiprior.circuits.layout import Layout
+from semiprior.priors.posterior import Posterior
 from semiprior.priors.prior import Prior
 from semiprior.priors.space import as_matrix, broadcast_rows
 from semiprior.rules import Rules
@@ -33,7 +36,7 @@ class RulePrior(Prior):
         wide = space.logits(logits)
         if self.temperature != 1:
             log_g = self.temperature * space.layout.log_theta(wide.double())
-            return log_relaxation(self, log_g, inputs).to(logits.dtype)
+            return log_relaxation(space.layout, log_g, self.posterior, inputs).to(logits.dtype)
         rows, known = broadcast_rows(space.extended(wide), space.inputs(inputs, wide))
         log_q = space.evaluator.log_sum(as_matrix(rows), as_matrix(known), normalise=True)
         if self._log_soft_total:
@@ -42,12 +45,13 @@ class RulePrior(Prior):
         return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])
 
 
-def log_relaxation(prior: Prior, log_g: Tensor, inputs: Any) -> Tensor:
+def log_relaxation(
+    layout: Layout, log_g: Tensor, posterior: Callable[[Tensor, Any], Posterior], inputs: Any
+) -> Tensor:
     """log Σ_{y∈V} w(y) Π_j g_{j,y_j}, from log g for each state of each label."""
-    layout = prior.space.layout
     logits = layout.logits(log_g)
     left_out = layout.log_total(log_g) - layout.log_total(layout.scores(logits))
-    total = prior.posterior(logits, inputs).log_sum()
+    total = posterior(logits, inputs).log_sum()
     return (total + left_out).masked_fill(total.isneginf(), -torch.inf)
 
 

@@ -38,14 +38,14 @@ class Lesson:
     Attributes:
         loss: Takes the logits and the positions of a batch's labelled and unlabelled rows, and
             the share of the unlabelled rows' weight.
-        refresh: Is shown the network now and then, once the unlabelled rows count.
+        refresh: Is shown the network now and then, and told if that is the first time.
     """
 
     features: Tensor
     labelled: Tensor
     unlabelled: Tensor
     loss: Callable[[Tensor, Tensor, Tensor, Tensor, float], Tensor]
-    refresh: Callable[[nn.Module], None] | None = None
+    refresh: Callable[[nn.Module, bool], None] | None = None
 
 
 def train(
@@ -64,7 +64,7 @@ def train(
     for step in range(schedule.steps):
         share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
         if share and lesson.refresh and steps_with_unlabelled % schedule.refresh_every == 0:
-            lesson.refresh(network.eval())
+            lesson.refresh(network.eval(), steps_with_unlabelled == 0)
             network.train()
         steps_with_unlabelled += share > 0
         labelled = _draw(lesson.labelled, schedule.labelled_batch)

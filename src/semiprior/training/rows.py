@@ -6,9 +6,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from semiprior.circuits.evaluators.listed import ListedEvaluator
 from semiprior.logic.columns import UNKNOWN
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
+from semiprior.training.proportions import shrunk_proportions, spread_counts
 
 # The recipe keeps a probability for each row and each valid label.
 _MOST_CLASSES = 2000
@@ -51,3 +53,27 @@ class Rows:
         most = min(_MOST_CLASSES, _MOST_CELLS // len(self))
         valid = None if self.rules.inputs else self.rules.listed(most)
         return None if valid is None else torch.from_numpy(valid)
+
+    @cached_property
+    def _listed(self) -> ListedEvaluator:
+        assert self.classes is not None
+        return ListedEvaluator(self.rules.theory.columns, self.classes.numpy())
+
+    def allowed_classes(self, known: Tensor) -> Tensor:
+        """For each of these rows, which of `classes` agree with it."""
+        return ~self._listed.disagrees(known)
+
+    @cached_property
+    def _sample(self) -> Tensor:
+        return self.known[self.labelled] if self.label_sample is None else self.label_sample
+
+    @cached_property
+    def class_proportions(self) -> Tensor:
+        """π over `classes`, from the label sample or else from the labelled rows."""
+        return shrunk_proportions(spread_counts(self.allowed_classes(self._sample)))
+
+    @cached_property
+    def value_proportions(self) -> Tensor:
+        """Likewise for each state of each label."""
+        layout = self.model.space.layout
+        return layout.per_label(shrunk_proportions, layout.one_hot(self._sample).sum(0))

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from semiprior.circuits.evaluators.listed import ListedEvaluator
-from semiprior.training.proportions import shrunk_proportions, spread_counts
 from semiprior.training.rows import Rows
 
 _TINY = 1e-12
@@ -26,15 +24,10 @@ class ClassTargets:
 
     def __init__(self, rows: Rows, classes: Tensor, graph: Tensor | None, recipe: Recipe) -> None:
         self._rows, self._graph, self._recipe = rows, graph, recipe
-        space = rows.model.space
-        listed = ListedEvaluator(rows.rules.theory.columns, classes.numpy())
-        layout = space.extended_layout
+        layout = rows.model.space.extended_layout
         self._vectors = layout.at_logits(layout.one_hot(classes)).float()
-        self._allowed = (~listed.disagrees(rows.known[rows.labelled])).float()
-        sample = (
-            self._allowed if rows.label_sample is None else ~listed.disagrees(rows.label_sample)
-        )
-        self._proportions = shrunk_proportions(spread_counts(sample))
+        self._allowed = rows.allowed_classes(rows.known[rows.labelled]).float()
+        self._proportions = rows.class_proportions
 
     def __call__(self, logits: Tensor) -> Tensor:
         recipe, space = self._recipe, self._rows.model.space
@@ -61,9 +54,8 @@ class MarginalTargets:
 
     def __init__(self, rows: Rows, graph: Tensor | None, recipe: Recipe) -> None:
         self._rows, self._graph, self._recipe = rows, graph, recipe
-        layout = self._layout = rows.model.space.layout
-        sample = rows.known[rows.labelled] if rows.label_sample is None else rows.label_sample
-        self._proportions = layout.per_label(shrunk_proportions, layout.one_hot(sample).sum(0))
+        self._layout = rows.model.space.layout
+        self._proportions = rows.value_proportions
 
     def __call__(self, logits: Tensor) -> Tensor:
         recipe, layout, rows = self._recipe, self._layout, self._rows

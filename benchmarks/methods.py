@@ -1,0 +1,126 @@
+"""Every method beside labels-only training, on each kind of task in the paper's Table 1.
+
+python benchmarks/methods.py FOLDER_OF_TASKS
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from scipy.spatial.distance import cdist
+from sklearn.datasets import load_digits
+from tasks import Task, from_arrays, from_folder, mnist_arrays, print_table, spread
+
+import semiprior as sp
+
+SEEDS = (0, 1, 2)
+METHODS = {
+    "supervised": {},
+    "supervised, independent output": {"method": "supervised", "output": "independent"},
+    **{name: {} for name in ("entropy", "exclusion", "pseudo-label", "renyi", "recipe")},
+    **{name: {} for name in ("semantic", "relaxed", "noise", "weighted")},
+    **{name: {} for name in ("product", "godel", "lukasiewicz", "learned", "gaussian")},
+}
+
+
+def two_gaussians():
+    random = np.random.default_rng(0)
+    classes = (random.random(6000) < 0.7).astype(int)
+    return from_arrays(random.normal(size=(6000, 10)) + 0.8 * classes[:, None], classes, 4000)
+
+
+def mnist(folder):
+    train, train_digits, test, test_digits = mnist_arrays(folder)
+    pixels = np.concatenate([train[:10_000], test]).reshape(-1, 784)
+    return from_arrays(pixels, np.concatenate([train_digits[:10_000], test_digits]), len(test))
+
+
+def with_learnt_rules(task, labels):
+    return Task(sp.Rules.parse(sp.learn_rules(labels).text), task.train, task.test)
+
+
+def score(task, labels, name, seed):
+    """One network of 2×128 for every method, so that only the prior differs."""
+    torch.manual_seed(seed)
+    network = torch.nn.Sequential(
+        *(torch.nn.LazyLinear(128), torch.nn.ReLU(), torch.nn.Linear(128, 128), torch.nn.ReLU()),
+        torch.nn.Linear(128, task.rules.width),
+    )
+    model = sp.SemiSupervisedClassifier(
+        task.rules,
+        network=network,
+        augment=lambda batch: batch + 0.5 * torch.randn_like(batch),
+        steps=500,
+        random_state=seed,
+        **{"method": name} | METHODS[name],
+    )
+    model.fit(task.features(task.train), labels)
+    return 100 * task.right(model.predict(task.features(task.test))).mean()
+
+
+def generative_score(task, labels):
+    """Eq. 1, with each valid label that the labelled rows show as a class."""
+    known = labels.dropna()
+    classes, distinct = pd.factorize(pd.MultiIndex.from_frame(known))
+    y = pd.Series(classes, known.index).reindex(labels.index, fill_value=-1)
+    model = sp.GenerativeClassifier(max_iter=20).fit(task.features(task.train), y)
+    predicted = distinct.to_frame().to_numpy()[model.predict(task.features(task.test))]
+    return 100 * task.right(predicted).mean()
+
+
+def classification(folder):
+    tasks = {
+        "two Gaussians : 20": (two_gaussians(), 20),
+        "MNIST : 100": (mnist(folder), 100),
+        "animals : 1,000": (from_folder(folder / "animals"), 1000),
+        "sudoku4 : 200": (from_folder(folder / "sudoku4", without="given"), 200),
+        "umls : 1,000": (from_folder(folder / "umls"), 1000),
+    }
+    results = {name: {title: [] for title in tasks} for name in [*METHODS, "generative"]}
+    for title, (task, count) in tasks.items():
+        for seed in SEEDS:
+            print(title, "seed", seed, file=sys.stderr)
+            labels = task.few_labels(count, seed)
+            ruled = with_learnt_rules(task, labels) if title.startswith("umls") else task
+            for name in METHODS:
+                if name != "gaussian" or task.rules.width == 1:
+                    results[name][title].append(score(ruled, labels, name, seed))
+            if title.startswith(("two", "MNIST", "animals")):
+                results["generative"][title].append(generative_score(task, labels))
+    rows = [
+        [name, *(spread(scores) if scores else "–" for scores in by_task.values())]
+        for name, by_task in results.items()
+    ]
+    print_table(["Method", *tasks], rows)
+
+
+def regression():
+    """The lower half of a digit from its upper half: 50 pairs, and 500 unpaired lower halves."""
+    images = load_digits().data
+    rows = []
+    for name, weight in [("labels only", 0.0), ("with the learnt prior", 0.1)]:
+        errors, distances = [], []
+        for seed in SEEDS:
+            shuffled = images[np.random.RandomState(seed).permutation(len(images))]
+            test, unpaired, train = np.split(shuffled, [500, 1000])
+            lower = np.where(np.arange(len(train))[:, None] < 50, train[:, 32:], np.nan)
+            model = sp.SemiSupervisedRegressor(weight, random_state=seed)
+            predicted = model.fit(train[:, :32], lower, unpaired[:, 32:]).predict(test[:, :32])
+            errors.append(np.square(predicted - test[:, 32:]).mean())
+            distances.append(cdist(predicted, test[:, 32:]).min(axis=1).mean())
+        rows.append([name, spread(errors), spread(distances)])
+    print_table(
+        ["Regression", "Squared error of a pixel", "Distance to the nearest real half"], rows
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    torch.set_num_threads(1)
+    classification(parser.parse_args().folder)
+    print()
+    regression()

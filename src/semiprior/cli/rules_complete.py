@@ -1,0 +1,28 @@
+"""`semiprior rules complete`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiprior.cli import options
+from semiprior.errors import counted
+
+
+def complete(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The rules.")],
+    table: options.Table,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the completed table.")],
+) -> None:
+    """Fill in each row's empty labels with their most probable valid values, using no features."""
+    options.check_output(out, file, table)
+
+    from semiprior.estimators import abduction
+    from semiprior.rules import Rules
+    from semiprior.tables.reading import read_table
+    from semiprior.tables.writing import write_table
+
+    completed = abduction.complete(Rules.load(file), read_table(table))
+    write_table(completed, out)
+    print(f"Wrote {counted(len(completed), 'row')} to {out}.", file=sys.stderr)

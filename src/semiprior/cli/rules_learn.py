@@ -1,0 +1,40 @@
+"""`semiprior rules learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiprior.cli import options
+from semiprior.errors import SemipriorError, counted
+from semiprior.files import write_whole
+
+
+def learn(
+    table: options.Table,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the rules.")],
+    labels: options.Labels = None,
+    max_rules: Annotated[int, typer.Option(min=1, help="The most hard rules to write.")] = 100,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(min=0, max=1, help="The share of unseen rows that they may forbid."),
+    ] = None,
+) -> None:
+    """Write a short rules file that a table's labels obey."""
+    if not labels:
+        raise SemipriorError("Say which columns are labels: give --labels A,B.")
+    options.check_output(out, table)
+
+    from semiprior.estimators.rule_learning import learn_rules
+    from semiprior.tables.reading import read_table
+
+    frame = read_table(table)
+    names = options.matching_columns(frame, labels, "--labels")
+    learnt = learn_rules(frame[names], max_rules=max_rules, tolerance=tolerance)
+    with write_whole(out) as stream:
+        stream.write(learnt.text.encode())
+    print(
+        f"Wrote {counted(learnt.hard, 'hard rule')} and {counted(learnt.soft, 'soft rule')} to "
+        f"{out}, from {counted(learnt.rows, 'labelled row')}.\nBy cross-validation they will "
+        f"wrongly forbid {learnt.wrongly_forbidden:.2%} of unseen rows."
+    )

@@ -1,0 +1,145 @@
+"""Regression, the last cell of Table 1."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from semiprior.errors import DataError
+from semiprior.estimators.base import NetworkEstimator
+from semiprior.estimators.model_file import Description
+from semiprior.priors.output import OutputPrior
+from semiprior.training.fitting import fit_ensemble
+from semiprior.training.loop import Augment, Lesson, gaussian_noise, outputs_of
+
+_INPUT_NOISE = 0.1
+
+
+class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
+    """Eq. 7 for continuous outputs: a normal likelihood, and an `OutputPrior` on unlabelled rows.
+
+    The prior draws predictions towards outputs that look like real targets. That need not lower
+    the squared error, which a blurred average minimises.
+
+    Args:
+        weight: The prior's weight w_u. With 0, only the labelled rows count.
+        components: The size of the prior's mixture.
+        noise: The deviation of a prediction's error, as a share of the targets' deviation.
+        network, augment, steps, random_state, verbose: As for `SemiSupervisedClassifier`. The
+            network predicts targets that are centred, and scaled by one common factor.
+    """
+
+    kind = "regressor"
+
+    def __init__(
+        self,
+        weight: float = 0.1,
+        *,
+        components: int = 20,
+        noise: float = 0.3,
+        network: nn.Module | None = None,
+        augment: Augment | None = None,
+        steps: int | None = None,
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.weight = weight
+        self.components = components
+        self.noise = noise
+        self.network = network
+        self.augment = augment
+        self.steps = steps
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, target_sample: Any = None) -> Self:
+        """In `y`, NaN is unknown. `target_sample` holds more targets, which belong to no row."""
+        self.target_names_ = list(map(str, y.columns)) if isinstance(y, pd.DataFrame) else []
+        self._learn_features(X, self.target_names_)
+        features, targets = self._features(X), self._targets(y, "y")
+        self.target_shape_ = list(np.asarray(y).shape[1:])
+        if len(targets) != len(features):
+            raise DataError(f"X has {len(features)} rows, but y has {len(targets)}.")
+        if np.isnan(targets).all():
+            raise DataError("no row is labelled. Fill in y for some rows.")
+        sample = targets
+        if target_sample is not None:
+            unpaired = self._targets(target_sample, "target_sample")
+            if unpaired.shape[1] != targets.shape[1]:
+                raise DataError(f"`target_sample` must have {targets.shape[1]} outputs, like y.")
+            sample = np.vstack([targets, unpaired])
+        whole = sample[~np.isnan(sample).any(axis=1)]
+        if not len(whole):
+            raise DataError("no target is complete. Give at least one, in y or `target_sample`.")
+        self.centre_, self.scale_ = (
+            whole.mean(axis=0),
+            float(np.sqrt(whole.var(axis=0).mean())) or 1.0,
+        )
+        prior = OutputPrior((whole - self.centre_) / self.scale_, self.components, self.noise)
+        standard = torch.tensor((targets - self.centre_) / self.scale_, dtype=torch.float32)
+        noise = gaussian_noise(_INPUT_NOISE) if self.network is None else None
+        with self._seeded():
+            lesson = self._lesson(features, standard, prior)
+            self.network_ = fit_ensemble(lesson, targets.shape[1], self._plan(noise))
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """Outputs shaped like `y`."""
+        check_is_fitted(self, "network_")
+        outputs = outputs_of(self.network_, self._features(X)).double().numpy()
+        outputs = (outputs * self.scale_ + self.centre_).reshape(len(outputs), *self.target_shape_)
+        if self.target_names_:
+            return pd.DataFrame(outputs, self._table(X).index, self.target_names_)
+        return outputs
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² on the rows whose targets are all known."""
+        targets, outputs = self._targets(y, "y"), self._targets(self.predict(X), "outputs")
+        known = ~np.isnan(targets).any(axis=1)
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(r2_score(targets[known], outputs[known], sample_weight=weights))
+
+    def _lesson(self, features: Tensor, targets: Tensor, prior: OutputPrior) -> Lesson:
+        is_known, filled = ~targets.isnan(), targets.nan_to_num()
+
+        def loss(ours: Tensor, labelled: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
+            errors = (ours - filled[labelled]) * is_known[labelled] / self.noise
+            of_labelled = errors.square().sum(1).mean() / 2
+            if not share:
+                return of_labelled
+            return of_labelled - share * self.weight * prior.log_prob(theirs).mean()
+
+        unlabelled = (~is_known.all(1) & bool(self.weight)).nonzero()[:, 0]
+        return Lesson(features, is_known.any(1).nonzero()[:, 0], unlabelled, loss)
+
+    def _targets(self, given: Any, name: str) -> np.ndarray:
+        if given is None:
+            raise DataError("fitting requires y to be passed, but the target y is None.")
+        if isinstance(given, pd.DataFrame) and self.target_names_:
+            given = given.rename(columns=str).reindex(columns=self.target_names_)
+        if isinstance(given, pd.DataFrame | pd.Series):
+            given = given.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+        targets = np.asarray(given, np.float64)
+        if not targets.ndim or not targets.size or np.isinf(targets).any():
+            raise DataError(f"`{name}` must have a row of finite numbers or NaN for each target.")
+        return targets.reshape(len(targets), -1)
+
+    def _describe(self) -> Description:
+        return {
+            "targets": {
+                "names": self.target_names_,
+                "shape": self.target_shape_,
+                "centre": self.centre_.tolist(),
+                "scale": self.scale_,
+            }
+        }
+
+    def _restore(self, description: Description) -> None:
+        targets = description["targets"]
+        self.target_names_, self.target_shape_ = targets["names"], targets["shape"]
+        self.centre_, self.scale_ = np.array(targets["centre"]), targets["scale"]

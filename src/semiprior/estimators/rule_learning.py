@@ -1,0 +1,28 @@
+"""Learning rules from a table of labels."""
+
+from typing import Any
+
+from semiprior.estimators import labels as label_forms
+from semiprior.logic.learning import LearnedRules, learn
+
+
+def learn_rules(
+    labels: Any, *, max_rules: int = 100, tolerance: float | None = None
+) -> LearnedRules:
+    """Write a short rules file that the labels obey. `Rules.parse(result.text)` reads it.
+
+    It holds exactly-one and at-most-one groups, implications, taxonomies and clauses of three
+    literals, with none that the others imply. Rules that nearly always hold are written `soft`.
+
+    Args:
+        labels: A column for each label, in which NaN, None or −1 is unknown.
+        max_rules: The most hard rules to write.
+        tolerance: The share of unseen rows that the rules may forbid. Weakly supported rules are
+            left out until cross-validation meets it. By default it is 1%, rising to 10% as the
+            rows fall from 1,000 to 100.
+    """
+    if max_rules < 1 or not 0 <= (tolerance or 0) <= 1:
+        raise ValueError("`max_rules` must be at least 1, and `tolerance` from 0 to 1.")
+    frame = label_forms.label_frame(labels, None)
+    declared = label_forms.rules_without_constraints(frame)
+    return learn(declared.theory.declared, declared.encode(frame), max_rules, tolerance)

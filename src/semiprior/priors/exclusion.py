@@ -1,0 +1,36 @@
+"""Mutual exclusivity: Eq. 3."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from semiprior.priors.prior import Prior
+from semiprior.priors.space import widened
+
+
+class ExclusionPrior(Prior):
+    """log Σ_k θ_k Π_{j≠k} (1 − θ_j) (Sajjadi et al., 2016).
+
+    With rules it is summed over the labels, and θ is each label's marginal under the posterior.
+
+    >>> ExclusionPrior().log_prob(torch.zeros(1, 2)).exp()
+    tensor([0.5000])
+    """
+
+    def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
+        if self.rules is None:
+            return _log_exactly_one(widened(logits).softmax(-1)).to(logits.dtype)
+        layout = self.space.layout
+        marginals = self.posterior(widened(logits), inputs).mean
+        groups = layout.grouped(layout.probabilities(marginals))
+        return torch.cat([_log_exactly_one(group) for group in groups], -1).sum(-1).to(logits.dtype)
+
+
+def _log_exactly_one(theta: Tensor) -> Tensor:
+    # Only the largest θ can be near 1, so with it set apart nothing divides by zero.
+    largest, position = theta.max(-1, keepdim=True)
+    others = theta.scatter(-1, position, 0)
+    odds = (others / (1 - others)).sum(-1, keepdim=True)
+    one_of_them = (largest + (1 - largest) * odds).clamp(min=torch.finfo(theta.dtype).tiny)
+    return one_of_them.log().squeeze(-1) + torch.log1p(-others).sum(-1)
