@@ -37,15 +37,15 @@ def relaxations():
         "mutual exclusivity (Eq. 3)": sp.ExclusionPrior(),
         "pseudo-labelling (Eq. 4)": sp.PseudoLabelPrior(),
     }
-    counts = [(a, b, 60 - a - b) for a in range(61) for b in range(61 - a)]
-    simplex = (torch.tensor(counts) / 60).clamp(min=1e-6)
+    counts = torch.tensor([(a, b, 60 - a - b) for a in range(61) for b in range(61 - a)])
+    simplex = (counts / 60).clamp(min=1e-6)
     for (above, below), (title, prior) in zip(figure.subplots(2, 3).T, priors.items(), strict=True):
         above.plot(THETA, prior.log_prob(torch.stack([1 - THETA, THETA], 1).log()).exp())
         above.set(title=title, xlabel="θ₁, of two classes", ylabel="p̂(θ)", ylim=(0, 1.05))
-        corners = (simplex[:, 1] + simplex[:, 2] / 2, simplex[:, 2] * 3**0.5 / 2)
+        corners = (counts[:, 1] + counts[:, 2] / 2, counts[:, 2])
         density = prior.log_prob(simplex.log()).exp().clamp(max=1)
         shades = below.tricontourf(*corners, density, levels=torch.linspace(0.3, 1, 15))
-        below.set(title="three classes", aspect="equal")
+        below.set(title="three classes", aspect=3**0.5 / 2)
         below.axis("off")
     figure.colorbar(shades, ax=below, label="p̂(θ)", format="%.1f")
     return figure

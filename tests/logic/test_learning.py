@@ -80,6 +80,7 @@ def test_learning_completing_and_fitting_on_the_command_line(run, tmp_path):
     run("rules complete l.rules t.csv --out c.csv")
     assert pd.read_csv("c.csv").equals(table)
     run(
-        "fit t.csv --labels x0,x1,x2 --learn-rules --label-sample sample.csv --method learned --out m"
+        "fit t.csv --labels x0,x1,x2 --learn-rules "
+        "--label-sample sample.csv --method learned --out m"
     )
     assert sp.load("m").rules_.count() == 3

@@ -51,6 +51,19 @@ def test_unreadable_files(tmp_path, text, message):
         read(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ('x,y\n"1,234.5",a\n−7,b\nNA,c\n', ["1234.5", "-7", "NA"]),
+        ("x;y\n1.234,5;a\n12 000;b\n0,25;c\n", ["1234.5", "12000", "0.25"]),
+        ("x;y\n1,234;a\n5;b\n", ["1.234", "5"]),
+        ('x,y\n"1,234",a\n5,b\n', ["1,234", "5"]),
+    ],
+)
+def test_local_spellings_of_numbers_are_read_unless_ambiguous(tmp_path, text, numbers):
+    assert read(tmp_path, text).x.tolist() == numbers
+
+
 def test_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path):
     cells = ["=1+1", "@SUM(A1)", "-2+3", "'=x", "-2.5", "-"]
     write_table(pd.DataFrame({"=t": cells, "n": 1}), tmp_path / "t.csv")

@@ -1,5 +1,7 @@
 """From a table's columns to the numbers that a network reads."""
 
+import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection
@@ -16,6 +18,8 @@ from semiprior.tables.places import require_columns, row_name, table_name
 
 # How programs write a missing number. In a column of words these stay words.
 _MISSING = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"])
+# Amounts that are no plain numbers. Read as categories, they would silently teach nothing.
+_AMOUNT = re.compile(r"[-+(]?[$€£¥]? ?[0-9][0-9.,]* ?[%$€£]?[-)]?")
 _MOST_CATEGORIES = 500
 _MOST_DEVIATIONS = 10.0
 # A category stands as far from another as yes does from no, once standardised.
@@ -45,7 +49,7 @@ class Number:
 
 @dataclass(frozen=True)
 class Category:
-    """One indicator for each value. A value not among them sets none."""
+    """One indicator for each value. Another value counts as one that differs only in case."""
 
     name: str
     values: list[str]
@@ -56,7 +60,9 @@ class Category:
 
     def encode(self, frame: pd.DataFrame, out: NDArray[np.float32]) -> None:
         codes, texts = _category_texts(frame[self.name])
-        positions = pd.Index(self.values, dtype=object).get_indexer(texts)[codes]
+        by_text = {value: at for at, value in enumerate(self.values)}
+        by_folded = {_folded(value): at for value, at in by_text.items()}
+        positions = np.array([by_text.get(t, by_folded.get(_folded(t), -1)) for t in texts])[codes]
         rows = np.flatnonzero(positions >= 0)
         out[rows, positions[rows]] = _CATEGORY_SIZE
 
@@ -118,6 +124,10 @@ def _category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     ]
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+
+
 def _hashable(column: pd.Series) -> pd.Series:
     if column.dtype == object and any(
         isinstance(cell, list | dict | np.ndarray) for cell in column
@@ -138,6 +148,7 @@ def _is_numeric(column: pd.Series) -> bool:
     numeric = [at for at in filled if cells.NUMBER.fullmatch(texts[at])]
     if len(numeric) == len(filled):
         return not any(_is_code(texts[at]) for at in numeric)
+    numeric += [at for at in set(filled).difference(numeric) if _AMOUNT.fullmatch(texts[at])]
     return len(numeric) > 10 and counts[numeric].sum() >= 0.9 * counts[filled].sum()
 
 

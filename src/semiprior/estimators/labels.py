@@ -1,5 +1,6 @@
 """Labels as the user gave them, so that predictions come back the same way."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from semiprior.logic.truth import Assignments
 from semiprior.rules import Rules
 from semiprior.tables import cells
 from semiprior.tables.cells import Value
-from semiprior.tables.places import require_columns
+from semiprior.tables.places import require_columns, table_name
 
 Shape = Literal["vector", "matrix", "frame"]
 
@@ -85,7 +86,15 @@ def rules_without_constraints(labels: pd.DataFrame) -> Rules:
     for name, column in labels.items():
         if any(isinstance(cell, float) and cell % 1 != 0 for cell in column.dropna().unique()):
             raise DataError(f"Unknown label type: `{name}` is continuous, and classes are needed.")
-    return Rules(Source("<labels>", writing.declarations(encoding.columns_found(labels))))
+    columns = encoding.columns_found(labels)
+    for label in columns:
+        by_folded: dict[str, Value] = {}
+        for value in label.values:
+            if (twin := by_folded.setdefault(str(value).casefold(), value)) != value:
+                problem = f"`{label.name}` has both `{twin}` and `{value}`, which count as two classes"
+                warnings.warn(f"{table_name(labels)}: {problem}.", stacklevel=2)
+                break
+    return Rules(Source("<labels>", writing.declarations(columns)))
 
 
 def label_form(shape: Shape, rules: Rules, labels: pd.DataFrame) -> LabelForm:

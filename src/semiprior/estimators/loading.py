@@ -11,7 +11,8 @@ from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
 
 _KINDS: dict[str, Any] = {
-    each.kind: each for each in [SemiSupervisedClassifier, SemiSupervisedRegressor]
+    SemiSupervisedClassifier.kind: SemiSupervisedClassifier,
+    SemiSupervisedRegressor.kind: SemiSupervisedRegressor,
 }
 
 

@@ -11,7 +11,7 @@ from lark.lark import PostLex
 from semiprior.errors import RulesError, did_you_mean
 from semiprior.logic import limits
 from semiprior.logic.source import Place
-from semiprior.tables.cells import Value
+from semiprior.tables.cells import Value, composed
 
 # Lark types a tree's children as trees or tokens; the grammar says which is where.
 Syntax = Any
@@ -75,7 +75,7 @@ class Document:
 
     def __init__(self, name: str, text: str) -> None:
         self._name = name
-        self._lines = re.split(r"\r\n|\r|\n", text.removeprefix("\ufeff"))
+        self._lines = re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
         self.statements: list[Syntax] = self._parse()
         for statement in self.statements:
             self._check_depth(statement)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Collection
 
 Value = bool | int | float | str
@@ -15,10 +16,15 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
 
+def composed(text: str) -> str:
+    """The one spelling of accented letters, which macOS and others store in two ways."""
+    return unicodedata.normalize("NFC", text)
+
+
 def text_of(cell: object) -> str:
     """A cell as text. A float that holds a whole number is spelt as that number."""
     if isinstance(cell, str):
-        return cell.strip()
+        return composed(cell.strip())
     text = str(cell)
     return text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from semiprior.errors import DataError
+from semiprior.tables.cells import composed
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 50
@@ -31,6 +32,7 @@ def split_cells(text: str, name: str) -> Cells:
     """Find the separator and the header, and drop titles, empty rows and stray spaces."""
     if "\0" in text:
         raise DataError(f"{name}: this is not UTF-8 text. Save it as CSV in UTF-8.")
+    text = composed(text)
     if hint := _SEPARATOR_HINT.match(text):
         separator, text = hint[1], "\n" + text[hint.end() :]
     else:

@@ -1,6 +1,7 @@
 """Reading CSV and Parquet into data frames."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,8 +13,17 @@ from semiprior.tables.delimited import split_cells
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
-_DECIMAL_COMMA = r"[+-]?[0-9]+(?:,[0-9]+)?(?:[eE][+-]?[0-9]+)?"
-_THOUSANDS = r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+"
+_SPACES = " '\u00a0\u202f"
+_DIGIT = re.compile("[0-9]")
+_LOCAL = re.compile(f"[,−{_SPACES}]")
+# The form of a number, by its decimal mark.
+_FORMS = {
+    mark: re.compile(
+        f"[-−+]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+)"
+        f"(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, other in [(".", ","), (",", ".")]
+}
 
 
 def read_table(path: StrPath) -> pd.DataFrame:
@@ -52,15 +62,21 @@ def _delimited(path: Path) -> pd.DataFrame:
     frame = pd.DataFrame(cells.rows, index=lines, columns=cells.header, dtype=object)
     frame = frame.where(frame != "", None)
     for title in frame.columns:
-        if _has_decimal_commas(frame[title], cells.separator):
-            frame[title] = frame[title].str.replace(",", ".")
+        if plain := _plain_numbers(frame[title].dropna().unique(), cells.separator):
+            frame[title] = frame[title].map(plain).where(frame[title].notna(), None)
     return frame
 
 
-def _has_decimal_commas(column: pd.Series, separator: str) -> bool:
-    texts = [text for text in column.dropna().unique() if any(map(str.isdigit, text))]
-    with_comma = [text for text in texts if "," in text]
-    if not with_comma or not all(re.fullmatch(_DECIMAL_COMMA, text) for text in texts):
-        return False
-    # Semicolons go with decimal commas. Elsewhere 1,234 may mean a thousand and more.
-    return separator == ";" or not all(re.fullmatch(_THOUSANDS, text) for text in with_comma)
+def _plain_numbers(texts: Sequence[str], separator: str) -> dict[str, str]:
+    """Each text without its local spelling, if all of the column's numbers share one."""
+    numbers = [text for text in texts if _DIGIT.search(text)]
+    if not any(_LOCAL.search(text) for text in numbers):
+        return {}
+    fitting = [mark for mark, form in _FORMS.items() if all(map(form.fullmatch, numbers))]
+    # 1,234 can be read both ways. Semicolons go with decimal commas; otherwise it stays text.
+    if len(fitting) > 1 and any("," in text for text in numbers):
+        fitting = [","] if separator == ";" else []
+    if not fitting:
+        return {}
+    marks = str.maketrans(dict.fromkeys(f".,{_SPACES}", "") | {fitting[0]: ".", "−": "-"})
+    return {text: text.translate(marks) if _DIGIT.search(text) else text for text in texts}
