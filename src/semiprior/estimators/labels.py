@@ -91,7 +91,9 @@ def rules_without_constraints(labels: pd.DataFrame) -> Rules:
         by_folded: dict[str, Value] = {}
         for value in label.values:
             if (twin := by_folded.setdefault(str(value).casefold(), value)) != value:
-                problem = f"`{label.name}` has both `{twin}` and `{value}`, which count as two classes"
+                problem = (
+                    f"`{label.name}` has both `{twin}` and `{value}`, which count as two classes"
+                )
                 warnings.warn(f"{table_name(labels)}: {problem}.", stacklevel=2)
                 break
     return Rules(Source("<labels>", writing.declarations(columns)))
