@@ -12,11 +12,10 @@ import pandas as pd
 import torch
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
-from tasks import Task, from_arrays, from_folder, mnist_arrays, print_table, spread
+from tasks import SEEDS, Task, from_arrays, from_folder, mnist_arrays, print_table, spread
 
 import semiprior as sp
 
-SEEDS = (0, 1, 2)
 METHODS = {
     "supervised": {},
     "supervised, independent output": {"method": "supervised", "output": "independent"},

@@ -8,6 +8,8 @@ import pandas as pd
 
 import semiprior as sp
 
+SEEDS = (0, 1, 2)
+
 
 @dataclass
 class Task:
@@ -57,3 +59,4 @@ def print_table(header, rows):
     print(f"| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
     for row in rows:
         print(f"| {' | '.join(row)} |", flush=True)
+    print()

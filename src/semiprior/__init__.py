@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from semiprior.estimators.loading import load
     from semiprior.estimators.regressor import SemiSupervisedRegressor
     from semiprior.estimators.rule_learning import learn_rules
+    from semiprior.estimators.soft_targets import SoftTargets
     from semiprior.logic.learning import LearnedRules
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
@@ -26,14 +27,22 @@ if TYPE_CHECKING:
     from semiprior.priors.relaxed import RelaxedPrior
     from semiprior.priors.renyi import RenyiPrior
     from semiprior.priors.rule import RulePrior
+    from semiprior.priors.target import TargetPrior
     from semiprior.priors.weighted import WeightedPrior
     from semiprior.rules import Rules
+    from semiprior.tables.reading import read_table
+    from semiprior.training.comparison import MethodScore
+    from semiprior.training.learners.images import ConvNet, RandomWarp
     from semiprior.training.objective import SemiSupervisedLoss
+    from semiprior.training.proportions import align, shrunk_proportions
+    from semiprior.training.targets import Recipe
+    from semiprior.training.verdict import Verdict
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Budget",
+    "ConvNet",
     "DataError",
     "EntropyPrior",
     "ExclusionPrior",
@@ -42,12 +51,15 @@ __all__ = [
     "GenerativeClassifier",
     "LearnedPrior",
     "LearnedRules",
+    "MethodScore",
     "ModelFileError",
     "NoisePrior",
     "OutputPrior",
     "Posterior",
     "Prior",
     "PseudoLabelPrior",
+    "RandomWarp",
+    "Recipe",
     "RelaxedPrior",
     "RenyiPrior",
     "RulePrior",
@@ -57,15 +69,22 @@ __all__ = [
     "SemiSupervisedLoss",
     "SemiSupervisedRegressor",
     "SemipriorError",
+    "SoftTargets",
+    "TargetPrior",
+    "Verdict",
     "WeightedPrior",
+    "align",
     "complete",
     "learn_rules",
     "load",
+    "read_table",
+    "shrunk_proportions",
 ]
 
 # Names load on first use, so that importing the package costs neither torch nor numba.
 _HOMES = {
     "Budget": "circuits.budget",
+    "ConvNet": "training.learners.images",
     "DataError": "errors",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
@@ -74,12 +93,15 @@ _HOMES = {
     "GenerativeClassifier": "estimators.generative",
     "LearnedPrior": "priors.learned",
     "LearnedRules": "logic.learning",
+    "MethodScore": "training.comparison",
     "ModelFileError": "errors",
     "NoisePrior": "priors.noise",
     "OutputPrior": "priors.output",
     "Posterior": "priors.posterior",
     "Prior": "priors.prior",
     "PseudoLabelPrior": "priors.pseudo_label",
+    "RandomWarp": "training.learners.images",
+    "Recipe": "training.targets",
     "RelaxedPrior": "priors.relaxed",
     "RenyiPrior": "priors.renyi",
     "RulePrior": "priors.rule",
@@ -89,10 +111,16 @@ _HOMES = {
     "SemiSupervisedLoss": "training.objective",
     "SemiSupervisedRegressor": "estimators.regressor",
     "SemipriorError": "errors",
+    "SoftTargets": "estimators.soft_targets",
+    "TargetPrior": "priors.target",
+    "Verdict": "training.verdict",
     "WeightedPrior": "priors.weighted",
+    "align": "training.proportions",
     "complete": "estimators.abduction",
     "learn_rules": "estimators.rule_learning",
     "load": "estimators.loading",
+    "read_table": "tables.reading",
+    "shrunk_proportions": "training.proportions",
 }
 
 

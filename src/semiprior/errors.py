@@ -1,7 +1,8 @@
 """Errors for a user's mistakes, and the phrases that they share."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 
 class SemipriorError(ValueError):
@@ -18,6 +19,18 @@ class DataError(SemipriorError):
 
 class ModelFileError(SemipriorError):
     """A model file is damaged, or is no model file."""
+
+
+@contextmanager
+def needs_extra(extra: str, feature: str) -> Iterator[None]:
+    """Around the imports of an optional feature."""
+    try:
+        yield
+    except ImportError as error:
+        raise SemipriorError(
+            f"{feature} needs the extra `{extra}` ({error}). In a clone of semiprior, run: "
+            f'pip install ".[{extra}]". Elsewhere, add [{extra}] to what you installed it from.'
+        ) from error
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

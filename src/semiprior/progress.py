@@ -9,7 +9,9 @@ from typing import Self
 class Progress:
     """Counts the steps of one task, which shows once it has run for `delay` seconds."""
 
-    def __init__(self, title: str, total: int, *, show: bool = True, delay: float = 0.0) -> None:
+    def __init__(
+        self, title: str, total: int | None, *, show: bool = True, delay: float = 0.0
+    ) -> None:
         self._title = title
         self._total = total
         self._done = 0

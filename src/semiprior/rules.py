@@ -58,7 +58,14 @@ class Rules:
 
     @classmethod
     def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
-        """Read a `.rules` file, DIMACS `.cnf`, or an `.sdd` with its `.vtree` beside it."""
+        """Read `.rules`, DIMACS `.cnf`, `.sdd` with its `.vtree`, or an `.arff`'s hierarchy."""
+        if Path(path).suffix.lower() == ".arff":
+            from semiprior.tables.reading import TableFile
+
+            declared = TableFile(Path(path)).declared_labels()
+            if declared is None or declared.edges is None:
+                raise RulesError(f"{path}: the file declares no hierarchy, so it holds no rules.")
+            return cls.from_hierarchy(declared.edges, budget=budget)
         return cls(source_of(Path(path)), base=Path(path).parent, budget=budget)
 
     @classmethod

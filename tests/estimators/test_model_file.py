@@ -8,12 +8,12 @@ import pytest
 import safetensors.torch
 
 import semiprior as sp
-from semiprior.estimators.model_file import FORMAT_VERSION
+from semiprior.estimators.model_file import FORMAT
 
 STORED = Path(__file__).parent.parent / "stored"
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
 def test_a_file_of_each_format_version_predicts_as_it_did(version):
     model = sp.load(STORED / f"classifier-{version}.model")
     record = json.loads((STORED / f"classifier-{version}.json").read_text())

@@ -7,7 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from semiprior import __version__
-from semiprior.cli import demo, evaluate, fit, predict, rules_check, rules_complete, rules_learn
+from semiprior.cli import (
+    compare,
+    demo,
+    evaluate,
+    fit,
+    predict,
+    rules_check,
+    rules_complete,
+    rules_learn,
+)
 from semiprior.errors import SemipriorError
 
 USER_ERROR = 2
@@ -18,6 +27,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
+app.command()(compare.compare)
 app.command()(demo.demo)
 
 rules = typer.Typer(help="Work with rules files.", **_STYLE)

@@ -14,6 +14,8 @@ def evaluate(
     table: options.Table,
     as_json: options.AsJson = False,
     row_seconds: options.RowSeconds = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
     from semiprior.report.scores import score
@@ -21,7 +23,7 @@ def evaluate(
     from semiprior.tables.reading import read_table
 
     classifier = options.load_classifier(model, row_seconds).set_params(skip_invalid=False)
-    frame = read_table(table)
+    frame = read_table(table, encoding=encoding, sheet=sheet)
     rules = classifier.rules_
     require_columns(frame, rules.labels, "the model predicts and `evaluate` compares with")
     if classifier.declares_values_:

@@ -37,6 +37,8 @@ def check(
     ] = 10.0,
     compile_seconds: options.CompileSeconds = Budget.seconds,
     compile_megabytes: options.CompileMegabytes = Budget.megabytes,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
 ) -> None:
     """Count the valid labels, and find forced labels, needless rules and rows that break rules."""
     from semiprior.report.rule_check import check_rules
@@ -48,7 +50,7 @@ def check(
         from semiprior.report.data_check import check_data
         from semiprior.tables.reading import read_table
 
-        frame = read_table(data)
+        frame = read_table(data, encoding=encoding, sheet=sheet)
         of_data = check_data(rules, frame)
     of_rules = check_rules(rules, search_seconds)
     if as_json:

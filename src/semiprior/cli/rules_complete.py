@@ -14,6 +14,8 @@ def complete(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The rules.")],
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the completed table.")],
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
 ) -> None:
     """Fill in each row's empty labels with their most probable valid values, using no features."""
     options.check_output(out, file, table)
@@ -23,6 +25,8 @@ def complete(
     from semiprior.tables.reading import read_table
     from semiprior.tables.writing import write_table
 
-    completed = abduction.complete(Rules.load(file), read_table(table))
+    completed = abduction.complete(
+        Rules.load(file), read_table(table, encoding=encoding, sheet=sheet)
+    )
     write_table(completed, out)
     print(f"Wrote {counted(len(completed), 'row')} to {out}.", file=sys.stderr)

@@ -19,6 +19,8 @@ def learn(
         float | None,
         typer.Option(min=0, max=1, help="The share of unseen rows that they may forbid."),
     ] = None,
+    encoding: options.Encoding = "utf-8",
+    sheet: options.Sheet = None,
 ) -> None:
     """Write a short rules file that a table's labels obey."""
     if not labels:
@@ -28,7 +30,7 @@ def learn(
     from semiprior.estimators.rule_learning import learn_rules
     from semiprior.tables.reading import read_table
 
-    frame = read_table(table)
+    frame = read_table(table, encoding=encoding, sheet=sheet)
     names = options.matching_columns(frame, labels, "--labels")
     learnt = learn_rules(frame[names], max_rules=max_rules, tolerance=tolerance)
     with write_whole(out) as stream:

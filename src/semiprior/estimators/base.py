@@ -8,22 +8,27 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
 import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from semiprior.errors import DataError, ModelFileError
-from semiprior.estimators.features import Category, Feature, Number, encode_features, learn_features
-from semiprior.estimators.model_file import Description, write_model
+from semiprior.errors import DataError
+from semiprior.estimators import features as encoding
+from semiprior.estimators.arrays import as_frame, dense
+from semiprior.estimators.embedded import Embedded, Embedder
+from semiprior.estimators.members import describe_members, restore_ensemble
+from semiprior.estimators.model_file import FORMAT
 from semiprior.files import StrPath
-from semiprior.training.fitting import Plan
-from semiprior.training.loop import Augment
-from semiprior.training.networks import Ensemble, Perceptron
+from semiprior.progress import Progress
+from semiprior.training.checkpoint import Checkpoint
+from semiprior.training.learners.networks import Ensemble
+from semiprior.training.loop import Augment, Run, outputs_of
+from semiprior.training.processes import Processes, is_first_process
+from semiprior.training.tensor_file import Description, write_tensors
 
-_FEATURE_KINDS = {"Number": Number, "Category": Category}
+_FEATURE_KINDS = {"Number": encoding.Number, "Category": encoding.Category, "Embedded": Embedded}
 
 
 class NetworkEstimator(BaseEstimator):
@@ -34,46 +39,36 @@ class NetworkEstimator(BaseEstimator):
     steps: int | None
     random_state: Any
     verbose: bool
+    device: str
 
     # None where X goes to the user's network as it is.
-    features_: list[Feature] | None
+    features_: list[encoding.Feature] | None
     feature_names_in_: np.ndarray
     network_: Ensemble
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to one file, whole or not at all. `semiprior.load` reads it."""
         check_is_fitted(self, "network_")
-        plain = str | int | float | None
-        parameters = {k: v for k, v in self.get_params(deep=False).items() if isinstance(v, plain)}
-        members = [
-            member.sizes if self.network is None else None for member in self.network_.members
-        ]
         description = {
             "kind": self.kind,
-            "parameters": parameters,
+            "parameters": self._plain_parameters(),
             "features": [(type(each).__name__, asdict(each)) for each in self.features_ or []],
             "feature_count": self.n_features_in_,
             "feature_names": list(getattr(self, "feature_names_in_", [])),
-            "members": members,
+            "row_shape": self.row_shape_,
+            "members": describe_members(self.network_),
         }
-        write_model(path, description | self._describe(), self.network_.state_dict())
+        if is_first_process():
+            write_tensors(path, FORMAT, description | self._describe(), self.network_.state_dict())
 
     @classmethod
     def restore(
         cls, description: Description, tensors: dict[str, Tensor], network: nn.Module | None
     ) -> Self:
-        sizes = description["members"]
-        if None in sizes and network is None:
-            raise ModelFileError(
-                "the model was trained with a network of your own, and the file holds only its "
-                "weights. Pass one like it: semiprior.load(path, network=...)."
-            )
         model = cls(**description["parameters"])
-        model.network = network if None in sizes else None
-        with torch.random.fork_rng([]):
-            members: list = [Perceptron(each) if each else copy.deepcopy(network) for each in sizes]
-        model.network_ = Ensemble(members).eval().requires_grad_(False)
-        model.network_.load_state_dict(tensors)
+        model.network = network
+        model.network_ = restore_ensemble(description["members"], tensors, network)
+        model.row_shape_ = description["row_shape"]
         features = [_FEATURE_KINDS[kind](**fields) for kind, fields in description["features"]]
         model.features_ = features or None
         model.n_features_in_ = description["feature_count"]
@@ -94,39 +89,62 @@ class NetworkEstimator(BaseEstimator):
     def _restore(self, description: Description) -> None:
         raise NotImplementedError
 
-    def _plan(self, default_augment: Augment | None = None) -> Plan:
+    def _plain_parameters(self) -> dict[str, Any]:
+        """Those that say what the model is, rather than where and how loudly it was fitted."""
+        parameters = self.get_params(deep=False).items()
+        plain = {k: v for k, v in parameters if isinstance(v, str | int | float | list | tuple)}
+        return {k: v for k, v in plain.items() if k not in ("device", "verbose", "rules")}
+
+    def _start(self) -> tuple[Processes, int]:
+        """The processes that share the fit, and its seed."""
         if self.steps is not None and self.steps < 1:
             raise ValueError(f"`steps` must be at least 1, not {self.steps}.")
-        return Plan(self.network, self.augment or default_augment, self.steps, self.verbose)
+        processes = Processes(self.device)
+        seed = check_random_state(self.random_state).randint(2**31 - 1)
+        return processes, processes.agreed(int(seed))
 
     @contextmanager
-    def _seeded(self) -> Iterator[None]:
-        """Seed torch for the user's network and augmentation too, and put its state back after."""
-        seed = check_random_state(self.random_state).randint(2**31 - 1)
-        with torch.random.fork_rng([]), torch.enable_grad():
-            torch.manual_seed(seed)
-            yield
+    def _running(
+        self, processes: Processes, seed: int, checkpoint: Checkpoint | None = None
+    ) -> Iterator[Run]:
+        """Training seeds torch, for the user's network too. Its state is put back after."""
+        progress = Progress("Training", 1, show=self.verbose and is_first_process())
+        with torch.random.fork_rng([]), torch.enable_grad(), progress:
+            yield Run(seed, processes, checkpoint or Checkpoint(), progress)
 
     def _learn_features(
-        self, X: Any, labels: Collection[str] = (), categorical: Collection[str] = ()
+        self,
+        X: Any,
+        labels: Collection[str] = (),
+        categorical: Collection[str] = (),
+        embedded: dict[str, Embedded] | None = None,
     ) -> None:
         if hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
-        if self.network is not None and not isinstance(X, pd.DataFrame):
-            self.features_, self.n_features_in_ = None, int(np.prod(_dense(X).shape[1:]))
+        if self._is_raw(X):
+            self.row_shape_ = list(dense(X).shape[1:])
+            self.features_, self.n_features_in_ = None, int(np.prod(self.row_shape_))
             return
-        frame = _frame(X)
+        frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
             self.feature_names_in_ = np.array(frame.columns, object)
-        self.features_ = learn_features(frame, categorical)
-        self.n_features_in_ = frame.shape[1]
+        self.features_ = encoding.learn_features(frame, categorical, embedded or {})
+        self.n_features_in_, self.row_shape_ = frame.shape[1], [frame.shape[1]]
+
+    def _is_raw(self, X: Any) -> bool:
+        """Whether X goes to the network as it is."""
+        return self.network is not None and not isinstance(X, pd.DataFrame)
+
+    @property
+    def _embedder(self) -> Embedder:
+        return Embedder(self.device, self.verbose and is_first_process())
 
     def _table(self, X: Any) -> pd.DataFrame:
         """X under the names it was fitted with. A tensor for the user's network has no columns."""
         if self.features_ is None:
-            return pd.DataFrame(index=range(len(_dense(X))))
-        frame = _frame(X)
+            return pd.DataFrame(index=range(len(dense(X))))
+        frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and hasattr(self, "feature_names_in_"):
             return frame
         if frame.shape[1] != self.n_features_in_:
@@ -136,38 +154,23 @@ class NetworkEstimator(BaseEstimator):
             )
         return frame.set_axis([feature.name for feature in self.features_], axis=1)
 
-    def _features(self, X: Any) -> Tensor:
+    def _outputs(self, X: Any) -> Tensor:
+        check_is_fitted(self, "network_")
+        features = self._features(X)
+        if self.features_ is None or self.network is not None:
+            return outputs_of(self.network_, features)
+        # In float32, a row's result would depend a little on the rows that come with it.
+        return outputs_of(copy.deepcopy(self.network_).double(), features.double())
+
+    def _features(self, X: Any, rows: np.ndarray | None = None) -> Tensor:
         if self.features_ is not None:
-            return torch.from_numpy(encode_features(self.features_, self._table(X)))
-        features = torch.tensor(_dense(X), dtype=torch.float32)
+            encoded = encoding.encode_features(self.features_, self._table(X), rows, self._embedder)
+            return torch.from_numpy(encoded)
+        array = dense(X)
+        if list(array.shape[1:]) != self.row_shape_:
+            shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape_,)}"
+            raise DataError(f"a row of X has the shape {shapes}.")
+        features = torch.tensor(array if rows is None else array[rows], dtype=torch.float32)
         if not features.isfinite().all():
             raise DataError("X has NaN or infinity. Fill them in, or pass a data frame.")
         return features
-
-
-def _dense(X: Any) -> np.ndarray:
-    if isinstance(X, Tensor):
-        return X.numpy(force=True)
-    array = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
-    if array.dtype.kind == "c":
-        raise DataError("Complex data not supported.")
-    return array
-
-
-def _frame(X: Any) -> pd.DataFrame:
-    if isinstance(X, pd.DataFrame):
-        frame = X.rename(columns=str)
-        for name in frame.columns[frame.columns.duplicated()]:
-            raise DataError(f"two columns of X are called `{name}`. Rename one.")
-        return frame
-    array = _dense(X)
-    if array.ndim != 2:
-        raise DataError(
-            f"X must be a table of rows and columns, but has shape {array.shape}. Reshape your "
-            "data, or pass a `network` that reads this shape."
-        )
-    if not array.shape[1]:
-        raise DataError(
-            f"X has 0 feature(s) (shape={array.shape}) while a minimum of 1 is required."
-        )
-    return pd.DataFrame(array).rename(columns=str)

@@ -4,14 +4,16 @@ import re
 import unicodedata
 import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow
 from numpy.typing import NDArray
 
 from semiprior.errors import DataError, some_of
+from semiprior.estimators.embedded import Embedded, Embedder
 from semiprior.logic.encoding import cell_texts
 from semiprior.tables import cells
 from semiprior.tables.places import require_columns, row_name, table_name
@@ -39,8 +41,8 @@ class Number:
     def width(self) -> int:
         return 1 + self.marks_gaps
 
-    def encode(self, frame: pd.DataFrame, out: NDArray[np.float32]) -> None:
-        numbers = _numbers(frame, self.name)
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        numbers = _numbers(frame, self.name)[rows]
         standard = np.clip((numbers - self.mean) / self.scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
         out[:, 0] = np.nan_to_num(standard)
         if self.marks_gaps:
@@ -58,34 +60,54 @@ class Category:
     def width(self) -> int:
         return len(self.values)
 
-    def encode(self, frame: pd.DataFrame, out: NDArray[np.float32]) -> None:
-        codes, texts = _category_texts(frame[self.name])
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        codes, texts = _category_texts(frame[self.name].iloc[rows])
         by_text = {value: at for at, value in enumerate(self.values)}
         by_folded = {_folded(value): at for value, at in by_text.items()}
         positions = np.array([by_text.get(t, by_folded.get(_folded(t), -1)) for t in texts])[codes]
-        rows = np.flatnonzero(positions >= 0)
-        out[rows, positions[rows]] = _CATEGORY_SIZE
+        seen = np.flatnonzero(positions >= 0)
+        out[seen, positions[seen]] = _CATEGORY_SIZE
 
 
-Feature = Number | Category
+Feature = Number | Category | Embedded
 
 
-def learn_features(frame: pd.DataFrame, categorical: Collection[str] = ()) -> list[Feature]:
-    features = [_learn(frame, name, name in categorical) for name in frame.columns]
+def learn_features(
+    frame: pd.DataFrame, categorical: Collection[str], embedded: Mapping[str, Embedded]
+) -> list[Feature]:
+    features = [embedded.get(name) or _learn(frame, name, name in categorical) for name in frame]
     if not any(feature.width for feature in features):
         raise DataError(f"{table_name(frame)}: no column is left to learn from.")
     return features
 
 
-def encode_features(features: list[Feature], frame: pd.DataFrame) -> NDArray[np.float32]:
+def encode_features(
+    features: list[Feature], frame: pd.DataFrame, rows: np.ndarray | None, embedder: Embedder
+) -> NDArray[np.float32]:
+    """The rows at these positions, or all."""
+    rows = np.arange(len(frame)) if rows is None else rows
     used = [feature for feature in features if feature.width]
     require_columns(frame, [feature.name for feature in used], "the model was fitted with")
-    encoded = np.zeros((len(frame), sum(feature.width for feature in used)), np.float32)
+    encoded = np.zeros((len(rows), sum(feature.width for feature in used)), np.float32)
     start = 0
     for feature in used:
-        feature.encode(frame, encoded[:, start : start + feature.width])
+        out = encoded[:, start : start + feature.width]
+        if isinstance(feature, Embedded):
+            vectors = embedder.vectors(frame, feature.name, feature.medium, feature.model, rows)
+            out[:] = feature.standardised(vectors)
+        else:
+            feature.encode(frame, rows, out)
         start += feature.width
     return encoded
+
+
+def units_of(features: list[Feature]) -> NDArray[np.float32] | None:
+    """If all features are numbers: each encoded column's deviation, as a share of the largest."""
+    numbers = [feature for feature in features if isinstance(feature, Number)]
+    if len(numbers) < sum(feature.width > 0 for feature in features):
+        return None
+    units = np.array([number.scale for number in numbers for _ in range(number.width)])
+    return (units / units.max()).astype(np.float32)
 
 
 def _learn(frame: pd.DataFrame, name: str, categorical: bool) -> Feature:
@@ -110,7 +132,7 @@ def _learn_category(frame: pd.DataFrame, name: str) -> Category:
         warnings.warn(
             f"{table_name(frame)}: most values of `{name}` occur once, such as "
             f"{some_of([repr(text[:30]) for text in counts][:2])}, so it teaches little. If it is "
-            "an id, ignore it.",
+            "an id, ignore it; if it is prose, name it with --text.",
             stacklevel=2,
         )
     return Category(name, sorted(text for _, text in repeated[:_MOST_CATEGORIES]))
@@ -140,6 +162,8 @@ def _is_numeric(column: pd.Series) -> bool:
     """Whether the column is meant to hold numbers or yes/no, though a few cells may not."""
     if pd.api.types.is_numeric_dtype(column):
         return True
+    if _is_plain_numbers(column):
+        return not column.str.fullmatch("0[0-9]+").any()
     codes, texts = cell_texts(_hashable(column))
     filled = [at for at, text in enumerate(texts) if text.casefold() not in _MISSING]
     if cells.are_yes_no([texts[at] for at in filled]):
@@ -152,6 +176,12 @@ def _is_numeric(column: pd.Series) -> bool:
     return len(numeric) > 10 and counts[numeric].sum() >= 0.9 * counts[filled].sum()
 
 
+def _is_plain_numbers(column: pd.Series) -> bool:
+    """The usual column of a file, which needs no look at each cell from Python."""
+    is_text = isinstance(column.dtype, pd.StringDtype)
+    return is_text and bool(column.dropna().str.fullmatch(cells.NUMBER.pattern).all())
+
+
 def _is_code(text: str) -> bool:
     return len(text) > 1 and text.startswith("0") and text.isdigit()
 
@@ -160,6 +190,8 @@ def _numbers(frame: pd.DataFrame, name: str) -> NDArray[np.float64]:
     column = frame[name]
     if pd.api.types.is_numeric_dtype(column):
         numbers = column.to_numpy(np.float64, na_value=np.nan)
+    elif _is_plain_numbers(column):
+        numbers = pyarrow.array(column).cast("float64").to_numpy(zero_copy_only=False)
     else:
         codes, texts = cell_texts(_hashable(column))
         numbers = np.array([_number(text) for text in texts])[codes]

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from semiprior.errors import DataError
 from semiprior.estimators import labels
@@ -44,7 +44,8 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         if self.covariance not in ("tied", "full", "diagonal") or not self.floor > 0:
             raise ValueError("`covariance` is tied, full or diagonal, and `floor` is positive.")
         features = validate_data(self, X, dtype=np.float64)
-        given = labels.label_frame(y, None, None)
+        column = None if y is None else column_or_1d(np.asarray(y, object), warn=True)
+        given = labels.label_frame(column, None, None)
         if given.shape != (len(features), 1):
             raise DataError(f"y must have one class for each of X's {len(features)} rows.")
         rules = labels.rules_without_constraints(given)

@@ -6,9 +6,10 @@ from torch import nn
 
 from semiprior.errors import ModelFileError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.estimators.model_file import damaged, read_model
+from semiprior.estimators.model_file import FORMAT
 from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
+from semiprior.training.tensor_file import read_tensors
 
 _KINDS: dict[str, Any] = {
     SemiSupervisedClassifier.kind: SemiSupervisedClassifier,
@@ -21,7 +22,7 @@ def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
 
     A model that was trained with your own `network` needs one of the same shape here.
     """
-    description, tensors = read_model(path)
+    description, tensors = read_tensors(path, FORMAT)
     try:
         return _KINDS[description["kind"]].restore(description, tensors, network)
     except ModelFileError as error:
@@ -29,4 +30,4 @@ def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         if network is not None:
             raise ModelFileError(f"{path}: the weights do not fit this network: {error}") from error
-        raise damaged(path, error) from error
+        raise FORMAT.damaged(path, error) from error

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from semiprior.errors import DataError, counted, some_of
+from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.estimators import breaches
 from semiprior.estimators.labels import LabelForm
 from semiprior.logic import encoding
@@ -19,7 +19,9 @@ from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name
 
-_ROWS_AT_ONCE = 4096
+_CELLS_AT_ONCE = 2_000_000
+# A label that was given has probability 1, up to this.
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,22 @@ class Predictions:
     def labels(self) -> pd.DataFrame:
         """The assignments' labels, spelt as in the training table."""
         return self.form.frame(self.rules, self.assignments).set_axis(self.index)
+
+    def sure_labels(self, min_confidence: float) -> pd.DataFrame:
+        """The labels, with each left empty if its own probability is below `min_confidence`.
+
+        In a taxonomy, a row so keeps the levels that the model is sure of.
+        """
+        if not 0 <= min_confidence <= 1:
+            raise SemipriorError(
+                f"a confidence lies between 0 and 1, and {min_confidence} does not."
+            )
+        sure, rows = self.assignments.copy(), np.arange(len(self.assignments))
+        for at, name in enumerate(self.rules.names):
+            if min_confidence and name in self.probabilities:
+                chances = self.probabilities[name][rows, sure[:, at]]
+                sure[chances < min_confidence - _ROUNDING, at] = UNKNOWN
+        return self.form.frame(self.rules, sure).set_axis(self.index)
 
     def probability_table(self) -> pd.DataFrame:
         """`P(name)` for a yes/no label, and `P(name=value)` for the rest."""
@@ -79,7 +97,8 @@ def predictions_from(
     model = Prior(rules)
     layout = model.space.layout
     modes, confidences, marginals = [], [], []
-    chunks = zip(logits.split(_ROWS_AT_ONCE), torch.tensor(known).split(_ROWS_AT_ONCE), strict=True)
+    size = min(4096, max(16, _CELLS_AT_ONCE // rules.width))
+    chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
         posterior = model.posterior(chunk.double(), given).given(given)
         modes.append(posterior.mode if decode else given)

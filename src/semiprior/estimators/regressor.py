@@ -7,17 +7,18 @@ import pandas as pd
 import torch
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
-from semiprior.estimators.model_file import Description
 from semiprior.priors.output import OutputPrior
-from semiprior.training.fitting import fit_ensemble
-from semiprior.training.loop import Augment, Lesson, gaussian_noise, outputs_of
+from semiprior.training.learners.networks import Ensemble, Noise, Perceptron
+from semiprior.training.loop import Augment, Lesson, Run, Schedule, train
+from semiprior.training.tensor_file import Description
+from semiprior.training.workshop import own_network, steps_for
 
 _INPUT_NOISE = 0.1
+_HIDDEN = (256, 256)
 
 
 class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
@@ -30,8 +31,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         weight: The prior's weight w_u. With 0, only the labelled rows count.
         components: The size of the prior's mixture.
         noise: The deviation of a prediction's error, as a share of the targets' deviation.
-        network, augment, steps, random_state, verbose: As for `SemiSupervisedClassifier`. The
-            network predicts targets that are centred, and scaled by one common factor.
+        network, augment, steps, random_state, verbose, device: As for `SemiSupervisedClassifier`.
+            The network predicts targets that are centred, and scaled by one common factor.
     """
 
     kind = "regressor"
@@ -47,6 +48,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         steps: int | None = None,
         random_state: Any = None,
         verbose: bool = False,
+        device: str = "cpu",
     ) -> None:
         self.weight = weight
         self.components = components
@@ -56,6 +58,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         self.steps = steps
         self.random_state = random_state
         self.verbose = verbose
+        self.device = device
 
     def fit(self, X: Any, y: Any, target_sample: Any = None) -> Self:
         """In `y`, NaN is unknown. `target_sample` holds more targets, which belong to no row."""
@@ -82,16 +85,15 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         )
         prior = OutputPrior((whole - self.centre_) / self.scale_, self.components, self.noise)
         standard = torch.tensor((targets - self.centre_) / self.scale_, dtype=torch.float32)
-        noise = gaussian_noise(_INPUT_NOISE) if self.network is None else None
-        with self._seeded():
-            lesson = self._lesson(features, standard, prior)
-            self.network_ = fit_ensemble(lesson, targets.shape[1], self._plan(noise))
+        with self._running(*self._start()) as run:
+            self.network_ = self._train(
+                self._lesson(features, standard, prior), targets.shape[1], run
+            )
         return self
 
     def predict(self, X: Any) -> Any:
         """Outputs shaped like `y`."""
-        check_is_fitted(self, "network_")
-        outputs = outputs_of(self.network_, self._features(X)).double().numpy()
+        outputs = self._outputs(X).double().numpy()
         outputs = (outputs * self.scale_ + self.centre_).reshape(len(outputs), *self.target_shape_)
         if self.target_names_:
             return pd.DataFrame(outputs, self._table(X).index, self.target_names_)
@@ -104,18 +106,34 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(targets[known], outputs[known], sample_weight=weights))
 
+    def _train(self, lesson: Lesson, width: int, run: Run) -> Ensemble:
+        run.reseed("network")
+        network: nn.Module
+        if self.network is None:
+            network = Perceptron([lesson.features.shape[1], *_HIDDEN, width])
+        else:
+            network = own_network(self.network, lesson.features, width)
+        noise = self.augment or Noise(_INPUT_NOISE if self.network is None else 0.0)
+        schedule = Schedule(self.steps or steps_for(len(lesson.features), len(lesson.labelled)))
+        run.progress.retotal(schedule.steps)
+        trained = train(network, lesson, schedule, noise, run, "network")
+        return Ensemble([trained], torch.ones(1), torch.ones(()), torch.zeros(width))
+
     def _lesson(self, features: Tensor, targets: Tensor, prior: OutputPrior) -> Lesson:
         is_known, filled = ~targets.isnan(), targets.nan_to_num()
 
-        def loss(ours: Tensor, labelled: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
-            errors = (ours - filled[labelled]) * is_known[labelled] / self.noise
+        labelled = is_known.any(1).nonzero()[:, 0]
+
+        def loss(ours: Tensor, places: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
+            at = labelled[places]
+            errors = (ours - filled[at]) * is_known[at] / self.noise
             of_labelled = errors.square().sum(1).mean() / 2
             if not share:
                 return of_labelled
             return of_labelled - share * self.weight * prior.log_prob(theirs).mean()
 
         unlabelled = (~is_known.all(1) & bool(self.weight)).nonzero()[:, 0]
-        return Lesson(features, is_known.any(1).nonzero()[:, 0], unlabelled, loss)
+        return Lesson(features, labelled, unlabelled, loss)
 
     def _targets(self, given: Any, name: str) -> np.ndarray:
         if given is None:

@@ -1,17 +1,19 @@
-"""Delimited text as people save it, split into a header and rows of text."""
+"""Delimited text as people save it, cut into rows of cells."""
 
 import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from semiprior.errors import DataError
 from semiprior.tables.cells import composed
+from semiprior.tables.records import SAMPLE_ROWS, Record, header_and_body
 
 _SEPARATORS = ",;\t|"
-_SAMPLE_ROWS = 50
+_SAMPLE_LINES = 1000
 _LAST_LINE = "\ufffe"
 _SEPARATOR_HINT = re.compile(r"sep=(.)\r?\n")
 
@@ -25,83 +27,59 @@ class Cells:
     header: list[str]
     rows: list[list[str]]
     lines: list[int]  # where each row starts in the file
-    separator: str
 
 
 def split_cells(text: str, name: str) -> Cells:
-    """Find the separator and the header, and drop titles, empty rows and stray spaces."""
-    if "\0" in text:
-        raise DataError(f"{name}: this is not UTF-8 text. Save it as CSV in UTF-8.")
-    text = composed(text)
-    if hint := _SEPARATOR_HINT.match(text):
-        separator, text = hint[1], "\n" + text[hint.end() :]
-    else:
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(text, candidate))
-    records = _records(text, separator, name)
-    if not records:
-        raise DataError(f"{name}: the file is empty.")
-    start = _header_position(records)
-    header_line, header = records[start]
-    body = [(line, row) for line, row in records[start + 1 :] if row != header or len(row) == 1]
-    for line, row in body:
-        if len(row) < len(header) and any(header[len(row) :]):
-            raise DataError(_ragged(name, line, row, header, "Add the missing separators."))
-        if any(row[len(header) :]):
-            raise DataError(_ragged(name, line, row, header, "Quote text that holds a separator."))
-        row.extend([""] * (len(header) - len(row)))
+    """A small table, whole."""
+    _, records = split_lines(io.StringIO(text, newline=""), name)
+    header, records = header_and_body(records, name)
+    body = list(records)
     kept = [at for at, title in enumerate(header) if title or any(row[at] for _, row in body)]
     titles = [header[at] or f"Unnamed: {at}" for at in kept]
-    for title, times in Counter(titles).items():
-        if times > 1:
-            raise DataError(f"{name}:{header_line}: two columns are called `{title}`. Rename one.")
-    rows = [row if len(kept) == len(row) else [row[at] for at in kept] for _, row in body]
-    return Cells(titles, rows, [line for line, _ in body], separator)
+    return Cells(titles, [[row[at] for at in kept] for _, row in body], [line for line, _ in body])
 
 
-def _regularity(text: str, separator: str) -> tuple[int, int]:
+def split_lines(lines: Iterable[str], name: str) -> tuple[str, Iterator[Record]]:
+    """The separator, and the rows without their stray spaces."""
+    rest = map(composed, lines)
+    first = list(islice(rest, _SAMPLE_LINES))
+    if any("\0" in line for line in first):
+        raise DataError(f"{name}: this is not UTF-8 text. Save it in UTF-8, or give --encoding.")
+    if first and (hint := _SEPARATOR_HINT.fullmatch(first[0])):
+        separator, first[0] = hint[1], "\n"
+    else:
+        separator = max(_SEPARATORS, key=lambda candidate: _regularity(first, candidate))
+    return separator, _records(chain(first, rest), separator, name)
+
+
+def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     """How many of the first rows this separator cuts to one width above 1, and that width."""
-    stream = io.StringIO(text[:1_000_000], newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    rows = filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True))
     try:
-        widths = Counter(len(row) for row in islice(reader, _SAMPLE_ROWS) if any(row))
+        widths = [len(row) for row in islice(rows, SAMPLE_ROWS)]
     except csv.Error:
         return (0, 0)
-    best = max(((rows, width) for width, rows in widths.items() if width > 1), default=(0, 0))
-    return best if best[0] >= widths[1] else (0, 0)
+    counts = Counter(widths)
+    best = max(((times, width) for width, times in counts.items() if width > 1), default=(0, 0))
+    return best if best[0] >= counts[1] else (0, 0)
 
 
-def _records(text: str, separator: str, name: str) -> list[tuple[int, list[str]]]:
+def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
     # A quote that is left open swallows this last line.
-    stream = io.StringIO(f"{text}\n{_LAST_LINE}", newline="")
-    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
-    records, line = [], 1
+    reader = csv.reader(chain(lines, [_LAST_LINE]), delimiter=separator, skipinitialspace=True)
+    line = 1
     try:
         for row in reader:
-            cells = [_unguarded(cell.strip()) for cell in row]
-            if any(cells):
-                records.append((line, cells))
+            if row == [_LAST_LINE]:
+                return
+            if row and row[-1].endswith(_LAST_LINE):
+                raise DataError(f"{name}:{line}: a quote in this row is never closed.")
+            cells = list(map(str.strip, row))
+            yield line, list(map(_unguarded, cells)) if "'" in "".join(cells) else cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise DataError(f"{name}:{line}: {error}. Is a quote left open?") from error
-    line, cells = records.pop()
-    if cells != [_LAST_LINE]:
-        raise DataError(f"{name}:{line}: a quote in this row is never closed.")
-    return records
 
 
 def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
-
-
-def _header_position(records: list[tuple[int, list[str]]]) -> int:
-    """The first row that is about as full as the fullest: above it stand only titles."""
-    filled = [sum(map(bool, row)) for _, row in records[:_SAMPLE_ROWS]]
-    enough = 2 if max(filled) == 2 else max(filled) // 2 + 1
-    position = next(at for at, cells in enumerate(filled) if cells >= enough)
-    # A data frame saved with its index leaves the first title empty.
-    above = records[position - 1][1] if position else []
-    return position - 1 if len(above) == 2 and not above[0] else position
-
-
-def _ragged(name: str, line: int, row: list[str], header: list[str], cure: str) -> str:
-    return f"{name}:{line}: the row has {len(row)} cells and the header {len(header)}. {cure}"

@@ -20,7 +20,7 @@ def row_name(frame: pd.DataFrame, position: int) -> str:
     if "source" not in frame.attrs:
         return f"row {frame.index[position]}"
     line = f" (line {frame.index[position]})" if frame.index.name == "line" else ""
-    return f"row {position + 1}{line}"
+    return f"row {frame.attrs.get('rows_before', 0) + position + 1}{line}"
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str], wanted_by: str) -> None:

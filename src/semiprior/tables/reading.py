@@ -1,82 +1,89 @@
-"""Reading CSV and Parquet into data frames."""
+"""Reading a table of any format, whole or a batch at a time."""
 
-import re
-from collections.abc import Sequence
+import codecs
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
-import pyarrow
 
 from semiprior.errors import DataError
 from semiprior.files import StrPath
-from semiprior.tables.delimited import split_cells
+from semiprior.tables import arff
+from semiprior.tables.arff_labels import DeclaredLabels, declared_labels
+from semiprior.tables.delimited import split_lines
+from semiprior.tables.excel import sheet_records
+from semiprior.tables.parquet import parquet_batches
+from semiprior.tables.texts import text_batches
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
-
-_SPACES = " '\u00a0\u202f"
-_DIGIT = re.compile("[0-9]")
-_LOCAL = re.compile(f"[,−{_SPACES}]")
-# The form of a number, by its decimal mark.
-_FORMS = {
-    mark: re.compile(
-        f"[-−+]?(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{other}{_SPACES}][0-9]{{3}})+)"
-        f"(?:[{mark}][0-9]+)?(?:[eE][-+]?[0-9]+)?"
-    )
-    for mark, other in [(".", ","), (",", ".")]
-}
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
-def read_table(path: StrPath) -> pd.DataFrame:
-    """Read a table, and remember its name for messages.
+@dataclass(frozen=True)
+class TableFile:
+    """A file's frames remember its name, for messages.
 
-    Cells of a text file stay text, so that `007` and `None` keep their spelling. Empty ones
+    Except in Parquet, cells stay text, so that `007` and `None` keep their spelling. Empty ones
     are missing, and the index holds each row's line.
     """
-    path = Path(path)
-    frame = _parquet(path) if path.suffix.lower() in PARQUET_SUFFIXES else _delimited(path)
-    if frame.empty:
-        raise DataError(f"{path}: the table has no rows.")
-    frame.attrs["source"] = str(path)
-    return frame
 
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None
 
-def _parquet(path: Path) -> pd.DataFrame:
-    with path.open("rb") as stream:
+    def read(self) -> pd.DataFrame:
+        batches = list(self.batches(hold=True))
+        frame = pd.concat(batches) if len(batches) > 1 else batches[0]
+        frame.attrs = batches[0].attrs
+        return frame
+
+    def batches(self, *, hold: bool = False) -> Iterator[pd.DataFrame]:
+        """The rows, in constant memory unless the caller says that it will `hold` them all."""
+        before = 0
+        for frame in self._frames(hold):
+            if frame.index.name != "line":
+                frame.index = pd.RangeIndex(before, before + len(frame))
+            frame.attrs = {"source": str(self.path), "rows_before": before}
+            before += len(frame)
+            yield frame
+        if not before:
+            raise DataError(f"{self.path}: the table has no rows.")
+
+    def declared_labels(self) -> DeclaredLabels | None:
+        """The labels that the file itself names, as only ARFF can."""
+        if self.path.suffix.lower() != ".arff":
+            return None
+        header = arff.read_header(arff.content(self._lines()), str(self.path))
+        return declared_labels(header, self.path)
+
+    def _frames(self, hold: bool) -> Iterator[pd.DataFrame]:
+        suffix, name = self.path.suffix.lower(), str(self.path)
+        if suffix in PARQUET_SUFFIXES:
+            return parquet_batches(self.path)
+        if suffix in WORKBOOK_SUFFIXES:
+            return text_batches(lambda: ("", sheet_records(self.path, self.sheet)), name, hold=True)
+        if suffix == ".arff":
+            lines = arff.content(self._lines())
+            return arff.read_rows(lines, arff.read_header(lines, name), name, hold=hold)
+        # A pipe can be read only once.
+        hold = hold or not self.path.is_file()
+        return text_batches(lambda: split_lines(self._lines(), name), name, hold=hold)
+
+    def _lines(self) -> Iterator[str]:
         try:
-            frame = pd.read_parquet(stream)
-        except (pyarrow.ArrowException, OSError, ValueError) as error:
-            raise DataError(f"{path}: this is not a readable Parquet file: {error}") from error
-    frame = frame.reset_index(drop=not all(frame.index.names))
-    return frame.rename(columns=lambda title: str(title).strip())
+            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+            with self.path.open(encoding="utf-8-sig" if is_utf8 else self.encoding) as stream:
+                yield from stream
+        except LookupError as error:
+            raise DataError(f"no text encoding is called `{self.encoding}`.") from error
+        except UnicodeError as error:
+            raise DataError(
+                f"{self.path}: this is not {self.encoding.upper()} text. Save it in UTF-8, or give "
+                "its --encoding, such as cp1252 or utf-16."
+            ) from error
 
 
-def _delimited(path: Path) -> pd.DataFrame:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise DataError(
-            f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8, or as Parquet."
-        ) from error
-    cells = split_cells(text, str(path))
-    lines = pd.Index(cells.lines, name="line")
-    frame = pd.DataFrame(cells.rows, index=lines, columns=cells.header, dtype=object)
-    frame = frame.where(frame != "", None)
-    for title in frame.columns:
-        if plain := _plain_numbers(frame[title].dropna().unique(), cells.separator):
-            frame[title] = frame[title].map(plain).where(frame[title].notna(), None)
-    return frame
-
-
-def _plain_numbers(texts: Sequence[str], separator: str) -> dict[str, str]:
-    """Each text without its local spelling, if all of the column's numbers share one."""
-    numbers = [text for text in texts if _DIGIT.search(text)]
-    if not any(_LOCAL.search(text) for text in numbers):
-        return {}
-    fitting = [mark for mark, form in _FORMS.items() if all(map(form.fullmatch, numbers))]
-    # 1,234 can be read both ways. Semicolons go with decimal commas; otherwise it stays text.
-    if len(fitting) > 1 and any("," in text for text in numbers):
-        fitting = [","] if separator == ";" else []
-    if not fitting:
-        return {}
-    marks = str.maketrans(dict.fromkeys(f".,{_SPACES}", "") | {fitting[0]: ".", "−": "-"})
-    return {text: text.translate(marks) if _DIGIT.search(text) else text for text in texts}
+def read_table(path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None) -> pd.DataFrame:
+    """Read CSV, TSV, Excel, Parquet or ARFF as the commands do."""
+    return TableFile(Path(path), encoding, sheet).read()

@@ -1,31 +1,63 @@
 """The neighbour graph, which carries what p(x) knows."""
 
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
 
-_CELLS_AT_ONCE = 20_000_000
+from semiprior.training.neighbours import directions, nearest
+
+NEIGHBOURS = 10
+
+# Keeps a row whose neighbours are all left out from having no edge at all.
+_OWN_WEIGHT = 1e-3
 
 
-def neighbour_graph(features: Tensor, neighbours: int = 5) -> Tensor:
-    """A symmetric nearest-neighbour graph by cosine, as a sparse matrix whose rows sum to 1."""
-    directions = normalize(features.flatten(1).float())
-    rows = len(directions)
-    count = min(neighbours, rows - 1)
-    nearest = []
-    for chunk in torch.arange(rows).split(max(1, _CELLS_AT_ONCE // rows)):
-        similarity = directions[chunk] @ directions.T
-        similarity[torch.arange(len(chunk)), chunk] = -torch.inf
-        nearest.append(similarity.topk(count).indices)
-    sources, targets = torch.arange(rows).repeat_interleave(count), torch.cat(nearest).flatten()
-    edges = torch.cat([sources * rows + targets, targets * rows + sources]).unique()
-    sources, targets = edges // rows, edges % rows
-    degrees = sources.bincount(minlength=rows)
-    starts = torch.cat([degrees.new_zeros(1), degrees.cumsum(0)])
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-        return torch.sparse_csr_tensor(
-            starts, targets, 1 / degrees[sources], (rows, rows), check_invariants=False
+@dataclass(frozen=True)
+class Graph:
+    """Each row's neighbours, and how close they are: both shaped (rows, neighbours)."""
+
+    neighbours: Tensor
+    closeness: Tensor
+
+    @classmethod
+    def of(cls, features: Tensor) -> "Graph":
+        points = directions(features)
+        return cls(*nearest(points, points, NEIGHBOURS, skip_first=True))
+
+    def among(self, rows: Tensor) -> "Graph":
+        """The graph on these rows alone, numbered in their order."""
+        numbers = torch.full((len(self.neighbours),), -1).index_copy(
+            0, rows, torch.arange(len(rows))
         )
+        neighbours = numbers[self.neighbours[rows]]
+        return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0))
+
+    def averaged(self, values: Tensor) -> Tensor:
+        """For each row, the weighted mean of its neighbours' values."""
+        return self._walk[0] @ values
+
+    def spread(self, sources: Tensor, steps: int) -> Tensor:
+        """Poisson learning (Calder et al., 2020), cut short after `steps` steps of the walk."""
+        values = inflow = sources / self._walk[1].unsqueeze(1)
+        for _ in range(steps):
+            values = inflow + self.averaged(values)
+        return values
+
+    @cached_property
+    def _walk(self) -> tuple[Tensor, Tensor]:
+        """The symmetric weights with rows that sum to 1, and what they summed to before."""
+        size, count = self.neighbours.shape
+        own, is_edge = torch.arange(size), self.closeness.flatten() > 0
+        starts, ends = own.repeat_interleave(count)[is_edge], self.neighbours.flatten()[is_edge]
+        weights = self.closeness.flatten()[is_edge]
+        edges = torch.stack([torch.cat([starts, ends, own]), torch.cat([ends, starts, own])])
+        weights = torch.cat([weights, weights, torch.full((size,), _OWN_WEIGHT)])
+        degrees = torch.zeros(size).index_add(0, edges[0], weights)
+        shares = weights / degrees[edges[0]]
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+            walk = torch.sparse_coo_tensor(edges, shares, (size, size), check_invariants=False)
+            return walk.coalesce().to_sparse_csr(), degrees

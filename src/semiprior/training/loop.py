@@ -1,34 +1,52 @@
 """The one training loop, for every method."""
 
 import copy
+import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
 from semiprior.errors import DataError
 from semiprior.progress import Progress
+from semiprior.training.checkpoint import Checkpoint, State
+from semiprior.training.processes import Processes
 
 Augment = Callable[[Tensor], Tensor]
 
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """`cooling` is the share of the steps, at the end, over which the learning rate falls to 0."""
+
     steps: int = 500
     labelled_batch: int = 64
     unlabelled_batch: int = 256
-    learning_rate: float = 2e-3
+    learning_rate: float = 3e-3
     weight_decay: float = 0.01
     averaging: float = 0.98
     warm_up: float = 0.1
-    refresh_every: int = 25
+    cooling: float = 0.0
+    refreshes: int = 12
+
+    def periods(self) -> list[range]:
+        """The steps of the warm-up, and then those between one refresh and the next."""
+        first = int(self.warm_up * self.steps)
+        length = max(1, -(-(self.steps - first) // self.refreshes))
+        starts = range(first, self.steps, length)
+        return [range(first), *(range(at, min(at + length, self.steps)) for at in starts)]
 
     def ramp(self, step: int) -> float:
         """The share of the unlabelled rows' weight: 0 through the warm-up, then rising to 1."""
-        return max(0.0, ((step + 1) / self.steps - self.warm_up) / (1 - self.warm_up))
+        first = int(self.warm_up * self.steps)
+        return max(0.0, (step + 1 - first) / (self.steps - first))
+
+    def rate(self, step: int) -> float:
+        left = 1 - step / self.steps
+        return self.learning_rate * (left / self.cooling if left < self.cooling else 1)
 
 
 @dataclass(frozen=True)
@@ -36,70 +54,143 @@ class Lesson:
     """What the loop learns from.
 
     Attributes:
-        loss: Takes the logits and the positions of a batch's labelled and unlabelled rows, and
-            the share of the unlabelled rows' weight.
-        refresh: Is shown the network now and then, and told if that is the first time.
+        loss: Takes the outputs of a batch's labelled rows and their places in `labelled`, the
+            outputs and positions of its unlabelled rows, and the share of the latter's weight.
+        refresh: Is given every row's outputs now and then, and told if that is the first time.
+        memory: What `refresh` keeps from one time to the next.
     """
 
     features: Tensor
     labelled: Tensor
     unlabelled: Tensor
     loss: Callable[[Tensor, Tensor, Tensor, Tensor, float], Tensor]
-    refresh: Callable[[nn.Module, bool], None] | None = None
+    refresh: Callable[[Tensor, bool], None] | None = None
+    memory: nn.Module = field(default_factory=nn.Module)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the networks of one fit share."""
+
+    seed: int
+    processes: Processes
+    checkpoint: Checkpoint
+    progress: Progress
+
+    def reseed(self, name: str) -> int:
+        """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""
+        seed = zlib.crc32(f"{self.seed} {name}".encode())
+        torch.manual_seed(seed)
+        return seed
 
 
 def train(
-    network: nn.Module, lesson: Lesson, schedule: Schedule, augment: Augment, progress: Progress
+    network: nn.Module, lesson: Lesson, schedule: Schedule, augment: Augment, run: Run, name: str
 ) -> nn.Module:
     """Train the network, and return a copy with the moving average of its weights."""
-    average = copy.deepcopy(network).eval().requires_grad_(False)
-    optimiser = torch.optim.AdamW(
-        [parameter for parameter in network.parameters() if parameter.requires_grad],
-        lr=schedule.learning_rate,
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
-    network.train()
-    steps_with_unlabelled = 0
-    for step in range(schedule.steps):
-        share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
-        if share and lesson.refresh and steps_with_unlabelled % schedule.refresh_every == 0:
-            lesson.refresh(network.eval(), steps_with_unlabelled == 0)
-            network.train()
-        steps_with_unlabelled += share > 0
-        labelled = _draw(lesson.labelled, schedule.labelled_batch)
-        unlabelled = _draw(lesson.unlabelled, schedule.unlabelled_batch if share else 0)
-        outputs = network(augment(lesson.features[torch.cat([labelled, unlabelled])]))
-        of_labelled, of_unlabelled = outputs.split([len(labelled), len(unlabelled)])
-        loss = lesson.loss(of_labelled, labelled, of_unlabelled, unlabelled, share)
+    processes = run.processes
+    trainee = _Trainee(network.to(processes.device), lesson, schedule)
+    done = trainee.restore(run.checkpoint.states.get(name))
+    shared = processes.synchronised(network)
+    for number, period in enumerate(schedule.periods()):
+        if number < done:
+            run.progress.advance(len(period))
+            continue
+        if number and run.checkpoint.is_due:
+            run.checkpoint.keep(name, trainee.state(number))
+        run.reseed(f"{name} {number}")
+        if number and lesson.refresh and len(lesson.unlabelled):
+            mine = processes.share(lesson.features)
+            outputs = outputs_of(network.eval(), mine, processes.device)
+            lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
+        network.train()
+        for step in period:
+            trainee.learn(_loss(shared, lesson, schedule, augment, processes, step), step)
+            run.progress.advance()
+    run.checkpoint.keep(name, trainee.result(len(schedule.periods())))
+    return trainee.average.cpu()
+
+
+def _loss(
+    network: nn.Module,
+    lesson: Lesson,
+    schedule: Schedule,
+    augment: Augment,
+    processes: Processes,
+    step: int,
+) -> Tensor:
+    share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
+    places = processes.share(torch.randint(len(lesson.labelled), (schedule.labelled_batch,)))
+    others = lesson.unlabelled[:0]
+    if share:
+        drawn = torch.randint(len(lesson.unlabelled), (schedule.unlabelled_batch,))
+        others = lesson.unlabelled[processes.share(drawn)]
+    batch = lesson.features.index_select(0, torch.cat([lesson.labelled[places], others]))
+    outputs = network(augment(batch.to(processes.device))).cpu()
+    of_labelled, of_others = outputs.split([len(places), len(others)])
+    return lesson.loss(of_labelled, places, of_others, others, share)
+
+
+class _Trainee:
+    """A network with its optimiser and its moving average."""
+
+    def __init__(self, network: nn.Module, lesson: Lesson, schedule: Schedule) -> None:
+        self.average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._schedule = schedule
+        self._modules = nn.ModuleDict(
+            {"network": network, "average": self.average, "memory": lesson.memory}
+        )
+        self._optimiser = torch.optim.AdamW(
+            [parameter for parameter in network.parameters() if parameter.requires_grad],
+            weight_decay=schedule.weight_decay,
+            fused=True,
+        )
+        self._weights = list(zip(self.average.parameters(), network.parameters(), strict=True))
+        self._has_buffers = any(True for _ in network.buffers())
+
+    def learn(self, loss: Tensor, step: int) -> None:
         if not loss.isfinite():
             raise DataError(
                 f"the loss became {loss.item()} at step {step + 1}, so training stopped."
             )
-        optimiser.zero_grad()
+        self._optimiser.param_groups[0]["lr"] = self._schedule.rate(step)
+        self._optimiser.zero_grad()
         loss.backward()
-        optimiser.step()
-        _follow(average, network, min(schedule.averaging, step / (step + 4)))
-        progress.advance()
-    return average
+        self._optimiser.step()
+        with torch.no_grad():
+            for ours, theirs in self._weights:
+                ours.lerp_(theirs, 1 - min(self._schedule.averaging, step / (step + 4)))
+            if self._has_buffers:
+                buffers = self._modules["network"].buffers()
+                for our_buffer, their_buffer in zip(self.average.buffers(), buffers, strict=True):
+                    our_buffer.copy_(their_buffer)
+
+    def result(self, periods: int) -> State:
+        return {"periods": torch.tensor(periods), **self.average.state_dict(prefix="average.")}
+
+    def state(self, periods: int) -> State:
+        moments = {
+            f"optimiser.{at}.{name}": value
+            for at, values in self._optimiser.state_dict()["state"].items()
+            for name, value in values.items()
+        }
+        state = {"periods": torch.tensor(periods), **self._modules.state_dict(), **moments}
+        return {name: tensor.clone() for name, tensor in state.items()}
+
+    def restore(self, state: State | None) -> int:
+        """Take up a stored state, and return how many periods it has behind it."""
+        if state is None:
+            return 0
+        self._modules.load_state_dict(state, strict=False)
+        stored = self._optimiser.state_dict()
+        for key, value in state.items():
+            if key.startswith("optimiser."):
+                _, at, name = key.split(".")
+                stored["state"].setdefault(int(at), {})[name] = value.clone()
+        self._optimiser.load_state_dict(stored)
+        return int(state["periods"])
 
 
 @torch.no_grad()
-def outputs_of(network: nn.Module, features: Tensor) -> Tensor:
-    return torch.cat([network(chunk) for chunk in features.split(_ROWS_AT_ONCE)])
-
-
-def gaussian_noise(deviation: float) -> Augment:
-    return lambda features: features.add(torch.randn_like(features), alpha=deviation)
-
-
-def _draw(rows: Tensor, count: int) -> Tensor:
-    return rows[torch.randint(len(rows), (count,))] if count else rows[:0]
-
-
-@torch.no_grad()
-def _follow(average: nn.Module, network: nn.Module, decay: float) -> None:
-    for ours, theirs in zip(average.parameters(), network.parameters(), strict=True):
-        ours.lerp_(theirs, 1 - decay)
-    for our_buffer, their_buffer in zip(average.buffers(), network.buffers(), strict=True):
-        our_buffer.copy_(their_buffer)
+def outputs_of(network: nn.Module, features: Tensor, device: torch.device | str = "cpu") -> Tensor:
+    return torch.cat([network(chunk.to(device)).cpu() for chunk in features.split(_ROWS_AT_ONCE)])

@@ -21,70 +21,18 @@ from semiprior.priors.pseudo_label import PseudoLabelPrior
 from semiprior.priors.relaxed import RelaxedPrior
 from semiprior.priors.renyi import RenyiPrior
 from semiprior.priors.rule import RulePrior
-from semiprior.priors.target import TargetPrior
 from semiprior.priors.weighted import WeightedPrior
 from semiprior.rules import Rules
 from semiprior.training.generative import fit_mixture
-from semiprior.training.graph import neighbour_graph
-from semiprior.training.loop import Lesson, outputs_of
-from semiprior.training.objective import Output, SemiSupervisedLoss
+from semiprior.training.lessons import RECIPE_WEIGHT, Method
+from semiprior.training.objective import Output
 from semiprior.training.rows import Rows
-from semiprior.training.targets import ClassTargets, MarginalTargets, Recipe
+from semiprior.training.targets import Recipe
 
 _WEIGHT = 0.3
 # A fitted density is far steeper than an entropy.
 _LEARNED_WEIGHT = 0.03
 _TEMPERATURE = 2.0
-
-
-@dataclass(frozen=True)
-class Method:
-    """A prior, its weight w_u, and what the model outputs.
-
-    Attributes:
-        start: Is given every row's logits, once the labels-only warm-up is over.
-        targets: Turns every row's logits into targets for the prior, now and then.
-    """
-
-    prior: Prior
-    weight: float
-    output: Output = "posterior"
-    start: Callable[[Tensor], object] | None = None
-    targets: Callable[[Tensor], Tensor] | None = None
-
-    def lesson(self, rows: Rows) -> Lesson:
-        objective = SemiSupervisedLoss(self.prior, rows.rules, output=self.output)
-        per_row: dict[str, Tensor] = {}
-
-        def loss(
-            ours: Tensor, labelled: Tensor, theirs: Tensor, others: Tensor, share: float
-        ) -> Tensor:
-            objective.unlabelled_weight = share * self.weight
-            options = {name: values[others] for name, values in per_row.items()}
-            return objective(ours, rows.known[labelled], theirs, rows.known[others], **options)
-
-        def refresh(network: nn.Module, is_first: bool) -> None:
-            if self.start is not None and is_first:
-                self.start(outputs_of(network, rows.features))
-            if self.targets is not None:
-                per_row["targets"] = self.targets(outputs_of(network, rows.features))
-
-        unlabelled = rows.unlabelled if self.weight else rows.unlabelled[:0]
-        return Lesson(rows.features, rows.labelled, unlabelled, loss, refresh)
-
-
-def supervised(rows: Rows) -> Method:
-    return Method(rows.model, weight=0.0)
-
-
-def recipe(rows: Rows) -> Method:
-    if not len(rows.unlabelled):
-        return supervised(rows)
-    graph = neighbour_graph(rows.features)
-    if rows.classes is None:
-        return Method(TargetPrior(rows.rules), 2.0, targets=MarginalTargets(rows, graph, Recipe()))
-    targets = ClassTargets(rows, rows.classes, graph, Recipe())
-    return Method(TargetPrior(rows.rules), 2.0, targets=targets)
 
 
 def _on_posterior(prior: Callable[[Rules], Prior]) -> Callable[[Rows], Method]:
@@ -97,12 +45,13 @@ def _on_independent(prior: Callable[[Rules], Prior]) -> Callable[[Rows], Method]
 
 
 def weighted(rows: Rows) -> Method:
-    if rows.classes is None:
-        by_label = rows.value_proportions.split(rows.model.space.layout.sizes)
+    classes = rows.outcomes.classes
+    if classes is None:
+        by_label = rows.value_proportions.split(rows.outcomes.layout.sizes)
         factors = dict(zip(rows.rules.labels, by_label, strict=True))
         prior = WeightedPrior(rows.rules, factors=factors, temperature=_TEMPERATURE)
     else:
-        labels = rows.classes[:, : rows.known.shape[1]]
+        labels = classes[:, : rows.known.shape[1]]
         prior = WeightedPrior(rows.rules, labels, rows.class_proportions, temperature=_TEMPERATURE)
     return Method(prior, _WEIGHT, "independent")
 
@@ -118,7 +67,7 @@ def learned(rows: Rows) -> Method:
 
 def gaussian(rows: Rows) -> Method:
     """The two classes' separation and shares come from the generative model of Eq. 1."""
-    layout = rows.model.space.layout
+    layout = rows.outcomes.layout
     shown = layout.one_hot(rows.known)
     if layout.sizes != [2] or not shown.any(0).all() or rows.features.dim() != 2:
         raise DataError("the `gaussian` method needs a table with one label, and both its values.")
@@ -130,9 +79,8 @@ def gaussian(rows: Rows) -> Method:
 
 
 METHODS: dict[str, Callable[[Rows], Method]] = {
-    "auto": recipe,
-    "supervised": supervised,
-    "recipe": recipe,
+    "supervised": lambda rows: Method(),
+    "recipe": lambda rows: Method(Recipe(), RECIPE_WEIGHT),
     "entropy": _on_posterior(EntropyPrior),
     "exclusion": _on_posterior(ExclusionPrior),
     "pseudo-label": _on_posterior(PseudoLabelPrior),
@@ -149,26 +97,47 @@ METHODS: dict[str, Callable[[Rows], Method]] = {
 }
 
 
-def method_for(
-    choice: str | Prior, output: Output | None, weight: float | None
-) -> Callable[[Rows], Method]:
-    """The method of this name or with this prior, with the user's changes."""
-    if not isinstance(choice, Prior) and choice not in METHODS:
-        hint = did_you_mean(str(choice), METHODS)
-        raise SemipriorError(
-            f"no method is called `{choice}`.{hint} There are {', '.join(METHODS)}."
-        )
-    if weight is not None and not 0 <= weight < np.inf:
-        raise SemipriorError(f"the weight must be a number from 0 up, not {weight}.")
+@dataclass(frozen=True)
+class Choice:
+    """A method by name or by its prior or recipe, with the user's changes to it."""
 
-    def make(rows: Rows) -> Method:
-        method = (
-            _with_own_prior(choice, rows) if isinstance(choice, Prior) else METHODS[choice](rows)
-        )
-        method = replace(method, output=output or method.output)
-        return method if weight is None else replace(method, weight=weight)
+    method: str | Prior | Recipe = "auto"
+    output: Output | None = None
+    weight: float | None = None
 
-    return make
+    def __post_init__(self) -> None:
+        names = ["auto", *METHODS]
+        if not isinstance(self.method, Prior | Recipe) and self.method not in names:
+            hint = did_you_mean(str(self.method), names)
+            raise SemipriorError(
+                f"no method is called `{self.method}`.{hint} There are {', '.join(names)}."
+            )
+        if self.weight is not None and not 0 <= self.weight < np.inf:
+            raise SemipriorError(f"the weight must be a number from 0 up, not {self.weight}.")
+        if self.output not in (None, "posterior", "independent"):
+            raise SemipriorError(f"the output is posterior or independent, not {self.output!r}.")
+
+    @property
+    def name(self) -> str:
+        if isinstance(self.method, Recipe):
+            return "recipe"
+        return self.method if isinstance(self.method, str) else type(self.method).__name__
+
+    @property
+    def needs_graph(self) -> bool:
+        return self.name in ("auto", "recipe")
+
+    def method_for(self, rows: Rows, recipe: Recipe) -> Method:
+        if isinstance(self.method, Prior):
+            method = _with_own_prior(self.method, rows)
+        else:
+            method = METHODS[self.name](rows)
+        return replace(
+            method,
+            prior=recipe if self.name == "recipe" else method.prior,
+            output=self.output or method.output,
+            weight=method.weight if self.weight is None else self.weight,
+        )
 
 
 def _with_own_prior(prior: Prior, rows: Rows) -> Method:

@@ -19,24 +19,31 @@ class ConvNet(nn.Module):
     def __init__(self, outputs: int, channels: int = 1, size: int = 16) -> None:
         super().__init__()
 
-        def block(inputs: int, filters: int, kernel: int, stride: int) -> list[nn.Module]:
-            convolution = nn.Conv2d(inputs, filters, kernel, stride, kernel // 2, bias=False)
+        self.settings = {"outputs": outputs, "channels": channels, "size": size}
+
+        def block(inputs: int, filters: int, stride: int) -> list[nn.Module]:
+            convolution = nn.Conv2d(inputs, filters, 3, stride, padding=1, bias=False)
             return [convolution, nn.BatchNorm2d(filters), nn.ReLU(inplace=True)]
 
-        self.layers = nn.Sequential(
-            *block(channels, 2 * size, 5, 2),
-            *block(2 * size, 3 * size, 3, 2),
-            *block(3 * size, 3 * size, 3, 1),
-            *block(3 * size, 6 * size, 3, 2),
-            nn.AdaptiveAvgPool2d(4),
-            nn.Flatten(),
-            nn.Linear(96 * size, 8 * size),
-            nn.ReLU(inplace=True),
-            nn.Linear(8 * size, outputs),
+        self.convolutions = nn.Sequential(
+            *block(4 * channels, size * 3 // 2, 1),
+            *block(size * 3 // 2, 3 * size, 2),
+            *block(3 * size, 3 * size, 1),
+            *block(3 * size, 4 * size, 2),
+        )
+        self.head = nn.Sequential(
+            nn.Linear(64 * size, 8 * size), nn.ReLU(inplace=True), nn.Linear(8 * size, outputs)
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.layers(_with_channels(images).contiguous(memory_format=torch.channels_last))
+        batch = _with_channels(images)
+        even = functional.pad(batch, (0, batch.shape[3] % 2, 0, batch.shape[2] % 2))
+        # Each 2×2 patch becomes channels: a convolution over a single channel is slow.
+        patches = functional.pixel_unshuffle(even, 2).contiguous(memory_format=torch.channels_last)
+        maps = self.convolutions(patches)
+        if maps.shape[2:] != (4, 4):
+            maps = functional.adaptive_avg_pool2d(maps, 4)
+        return self.head(maps.flatten(1))
 
 
 class RandomWarp(nn.Module):
@@ -55,9 +62,12 @@ class RandomWarp(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         batch = _with_channels(images)
         rows, _, height, width = batch.shape
+        # Some images stay almost as they are, like those that will be predicted.
+        strengths = batch.new_empty(rows).uniform_(0, self.strength)
 
         def uniform(reach: float, *shape: int) -> Tensor:
-            return batch.new_empty(rows, *shape).uniform_(-1, 1) * reach * self.strength
+            noise = batch.new_empty(rows, *shape).uniform_(-reach, reach)
+            return noise * strengths.view(rows, *[1] * len(shape))
 
         angle, shear = uniform(math.radians(20)), uniform(0.25)
         cos, sin = angle.cos(), angle.sin()
@@ -72,7 +82,7 @@ class RandomWarp(nn.Module):
         grid = grid + bend.permute(0, 2, 3, 1)
         warped = functional.grid_sample(batch, grid, padding_mode="border", align_corners=False)
         centre = batch.new_empty(rows, 1, 1, 2).uniform_(-1, 1)
-        outside = (grid - centre).abs().amax(-1) >= 0.3 * self.strength
+        outside = (grid - centre).abs().amax(-1) >= uniform(0.4, 1, 1)
         return (warped * outside.unsqueeze(1)).reshape(images.shape)
 
 

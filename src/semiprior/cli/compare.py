@@ -1,0 +1,57 @@
+"""`semiprior compare`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from semiprior.cli import options
+from semiprior.cli.task import Options, read_task, with_options
+from semiprior.errors import counted
+from semiprior.files import write_whole
+
+
+@with_options
+def compare(
+    chosen: Options,
+    table: options.Table,
+    method: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Only these, beside supervised. Repeatable."),
+    ] = None,
+    report: options.Report = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score every method on the same folds of the labelled rows."""
+    if report:
+        options.check_output(report, table, chosen.rules, chosen.label_sample, flag="--report")
+    task = read_task(table, chosen)
+    names = [name.strip() for each in method or [] for name in each.split(",")]
+    scores = task.model.compare(task.features, task.labels, **task.extras, methods=names)
+
+    from semiprior.training.processes import is_first_process
+
+    if not is_first_process():
+        return
+    if report:
+        from semiprior.report.page import comparison_page
+
+        with write_whole(report) as stream:
+            stream.write(comparison_page(table.name, scores).encode())
+    if as_json:
+        print(json.dumps([asdict(score) for score in scores], indent=2))
+        return
+    print(f"Every label right, in % of {counted(scores[0].rows, 'held-out row')}:")
+    print(f"  {'method':<14}{'score':>11}{'over supervised':>18}")
+    for each in scores:
+        if each.problem:
+            print(f"  {each.method:<14}not run: {each.problem}")
+            continue
+        score, error, gain, gain_error = (
+            100 * (figure or 0)
+            for figure in (each.score, each.standard_error, each.gain, each.gain_error)
+        )
+        lead = "" if each.method == "supervised" else f"{gain:+.1f} ± {gain_error:.1f}"
+        print(f"  {each.method:<14}{f'{score:.1f} ± {error:.1f}':>11}{lead:>18}".rstrip())
+    print("± is one standard error. A lead of less than two of them may well be chance.")

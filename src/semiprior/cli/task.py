@@ -1,0 +1,203 @@
+"""What `fit` and `compare` share: their options, and the task that those describe."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from semiprior.circuits.budget import Budget
+from semiprior.cli import options
+from semiprior.errors import SemipriorError, some_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.rules import Rules
+
+
+def _columns(text: str) -> Any:
+    return typer.Option(metavar="COL", help=text)
+
+
+def _name(text: str) -> Any:
+    return typer.Option(metavar="NAME", help=text)
+
+
+@dataclass(frozen=True)
+class Options:
+    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules file.")] = None
+    labels: options.Labels = None
+    ignore: Annotated[list[str] | None, _columns("No feature; `predict` copies it.")] = None
+    text: Annotated[list[str] | None, _columns("A column of prose.")] = None
+    image: Annotated[list[str] | None, _columns("A column of paths to pictures.")] = None
+    group: Annotated[str | None, _columns("Rows that share its value stay in one fold.")] = None
+    label_sample: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Labels that belong to no row.")
+    ] = None
+    learn_rules: Annotated[
+        bool, typer.Option("--learn-rules", help="Learn rules from the labels, and obey them.")
+    ] = False
+    output: Annotated[
+        Literal["posterior", "independent"] | None,
+        typer.Option(help="What the network is trained to give, if not the method's own."),
+    ] = None
+    weight: Annotated[
+        float | None, typer.Option(help="The unlabelled rows' weight, if not the method's own.")
+    ] = None
+    steps: Annotated[
+        int | None, typer.Option(min=1, help="Steps for each network, if not as the table needs.")
+    ] = None
+    skip_invalid: Annotated[
+        bool, typer.Option("--skip-invalid", help="Go on without labels that break the rules.")
+    ] = False
+    text_model: Annotated[str | None, _name("A sentence-transformers model, or its folder.")] = None
+    image_model: Annotated[str | None, _name("A transformers image model, or its folder.")] = None
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the model.")] = 0
+    device: Annotated[str, _name("Where to train the networks, such as cuda.")] = "cpu"
+    encoding: options.Encoding = "utf-8"
+    sheet: options.Sheet = None
+    compile_seconds: options.CompileSeconds = Budget.seconds
+    compile_megabytes: options.CompileMegabytes = Budget.megabytes
+
+
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each field of `Options` in place of the command's parameter `chosen`."""
+    own = inspect.signature(command, eval_str=True).parameters.values()
+    shared = inspect.signature(Options).parameters.values()
+    hints = inspect.get_annotations(Options, eval_str=True)
+    parameters = [p for p in own if p.name != "chosen"]
+    parameters += [p.replace(annotation=hints[p.name]) for p in shared]
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        chosen = Options(**{field.name: given.pop(field.name) for field in fields(Options)})
+        command(chosen=chosen, **given)
+
+    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
+    expanded.__dict__["__signature__"] = inspect.Signature(parameters)
+    return expanded
+
+
+@dataclass(frozen=True)
+class Task:
+    """`extras` are the further arguments of the classifier's `fit` and `compare`."""
+
+    model: SemiSupervisedClassifier
+    features: pd.DataFrame
+    labels: pd.DataFrame
+    extras: dict[str, Any]
+    ignored: list[str]
+
+
+def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
+    if chosen.rules is None and not chosen.labels and table.suffix.lower() != ".arff":
+        raise _no_labels()
+    from semiprior.rules import Rules
+    from semiprior.tables.reading import TableFile
+
+    budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes)
+    rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
+    frame = TableFile(table, chosen.encoding, chosen.sheet).read()
+    names = options.matching_columns(frame, chosen.labels or [], "--labels")
+    if rules is None:
+        names, rules = _declared(table, chosen, frame, names, budget)
+    else:
+        names = _labels_of(rules, frame, names, chosen)
+    roles = _roles(frame, chosen, names, rules.inputs if rules else [])
+    ignored = [name for name in frame.columns if name in roles["--ignore"] + roles["--group"]]
+    ignored = [name for name in ignored if not (rules and name in rules.inputs)]
+    features = frame.drop(columns=names + ignored)
+    sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
+
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.report.suspects import suspect_columns
+
+    declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
+    for warning in suspect_columns(features.drop(columns=declared), frame[names]):
+        warnings.warn(warning, stacklevel=1)
+    models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
+    model = SemiSupervisedClassifier(
+        rules,
+        method,
+        output=chosen.output,
+        weight=chosen.weight,
+        learn_rules=chosen.learn_rules,
+        text=roles["--text"] or None,
+        image=roles["--image"] or None,
+        steps=chosen.steps,
+        skip_invalid=chosen.skip_invalid,
+        random_state=chosen.seed,
+        verbose=True,
+        device=chosen.device,
+    ).set_params(**{name: given for name, given in models.items() if given})
+    groups = frame[roles["--group"][0]] if roles["--group"] else None
+    return Task(model, features, frame[names], {"label_sample": sample, "groups": groups}, ignored)
+
+
+def _no_labels() -> SemipriorError:
+    return SemipriorError("Say which columns are labels: give --rules FILE or --labels A,B.")
+
+
+def _declared(
+    table: Path, chosen: Options, frame: pd.DataFrame, names: list[str], budget: Budget
+) -> tuple[list[str], Rules | None]:
+    """The labels, and the rules of their hierarchy if the table itself declares one."""
+    from semiprior.rules import Rules
+    from semiprior.tables.places import require_columns
+    from semiprior.tables.reading import TableFile
+
+    if names:
+        return names, None
+    if (declared := TableFile(table, chosen.encoding).declared_labels()) is None:
+        raise _no_labels()
+    require_columns(frame, declared.names, "the file declares as a label")
+    print(f"Labels, as {table} has them: {some_of(declared.names, 6)}.", file=sys.stderr)
+    if declared.edges is None:
+        return declared.names, None
+    some_are_empty = bool(frame[declared.names].isin([0, "0"]).all(axis=1).any())
+    rules = Rules.from_hierarchy(declared.edges, allow_empty=some_are_empty, budget=budget)
+    return declared.names, rules
+
+
+def _labels_of(rules: Rules, frame: pd.DataFrame, names: list[str], chosen: Options) -> list[str]:
+    from semiprior.tables.places import require_columns
+
+    require_columns(frame, rules.names, f"{chosen.rules} declares")
+    if names and set(names) != set(rules.labels):
+        raise SemipriorError(
+            f"--labels differs from the labels of {chosen.rules}: {some_of(rules.labels)}. With "
+            "--rules, leave it out."
+        )
+    return rules.labels
+
+
+def _roles(
+    frame: pd.DataFrame, chosen: Options, labels: list[str], inputs: list[str]
+) -> dict[str, list[str]]:
+    patterns = {
+        "--ignore": chosen.ignore,
+        "--text": chosen.text,
+        "--image": chosen.image,
+        "--group": chosen.group and [chosen.group],
+    }
+    roles = {flag: options.matching_columns(frame, p or [], flag) for flag, p in patterns.items()}
+    if len(roles["--group"]) > 1:
+        raise SemipriorError(f"--group takes one column, not {some_of(roles['--group'])}.")
+    owners: dict[str, str] = {}
+    for flag, names in roles.items():
+        for name in names:
+            if name in labels or (name in inputs and flag != "--group"):
+                raise SemipriorError(f"`{name}` is a label or an input, so {flag} cannot name it.")
+            owner = owners.setdefault(name, flag)
+            if owner != flag and (owner, flag) != ("--ignore", "--group"):
+                raise SemipriorError(f"{owner} and {flag} both name `{name}`. Keep one.")
+    return roles

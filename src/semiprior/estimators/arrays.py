@@ -1,0 +1,46 @@
+"""X in any of its forms, as an array or a data frame."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from torch import Tensor
+
+from semiprior.errors import DataError
+
+_MOST_CELLS = 500_000_000
+
+
+def dense(X: Any) -> np.ndarray:
+    if isinstance(X, Tensor):
+        return X.numpy(force=True)
+    if scipy.sparse.issparse(X) and np.prod(X.shape, dtype=float) > _MOST_CELLS:
+        raise DataError(
+            f"written out, the sparse X has over {_MOST_CELLS:,} cells. Give it fewer columns "
+            "first, with scikit-learn's TruncatedSVD for instance."
+        )
+    array = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
+    if array.dtype.kind == "c":
+        raise DataError("Complex data not supported.")
+    return array
+
+
+def as_frame(X: Any) -> pd.DataFrame:
+    if isinstance(X, pd.DataFrame):
+        frame = X.rename(columns=str)
+        for name in frame.columns[frame.columns.duplicated()]:
+            raise DataError(f"two columns of X are called `{name}`. Rename one.")
+        return frame
+    array = dense(X)
+    if array.ndim != 2:
+        raise DataError(
+            f"X must be a table of rows and columns, but has shape {array.shape}. Reshape your "
+            "data, or pass a `network` that reads this shape."
+        )
+    for count, what in zip(array.shape, ["sample", "feature"], strict=True):
+        if not count:
+            raise DataError(
+                f"X has 0 {what}(s) (shape={array.shape}) while a minimum of 1 is required."
+            )
+    return pd.DataFrame(array, copy=False).rename(columns=str)

@@ -1,0 +1,80 @@
+"""Pretrained models that turn texts and pictures into vectors. None runs code of its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from semiprior.errors import DataError, SemipriorError, needs_extra
+
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+IMAGE_MODEL = "facebook/dinov2-small"
+
+Backbone = Callable[[Sequence[str]], np.ndarray]
+
+
+@lru_cache(maxsize=2)
+def text_backbone(name: str, device: str) -> Backbone:
+    with needs_extra("text", "A text column"):
+        from sentence_transformers import SentenceTransformer
+    with _loading(name, "--text-model"):
+        model = SentenceTransformer(name, device=device, trust_remote_code=False)
+    return lambda texts: np.asarray(model.encode(list(texts), show_progress_bar=False))
+
+
+@lru_cache(maxsize=2)
+def image_backbone(name: str, device: str) -> Backbone:
+    with needs_extra("image", "A column of images"):
+        from PIL import Image, ImageOps
+        from transformers import AutoModel
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+    with _loading(name, "--image-model"):
+        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+        model, report = AutoModel.from_pretrained(
+            name, trust_remote_code=False, output_loading_info=True
+        )
+    # A classifier's file has no weights for the pooler, which would then be random.
+    pools = not any("pooler" in key for key in report["missing_keys"])
+    model = getattr(model, "vision_model", model).to(device).eval()
+
+    def picture(path: str) -> Image.Image:
+        try:
+            with Image.open(path) as image:
+                upright = ImageOps.exif_transpose(image)
+        except (OSError, ValueError, Image.DecompressionBombError) as error:
+            raise DataError(f"{Path(path)}: this is not a readable image: {error}") from error
+        if upright.mode.startswith(("I", "F")):  # converting 16 bits would clip, not scale
+            pixels = np.asarray(upright, np.float64)
+            upright = Image.fromarray(
+                np.uint8(255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1))
+            )
+        return upright.convert("RGB")
+
+    @torch.no_grad()
+    def embed(paths: Sequence[str]) -> np.ndarray:
+        batch = processor([picture(path) for path in paths], return_tensors="pt")
+        outputs = model(pixel_values=batch["pixel_values"].to(device, model.dtype))
+        pooled = getattr(outputs, "pooler_output", None) if pools else None
+        vectors = outputs.last_hidden_state[:, 0] if pooled is None else pooled
+        return vectors.flatten(1).float().numpy(force=True)
+
+    return embed
+
+
+@contextmanager
+def _loading(name: str, option: str) -> Iterator[None]:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        with torch.random.fork_rng([]):
+            yield
+    except (OSError, ValueError, ImportError) as error:
+        reason = str(error).strip().splitlines()[0]
+        raise SemipriorError(
+            f"the model `{name}` cannot be loaded: {reason}\nGive {option} the name of a model on "
+            "the Hugging Face hub, or a folder that holds one."
+        ) from error

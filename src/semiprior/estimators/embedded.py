@@ -1,0 +1,109 @@
+"""Columns of text, or of paths to images, as the vectors of a pretrained model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from semiprior.errors import DataError
+from semiprior.estimators import backbones, embedding_cache
+from semiprior.logic.encoding import cell_texts
+from semiprior.progress import Progress
+from semiprior.tables.places import row_name, table_name
+
+Medium = Literal["text", "image"]
+
+_BATCH = {"text": 256, "image": 16}
+
+
+@dataclass(frozen=True)
+class Embedder:
+    device: str = "cpu"
+    verbose: bool = False
+
+    def vectors(
+        self, frame: pd.DataFrame, name: str, medium: Medium, model: str, rows: np.ndarray
+    ) -> NDArray[np.float32]:
+        """A unit vector for each of these rows, or NaNs for an empty cell."""
+        codes, texts = cell_texts(frame[name].iloc[rows])
+        items = {code: text for code, text in enumerate(texts) if text}
+        if medium == "image":
+            first = dict(zip(codes[::-1], rows[::-1], strict=True))
+            items = {code: _path(frame, first[code], text) for code, text in items.items()}
+        read = str.encode if medium == "text" else lambda path: Path(path).read_bytes()
+        keys = embedding_cache.keys_for(model, map(read, items.values()))
+        found = embedding_cache.fetch(keys)
+        wanted = {
+            key: item for key, item in zip(keys, items.values(), strict=True) if key not in found
+        }
+        found |= self._embed(wanted, name, medium, model)
+        table = np.full((len(texts), len(found[keys[0]]) if keys else 1), np.nan, np.float32)
+        for code, key in zip(items, keys, strict=True):
+            table[code] = found[key] / max(np.linalg.norm(found[key]), 1e-12)
+        return table[codes]
+
+    def _embed(
+        self, items: dict[bytes, str], name: str, medium: Medium, model: str
+    ) -> dict[bytes, np.ndarray]:
+        found: dict[bytes, np.ndarray] = {}
+        if not items:
+            return found
+        # Texts of like length waste least on padding.
+        keys, size = sorted(items, key=lambda key: len(items[key])), _BATCH[medium]
+        load = backbones.text_backbone if medium == "text" else backbones.image_backbone
+        with Progress(f"Embedding `{name}`", len(keys), show=self.verbose) as progress:
+            backbone = load(model, self.device)
+            for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
+                vectors = backbone([items[key] for key in batch]).astype(np.float32)
+                found |= (new := dict(zip(batch, vectors, strict=True)))
+                embedding_cache.store(new)
+                progress.advance(len(batch))
+        return found
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """Centred, and scaled as a whole. An empty cell counts as the mean."""
+
+    name: str
+    medium: Medium
+    model: str
+    mean: list[float]
+    scale: float
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
+    @classmethod
+    def of(cls, name: str, medium: Medium, model: str, vectors: np.ndarray) -> "Embedded":
+        present = vectors[~np.isnan(vectors[:, 0])]
+        if not len(present):
+            raise DataError(f"the {medium} column `{name}` is empty. Fill it in, or ignore it.")
+        scale = float(np.sqrt(present.var(axis=0).mean()))
+        located = str(Path(model).resolve()) if Path(model).is_dir() else model
+        return cls(
+            name, medium, located, present.mean(axis=0).tolist(), scale if scale > 1e-6 else 1
+        )
+
+    def standardised(self, vectors: np.ndarray) -> np.ndarray:
+        if vectors.shape[1] not in (1, self.width):
+            raise DataError(
+                f"`{self.model}` gives {vectors.shape[1]} numbers now, but gave {self.width} when "
+                "the model was fitted. Put that version back, or fit again."
+            )
+        return np.nan_to_num((vectors - np.float32(self.mean)) / np.float32(self.scale))
+
+
+def _path(frame: pd.DataFrame, row: int, text: str) -> str:
+    """Beside the table's file, or else from the current folder."""
+    folder = Path(frame.attrs.get("source", "")).parent
+    for path in (folder / text, Path(text), folder / text.replace("\\", "/")):
+        if path.is_file():
+            return str(path)
+    raise DataError(
+        f"{table_name(frame)}, {row_name(frame, row)}: there is no file {folder / text}."
+    )

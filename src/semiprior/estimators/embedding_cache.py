@@ -1,0 +1,42 @@
+"""Embeddings on disk, under a digest of the model and of what it was shown."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+import numpy as np
+
+from semiprior.circuits.cache import cache_folder
+
+
+def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
+    # A model in a folder may be trained further under the same name.
+    files = sorted(Path(model).rglob("*")) if Path(model).is_dir() else []
+    identity = repr((model, [(file.name, file.stat().st_mtime_ns) for file in files])).encode()
+    prefix = hashlib.sha256(identity).digest()
+    return [hashlib.sha256(prefix + content).digest() for content in contents]
+
+
+def fetch(keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
+    """Those that are there. A cache that cannot be used only costs time."""
+    found = {}
+    with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
+        for key in keys:
+            for (vector,) in database.execute("SELECT vector FROM vectors WHERE key = ?", [key]):
+                found[key] = np.frombuffer(vector, "<f4")
+    return found
+
+
+def store(vectors: dict[bytes, np.ndarray]) -> None:
+    rows = [(key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
+    with suppress(OSError, sqlite3.Error), closing(_connect()) as database, database:
+        database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+
+def _connect() -> sqlite3.Connection:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    database = sqlite3.connect(cache_folder() / "embeddings.sqlite")
+    database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
+    return database

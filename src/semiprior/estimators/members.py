@@ -1,0 +1,60 @@
+"""An ensemble's members, described for the model file and built again from it."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from semiprior.errors import ModelFileError
+from semiprior.training.learners.forest import Forest
+from semiprior.training.learners.images import ConvNet
+from semiprior.training.learners.kernel import KernelModel, KernelOddsModel
+from semiprior.training.learners.networks import Ensemble, Perceptron
+from semiprior.training.learners.propagation import NeighbourModel
+from semiprior.training.learners.stored import Stored
+
+_KINDS: dict[str, Any] = {
+    "perceptron": Perceptron,
+    "convolutional": ConvNet,
+    "kernel": KernelModel,
+    "kernel odds": KernelOddsModel,
+    "forest": Forest,
+    "neighbours": NeighbourModel,
+}
+_OWN = "own"
+
+
+def describe_members(ensemble: Ensemble) -> list[dict[str, Any]]:
+    names = {kind: name for name, kind in _KINDS.items()}
+    return [
+        {"kind": names[type(member)], **getattr(member, "settings", {})}
+        if type(member) in names
+        else {"kind": _OWN}
+        for member in ensemble.members
+    ]
+
+
+def restore_ensemble(
+    described: list[dict[str, Any]], tensors: dict[str, Tensor], network: nn.Module | None
+) -> Ensemble:
+    def member(at: int, kind: str, **settings: Any) -> nn.Module:
+        if kind == _OWN:
+            if network is None:
+                raise ModelFileError(
+                    "the model was trained with a network of your own, and the file holds only "
+                    "its weights. Pass one like it: semiprior.load(path, network=...)."
+                )
+            return copy.deepcopy(network)
+        if issubclass(_KINDS[kind], Stored):
+            prefix = f"members.{at}."
+            settings = {
+                k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)
+            }
+        return _KINDS[kind](**settings)
+
+    with torch.random.fork_rng([]):
+        members = [member(at, **each) for at, each in enumerate(described)]
+    ensemble = Ensemble(members, tensors["weights"], tensors["scale"], tensors["bias"])
+    ensemble.load_state_dict(tensors)
+    return ensemble

@@ -1,0 +1,69 @@
+"""The recipe's targets, for a training loop of the user's own."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from semiprior.errors import DataError
+from semiprior.estimators import intake
+from semiprior.estimators.labels import LabelForm
+from semiprior.priors.space import Shapes
+from semiprior.rules import Rules
+from semiprior.training import views
+from semiprior.training.graph import Graph
+from semiprior.training.outcomes import Outcomes
+from semiprior.training.rows import Rows
+from semiprior.training.targets import Recipe, targets_for
+
+
+class SoftTargets:
+    """Turns the logits of all training rows into targets for `TargetPrior`.
+
+    Args:
+        known: Every row's assignment, with −1 for unknown, or the table to encode.
+        features: Every row's features or image, among which to find neighbours. Without them,
+            nothing is smoothed.
+        label_sample, proportions: What is known of π, as for `SemiSupervisedClassifier.fit`.
+
+    >>> targets = SoftTargets(Rules.parse("label y in 0..2"), [[2], [-1]])
+    >>> targets(torch.zeros(2, 3))[0]
+    tensor([0., 0., 1.])
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        known: Any,
+        features: Any = None,
+        recipe: Recipe | None = None,
+        *,
+        label_sample: Any = None,
+        proportions: Any = None,
+    ) -> None:
+        self._shapes, on_cpu = Shapes(rules), torch.zeros(())
+        known = self._shapes.assignments(known, on_cpu).reshape(-1, self._shapes.columns)
+        if not (allowed := rules.allows(known.numpy(), search_unlabelled=False)).all():
+            raise DataError(f"row {allowed.argmin()} of `known` breaks the rules.")
+        form = LabelForm("frame", {name: list(rules.values[name]) for name in rules.labels})
+        rows = Rows(
+            Outcomes(rules, len(known)),
+            torch.empty(len(known), 0),
+            known,
+            None if label_sample is None else self._shapes.assignments(label_sample, on_cpu),
+            intake.shares(rules, form, proportions),
+        )
+        if features is not None:
+            points = torch.as_tensor(features).detach().cpu().float()
+            if len(points) != len(known) or not points.isfinite().all():
+                raise DataError(f"expected finite features for each of the {len(known)} rows.")
+            rows = replace(rows, graph=Graph.of(views.graph_features(points)))
+        self._rows, self._targets = len(known), targets_for(rows, recipe or Recipe())
+
+    @torch.no_grad()
+    def __call__(self, logits: Tensor) -> Tensor:
+        """Marginals of valid labels, shaped like the logits. Known labels keep their values."""
+        if self._shapes.logits(logits).shape[:-1] != (self._rows,):
+            raise DataError(f"expected logits for all {self._rows} rows, not {(*logits.shape,)}.")
+        return self._targets(logits.cpu().float()).to(logits)

@@ -1,0 +1,72 @@
+"""Columns that would make a model look better than it is, or teach it nothing."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from semiprior.tables.places import table_name
+
+_ID_TITLE = re.compile(r"(?i:(^|[\W_])(id|index|key|row|no|nr)\W*$|^unnamed)|[a-z]I[dD]$")
+_FEWEST_ROWS = 20
+_MOST_ROWS = 2000
+_MOST_LABELS = 100
+_FEWEST_OTHERS = 5
+
+
+def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
+    """A warning for each feature that looks like an id, or that gives a label away."""
+    table, step = table_name(features), -(-len(features) // _MOST_ROWS)
+    is_labelled = labels.notna().any(axis=1).to_numpy()
+    at = np.flatnonzero(is_labelled)
+    at = at[:: max(1, -(-len(at) // _MOST_ROWS))]
+    truths = {name: _codes(labels[name].iloc[at]) for name in labels.columns[:_MOST_LABELS]}
+    for name, column in features.items():
+        if column.dtype == object and not all(map(pd.api.types.is_hashable, column.iloc[at])):
+            continue
+        if _is_id(str(name), column.iloc[:_MOST_ROWS], column.iloc[::step]):
+            yield f"{table}: `{name}` looks like an id, as it numbers the rows. If so, --ignore it."
+            continue
+        values = column.iloc[at]
+        numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+        codes = _codes(values)
+        given_away = [
+            label for label, truth in truths.items() if _gives_away(codes, numbers, truth)
+        ]
+        if given_away:
+            yield (
+                f"{table}: `{name}` gives `{given_away[0]}` away on every labelled row. If new "
+                "rows will not have it, --ignore it."
+            )
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    return pd.factorize(column)[0]
+
+
+def _is_id(title: str, first: pd.Series, spaced: pd.Series) -> bool:
+    """Whole numbers that never repeat, and that fill their range, rise, or are called an id."""
+    numbers = pd.to_numeric(first, errors="coerce").to_numpy(float, na_value=np.nan)
+    if len(numbers) < _FEWEST_ROWS or not np.isfinite(numbers).all() or (numbers % 1).any():
+        return False
+    if not first.is_unique or not spaced.is_unique:
+        return False
+    is_dense, rises = np.ptp(numbers) < 2 * len(numbers), (np.diff(numbers) > 0).all()
+    return bool(is_dense or rises or _ID_TITLE.search(title))
+
+
+def _gives_away(codes: np.ndarray, numbers: np.ndarray, truth: np.ndarray) -> bool:
+    """Whether each of the feature's values, or each stretch of its numbers, has one label."""
+    filled = truth >= 0
+    codes, numbers, truth = codes[filled], numbers[filled], truth[filled]
+    counts = np.bincount(truth)
+    if len(truth) < _FEWEST_ROWS or len(truth) - counts.max() < _FEWEST_OTHERS:
+        return False
+    _, first, which = np.unique(codes, return_index=True, return_inverse=True)
+    if (truth != truth[first][which]).any():
+        return False
+    if 2 * len(first) <= len(truth):
+        return True
+    changes = np.count_nonzero(np.diff(truth[np.argsort(numbers)]))
+    return not np.isnan(numbers).any() and changes < np.count_nonzero(counts) < len(truth) / 2

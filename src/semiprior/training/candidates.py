@@ -1,0 +1,82 @@
+"""The models that `auto` chooses among."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from torch import nn
+
+from semiprior.training.learners.forest import fit_forest
+from semiprior.training.learners.kernel import fit_kernel, fit_kernel_recipe
+from semiprior.training.learners.propagation import fit_propagation
+from semiprior.training.lessons import RECIPE_WEIGHT, Method
+from semiprior.training.loop import Run, train
+from semiprior.training.rows import Rows
+from semiprior.training.workshop import Workshop, perceptron_at_base
+
+# A closed-form model keeps a number for each of its rows and each output.
+_MOST_GOALS = 5_000_000
+_LINEAR_STEPS = 600
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """`fit` takes the rows, the run, and a name for this fit of the candidate."""
+
+    name: str
+    uses_unlabelled: bool
+    fit: Callable[[Rows, Run, str], nn.Module]
+    steps: int
+    is_network: bool
+
+
+def network_candidate(name: str, shop: Workshop, method: Callable[[Rows], Method]) -> Candidate:
+    def fit(rows: Rows, run: Run, title: str) -> nn.Module:
+        run.reseed(title)
+        lesson = method(rows).lesson(rows)
+        return train(shop.new_network(rows), lesson, shop.schedule, shop.augment, run, title)
+
+    return Candidate(name, name not in ("linear", "network"), fit, shop.schedule.steps, True)
+
+
+def candidates_for(shop: Workshop, *, output: str | None, weight: float | None) -> list[Candidate]:
+    rows = shop.rows
+    plain = Method(output="independent" if output == "independent" else "posterior")
+    recipe = replace(plain, prior=shop.recipe, weight=RECIPE_WEIGHT if weight is None else weight)
+    candidates = [network_candidate("network", shop, lambda _: plain)]
+    if shop.is_table:
+        candidates.append(network_candidate("linear", _linear(shop), lambda _: plain))
+        if min(len(rows.labelled), 3000) * rows.goals.shape[1] <= _MOST_GOALS:
+            candidates += [
+                _closed("kernel", False, fit_kernel),
+                _closed("trees", False, fit_forest),
+            ]
+    if len(rows.unlabelled) and recipe.weight:
+        candidates.append(network_candidate("recipe", shop, lambda _: recipe))
+        is_small = len(rows) * rows.goals.shape[1] <= _MOST_GOALS
+        if shop.is_table and rows.outcomes.classes is not None and is_small:
+            candidates.append(_closed("kernel recipe", True, fit_kernel_recipe))
+            candidates.append(_closed("graph", True, fit_propagation))
+    return candidates
+
+
+def _linear(shop: Workshop) -> Workshop:
+    schedule = replace(
+        shop.schedule,
+        steps=min(shop.schedule.steps // 2 + 1, _LINEAR_STEPS),
+        learning_rate=0.015,
+        weight_decay=shop.schedule.weight_decay / 5,
+        cooling=0.3,
+    )
+    return replace(shop, new_network=lambda rows: perceptron_at_base(rows, ()), schedule=schedule)
+
+
+def _closed(name: str, uses_unlabelled: bool, fit: Callable[[Rows], nn.Module]) -> Candidate:
+    steps = 200 if uses_unlabelled else 100  # its share of the progress bar
+
+    def seeded_fit(rows: Rows, run: Run, title: str) -> nn.Module:
+        run.reseed(title)
+        model = fit(rows)
+        run.progress.advance(steps)
+        return model
+
+    return Candidate(name, uses_unlabelled, seeded_fit, steps, False)

@@ -1,0 +1,60 @@
+"""The networks trained so far, on disk, so that a fit can go on after a kill."""
+
+import time
+from pathlib import Path
+
+from torch import Tensor
+
+from semiprior.errors import ModelFileError
+from semiprior.training.tensor_file import Format, read_tensors, write_tensors
+
+FORMAT = Format("semiprior checkpoint", version=1, noun="checkpoint", cure="Fit without --resume.")
+
+_SECONDS = 3.0
+_TIME_PER_WRITE = 30
+
+State = dict[str, Tensor]
+
+
+class Checkpoint:
+    """A state for each network, by its name. Without a path, nothing is kept.
+
+    `fingerprint` stands for the rows and the settings: another fit's states are of no use.
+    """
+
+    def __init__(self, path: Path | None = None, fingerprint: str = "", writes: bool = True):
+        self._path, self._fingerprint = path, fingerprint
+        self._writes = writes and path is not None
+        self._due = time.monotonic() + _SECONDS
+        self.states: dict[str, State] = {}
+
+    def read(self) -> None:
+        assert self._path is not None
+        description, tensors = read_tensors(self._path, FORMAT)
+        if description["fingerprint"] != self._fingerprint:
+            raise ModelFileError(
+                f"{self._path}: this checkpoint is of a fit with another table, rules or options. "
+                f"Give the same ones again. {FORMAT.cure[:-1]} to start afresh."
+            )
+        for key, tensor in tensors.items():
+            name, part = key.split(":", 1)
+            self.states.setdefault(name, {})[part] = tensor
+
+    @property
+    def is_due(self) -> bool:
+        return self._writes and time.monotonic() >= self._due
+
+    def keep(self, name: str, state: State) -> None:
+        """Remember the state, and write all of them if it is time to."""
+        if self._writes:
+            self.states[name] = state
+        if self.is_due and self._path:
+            start = time.monotonic()
+            tensors = {
+                f"{name}:{part}": tensor
+                for name, state in self.states.items()
+                for part, tensor in state.items()
+            }
+            write_tensors(self._path, FORMAT, {"fingerprint": self._fingerprint}, tensors)
+            now = time.monotonic()
+            self._due = now + max(_SECONDS, _TIME_PER_WRITE * (now - start))

@@ -1,0 +1,33 @@
+"""Labels spread over the graph, with no network. A new row takes its neighbours' scores."""
+
+import torch
+from torch import Tensor
+
+from semiprior.training.graph import NEIGHBOURS
+from semiprior.training.learners.stored import Stored
+from semiprior.training.neighbours import directions, nearest
+from semiprior.training.proportions import normalised
+from semiprior.training.rows import Rows
+from semiprior.training.targets import ClassTargets, Recipe, spread_labels, typical_lead
+
+_MOST_POINTS = 15_000
+_ROUNDS = 3
+_RECIPE = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.3)
+
+
+class NeighbourModel(Stored):
+    points: Tensor
+    logits: Tensor
+
+    def forward(self, features: Tensor) -> Tensor:
+        positions, closeness = nearest(directions(features), self.points, NEIGHBOURS)
+        return (self.logits[positions] * normalised(closeness).unsqueeze(2)).sum(1)
+
+
+def fit_propagation(rows: Rows) -> NeighbourModel:
+    scores, targets = spread_labels(rows, _RECIPE.spreading_steps), ClassTargets(rows, _RECIPE)
+    for _ in range(_ROUNDS):
+        scores = (targets.beliefs(2 * scores / typical_lead(scores)) + 0.01).log()
+    kept = torch.randperm(len(rows))[:_MOST_POINTS]
+    logits = rows.outcomes.logits_for(scores[kept])
+    return NeighbourModel(points=directions(rows.features[kept]), logits=logits)

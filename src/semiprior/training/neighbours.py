@@ -1,0 +1,53 @@
+"""Nearest neighbours: exact among few rows, and from an inverted index among many."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+MOST_EXACT = 20_000
+
+_CELLS_AT_ONCE = 10_000_000
+_LIFT = 3.0
+_LISTS_PROBED = 12
+
+
+def directions(features: Tensor) -> Tensor:
+    """Unit vectors, from features of about unit variance.
+
+    The constant coordinate makes their angles follow distance where features are few, and the
+    cosine where they are many.
+    """
+    return normalize(pad(features.flatten(1), (0, 1), value=_LIFT))
+
+
+def nearest(
+    queries: Tensor, points: Tensor, count: int, *, skip_first: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The nearest points to each query, and Gaussian weights that fall to e⁻⁴ at the last."""
+    count = min(count + skip_first, len(points))
+    search = _indexed if skip_first and len(points) > MOST_EXACT else _exact
+    cosines, positions = (found[:, skip_first:] for found in search(queries, points, count))
+    gaps = (1 - cosines).clamp(min=1e-6)
+    return positions, (-4 * gaps / gaps[:, -1:]).exp()
+
+
+def _exact(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    chunks = queries.split(max(1, _CELLS_AT_ONCE // len(points)))
+    best = [(chunk @ points.T).topk(count) for chunk in chunks]
+    return torch.cat([each.values for each in best]), torch.cat([each.indices for each in best])
+
+
+def _indexed(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    import faiss
+
+    lists = round(math.sqrt(len(points)))
+    index = faiss.index_factory(points.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.nprobe = _LISTS_PROBED
+    index.train(points.numpy())
+    index.add(points.numpy())
+    cosines, positions = map(torch.from_numpy, index.search(queries.numpy(), count))
+    # Where the lists held too few points, the nearest one stands in for the rest.
+    lacks = positions < 0
+    return cosines.where(~lacks, cosines[:, :1]), positions.where(~lacks, positions[:, :1])

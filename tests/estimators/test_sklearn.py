@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.datasets import make_blobs
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import semiprior as sp
+
+MINUS_ONE = {"check_classifiers_classes": "−1 marks an unlabelled row, and is no class"}
+
+
+@parametrize_with_checks(
+    [
+        sp.SemiSupervisedClassifier(method="supervised", steps=60),
+        sp.SemiSupervisedRegressor(steps=40),
+        sp.GenerativeClassifier(),
+    ],
+    expected_failed_checks=lambda estimator: MINUS_ONE,
+)
+def test_scikit_learns_contract(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, scipy.sparse.csr_array])
+def test_model_selection_scores_only_the_labelled_rows(form):
+    features, classes = make_blobs(90, centers=[[0, 8], [8, 0], [-8, -8]], random_state=0)
+    few = np.where(np.arange(90) < 30, classes, -1)
+    model = sp.SemiSupervisedClassifier(method="recipe", steps=40, random_state=0)
+    pipeline = make_pipeline(MaxAbsScaler(), model)
+    assert cross_val_score(pipeline, form(features), few, cv=2).tolist() == [1, 1]
+    search = GridSearchCV(model, {"method": ["supervised", "entropy"]}, cv=2)
+    assert search.fit(form(features), few).predict(form(features)).tolist() == classes.tolist()
