@@ -1,74 +1,115 @@
-"""Race the kernel against KLay: log q and its gradient, from logits, on one thread.
+"""Race the kernel against KLay, from logits: log q with its gradient, and the mode.
 
-python benchmarks/kernel.py FOLDER_OF_SDD_FILES [--batch 128] [--compile-peer]
+python benchmarks/kernel.py FOLDER_WITH_CIRCUITS_AND_TASKS [--device cuda] [--eager-only]
 """
 
 import argparse
-import math
-import time
+import functools
+import sys
 from pathlib import Path
+from statistics import geometric_mean
 
-import klay
 import torch
-from torch.nn.functional import logsigmoid
+from circuits import contests
+from tasks import print_table
+from timing import race
 
 import semiprior as sp
 
-
-def klay_log_q(path, compiled):
-    circuit = klay.Circuit()
-    circuit.add_sdd_from_file(str(path))
-    module = circuit.to_torch_module("log", compile=compiled)
-    # Given both literals' weights, KLay needs no smoothing and is stable.
-    return lambda logits: module(logsigmoid(logits), logsigmoid(-logits))[:, 0]
+BATCH, BATCHES = 128, (1, 8, 32, 512, 4096)
 
 
-def step(log_q, logits):
-    values = log_q(logits)
+def with_gradient(function, logits):
+    values = function(logits)
     return values, torch.autograd.grad(values.sum(), logits)[0]
 
 
-def race(contestants, logits, rounds=7, round_seconds=0.15):
-    """Each one's median seconds for a step. They take turns, so that noise hits all alike."""
-    times = [[] for _ in contestants]
-    for _ in range(rounds):
-        for log_q, seconds in zip(contestants, times, strict=True):
-            start, steps = time.perf_counter(), 0
-            while time.perf_counter() - start < round_seconds:
-                step(log_q, logits)
-                steps += 1
-            seconds.append((time.perf_counter() - start) / steps)
-    return [sorted(seconds)[rounds // 2] for seconds in times]
+def klay_pass(circuit, leaves, semiring, compiled, device):
+    module = circuit.to_torch_module(semiring, compile=compiled).to(device)
+    if semiring == "mpe":
+        return lambda logits: module(*(weights.exp() for weights in leaves(logits)))[:, 0]
+    return lambda logits: module(*leaves(logits))[:, 0]
+
+
+def race_sums(prior, peers, logits):
+    """Our seconds, then each peer's. The values must be equal."""
+    calls = [functools.partial(with_gradient, each, logits) for each in (prior.log_prob, *peers)]
+    ours, *theirs = (call() for call in calls)
+    for each in theirs:
+        torch.testing.assert_close(ours, each, rtol=1e-3, atol=1e-3)
+    return race(*calls)
+
+
+def race_modes(prior, peers, logits):
+    calls = [functools.partial(with_gradient, each, logits) for each in peers]
+    calls.insert(0, lambda: prior.posterior(logits.detach()).mode)
+    for call in calls:
+        call()
+    return race(*calls)
+
+
+def lead(seconds):
+    return min(seconds[1:]) / seconds[0]
+
+
+def second_thread(prior, logits):
+    """How many times faster two threads are than one."""
+
+    def on(threads):
+        torch.set_num_threads(threads)
+        with_gradient(prior.log_prob, logits)
+
+    on(2)
+    two, one = race(lambda: on(2), lambda: on(1))
+    return one / two
+
+
+def contest(name, rules, circuit, leaves, builds, device):
+    """A row for each of the two tables, and the leads for the sum and the mode."""
+    print(name, file=sys.stderr)
+    torch.compiler.reset()
+    prior = sp.RulePrior(rules).to(device)
+    sums, modes = (
+        [klay_pass(circuit, leaves, semiring, compiled, device) for compiled in builds]
+        for semiring in ("log", "mpe")
+    )
+    logits = {
+        size: torch.randn(size, rules.width, device=device, requires_grad=True)
+        for size in (BATCH, *BATCHES)
+    }
+    # This batch comes first, while the compiled peer is specialised to it.
+    of_sums = race_sums(prior, sums, logits[BATCH])
+    of_modes = race_modes(prior, modes, logits[BATCH])
+    micros = [f"{1e6 * each:,.0f}" for each in of_sums] + ["not run"] * (2 - len(builds))
+    first = [name, f"{rules.edges:,}", *micros, f"{lead(of_sums):.1f}"]
+    first += [f"{1e6 * of_modes[0]:,.0f}", f"{lead(of_modes):.0f}"]
+
+    by_size = [race_sums(prior, sums, logits[size]) for size in BATCHES]
+    edge = 1e9 * by_size[-1][0] / BATCHES[-1] / max(rules.edges, 1)
+    second = [name, *(f"{lead(seconds):.1f}" for seconds in by_size), f"{edge:.2f}"]
+    second.append(f"{second_thread(prior, logits[BATCHES[-1]]):.1f}")
+    print(first, second, file=sys.stderr)
+    return first, second, lead(of_sums), lead(of_modes)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--compile-peer", action="store_true", help="also try compiled KLay")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--eager-only", action="store_true", help="skip KLay's long compiles")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    builds = (False,) if arguments.eager_only else (False, True)
+    results = [contest(*each, builds, arguments.device) for each in contests(arguments.folder)]
+    first, second, sums, modes = zip(*results, strict=True)
 
-    print("| Circuit | Edges | semiprior, µs | KLay eager, µs | KLay compiled, µs | Times faster |")
-    print("|---|--:|--:|--:|--:|--:|")
-    ratios = []
-    for path in sorted(arguments.folder.glob("*.sdd")):
-        rules = sp.Rules.load(path)
-        logits = torch.randn(arguments.batch, rules.width, requires_grad=True)
-        ours = sp.RulePrior(rules).log_prob
-        peers = [
-            klay_log_q(path, compiled) for compiled in (False, True)[: 1 + arguments.compile_peer]
-        ]
-        for peer in peers:
-            torch.testing.assert_close(step(ours, logits), step(peer, logits), rtol=1e-3, atol=1e-3)
-        seconds = race([ours, *peers], logits)
-        ratios.append(min(seconds[1:]) / seconds[0])
-        cells = [f"{1e6 * each:,.0f}" for each in seconds] + ["not run"] * (3 - len(seconds))
-        print(
-            f"| {path.stem} | {rules.compiled.edges:,} | {' | '.join(cells)} | {ratios[-1]:.1f} |"
-        )
-    print(f"\nGeometric mean: {math.prod(ratios) ** (1 / len(ratios)):.1f} times faster.")
+    header = ["Circuit", "Edges", "Ours, µs", "KLay eager, µs", "KLay compiled, µs", "Times faster"]
+    means = [f"{geometric_mean(sums):.1f}", "", f"{geometric_mean(modes):.0f}"]
+    last = ["Geometric mean", "", "", "", "", *means]
+    print_table([*header, "Our mode, µs", "Times faster"], [*first, last])
+    header = ["Times faster at batch", *(f"{size:,}" for size in BATCHES)]
+    print_table([*header, "ns for an edge and a row", "Two threads over one"], second)
 
 
 if __name__ == "__main__":

@@ -2,9 +2,14 @@ import os
 from dataclasses import dataclass
 
 import pytest
+import torch
 from hypothesis import HealthCheck, settings
 
 from semiprior.cli.app import main
+
+# Without a GPU, Triton's interpreter runs the kernel. It must be chosen before Triton is imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 settings.register_profile(
     "seeded",

@@ -8,8 +8,10 @@ if TYPE_CHECKING:
     from semiprior.errors import DataError, ModelFileError, RulesError, SemipriorError
     from semiprior.estimators.abduction import complete
     from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.estimators.constraining import constrain
     from semiprior.estimators.generative import GenerativeClassifier
     from semiprior.estimators.loading import load
+    from semiprior.estimators.predictions import Predictions
     from semiprior.estimators.regressor import SemiSupervisedRegressor
     from semiprior.estimators.rule_learning import learn_rules
     from semiprior.estimators.soft_targets import SoftTargets
@@ -56,6 +58,7 @@ __all__ = [
     "NoisePrior",
     "OutputPrior",
     "Posterior",
+    "Predictions",
     "Prior",
     "PseudoLabelPrior",
     "RandomWarp",
@@ -75,6 +78,7 @@ __all__ = [
     "WeightedPrior",
     "align",
     "complete",
+    "constrain",
     "learn_rules",
     "load",
     "read_table",
@@ -98,6 +102,7 @@ _HOMES = {
     "NoisePrior": "priors.noise",
     "OutputPrior": "priors.output",
     "Posterior": "priors.posterior",
+    "Predictions": "estimators.predictions",
     "Prior": "priors.prior",
     "PseudoLabelPrior": "priors.pseudo_label",
     "RandomWarp": "training.learners.images",
@@ -117,6 +122,7 @@ _HOMES = {
     "WeightedPrior": "priors.weighted",
     "align": "training.proportions",
     "complete": "estimators.abduction",
+    "constrain": "estimators.constraining",
     "learn_rules": "estimators.rule_learning",
     "load": "estimators.loading",
     "read_table": "tables.reading",

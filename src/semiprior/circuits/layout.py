@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from semiprior.circuits.constant import Constant
 from semiprior.logic.columns import UNKNOWN, Column
 
 
@@ -33,13 +34,15 @@ class Layout:
             state_of_logit += range(first + label.is_yes_no, first + label.states)
             no_of_logit += [first if label.is_yes_no else self.states] * label.width
             by_size.setdefault(label.states, []).append(range(first, first + label.states))
-        self._logit_of_state = torch.tensor(logit_of_state)
-        self._state_of_logit = torch.tensor(state_of_logit)
-        self._no_of_logit = torch.tensor(no_of_logit)
-        self._by_size = [torch.tensor(ranges) for ranges in by_size.values()]
-        self._unsorted = torch.cat([states.flatten() for states in self._by_size]).argsort()
-        self._label_of_state = torch.repeat_interleave(torch.tensor(self.sizes))
-        self._firsts = torch.tensor(self.first_states)
+        self._logit_of_state = Constant(torch.tensor(logit_of_state))
+        self._state_of_logit = Constant(torch.tensor(state_of_logit))
+        self._no_of_logit = Constant(torch.tensor(no_of_logit))
+        groups = {size: torch.tensor(ranges).flatten() for size, ranges in by_size.items()}
+        self._by_size = [(size, Constant(states)) for size, states in groups.items()]
+        self._unsorted = Constant(torch.cat(list(groups.values())).argsort())
+        self._label_of_state = Constant(torch.repeat_interleave(torch.tensor(self.sizes)))
+        self._firsts = Constant(torch.tensor(self.first_states))
+        self._label_columns = Constant(self.label_columns)
 
     def scores(self, logits: Tensor) -> Tensor:
         """(..., width) to (..., states), with 0 for each `no`."""
@@ -56,7 +59,7 @@ class Layout:
     def probabilities(self, marginals: Tensor) -> Tensor:
         """(..., width) to (..., states), filling in each `no`."""
         scores = self.scores(marginals)
-        is_no = (self._logit_of_state == self.width).to(scores.device)
+        is_no = self._logit_of_state.beside(scores) == self.width
         return torch.where(is_no, 1 - scores.roll(-1, -1), scores)
 
     def per_label(self, function: Callable[[Tensor], Tensor], per_state: Tensor) -> Tensor:
@@ -66,7 +69,7 @@ class Layout:
 
     def grouped(self, per_state: Tensor) -> list[Tensor]:
         """The labels with equally many states, each group shaped (..., labels, states)."""
-        return [_pick(per_state, at.flatten()).unflatten(-1, at.shape) for at in self._by_size]
+        return [_pick(per_state, at).unflatten(-1, (-1, size)) for size, at in self._by_size]
 
     def log_theta(self, logits: Tensor) -> Tensor:
         """Each state's log-probability without rules, shaped (..., states)."""
@@ -79,11 +82,11 @@ class Layout:
 
     def one_hot(self, assignments: Tensor) -> Tensor:
         """(..., columns) to a bool for each state. An unknown label has none set."""
-        labels = _pick(assignments, self.label_columns)
-        states = torch.where(labels == UNKNOWN, UNKNOWN, labels + self._firsts.to(labels.device))
+        labels = _pick(assignments, self._label_columns)
+        states = torch.where(labels == UNKNOWN, UNKNOWN, labels + self._firsts.beside(labels))
         positions = torch.arange(self.states, device=labels.device)
         return _pick(states, self._label_of_state) == positions
 
 
-def _pick(tensor: Tensor, positions: Tensor) -> Tensor:
-    return tensor.index_select(-1, positions.to(tensor.device))
+def _pick(tensor: Tensor, positions: Constant) -> Tensor:
+    return tensor.index_select(-1, positions.beside(tensor))

@@ -5,6 +5,7 @@ arrays of a `Program`. They are registered through `torch.library.Library`, beca
 costs more for each call than a small circuit does.
 """
 
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -12,23 +13,27 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.circuits.cpu import curvature as cpu_curvature
-from semiprior.circuits.cpu import draws, modes, sums
-from semiprior.circuits.cpu.program import Program, scratch_for
-from semiprior.logic.columns import UNKNOWN
+from semiprior.circuits.cpu import passes as cpu
+from semiprior.circuits.cpu.program import Program
+from semiprior.circuits.gpu import passes as gpu
+
+# `triton` or `torch` sends every tensor that way, to test or to time it.
+KERNEL = os.environ.get("SEMIPRIOR_KERNEL", "")
 
 _LIBRARY = torch.library.Library("semiprior", "DEF")
 _SHARED = "Tensor logits, Tensor known, Tensor columns, Tensor starts, Tensor children"
 
 
-def _register(name: str, signature: str, kernel: Callable, shapes: Callable) -> Any:
-    """`kernel` takes a program, then arrays. Tensors on other devices go through the host."""
+def _register(name: str, signature: str, shapes: Callable) -> Any:
+    """Where there is no pass for their device, tensors go through the host."""
+    on_host, on_device = getattr(cpu, name), getattr(gpu, name, None)
 
     def run(logits: Tensor, known: Tensor, *rest: Any) -> Any:
-        program = Program(*map(_array, rest[:3]))
-        results = kernel(program, _array(logits), _array(known), *rest[3:])
-        tensors = [torch.from_numpy(result) for result in results]
-        tensors = tensors if logits.is_cpu else [tensor.to(logits.device) for tensor in tensors]
+        if on_device and (KERNEL or not logits.is_cpu):
+            return on_device(KERNEL, logits, known, *rest)
+        given = [as_array(each) if isinstance(each, Tensor) else each for each in rest]
+        results = on_host(Program(*given[:3]), as_array(logits), as_array(known), *given[3:])
+        tensors = [torch.from_numpy(result).to(logits.device) for result in results]
         return tuple(tensors) if len(tensors) > 1 else tensors[0]
 
     _LIBRARY.define(f"{name}({_SHARED}{signature}", tags=(torch.Tag.pt2_compliant_tag,))
@@ -37,46 +42,8 @@ def _register(name: str, signature: str, kernel: Callable, shapes: Callable) -> 
     return getattr(torch.ops.semiprior, name).default
 
 
-def _array(tensor: Tensor) -> np.ndarray:
+def as_array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
-
-
-def _log_sum(program: Program, logits: np.ndarray, known: np.ndarray, normalise: bool) -> tuple:
-    """A_V, less A_all if `normalise`, in float64; and its gradient."""
-    values, slopes = np.empty(len(logits)), np.empty(logits.shape, logits.dtype)
-    sums.log_sum(program, logits, known, normalise, scratch_for(program, logits), values, slopes)
-    return values, slopes
-
-
-def _curvature(
-    program: Program, logits: np.ndarray, known: np.ndarray, normalise: bool, direction: Tensor
-) -> tuple:
-    """The Hessian of `log_sum` times a direction, row by row."""
-    products, scratch = np.empty(logits.shape, logits.dtype), scratch_for(program, logits)
-    cpu_curvature.curvature(program, logits, known, normalise, _array(direction), scratch, products)
-    return (products,)
-
-
-def _mode(program: Program, logits: np.ndarray, known: np.ndarray) -> tuple:
-    assignments = np.empty((len(logits), len(program.columns)), np.int64)
-    modes.mode(program, logits, known, scratch_for(program, logits), assignments)
-    return (assignments,)
-
-
-def _top(program: Program, logits: np.ndarray, known: np.ndarray, count: int) -> tuple:
-    logits = logits.astype(np.float64)
-    assignments = np.full((count, len(logits), len(program.columns)), UNKNOWN)
-    draws.top(program, logits, known, scratch_for(program, logits), assignments)
-    return (assignments,)
-
-
-def _sample(
-    program: Program, logits: np.ndarray, known: np.ndarray, count: int, seed: Tensor
-) -> tuple:
-    logits, random = logits.astype(np.float64), np.random.default_rng(int(seed))
-    assignments = np.full((count, len(logits), len(program.columns)), UNKNOWN)
-    draws.sample(program, logits, known, random, scratch_for(program, logits), assignments)
-    return (assignments,)
 
 
 def _value_and_slope_shapes(logits: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
@@ -87,18 +54,15 @@ def _assignment_shape(logits: Tensor, known: Tensor, columns: Tensor, *rest: Any
     return known.new_empty(*rest[2:3], logits.shape[0], columns.shape[0])
 
 
-log_sum = _register(
-    "log_sum", ", bool normalise) -> (Tensor, Tensor)", _log_sum, _value_and_slope_shapes
-)
+log_sum = _register("log_sum", ", bool normalise) -> (Tensor, Tensor)", _value_and_slope_shapes)
 curvature = _register(
     "curvature",
     ", bool normalise, Tensor direction) -> Tensor",
-    _curvature,
     lambda logits, *_: logits.new_empty(logits.shape),
 )
-mode = _register("mode", ") -> Tensor", _mode, _assignment_shape)
-top = _register("top", ", int count) -> Tensor", _top, _assignment_shape)
-sample = _register("sample", ", int count, Tensor seed) -> Tensor", _sample, _assignment_shape)
+mode = _register("mode", ") -> Tensor", _assignment_shape)
+top = _register("top", ", int count) -> Tensor", _assignment_shape)
+sample = _register("sample", ", int count, Tensor seed) -> Tensor", _assignment_shape)
 
 
 def _remember(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:

@@ -11,11 +11,14 @@ from semiprior.cli import (
     compare,
     demo,
     evaluate,
+    explain,
+    export,
     fit,
     predict,
     rules_check,
     rules_complete,
     rules_learn,
+    suggest,
 )
 from semiprior.errors import SemipriorError
 
@@ -28,6 +31,9 @@ app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
 app.command()(compare.compare)
+app.command()(suggest.suggest)
+app.command()(explain.explain)
+app.command()(export.export)
 app.command()(demo.demo)
 
 rules = typer.Typer(help="Work with rules files.", **_STYLE)

@@ -156,16 +156,17 @@ class NetworkEstimator(BaseEstimator):
 
     def _outputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "network_")
-        features = self._features(X)
+        features = self.encoded(X)
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.
         return outputs_of(copy.deepcopy(self.network_).double(), features.double())
 
-    def _features(self, X: Any, rows: np.ndarray | None = None) -> Tensor:
+    def encoded(self, X: Any, rows: np.ndarray | None = None) -> Tensor:
+        """X, or the `rows` of it, as the network takes it."""
         if self.features_ is not None:
-            encoded = encoding.encode_features(self.features_, self._table(X), rows, self._embedder)
-            return torch.from_numpy(encoded)
+            numbers = encoding.encode_features(self.features_, self._table(X), rows, self._embedder)
+            return torch.from_numpy(numbers)
         array = dense(X)
         if list(array.shape[1:]) != self.row_shape_:
             shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape_,)}"

@@ -269,7 +269,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self._learn_features(X, named, choices & set(rules.inputs), self._embedded(table, pool))
         return Rows(
             outcomes,
-            self._features(X, pool),
+            self.encoded(X, pool),
             torch.from_numpy(known[pool]),
             unpaired,
             shares,

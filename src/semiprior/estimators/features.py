@@ -23,9 +23,9 @@ _MISSING = frozenset(["", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "no
 # Amounts that are no plain numbers. Read as categories, they would silently teach nothing.
 _AMOUNT = re.compile(r"[-+(]?[$€£¥]? ?[0-9][0-9.,]* ?[%$€£]?[-)]?")
 _MOST_CATEGORIES = 500
-_MOST_DEVIATIONS = 10.0
+MOST_DEVIATIONS = 10.0
 # A category stands as far from another as yes does from no, once standardised.
-_CATEGORY_SIZE = 2.0
+CATEGORY_SIZE = 2.0
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Number:
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
         numbers = _numbers(frame, self.name)[rows]
-        standard = np.clip((numbers - self.mean) / self.scale, -_MOST_DEVIATIONS, _MOST_DEVIATIONS)
+        standard = np.clip((numbers - self.mean) / self.scale, -MOST_DEVIATIONS, MOST_DEVIATIONS)
         out[:, 0] = np.nan_to_num(standard)
         if self.marks_gaps:
             out[:, 1] = np.isnan(numbers)
@@ -66,7 +66,7 @@ class Category:
         by_folded = {_folded(value): at for value, at in by_text.items()}
         positions = np.array([by_text.get(t, by_folded.get(_folded(t), -1)) for t in texts])[codes]
         seen = np.flatnonzero(positions >= 0)
-        out[seen, positions[seen]] = _CATEGORY_SIZE
+        out[seen, positions[seen]] = CATEGORY_SIZE
 
 
 Feature = Number | Category | Embedded

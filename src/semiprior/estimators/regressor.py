@@ -64,7 +64,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         """In `y`, NaN is unknown. `target_sample` holds more targets, which belong to no row."""
         self.target_names_ = list(map(str, y.columns)) if isinstance(y, pd.DataFrame) else []
         self._learn_features(X, self.target_names_)
-        features, targets = self._features(X), self._targets(y, "y")
+        features, targets = self.encoded(X), self._targets(y, "y")
         self.target_shape_ = list(np.asarray(y).shape[1:])
         if len(targets) != len(features):
             raise DataError(f"X has {len(features)} rows, but y has {len(targets)}.")

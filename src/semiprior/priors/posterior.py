@@ -55,7 +55,7 @@ class Posterior(Distribution):
         merged = space.assignments(known, self._logits)
         if self._known.shape[-1]:
             ours, merged = broadcast_rows(self._known, merged)
-            keep = space.is_input.to(ours.device) | (merged == UNKNOWN) | (merged == ours)
+            keep = space.is_input.beside(ours) | (merged == UNKNOWN) | (merged == ours)
             merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, _CONFLICT))
         return Posterior(space, self._logits, merged, self._dtype)
 
@@ -124,5 +124,7 @@ class Posterior(Distribution):
         return as_matrix(self._logits), as_matrix(self._known)
 
     def _events(self, assignments: Tensor, *leading: int) -> Tensor:
+        if not leading and assignments.shape == (*self.batch_shape, self._space.columns):
+            return assignments
         declared = assignments[..., : self._space.columns]
         return declared.reshape(*leading, *self.batch_shape, self._space.columns)

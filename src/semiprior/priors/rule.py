@@ -41,7 +41,8 @@ class RulePrior(Prior):
         log_q = space.evaluator.log_sum(as_matrix(rows), as_matrix(known), normalise=True)
         if self._log_soft_total:
             log_q = log_q + self._log_soft_total
-        log_q = log_q.to(logits.dtype)
+        if log_q.dtype != logits.dtype:
+            log_q = log_q.to(logits.dtype)
         return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from semiprior.circuits.constant import Constant
 from semiprior.circuits.evaluators.choosing import evaluator_for
 from semiprior.circuits.layout import Layout
 from semiprior.errors import DataError
@@ -30,7 +31,7 @@ class Shapes:
         self.layout = Layout(rules.theory.declared)
         self.columns = len(rules.names)
         self.has_inputs = bool(rules.inputs)
-        self.is_input = torch.tensor([column.is_input for column in rules.theory.declared])
+        self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])
 
     def logits(self, logits: Tensor) -> Tensor:
@@ -54,7 +55,7 @@ class Shapes:
             )
         given = given.long()
         if only_inputs:
-            given = torch.where(self.is_input.to(given.device), given, UNKNOWN)
+            given = torch.where(self.is_input.beside(given), given, UNKNOWN)
         # Elsewhere this would wait for the device. There, such a row is simply impossible.
         if given.is_cpu and not torch.compiler.is_compiling():
             strange = (given < UNKNOWN) | (given >= self._sizes)
@@ -83,11 +84,13 @@ class Space(Shapes):
         self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)
         self.fixed = torch.tensor(rules.theory.soft_logits, dtype=torch.float64)
         self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.layout
+        self._fixed = Constant(self.fixed) if len(self.fixed) else None
 
     def extended(self, logits: Tensor) -> Tensor:
-        if not len(self.fixed):
+        if self._fixed is None:
             return logits
-        return torch.cat([logits, self.fixed.to(logits).expand(*logits.shape[:-1], -1)], -1)
+        fixed = self._fixed.beside(logits).to(logits.dtype)
+        return torch.cat([logits, fixed.expand(*logits.shape[:-1], -1)], -1)
 
 
 def broadcast_rows(logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:

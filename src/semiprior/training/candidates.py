@@ -7,10 +7,11 @@ from torch import nn
 
 from semiprior.training.learners.forest import fit_forest
 from semiprior.training.learners.kernel import fit_kernel, fit_kernel_recipe
-from semiprior.training.learners.propagation import fit_propagation
+from semiprior.training.learners.propagation import fit_propagation, fit_whitened_propagation
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.loop import Run, train
 from semiprior.training.rows import Rows
+from semiprior.training.targets import Recipe
 from semiprior.training.workshop import Workshop, perceptron_at_base
 
 # A closed-form model keeps a number for each of its rows and each output.
@@ -32,8 +33,13 @@ class Candidate:
 def network_candidate(name: str, shop: Workshop, method: Callable[[Rows], Method]) -> Candidate:
     def fit(rows: Rows, run: Run, title: str) -> nn.Module:
         run.reseed(title)
-        lesson = method(rows).lesson(rows)
-        return train(shop.new_network(rows), lesson, shop.schedule, shop.augment, run, title)
+        chosen, schedule = method(rows), shop.schedule
+        if shop.is_table and isinstance(chosen.prior, Recipe) and len(rows.unlabelled):
+            # With many features a network can learn its own mistakes by heart, unless it forgets.
+            factor = min(max(rows.features.shape[1] / 128, 1), 3)
+            schedule = replace(schedule, weight_decay=factor * schedule.weight_decay)
+        lesson = chosen.lesson(rows)
+        return train(shop.new_network(rows), lesson, schedule, shop.augment, run, title)
 
     return Candidate(name, name not in ("linear", "network"), fit, shop.schedule.steps, True)
 
@@ -56,6 +62,8 @@ def candidates_for(shop: Workshop, *, output: str | None, weight: float | None) 
         if shop.is_table and rows.outcomes.classes is not None and is_small:
             candidates.append(_closed("kernel recipe", True, fit_kernel_recipe))
             candidates.append(_closed("graph", True, fit_propagation))
+            if rows.whitened_graph:
+                candidates.append(_closed("whitened graph", True, fit_whitened_propagation))
     return candidates
 
 

@@ -47,7 +47,7 @@ def compare_methods(
     """The best first. Each named method trains one network for each fold."""
     names = dict.fromkeys(["supervised", *(methods or ["auto", *METHODS])])
     choices = {name: replace(choice, method=name) for name in names}
-    shop = prepared(rows, units, plan, run, needs_graph=True)
+    shop = prepared(rows, units, plan, choice, run)
     run.reseed("folds")
     shop, folds, _ = auto.affordable(shop, fixed_steps=plan.steps is not None)
     if not (folds := folds or make_folds(shop.rows)):

@@ -26,7 +26,7 @@ _SURE_SAMPLE, _DOUBT = 10_000, 5.0
 
 
 def fit_model(rows: Rows, units: Tensor | None, plan: Plan, choice: Choice, run: Run) -> Fitted:
-    shop = prepared(rows, units, plan, run, needs_graph=choice.needs_graph)
+    shop = prepared(rows, units, plan, choice, run)
     if choice.method != "auto":
         return _fit_one_method(shop, choice, run)
     run.reseed("folds")
@@ -41,14 +41,12 @@ def fit_model(rows: Rows, units: Tensor | None, plan: Plan, choice: Choice, run:
     return fitted
 
 
-def prepared(
-    rows: Rows, units: Tensor | None, plan: Plan, run: Run, *, needs_graph: bool
-) -> Workshop:
+def prepared(rows: Rows, units: Tensor | None, plan: Plan, choice: Choice, run: Run) -> Workshop:
     run.reseed("workshop")
     shop = workshop_for(rows, plan, units)
-    if not needs_graph or not len(rows.unlabelled):
+    if choice.name not in ("auto", "recipe") or not len(rows.unlabelled):
         return shop
-    shop = shop.with_graph()
+    shop = shop.with_graph(whitened_too=choice.name == "auto")
     if shop.recipe.spreading and plan.recipe is None and rows.outcomes.classes is not None:
         spreading = shop.recipe.spreading * _trust_in_graph(shop)
         shop = replace(shop, recipe=replace(shop.recipe, spreading=spreading))

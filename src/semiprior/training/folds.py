@@ -22,7 +22,7 @@ class Fold:
     held_out: Tensor
 
 
-def make_folds(rows: Rows) -> list[Fold]:
+def make_folds(rows: Rows, *, every_row: bool = False) -> list[Fold]:
     """As many of five folds as give a steady estimate, or none if the labels are too few."""
     labels = rows.known[rows.labelled][:, rows.outcomes.layout.label_columns]
     _, kinds, counts = labels.unique(dim=0, return_inverse=True, return_counts=True)
@@ -38,7 +38,7 @@ def make_folds(rows: Rows) -> list[Fold]:
     for number in range(FOLDS):
         is_out = fold_of_group[groups] == number
         held_out = rows.labelled[is_out[rows.labelled]]
-        if len(held_out) and held < _ENOUGH_ROWS:
+        if len(held_out) and (every_row or held < _ENOUGH_ROWS):
             folds.append(Fold((~is_out).nonzero()[:, 0], held_out))
             held += len(held_out)
     return folds

@@ -1,7 +1,7 @@
 """The neighbour graph, which carries what p(x) knows."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import torch
@@ -21,11 +21,23 @@ class Graph:
 
     neighbours: Tensor
     closeness: Tensor
+    axes: Tensor | None = None  # what the features were multiplied by first
 
     @classmethod
     def of(cls, features: Tensor) -> "Graph":
         points = directions(features)
         return cls(*nearest(points, points, NEIGHBOURS, skip_first=True))
+
+    def whitened(self, features: Tensor) -> "Graph":
+        """A second graph, in which the ways that neighbours often differ count for less."""
+        gaps = features.clone()
+        for column in self.neighbours.T[:3]:
+            gaps -= features[column] / len(self.neighbours.T[:3])
+        variances, axes = torch.linalg.eigh(gaps.T @ gaps / len(gaps))
+        axes = axes * (variances.clamp(min=0) + 0.1 * variances.mean() + 1e-6).rsqrt()
+        points = features @ axes
+        size = float(points.square().mean().sqrt()) or 1.0
+        return replace(Graph.of(points / size), axes=axes / size)
 
     def among(self, rows: Tensor) -> "Graph":
         """The graph on these rows alone, numbered in their order."""
@@ -33,7 +45,7 @@ class Graph:
             0, rows, torch.arange(len(rows))
         )
         neighbours = numbers[self.neighbours[rows]]
-        return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0))
+        return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0), self.axes)
 
     def averaged(self, values: Tensor) -> Tensor:
         """For each row, the weighted mean of its neighbours' values."""

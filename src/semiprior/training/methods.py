@@ -123,10 +123,6 @@ class Choice:
             return "recipe"
         return self.method if isinstance(self.method, str) else type(self.method).__name__
 
-    @property
-    def needs_graph(self) -> bool:
-        return self.name in ("auto", "recipe")
-
     def method_for(self, rows: Rows, recipe: Recipe) -> Method:
         if isinstance(self.method, Prior):
             method = _with_own_prior(self.method, rows)

@@ -9,7 +9,7 @@ from torch.nn.functional import normalize, pad
 MOST_EXACT = 20_000
 
 _CELLS_AT_ONCE = 10_000_000
-_LIFT = 3.0
+LIFT = 3.0
 _LISTS_PROBED = 12
 
 
@@ -19,7 +19,7 @@ def directions(features: Tensor) -> Tensor:
     The constant coordinate makes their angles follow distance where features are few, and the
     cosine where they are many.
     """
-    return normalize(pad(features.flatten(1), (0, 1), value=_LIFT))
+    return normalize(pad(features.flatten(1), (0, 1), value=LIFT))
 
 
 def nearest(

@@ -31,6 +31,7 @@ class Rows:
     shares: Mapping[str, Tensor] = field(default_factory=dict)
     groups: Tensor | None = None
     graph: Graph | None = None
+    whitened_graph: Graph | None = None
 
     def __len__(self) -> int:
         return len(self.known)
@@ -42,6 +43,7 @@ class Rows:
             known=self.known[at],
             groups=None if self.groups is None else self.groups[at],
             graph=self.graph and self.graph.among(at),
+            whitened_graph=self.whitened_graph and self.whitened_graph.among(at),
         )
 
     def fingerprint(self, settings: str) -> str:

@@ -22,11 +22,17 @@ _PASSES = 40
 _FEWEST_STEPS, _USUAL_STEPS, _MOST_STEPS = 120, 450, 4000
 _MANY_LABELS = 1500
 _LITTLE_EXPLAINED = 0.1
+_MOST_WHITENED = 1024
 _COSTLY_EDGES = 100_000
 
 _IMAGE_SCHEDULE = Schedule(labelled_batch=16, unlabelled_batch=128, warm_up=0.05, cooling=0.5)
 _IMAGE_RECIPE = Recipe(
-    smoothing_steps=10, temperature=0.4, slack=0.2, spreading=3.0, spreading_steps=300
+    smoothing_steps=10,
+    temperature=0.4,
+    alignment_steps=5,
+    slack=0.2,
+    spreading=3.0,
+    spreading_steps=300,
 )
 _MOST_IMAGE_STEPS = 3000
 
@@ -58,10 +64,13 @@ class Workshop:
     is_table: bool = False
     scale: Tensor = field(default_factory=lambda: torch.ones(()))
 
-    def with_graph(self) -> "Workshop":
+    def with_graph(self, *, whitened_too: bool) -> "Workshop":
         features = self.rows.features
         points = features if self.is_table else views.graph_features(features)
-        return replace(self, rows=replace(self.rows, graph=Graph.of(points)))
+        graph, has_classes = Graph.of(points), self.rows.outcomes.classes is not None
+        can_whiten = self.is_table and has_classes and points.shape[1] <= _MOST_WHITENED
+        second = graph.whitened(points) if whitened_too and can_whiten else None
+        return replace(self, rows=replace(self.rows, graph=graph, whitened_graph=second))
 
     def seconds(self, *, unlabelled: bool) -> float:
         """What training a network takes on one core. It is counted, so that a seed fixes it."""

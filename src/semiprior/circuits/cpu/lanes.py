@@ -1,6 +1,7 @@
 """A SIMD vector type for numba: one row of the batch in each lane.
 
-A vector is 64 bytes, so 16 float32 or 8 float64. LLVM splits it on narrower processors.
+A vector is 64 bytes, so 16 float32 or 8 float64. LLVM splits it on narrower processors, where
+that is still faster than their own width: it halves the cost of walking the circuit.
 """
 
 import operator
@@ -91,6 +92,50 @@ def store(typing: Typed, rows: Typed, index: Typed, value: Typed) -> Typed:
     return types.none(rows, index, value), emit
 
 
+@intrinsic(prefer_literal=True)
+def transpose(
+    typing: Typed, vectors: Typed, at: Typed, batch: Typed, row: Typed, inward: Typed
+) -> Typed:
+    """Move a square between `vectors[at:]` and `batch[row:, at:]`, which holds floats or int64."""
+    if not isinstance(inward, types.BooleanLiteral):
+        return None
+    lanes = Lanes(vectors.dtype)
+    count, index = lanes.count, ir.VectorType(ir.IntType(32), lanes.count)
+    is_float = isinstance(batch.dtype, types.Float)
+    words = ir.VectorType(ir.IntType(32), count)
+    stored = lanes.floats if is_float else ir.VectorType(ir.IntType(64), count)
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        first = _address(context, builder, signature, arguments)
+        ours = [builder.gep(first, [ir.IntType(32)(lane)]) for lane in range(count)]
+        array = context.make_array(batch)(context, builder, arguments[2])
+        width = cgutils.unpack_tuple(builder, array.shape)[1]
+        theirs = []
+        for lane in range(count):
+            offset = builder.mul(builder.add(arguments[3], width.type(lane)), width)
+            cell = builder.gep(array.data, [builder.add(offset, arguments[1])])
+            theirs.append(builder.bitcast(cell, stored.as_pointer()))
+        square = [
+            builder.load(each, align=4) for each in (theirs if inward.literal_value else ours)
+        ]
+        if inward.literal_value and not is_float:
+            square = [builder.sitofp(builder.trunc(each, words), lanes.floats) for each in square]
+        # Each round swaps one bit of the vector's number with the same bit of the lane's.
+        for bit in (1 << power for power in range(count.bit_length() - 1)):
+            low = index([count + j - bit if j & bit else j for j in range(count)])
+            high = index([count + j if j & bit else j + bit for j in range(count)])
+            for k in (k for k in range(count) if not k & bit):
+                pair = square[k], square[k + bit]
+                square[k], square[k + bit] = (builder.shuffle_vector(*pair, m) for m in (low, high))
+        if not inward.literal_value and not is_float:
+            square = [builder.sext(builder.fptosi(each, words), stored) for each in square]
+        for each, place in zip(square, ours if inward.literal_value else theirs, strict=True):
+            builder.store(each, place, align=4)
+        return context.get_dummy_value()
+
+    return types.none(vectors, types.intp, batch, types.intp, inward), emit
+
+
 @intrinsic
 def splat(typing: Typed, rows: Typed, value: Typed) -> Typed:
     """The value in every lane of a vector like those of `rows`."""
@@ -111,6 +156,18 @@ def where(typing: Typed, mask: Typed, chosen: Typed, other: Typed) -> Typed:
         return builder.select(arguments[0], if_set, if_clear)
 
     return lanes(mask, chosen, other), emit
+
+
+@intrinsic
+def is_zero(typing: Typed, value: Typed) -> Typed:
+    """Whether every lane is zero."""
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        others = builder.fcmp_unordered("!=", arguments[0], _filled(value.floats, 0.0))
+        flags = builder.bitcast(others, ir.IntType(value.count))
+        return builder.icmp_unsigned("==", flags, flags.type(0))
+
+    return types.boolean(value), emit
 
 
 @intrinsic

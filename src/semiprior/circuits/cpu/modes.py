@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from semiprior.circuits.cpu.lanes import load, splat, store, where
+from semiprior.circuits.cpu.lanes import is_zero, load, splat, store, where
 from semiprior.circuits.cpu.program import (
     Program,
     column_at,
@@ -28,6 +28,12 @@ def score_leaves(
     for column in range(len(program.columns)):
         first_leaf, states, first_logit, width = column_at(program, column)
         stop = first_leaf + states
+        if width == 1 and states == 2:
+            logit = load(logits, first_logit)
+            barred = where(logit == logit, barred, -np.inf)
+            store(scores, first_leaf, where(logit > 0.0, zero - logit, 0.0))
+            store(scores, first_leaf + 1, where(logit < 0.0, logit, 0.0))
+            continue
         top = zero if width < states else zero - np.inf
         for position in range(width):
             logit = load(logits, first_logit + position)
@@ -63,6 +69,8 @@ def _trace_down(program: Program, scores: np.ndarray, chosen: np.ndarray) -> Non
     store(chosen, root, where(load(scores, root) > -np.inf, 1.0, 0.0))
     for gate in range(len(starts) - 2, -1, -1):
         waiting, best = load(chosen, offset + gate), load(scores, offset + gate)
+        if is_zero(waiting):  # most of the circuit is off every lane's best label
+            continue
         for term in range(np.uint64(starts[gate]), np.uint64(starts[gate + 1])):
             left, right = children[term, 0], children[term, 1]
             taken = where(load(scores, left) + load(scores, right) == best, waiting, 0.0)
@@ -73,12 +81,15 @@ def _trace_down(program: Program, scores: np.ndarray, chosen: np.ndarray) -> Non
 
 @compiled
 def mode(
-    program: Program,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    children: np.ndarray,
     logits: np.ndarray,
     known: np.ndarray,
     scratch: np.ndarray,
     assignments: np.ndarray,
 ) -> None:
+    program = Program(columns, starts, children)
     lane_logits, scratch = take(scratch, logits.shape[1])
     states, scratch = take(scratch, len(program.columns))
     scores, scratch = take(scratch, node_count(program))

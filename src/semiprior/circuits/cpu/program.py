@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from semiprior.circuits.cpu.lanes import VECTOR_BYTES, load, store, where
+from semiprior.circuits.cpu.lanes import VECTOR_BYTES, load, store, transpose, where
 from semiprior.circuits.cpu.scaled import compiled, inlined
 from semiprior.logic.columns import UNKNOWN, Column
 
@@ -32,14 +32,15 @@ _per_thread = threading.local()
 def scratch_for(program: Program, logits: np.ndarray) -> np.ndarray:
     """Aligned vectors that belong to this thread, enough for any pass over the program."""
     columns, starts, children = program
-    nodes = int(columns[-1, 0] + columns[-1, 1]) + len(starts)
-    size = (6 * nodes + len(children) + 3 * logits.shape[1] + len(columns) + 8) * VECTOR_BYTES
-    memory = getattr(_per_thread, "memory", None)
-    if memory is None or len(memory) < size:
-        unaligned = np.empty(size + VECTOR_BYTES, np.uint8)
+    nodes = columns.item(-1, 0) + columns.item(-1, 1) + len(starts)
+    vectors = 6 * nodes + len(children) + 3 * logits.shape[1] + len(columns) + 8
+    views = getattr(_per_thread, "views", None)
+    if views is None or len(views[4]) < vectors:
+        unaligned = np.empty((vectors + 1) * VECTOR_BYTES, np.uint8)
         start = -unaligned.ctypes.data % VECTOR_BYTES
-        memory = _per_thread.memory = unaligned[start : start + size]
-    return memory.view(logits.dtype).reshape(-1, VECTOR_BYTES // logits.itemsize)
+        memory = unaligned[start : start + vectors * VECTOR_BYTES].reshape(vectors, VECTOR_BYTES)
+        views = _per_thread.views = {4: memory.view(np.float32), 8: memory.view(np.float64)}
+    return views[logits.itemsize]
 
 
 @inlined
@@ -66,7 +67,12 @@ def take(scratch: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
 @compiled
 def into_lanes(batch: np.ndarray, first_row: int, vectors: np.ndarray) -> None:
     """Lanes past the end of the batch repeat its last row."""
-    for lane in range(vectors.shape[1]):
+    lanes, width = vectors.shape[1], batch.shape[1]
+    if first_row + lanes <= len(batch) and width >= lanes:
+        for position in range(0, width, lanes):
+            transpose(vectors, min(position, width - lanes), batch, first_row, True)
+        return
+    for lane in range(lanes):
         row = batch[min(first_row + lane, len(batch) - 1)]
         for position in range(len(row)):
             vectors[position, lane] = row[position]
@@ -74,7 +80,12 @@ def into_lanes(batch: np.ndarray, first_row: int, vectors: np.ndarray) -> None:
 
 @compiled
 def out_of_lanes(vectors: np.ndarray, first_row: int, batch: np.ndarray) -> None:
-    for lane in range(min(vectors.shape[1], len(batch) - first_row)):
+    lanes, width = vectors.shape[1], batch.shape[1]
+    if first_row + lanes <= len(batch) and width >= lanes:
+        for position in range(0, width, lanes):
+            transpose(vectors, min(position, width - lanes), batch, first_row, False)
+        return
+    for lane in range(min(lanes, len(batch) - first_row)):
         row = batch[first_row + lane]
         for position in range(len(row)):
             row[position] = vectors[position, lane]

@@ -22,6 +22,7 @@ from semiprior.circuits.cpu.program import (
 )
 from semiprior.circuits.cpu.scaled import (
     LN2,
+    Vector,
     below,
     compiled,
     inlined,
@@ -66,6 +67,22 @@ def work_in(scratch: np.ndarray, program: Program, width: int, known_columns: in
     )
 
 
+@inlined
+def _weigh_yes_no(work: Work, no: int, position: int) -> tuple[Vector, Vector]:
+    """The commonest column, with no loops. Gives its total, and the power of two taken out."""
+    mantissa, exponent = split_exp(work.logits, load(work.logits, position))
+    of_no, of_yes = where(exponent > 0.0, 0.0 - exponent, 0.0), where(exponent > 0.0, 0.0, exponent)
+    store(work.mantissas, no + 1, mantissa)
+    store(work.exponents, no, of_no)
+    store(work.exponents, no + 1, of_yes)
+    weight_of_no, weight_of_yes = scale(work.logits, of_no), mantissa * scale(work.logits, of_yes)
+    total = weight_of_no + weight_of_yes
+    inverse = 1.0 / total
+    store(work.theta, no, weight_of_no * inverse)
+    store(work.theta, no + 1, weight_of_yes * inverse)
+    return total, 0.0 - of_no
+
+
 @compiled
 def _weigh_leaves(program: Program, work: Work) -> None:
     logits, mantissas, exponents, theta = work.logits, work.mantissas, work.exponents, work.theta
@@ -80,6 +97,11 @@ def _weigh_leaves(program: Program, work: Work) -> None:
             store(mantissas, leaf, 1.0)
             store(exponents, leaf, 0.0)
         if width == 0:
+            continue
+        if width == 1 and states == 2:
+            total, top = _weigh_yes_no(work, first_leaf, first_logit)
+            all_mantissa, shift = split(all_mantissa * total)
+            all_exponent, taken_out = all_exponent + shift, taken_out + top
             continue
         top = zero if width < states else zero - np.inf
         for position in range(width):
@@ -207,7 +229,9 @@ def _log_sum(work: Work, lane: int, normalise: bool) -> float:
 
 @compiled
 def log_sum(
-    program: Program,
+    columns: np.ndarray,
+    starts: np.ndarray,
+    children: np.ndarray,
     logits: np.ndarray,
     known: np.ndarray,
     normalise: bool,
@@ -216,6 +240,7 @@ def log_sum(
     slopes: np.ndarray,
 ) -> None:
     """Write A_V, or A_V − A_all, to `values`, and its gradient to `slopes`."""
+    program = Program(columns, starts, children)  # passed whole, it would be slow to type
     work = work_in(scratch, program, logits.shape[1], known.shape[1])
     lanes = scratch.shape[1]
     for row in range(0, len(logits), lanes):

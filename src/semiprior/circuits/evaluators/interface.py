@@ -16,7 +16,7 @@ class Evaluator(Protocol):
     exact: bool
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
-        """A_V, less A_all if `normalise`. It is float64, so that differences do not cancel."""
+        """A_V in float64, so that differences do not cancel; or A_V − A_all, if `normalise`."""
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
         """∇A_V, itself differentiable."""

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from semiprior.circuits.constant import Constant
 from semiprior.circuits.layout import Layout
 from semiprior.logic.columns import UNKNOWN, Column
 from semiprior.logic.truth import Assignments
@@ -19,18 +20,20 @@ class ListedEvaluator:
 
     def __init__(self, columns: Sequence[Column], valid: Assignments) -> None:
         self._layout = Layout(columns)
-        self._valid = torch.tensor(valid)
-        self._vectors = self._layout.at_logits(self._layout.one_hot(self._valid)).double()
-        self._is_input = torch.tensor([column.is_input for column in columns])
+        listed, self._count, self._columns = torch.tensor(valid), len(valid), len(columns)
+        self._valid = Constant(listed)
+        self._vectors = Constant(self._layout.at_logits(self._layout.one_hot(listed)).double())
+        self._is_input = Constant(torch.tensor([column.is_input for column in columns]))
         # Each pair of a column and a value that occurs, and which valid labels have it.
-        positions = torch.arange(len(columns)).expand_as(self._valid)
-        pairs, pair_of = (self._valid * len(columns) + positions).unique(return_inverse=True)
-        self._pair_columns, self._pair_values = pairs % len(columns), pairs // len(columns)
-        self._has_pair = torch.zeros(len(valid), len(pairs)).scatter_(1, pair_of, 1.0).double()
+        positions = torch.arange(len(columns)).expand_as(listed)
+        pairs, pair_of = (listed * len(columns) + positions).unique(return_inverse=True)
+        self._pairs = Constant(torch.stack([pairs % len(columns), pairs // len(columns)]))
+        has_pair = torch.zeros(len(valid), len(pairs)).scatter_(1, pair_of, 1.0)
+        self._has_pair = Constant(has_pair.double())
 
     def scores(self, logits: Tensor, known: Tensor) -> Tensor:
         """⟨l, y⟩ for each listed y, and −∞ where it does not agree with `known`."""
-        scores = logits.double().clamp(min=_BOTTOM) @ self._vectors.to(logits.device).T
+        scores = logits.double().clamp(min=_BOTTOM) @ self._vectors.beside(logits).T
         barred = scores <= _BOTTOM / 2
         if known.shape[1]:
             barred = barred | (self.disagrees(known) & ~scores.isnan())
@@ -38,12 +41,11 @@ class ListedEvaluator:
 
     def disagrees(self, known: Tensor) -> Tensor:
         """For each row and each listed label, whether what is known rules it out."""
-        device = known.device
-        given = pad(known, (0, len(self._is_input) - known.shape[1]), value=UNKNOWN)
-        binds = (given != UNKNOWN) | self._is_input.to(device)
-        columns = self._pair_columns.to(device)
-        clashes = binds[:, columns] & (given[:, columns] != self._pair_values.to(device))
-        return clashes.double() @ self._has_pair.to(device).T > 0
+        given = pad(known, (0, self._columns - known.shape[1]), value=UNKNOWN)
+        binds = (given != UNKNOWN) | self._is_input.beside(known)
+        columns, values = self._pairs.beside(known).unbind()
+        clashes = binds[:, columns] & (given[:, columns] != values)
+        return clashes.double() @ self._has_pair.beside(known).T > 0
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         scores, impossible = self._safe_scores(logits, known)
@@ -54,7 +56,7 @@ class ListedEvaluator:
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
         scores, impossible = self._safe_scores(logits, known)
-        marginals = scores.softmax(1) @ self._vectors.to(logits.device)
+        marginals = scores.softmax(1) @ self._vectors.beside(logits)
         return marginals.masked_fill(impossible.unsqueeze(1), 0).to(logits.dtype)
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
@@ -62,7 +64,7 @@ class ListedEvaluator:
 
     def top(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         scores = self.scores(logits.detach(), known)
-        best = self._assignments(*scores.T.topk(min(count, len(self._valid)), dim=0))
+        best = self._assignments(*scores.T.topk(min(count, self._count), dim=0))
         return pad(best, (0, 0, 0, 0, 0, count - len(best)), value=UNKNOWN)
 
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
@@ -77,5 +79,5 @@ class ListedEvaluator:
         return scores.masked_fill(impossible.unsqueeze(1), 0), impossible
 
     def _assignments(self, scores: Tensor, positions: Tensor) -> Tensor:
-        assignments = self._valid.to(positions.device)[positions]
+        assignments = self._valid.beside(positions)[positions]
         return torch.where((scores > -torch.inf).unsqueeze(-1), assignments, UNKNOWN)

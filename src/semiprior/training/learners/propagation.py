@@ -1,5 +1,7 @@
 """Labels spread over the graph, with no network. A new row takes its neighbours' scores."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -16,11 +18,14 @@ _RECIPE = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.3)
 
 
 class NeighbourModel(Stored):
+    """`axes` turn the features first, unless they are empty."""
+
+    axes: Tensor
     points: Tensor
     logits: Tensor
 
     def forward(self, features: Tensor) -> Tensor:
-        positions, closeness = nearest(directions(features), self.points, NEIGHBOURS)
+        positions, closeness = nearest(_directions(features, self.axes), self.points, NEIGHBOURS)
         return (self.logits[positions] * normalised(closeness).unsqueeze(2)).sum(1)
 
 
@@ -30,4 +35,13 @@ def fit_propagation(rows: Rows) -> NeighbourModel:
         scores = (targets.beliefs(2 * scores / typical_lead(scores)) + 0.01).log()
     kept = torch.randperm(len(rows))[:_MOST_POINTS]
     logits = rows.outcomes.logits_for(scores[kept])
-    return NeighbourModel(points=directions(rows.features[kept]), logits=logits)
+    axes = rows.graph.axes if rows.graph and rows.graph.axes is not None else torch.empty(0)
+    return NeighbourModel(axes=axes, points=_directions(rows.features[kept], axes), logits=logits)
+
+
+def fit_whitened_propagation(rows: Rows) -> NeighbourModel:
+    return fit_propagation(replace(rows, graph=rows.whitened_graph))
+
+
+def _directions(features: Tensor, axes: Tensor) -> Tensor:
+    return directions(features @ axes if axes.numel() else features)

@@ -1,0 +1,21 @@
+"""`semiprior export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from semiprior.cli import options
+from semiprior.errors import needs_extra
+
+
+def export(
+    model: options.Model,
+    out: Annotated[Path, typer.Option(metavar="FILE.onnx", help="Where to write it.")],
+) -> None:
+    """Write a model as ONNX, with the encoding of features and the rules inside."""
+    options.check_output(out, model)
+    with needs_extra("onnx", "Exporting"):
+        from semiprior.export.model import write_onnx
+
+    print(write_onnx(options.load_classifier(model, None), out))

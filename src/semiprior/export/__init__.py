@@ -1,0 +1,1 @@
+"""A fitted classifier as one ONNX graph."""

@@ -1,0 +1,98 @@
+"""The mode of the posterior and its probability, as parts of the graph."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Listing
+from semiprior.circuits.cpu.program import column_table
+from semiprior.circuits.levels import Levels
+from semiprior.export.graph import Graph, Node
+from semiprior.logic.columns import UNKNOWN
+from semiprior.rules import Rules
+
+# Runtimes differ on −∞ − −∞ inside their reductions, so what is impossible gets this.
+_BOTTOM = -1e30
+
+
+def decoded(g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node]) -> tuple[Node, Node]:
+    """Assignments (rows, columns) and confidence (rows,); −1s and 0 where no label is valid.
+
+    `inputs` holds the states of the input columns, by position.
+    """
+    compiled, columns = rules.compiled, rules.theory.columns
+    table = column_table(columns)
+    arrays = (compiled.starts, compiled.children) if isinstance(compiled, Circuit) else _NO_GATES
+    levels = Levels.of(table, *arrays)
+    leaves = _leaves(g, rules, levels, logits, inputs)
+    if isinstance(compiled, Listing):
+        states = np.where(compiled.assignments == UNKNOWN, table[:, 1] - 1, compiled.assignments)
+        has_leaf = np.zeros((len(states), len(levels.leaves)), np.float32)
+        np.put_along_axis(has_leaf, states + table[:, 0], 1, axis=1)
+        scores = g("MatMul", leaves, has_leaf.T)
+        best, total = g("ReduceMax", scores, [1]), _log_sum(g, scores, 1, keep=True)
+        assignments = g("Gather", compiled.assignments, g("ArgMax", scores, axis=1, keepdims=0))
+    else:
+        assignments, best, total = _through_circuit(g, levels, leaves, len(columns))
+    exists = g("Greater", best, _BOTTOM / 2)
+    confidence = g("Where", exists, g("Exp", g("Sub", best, total)), 0.0)
+    return g("Where", exists, assignments, UNKNOWN), g("Squeeze", confidence, [1])
+
+
+_NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
+
+
+def _leaves(g: Graph, rules: Rules, levels: Levels, logits: Node, inputs: dict[int, Node]) -> Node:
+    soft = rules.theory.soft_logits
+    extended = g(
+        "Add", g("Pad", logits, [0, 0, 0, len(soft) + 1]), np.r_[[0.0] * rules.width, soft, 0]
+    )
+    leaves = g.columns(extended, levels.leaves[:, 0])
+    if not inputs:
+        return leaves
+    states = g("Concat", *(g("Unsqueeze", state, [1]) for state in inputs.values()), axis=1)
+    places = {column: place for place, column in enumerate(inputs)}
+    given = g.columns(states, [places.get(column, 0) for column in levels.leaves[:, 1]])
+    is_label = ~np.isin(levels.leaves[:, 1], list(inputs))
+    allowed = g("Or", g("Equal", given, levels.values.astype(np.int64)), is_label)
+    return g("Where", allowed, leaves, _BOTTOM)
+
+
+def _log_sum(g: Graph, terms: Node, axis: int, *, keep: bool) -> Node:
+    top = g("ReduceMax", terms, [axis])
+    total = g("Add", g("Log", g("ReduceSum", g("Exp", g("Sub", terms, top)), [axis])), top)
+    return total if keep else g("Squeeze", total, [axis])
+
+
+def _through_circuit(g: Graph, levels: Levels, leaves: Node, columns: int) -> tuple[Node, ...]:
+    """Gates are padded to equal sizes within a level, with terms that repeat but count nothing."""
+    bests = totals = leaves
+    steps = []
+    for first, stop in pairwise(levels.bounds.tolist()):
+        starts, sizes = levels.starts[first:stop], np.diff(levels.starts[first : stop + 1])
+        places = np.arange(sizes.max())
+        pairs = levels.children[starts[:, None] + np.minimum(places, sizes[:, None] - 1)]
+        padding = np.where(places < sizes[:, None], 0, _BOTTOM)
+        of_best, of_total = (
+            g("Add", g("Add", *(g.columns(nodes, pairs[..., side]) for side in (0, 1))), padding)
+            for nodes in (bests, totals)
+        )
+        offsets = np.arange(len(pairs)) * len(places)
+        choice = g("Add", g("ArgMax", of_best, axis=2, keepdims=0), offsets)
+        steps.append((len(levels.leaves) + np.arange(first, stop), pairs.reshape(-1, 2), choice))
+        bests = g("Concat", bests, g("ReduceMax", of_best, [2], keepdims=0), axis=1)
+        totals = g("Concat", totals, _log_sum(g, of_total, 2, keep=False), axis=1)
+
+    is_root = (np.arange(levels.nodes) == levels.nodes - 1).astype(np.int64)
+    chosen = g("Expand", is_root, g("Shape", bests))
+    for gates, pairs, choice in reversed(steps):
+        marks = g.columns(chosen, gates)
+        for side in pairs.T:
+            children = g("Gather", side, choice)
+            chosen = g("ScatterElements", chosen, children, marks, axis=1, reduction="add")
+    marks = g("Mul", g.columns(chosen, np.arange(1, len(levels.leaves))), levels.values[1:] + 1)
+    unknown = g("Expand", UNKNOWN, g("Concat", g("Shape", marks, end=1), [columns], axis=0))
+    owners = g("Expand", levels.leaves[1:, 1], g("Shape", marks))
+    assignments = g("ScatterElements", unknown, owners, marks, axis=1, reduction="add")
+    return assignments, g.columns(bests, [-1]), g.columns(totals, [-1])

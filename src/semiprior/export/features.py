@@ -1,0 +1,69 @@
+"""A table's columns as the graph's inputs, encoded as `estimators/features.py` does."""
+
+import numpy as np
+
+from semiprior.estimators.embedded import Embedded
+from semiprior.estimators.features import CATEGORY_SIZE, MOST_DEVIATIONS, Category, Feature, Number
+from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
+from semiprior.logic.columns import UNKNOWN, Column
+from semiprior.logic.encoding import NO_SUCH_VALUE
+from semiprior.tables import cells
+
+
+def encoded(g: Graph, features: list[Feature]) -> Node:
+    parts = [part for feature in features if feature.width for part in _parts(g, feature)]
+    # Training saw features rounded to float32.
+    return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
+
+
+def input_state(g: Graph, column: Column, feature: Feature) -> Node:
+    """The position of a rule's input among its values, shaped (rows,); −1 if it is empty."""
+    if isinstance(feature, Number) or column.cuts is not None:
+        numbers = g.input(column.name, DOUBLE)
+        state = _number_state(g, column, numbers)
+        return g("Where", g("IsNaN", numbers), UNKNOWN, state)
+    spellings = [*map(str, column.values), *getattr(feature, "values", [])]
+    spellings += [word for pair in cells.SPELLINGS for word in pair]
+    positions = {text: column.position(text) for each in spellings for text in _cases(each)}
+    valid = {text: at for text, at in positions.items() if at is not None}
+    return _looked_up(g, g.input(column.name, STRING), valid | {"": UNKNOWN}, NO_SUCH_VALUE)
+
+
+def _number_state(g: Graph, column: Column, numbers: Node) -> Node:
+    if column.cuts is not None:
+        state = g("Cast", g("Less", numbers, -np.inf), to=INT64)
+        for cut in column.cuts:
+            passed = g("Greater" if cut.above else "GreaterOrEqual", numbers, float(cut.at))
+            state = g("Add", state, g("Cast", passed, to=INT64))
+        return state
+    is_yes, is_no = (g("Equal", numbers, value) for value in (1.0, 0.0))
+    return g("Where", is_yes, 1, g("Where", is_no, 0, NO_SUCH_VALUE))
+
+
+def _parts(g: Graph, feature: Feature) -> list[Node]:
+    if isinstance(feature, Category):
+        by_text = {text: at for at, value in enumerate(feature.values) for text in _cases(value)}
+        by_text |= {value: at for at, value in enumerate(feature.values)}
+        codes = _looked_up(g, g.input(feature.name, STRING), by_text, -1)
+        matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
+        return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
+    if isinstance(feature, Embedded):
+        vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
+        unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))
+        standard = g("Div", g("Sub", unit, feature.mean), float(feature.scale))
+        return [g("Where", g("IsNaN", standard), 0.0, standard)]
+    numbers = g("Unsqueeze", g.input(feature.name, DOUBLE), [1])
+    is_gap = g("IsNaN", numbers)
+    standard = g("Div", g("Sub", numbers, feature.mean), feature.scale)
+    clipped = g("Where", is_gap, 0.0, g("Clip", standard, -MOST_DEVIATIONS, MOST_DEVIATIONS))
+    return [clipped, g("Cast", is_gap, to=DOUBLE)] if feature.marks_gaps else [clipped]
+
+
+def _cases(text: str) -> list[str]:
+    return [text.lower(), text.upper(), text.title(), text]
+
+
+def _looked_up(g: Graph, texts: Node, table: dict[str, int], default: int) -> Node:
+    keys, values = list(table), list(table.values())
+    options = {"keys_strings": keys, "values_int64s": values, "default_int64": default}
+    return g("LabelEncoder", texts, domain="ai.onnx.ml", **options)

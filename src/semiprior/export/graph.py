@@ -1,0 +1,62 @@
+"""Writing an ONNX graph as nested calls."""
+
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+from torch import Tensor
+
+# The name of a value in the graph.
+Node = str
+
+DOUBLE, FLOAT = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT
+INT64, STRING = onnx.TensorProto.INT64, onnx.TensorProto.STRING
+
+
+class Graph:
+    """Numbers are float64, as in `predict`, so that both settle near ties alike."""
+
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._inputs: dict[str, onnx.ValueInfoProto] = {}
+        self._outputs: dict[str, onnx.ValueInfoProto] = {}
+        self._names = (f"semiprior/{number}" for number in count())
+
+    def __call__(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
+        """Add a node. Any input that is not a value's name becomes a constant."""
+        names = [each if isinstance(each, Node) else self.constant(each) for each in inputs]
+        results = [next(self._names) for _ in range(outputs)]
+        self._nodes.append(helper.make_node(operator, names, results, **attributes))
+        return results[0] if outputs == 1 else results
+
+    def constant(self, value: Any, *, widen: bool = True) -> Node:
+        array = value.numpy(force=True) if isinstance(value, Tensor) else np.asarray(value)
+        name = next(self._names)
+        self._constants.append(numpy_helper.from_array(array, name))
+        # Stored as they are, and widened when the graph is loaded.
+        wide = {"float32": DOUBLE, "int32": INT64}.get(array.dtype.name)
+        return self("Cast", name, to=wide) if wide and widen else name
+
+    def input(self, name: str, kind: int, *shape: int) -> Node:
+        self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
+        return name
+
+    def output(self, name: str, value: Node, kind: int, *shape: int) -> None:
+        while name in self._inputs or name in self._outputs:
+            name += "_"
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self._outputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
+
+    def columns(self, matrix: Node, positions: Any) -> Node:
+        return self("Gather", matrix, np.asarray(positions, np.int64), axis=1)
+
+    def model(self) -> onnx.ModelProto:
+        ends = (list(self._inputs.values()), list(self._outputs.values()))
+        graph = helper.make_graph(self._nodes, "semiprior", *ends, self._constants)
+        opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 2)]
+        return helper.make_model(
+            graph, opset_imports=opsets, ir_version=8, producer_name="semiprior"
+        )

@@ -1,0 +1,84 @@
+"""The ensemble's members, each as its `forward` computes it."""
+
+from torch import nn
+
+from semiprior.errors import SemipriorError
+from semiprior.export.graph import DOUBLE, INT64, Graph, Node
+from semiprior.training.graph import NEIGHBOURS
+from semiprior.training.learners.forest import Forest
+from semiprior.training.learners.kernel import KernelModel
+from semiprior.training.learners.networks import Ensemble, Perceptron
+from semiprior.training.learners.propagation import NeighbourModel
+from semiprior.training.learners.stored import ProbabilityModel
+from semiprior.training.neighbours import LIFT
+
+
+def logits_of(g: Graph, ensemble: Ensemble, features: Node) -> Node:
+    total, scaled = g.constant(ensemble.bias), g("Mul", features, ensemble.scale)
+    for weight, member in zip(ensemble.weights, ensemble.members, strict=True):
+        total = g("Add", total, g("Mul", _member(g, member, scaled), weight))
+    return total
+
+
+def _member(g: Graph, member: nn.Module, features: Node) -> Node:
+    if isinstance(member, Perceptron):
+        return _perceptron(g, member, features)
+    if isinstance(member, NeighbourModel):
+        return _neighbours(g, member, features)
+    if isinstance(member, KernelModel):
+        outputs = _kernel(g, member, features)
+    elif isinstance(member, Forest):
+        outputs = _forest(g, member, features)
+    else:
+        raise SemipriorError(
+            f"a {type(member).__name__} cannot be exported: only a table's models."
+        )
+    return _odds(g, member, outputs) if isinstance(member, ProbabilityModel) else outputs
+
+
+def _perceptron(g: Graph, model: Perceptron, features: Node) -> Node:
+    for at, layer in enumerate(model.layers):
+        features = g("Max", features, 0.0) if at else features
+        features = g("Gemm", features, layer.weight, layer.bias, transB=1)
+    return g("Add", features, model.base)
+
+
+def _kernel(g: Graph, model: KernelModel, features: Node) -> Node:
+    lengths = g("Add", g("ReduceSumSquare", features, [1]), model.centres.double().square().sum(1))
+    distances = g("Gemm", features, model.centres, lengths, alpha=-2.0, transB=1)
+    kernel = g("Exp", g("Clip", g("Mul", distances, -model.gamma), -30.0, 0.0))
+    return g("Gemm", kernel, model.coefficients, model.intercepts)
+
+
+def _forest(g: Graph, model: Forest, features: Node) -> Node:
+    columns, thresholds, lefts = map(g.constant, (model.columns, model.thresholds, model.lefts))
+    rows = g("Shape", features, end=1)
+    nodes = g("Expand", model.roots, g("Concat", rows, [len(model.roots)], axis=0))
+    for _ in range(int(model.depth)):
+        values = g("GatherElements", features, g("Gather", columns, nodes), axis=1)
+        goes_right = g("Greater", values, g("Gather", thresholds, nodes))
+        nodes = g("Add", g("Gather", lefts, nodes), g("Cast", goes_right, to=INT64))
+    zeros = g("Expand", 0, g("Concat", rows, [len(model.goals)], axis=0))
+    leaves, ones = g("Gather", model.leaf_goals, nodes), g("Expand", 1, g("Shape", nodes))
+    votes = g("Cast", g("ScatterElements", zeros, leaves, ones, axis=1, reduction="add"), to=DOUBLE)
+    return g("Div", g("MatMul", votes, model.goals), float(len(model.roots)))
+
+
+def _odds(g: Graph, model: ProbabilityModel, probabilities: Node) -> Node:
+    inside = g("Clip", probabilities, 0.0, 1.0)
+    yes, no = (g("Log", g("Add", each, model.floor)) for each in (inside, g("Sub", 1.0, inside)))
+    odds = g("Sub", yes, g("Mul", no, model.is_yes_no))
+    odds = g("MatMul", odds, model.to_logits) if model.to_logits.numel() else odds
+    return g("Add", odds, model.offsets)
+
+
+def _neighbours(g: Graph, model: NeighbourModel, features: Node) -> Node:
+    turned = g("MatMul", features, model.axes) if model.axes.numel() else features
+    lifted = g("Pad", turned, [0, 0, 0, 1], LIFT)
+    unit = g("Div", lifted, g("Sqrt", g("ReduceSumSquare", lifted, [1])))
+    count = min(NEIGHBOURS, len(model.points))
+    cosines, nearest = g("TopK", g("MatMul", unit, model.points.T), [count], outputs=2)
+    gaps = g("Max", g("Sub", 1.0, cosines), 1e-6)
+    closeness = g("Exp", g("Mul", g("Div", gaps, g.columns(gaps, [count - 1])), -4.0))
+    shares = g("Unsqueeze", g("Div", closeness, g("ReduceSum", closeness, [1])), [2])
+    return g("ReduceSum", g("Mul", g("Gather", model.logits, nearest), shares), [1], keepdims=0)

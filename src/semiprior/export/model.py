@@ -1,0 +1,54 @@
+"""The whole graph: columns in, labels out."""
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from semiprior.errors import SemipriorError
+from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.export.decoding import decoded
+from semiprior.export.features import encoded, input_state
+from semiprior.export.graph import DOUBLE, INT64, STRING, Graph, Node
+from semiprior.export.members import logits_of
+from semiprior.files import StrPath, write_whole
+
+
+def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
+    """Write the file, and say what it holds."""
+    check_is_fitted(model, "network_")
+    if model.features_ is None:
+        raise SemipriorError(
+            "only a model of a table can be exported. For images or a network of your own, give "
+            "`model.network_` to torch.onnx.export: it makes the logits."
+        )
+    g, rules = Graph(), model.rules_
+    logits = logits_of(g, model.network_, encoded(g, model.features_))
+    if rules.evaluator == "blocks":
+        summary = (
+            "The rules are too hard to compile whole, so the file gives only logits. They need "
+            "not obey the rules: decode them with semiprior's posterior."
+        )
+    else:
+        _add_labels(g, model, logits)
+        summary = "It takes each column by name, and gives valid labels and their confidence."
+    g.output("logits", logits, DOUBLE, rules.width)
+    with write_whole(path) as stream:
+        stream.write(g.model().SerializeToString())
+    return f"Wrote {path}. {summary}"
+
+
+def _add_labels(g: Graph, model: SemiSupervisedClassifier, logits: Node) -> None:
+    rules, features = model.rules_, {feature.name: feature for feature in model.features_ or []}
+    inputs = {
+        at: input_state(g, column, features[column.name])
+        for at, column in enumerate(rules.theory.declared)
+        if column.is_input
+    }
+    assignments, confidence = decoded(g, rules, logits, inputs)
+    for name, values in model.form_.spellings.items():
+        states = g.columns(assignments, rules.names.index(name))
+        # A state of −1 takes the last entry, which stands for an empty cell.
+        if all(isinstance(value, int) for value in values):
+            g.output(name, g("Gather", np.array([*values, -1], np.int64), states), INT64)
+        else:
+            g.output(name, g("Gather", np.array([*map(str, values), ""], object), states), STRING)
+    g.output("confidence", confidence, DOUBLE)

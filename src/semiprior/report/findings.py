@@ -1,0 +1,151 @@
+"""What a fit's report shows, as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.estimators.predictions import Predictions, predictions_from
+from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.truth import Assignments
+from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
+from semiprior.report.scores import Scores, score
+
+_MOST_ROWS = 2000
+# With blocks, each row costs a search by the solver.
+_MOST_ROWS_TO_SEARCH = 50
+_MOST_LINES = 25
+_BINS = 10
+
+
+@dataclass(frozen=True)
+class Confusion:
+    label: str
+    true: str
+    predicted: str
+    rows: int
+    of: int
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """For each bin of confidence that has rows: its mean, the share right, and the rows."""
+
+    confidence: np.ndarray
+    right: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, confidence: np.ndarray, right: np.ndarray) -> "Calibration":
+        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
+        _, which, rows = np.unique(bins, return_inverse=True, return_counts=True)
+        return cls(np.bincount(which, confidence) / rows, np.bincount(which, right) / rows, rows)
+
+    @property
+    def error(self) -> float:
+        return float(np.average(np.abs(self.confidence - self.right), weights=self.rows))
+
+
+@dataclass(frozen=True)
+class Proportion:
+    """One value of a label: its share of the labelled rows, and its θ on each of the others."""
+
+    name: str
+    labelled: float
+    theta: np.ndarray
+
+
+@dataclass(frozen=True)
+class HeldOutFindings:
+    scores: Scores
+    confusions: list[Confusion]
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`sample` says which rows were predicted for the proportions and the rules."""
+
+    held_out: HeldOutFindings | None
+    proportions: list[Proportion]
+    busiest: list[BusyLine]
+    overruled: float
+    sample: str
+
+
+def findings_of(
+    model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame
+) -> Findings:
+    rules = model.rules_
+    most = _MOST_ROWS_TO_SEARCH if rules.evaluator == "blocks" else _MOST_ROWS
+    used = np.setdiff1d(model.used_rows_, model.skipped_rows_)
+    has_label = labels.iloc[used].notna().any(axis=1).to_numpy()
+    others = used if has_label.all() else used[~has_label]
+    sample = features.iloc[_spaced(others, most)]
+
+    logits, inputs = model.logits(sample), model.known_cells(sample)
+    predicted = predictions_from(rules, model.form_, logits, inputs, skip=True, decode=True)
+    own = unruled(rules, logits, rules.encode(inputs))
+    by_row = overruling(rules, own, predicted.assignments)
+    known = rules.encode(model.known_cells(*(t.iloc[used[has_label]] for t in (features, labels))))
+    return Findings(
+        _held_out(model, features, labels, most),
+        _proportions(predicted, known),
+        busiest_lines(by_row),
+        float(np.mean([bool(culprits) for culprits in by_row])),
+        f"{len(sample):,} {'labelled' if has_label.all() else 'unlabelled'} rows",
+    )
+
+
+def _spaced(positions: np.ndarray, most: int) -> np.ndarray:
+    return positions[:: -(-len(positions) // most)]
+
+
+def _held_out(
+    model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame, most: int
+) -> HeldOutFindings | None:
+    if model.held_out_ is None:
+        return None
+    some = _spaced(np.arange(len(model.held_out_.positions)), most)
+    at, logits = model.held_out_.positions.numpy()[some], model.held_out_.logits[some]
+    rules, rows, truth = model.rules_, features.iloc[at], labels.iloc[at]
+    predicted = predictions_from(
+        rules, model.form_, logits, model.known_cells(rows), skip=True, decode=True
+    )
+    right, filled = predicted.against(truth)
+    # Confidence is about the whole row, so a partly labelled row cannot test it.
+    whole = filled.all(axis=1)
+    return HeldOutFindings(
+        score(predicted, truth),
+        _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
+        Calibration.of(predicted.confidence[whole], right[whole].all(axis=1)),
+    )
+
+
+def _confusions(predicted: Predictions, truth: Assignments) -> list[Confusion]:
+    found = []
+    for name, values in predicted.form.spellings.items():
+        at = predicted.rules.names.index(name)
+        true, guessed = truth[:, at], predicted.assignments[:, at]
+        wrong = (true != guessed) & (true != UNKNOWN) & (guessed != UNKNOWN)
+        pairs, counts = np.unique(np.c_[true, guessed][wrong], axis=0, return_counts=True)
+        for (state, guess), rows in zip(pairs, counts.tolist(), strict=True):
+            total = int((true == state).sum())
+            found.append(Confusion(name, str(values[state]), str(values[guess]), rows, total))
+    return sorted(found, key=lambda each: -each.rows)[:_MOST_LINES]
+
+
+def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]:
+    """The commonest values. A yes/no label shows only its yes."""
+    found = []
+    for column, states in zip(predicted.rules.theory.declared, known.T, strict=True):
+        if column.is_input or not (states := states[states != UNKNOWN]).size:
+            continue
+        shares = np.bincount(states, minlength=column.states) / len(states)
+        for state, value in enumerate(predicted.form.spellings[column.name]):
+            if state or not column.is_yes_no:
+                name = column.name if column.is_yes_no else f"{column.name} = {value}"
+                theta = predicted.probabilities[column.name][:, state]
+                found.append(Proportion(name, float(shares[state]), theta[np.isfinite(theta)]))
+    return sorted(found, key=lambda each: -each.labelled - each.theta.mean())[:_MOST_LINES]

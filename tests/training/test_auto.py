@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy import stats
+from sklearn.datasets import make_moons
+
+import semiprior as sp
+from semiprior.training.verdict import judge, standard_error
+
+
+def auto(rules=None, **settings):
+    return sp.SemiSupervisedClassifier(rules, steps=60, random_state=0, **settings)
+
+
+def hidden(classes, labelled):
+    return np.where(np.arange(len(classes)) < labelled, classes, -1)
+
+
+def spirals(rows):
+    """Two arms that few labels cannot tell apart, but the rows along them can."""
+    random = np.random.default_rng(0)
+    classes, turn = np.arange(rows) % 2, 2 + 22 * random.random(rows) ** 0.5
+    angle = turn + np.pi * classes
+    points = turn[:, None] * np.c_[np.cos(angle), np.sin(angle)]
+    return points + random.normal(0, 0.05, (rows, 2)), classes
+
+
+def test_it_says_that_unlabelled_rows_helped_where_they_do():
+    points, classes = spirals(3000)
+    model = auto().fit(points[:2500], hidden(classes[:2500], 90))
+    alone = auto().fit(points[:90], classes[:90])
+    assert model.verdict_.conclusion == "helped" and model.verdict_.uses_unlabelled
+    assert alone.verdict_.conclusion == "no unlabelled rows"
+    test = points[2500:], classes[2500:]
+    assert model.score(*test) > alone.score(*test) + 0.1
+
+
+def test_it_claims_nothing_for_labels_that_are_noise():
+    random = np.random.default_rng(0)
+    verdict = auto().fit(random.normal(size=(400, 5)), hidden(random.integers(0, 2, 400), 150))
+    assert verdict.verdict_.conclusion == "unclear"
+    assert verdict.verdict_.with_unlabelled < 0.62
+
+
+def test_groups_keep_copies_of_a_row_from_flattering_the_score():
+    random = np.random.default_rng(0)
+    groups = np.repeat(np.arange(50), 4)
+    points, classes = random.normal(size=(50, 8))[groups], random.integers(0, 2, 50)[groups]
+    assert auto().fit(points, classes).verdict_.without_unlabelled > 0.9
+    assert auto().fit(points, classes, groups=groups).verdict_.without_unlabelled < 0.7
+
+
+def test_too_few_labels_leave_the_question_untested():
+    points, classes = make_moons(60, random_state=0)
+    verdict = auto().fit(points, hidden(classes, 3)).verdict_
+    assert verdict.conclusion == "untested" and verdict.difference is None
+    assert "too few labelled rows" in str(verdict)
+
+
+def test_the_standard_error_is_the_textbook_one_and_grows_with_groups():
+    values = torch.from_numpy(np.random.default_rng(0).integers(-1, 2, 2000)).double()
+    rows = torch.arange(2000)
+    assert standard_error(values, rows) == pytest.approx(stats.sem(values), rel=1e-3)
+    copied = standard_error(values.repeat(4), rows.repeat(4))
+    assert copied == pytest.approx(stats.sem(values), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("gained", "lost", "conclusion"),
+    [(30, 5, "helped"), (5, 30, "hurt"), (12, 8, "unclear"), (3, 0, "unclear")],
+)
+def test_conclusions_agree_with_the_sign_test(gained, lost, conclusion):
+    rows = torch.arange(200)
+    with_them, without = rows >= lost, (rows < lost) | (rows >= lost + gained)
+    assert judge(with_them, without, rows).conclusion == conclusion
+    assert (stats.binomtest(gained, gained + lost).pvalue < 0.05) == (conclusion != "unclear")
+
+
+def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
+    random = np.random.default_rng(0)
+    classes = np.r_[np.arange(60) % 2, random.random(900) < 0.1].astype(int)
+    points = random.normal(size=(960, 2)) + classes[:, None]
+    model = auto().fit(points, hidden(classes, 60), proportions={0: 0.9, 1: 0.1})
+    assert model.predict_proba(points[60:])[:, 1].mean() == pytest.approx(0.1, abs=0.04)
+
+
+def test_rules_whose_labels_are_too_many_to_list():
+    rules = sp.Rules.parse("label y[0..29]\nfor i in 0..14: y[i] -> y[i + 15]")
+    points = np.random.default_rng(0).normal(size=(200, 3))
+    truth = pd.DataFrame(np.repeat(points[:, :1] > [0.5, -0.5], 15, axis=1), columns=rules.labels)
+    model = auto(rules).fit(points, truth.astype(object).where(truth.index.to_series() < 60))
+    assert rules.evaluator == "circuit" and model.verdict_.difference is not None
+    assert rules.allows(model.predictions(points).assignments).all()
+    assert model.score(points[60:], truth[60:]) > 0.8
+
+
+def test_a_class_that_no_labelled_row_shows_keeps_a_probability():
+    points, classes = make_moons(120, noise=0.1, random_state=0)
+    model = auto(sp.Rules.parse("label y in 0..2")).fit(points, hidden(classes, 40))
+    chances = model.predict_proba(points)
+    assert chances.shape == (120, 3) and (chances[:, 2] > 0).all()
+    assert model.score(points, classes) > 0.85
+
+
+def test_compare_pairs_each_method_with_supervised():
+    points, classes = make_moons(150, noise=0.2, random_state=0)
+    scores = auto().compare(points, hidden(classes, 40), methods=["entropy", "auto"])
+    by_name = {each.method: each for each in scores}
+    assert set(by_name) == {"supervised", "entropy", "auto"}
+    for each in scores:
+        assert each.rows == 40
+        assert each.gain == pytest.approx(each.score - by_name["supervised"].score)
+
+
+def test_alignment_reaches_sinkhorns_fixed_point():
+    chances = torch.rand(50, 3, generator=torch.Generator().manual_seed(0)).double().softmax(1)
+    aligned = sp.align(chances, [0.6, 0.3, 0.1], steps=50)
+    np.testing.assert_allclose(aligned.mean(0), [0.6, 0.3, 0.1], atol=1e-6)
+    # Only rows and classes were rescaled, so the ratio has rank one.
+    assert np.linalg.matrix_rank(aligned / chances, tol=1e-8) == 1
+
+
+def test_soft_targets_are_valid_and_keep_known_labels():
+    rules = sp.Rules.parse("label a, b\na -> b")
+    known = torch.tensor([[1, -1], [-1, 0], *[[-1, -1]] * 38])
+    logits = torch.randn(40, 2, generator=torch.Generator().manual_seed(0))
+    targets = sp.SoftTargets(rules, known, features=logits)(logits)
+    np.testing.assert_allclose(targets[:2], [[1, 1], [0, 0]], atol=1e-5)
+    assert (targets[:, 0] <= targets[:, 1] + 1e-6).all()
