@@ -23,10 +23,17 @@ def test_rules_have_the_count_that_they_claim(text):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_python_examples_run_with_their_assertions(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_examples_run_in_order_with_their_assertions(page, run):
     torch.manual_seed(0)
-    exec("\n".join(blocks(page, "python")), {})
+    names = {}
+    for before, language, text in re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.S):
+        if language == "python":
+            exec(text, names)
+        elif language == "sh":
+            for line in text.splitlines():
+                run(line.removeprefix("semiprior "))
+        elif name := re.search(r"Save this as `(.*?)`", before):
+            Path(name[1]).write_text(text)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -41,3 +48,8 @@ def test_one_command_draws_the_figures(tmp_path, monkeypatch):
     assert sorted(path.name for path in tmp_path.iterdir()) == [
         f"figure-{n}.png" for n in (3, 4, 5)
     ]
+
+
+def test_the_recipe_helps_in_a_loop_of_ones_own():
+    example = runpy.run_path(str(ROOT / "examples" / "own_loop.py"), run_name="__main__")
+    assert example["helped"] > example["alone"]

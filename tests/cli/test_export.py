@@ -41,6 +41,11 @@ def test_every_kind_of_member(run):
     run(["export", str(path), "--out", "m.onnx"])
     assert_same("m.onnx", sp.load(path), animals(50, seed=2))
 
+    model = sp.load(STORED / "classes-1.model")
+    run(["export", str(STORED / "classes-1.model"), "--out", "m.onnx"])
+    points = np.random.default_rng(0).normal(size=(50, 2))
+    assert_same("m.onnx", model, pd.DataFrame(points, columns=[f.name for f in model.features_]))
+
 
 @pytest.mark.parametrize("soft", ["", "soft 0.9: y[0] -> y[1]"])
 def test_a_circuit_with_a_numeric_input(run, soft):

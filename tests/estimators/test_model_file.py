@@ -22,6 +22,18 @@ def test_a_file_of_each_format_version_predicts_as_it_did(version):
     np.testing.assert_allclose(predictions.confidence, record["confidence"], atol=1e-5)
 
 
+@pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
+def test_stored_models_of_classes_images_and_numbers(version):
+    record = json.loads((STORED / f"others-{version}.json").read_text())
+    rows = np.array(record["rows"])
+    images = np.arange(3 * 144).reshape(3, 12, 12) % 7 / 7
+    for name, X in [("classes", rows), ("images", images)]:
+        confidence = sp.load(STORED / f"{name}-{version}.model").predictions(X).confidence
+        np.testing.assert_allclose(confidence, record[name], rtol=1e-4)
+    outputs = sp.load(STORED / f"regressor-{version}.model").predict(rows)
+    np.testing.assert_allclose(outputs, record["regressor"], atol=1e-5)
+
+
 def test_a_stored_rules_file_means_what_it_did():
     rules = sp.Rules.load(STORED / "language-1.rules")
     assert (rules.width, rules.count()) == (21, 382)

@@ -95,7 +95,7 @@ class Embedded:
                 f"`{self.model}` gives {vectors.shape[1]} numbers now, but gave {self.width} when "
                 "the model was fitted. Put that version back, or fit again."
             )
-        return np.nan_to_num((vectors - np.float32(self.mean)) / np.float32(self.scale))
+        return np.nan_to_num((vectors - np.array(self.mean, np.float32)) / np.float32(self.scale))
 
 
 def _path(frame: pd.DataFrame, row: int, text: str) -> str:

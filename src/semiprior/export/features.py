@@ -65,5 +65,11 @@ def _cases(text: str) -> list[str]:
 
 def _looked_up(g: Graph, texts: Node, table: dict[str, int], default: int) -> Node:
     keys, values = list(table), list(table.values())
-    options = {"keys_strings": keys, "values_int64s": values, "default_int64": default}
-    return g("LabelEncoder", texts, domain="ai.onnx.ml", **options)
+    return g(
+        "LabelEncoder",
+        texts,
+        domain="ai.onnx.ml",
+        keys_strings=keys,
+        values_int64s=values,
+        default_int64=default,
+    )

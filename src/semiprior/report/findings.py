@@ -119,7 +119,7 @@ def _held_out(
     return HeldOutFindings(
         score(predicted, truth),
         _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
-        Calibration.of(predicted.confidence[whole], right[whole].all(axis=1)),
+        Calibration.of(predicted.confidence[whole], right[whole].min(axis=1)),
     )
 
 

@@ -49,7 +49,7 @@ def thetas(proportions: Sequence[Proportion]) -> str:
     figure, panels = _figure(0.6 + 2.6 * across, 0.4 + 1.9 * down, down, across)
     for axes, each in zip(panels, shown, strict=False):
         weights = np.full(len(each.theta), 1 / len(each.theta))
-        axes.hist(each.theta, 10, (0, 1), weights=weights, color=_BLUE, rwidth=0.9)
+        axes.hist(each.theta, bins=10, range=(0, 1), weights=weights, color=_BLUE, rwidth=0.9)
         axes.vlines([0, 1], 0, [1 - each.labelled, each.labelled], _ORANGE, linewidth=4)
         axes.set_title(textwrap.fill(each.name, 30, max_lines=2), fontsize=10, parse_math=False)
         axes.set(xlabel="θ", ylim=(0, 1))
@@ -72,8 +72,7 @@ def _figure(
 def _address(figure: Figure) -> str:
     stream = io.BytesIO()
     # The browser draws the text, so it is no matter if matplotlib's font lacks a letter.
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "semiprior"}):
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-            figure.savefig(stream, format="svg", metadata={"Date": None})
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(stream, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(stream.getvalue()).decode()}"

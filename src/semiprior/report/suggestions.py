@@ -62,8 +62,8 @@ def worth_labelling(
     posterior = Prior(model.rules_).posterior(logits, known[at]).given(known[at])
     layout = Prior(model.rules_).space.layout
     doubt = sum(_doubt(group) for group in layout.grouped(layout.probabilities(posterior.mean)))
-    doubtful = torch.as_tensor(doubt).argsort(descending=True, stable=True)
-    doubtful = doubtful[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)].numpy()
+    ranked = torch.as_tensor(doubt).argsort(descending=True, stable=True)
+    doubtful = ranked[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)].numpy()
     points = (features * model.network_.scale)[doubtful].flatten(1).numpy()
     chosen = doubtful[_typical(points, count)]
     posterior = Prior(model.rules_).posterior(logits[chosen], known[at[chosen]])

@@ -69,4 +69,5 @@ def _gives_away(codes: np.ndarray, numbers: np.ndarray, truth: np.ndarray) -> bo
     if 2 * len(first) <= len(truth):
         return True
     changes = np.count_nonzero(np.diff(truth[np.argsort(numbers)]))
-    return not np.isnan(numbers).any() and changes < np.count_nonzero(counts) < len(truth) / 2
+    values = int(np.count_nonzero(counts))
+    return not np.isnan(numbers).any() and int(changes) < values < len(truth) / 2

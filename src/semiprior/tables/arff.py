@@ -55,7 +55,8 @@ def content(lines: Iterable[str]) -> Lines:
 
 
 def read_header(lines: Lines, name: str) -> Header:
-    relation, attributes = "", []
+    relation = ""
+    attributes: list[Attribute] = []
     for number, line in lines:
         keyword = line.split()[0].lower()
         if keyword == "@data":

@@ -38,7 +38,7 @@ class ClassTargets:
 
     def __init__(self, rows: Rows, recipe: Recipe) -> None:
         self._rows, self._recipe = rows, recipe
-        self._spread = 0.0
+        self._spread: Tensor | float = 0.0
         if recipe.spreading and rows.graph:
             self._spread = recipe.spreading * spread_labels(rows, recipe.spreading_steps)
 

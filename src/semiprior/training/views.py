@@ -70,7 +70,8 @@ def _edge_histograms(images: Tensor) -> Tensor:
 
 def _histograms(images: Tensor) -> Tensor:
     grey = images.mean(1) if images.dim() == 4 else images
-    small = adaptive_avg_pool2d(grey, [min(side, _MOST_PIXELS) for side in grey.shape[1:]])
+    height, width = (min(side, _MOST_PIXELS) for side in grey.shape[1:])
+    small = adaptive_avg_pool2d(grey, (height, width))
     down, right = (slope.unsqueeze(1) for slope in torch.gradient(small, dim=(1, 2)))
     strength = torch.hypot(down, right) + 1e-12
     angles = (torch.arange(_ORIENTATIONS) * 2 * math.pi / _ORIENTATIONS).view(-1, 1, 1)

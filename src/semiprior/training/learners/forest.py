@@ -52,15 +52,15 @@ def fit_forest(rows: Rows) -> Forest:
     parts, start = [], 0
     for tree in (estimator.tree_ for estimator in grown.estimators_):
         # A leaf with rows of several goals takes one at random, which is right on average.
-        shuffled, leaf_goals = torch.randperm(len(at)).numpy(), np.zeros(tree.node_count, int)
-        leaf_goals[tree.apply(features)[shuffled]] = goal_of_row.numpy()[shuffled]
+        shuffled, goal = torch.randperm(len(at)).numpy(), np.zeros(tree.node_count, int)
+        goal[tree.apply(features)[shuffled]] = goal_of_row.numpy()[shuffled]
         is_leaf = tree.children_left < 0
         pairs = np.stack([tree.children_left, tree.children_right], 1)[~is_leaf]
         order = np.append(0, pairs)
         number = start + np.argsort(order)
-        lefts = np.where(is_leaf, number, number[tree.children_left])
-        thresholds = np.where(is_leaf, np.inf, tree.threshold)
-        by_node = (np.maximum(tree.feature, 0), thresholds, lefts, leaf_goals)
+        left = np.where(is_leaf, number, number[tree.children_left])
+        threshold = np.where(is_leaf, np.inf, tree.threshold)
+        by_node = (np.maximum(tree.feature, 0), threshold, left, goal)
         parts.append(([start], *(values[order] for values in by_node)))
         start += tree.node_count
     roots, columns, thresholds, lefts, leaf_goals = (
