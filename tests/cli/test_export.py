@@ -15,7 +15,7 @@ def in_onnxruntime(path, table):
     feed = {
         each.name: table[each.name].fillna("").to_numpy(str).astype(object)
         if each.type == "tensor(string)"
-        else table[each.name].to_numpy(np.float64)
+        else table[each.name].astype(object).replace({"yes": 1, "no": 0}).to_numpy(np.float64)
         for each in session.get_inputs()
     }
     names = [each.name for each in session.get_outputs()]

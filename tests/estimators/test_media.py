@@ -17,7 +17,7 @@ QUICK = "--labels y --method supervised --steps 60 --out m"
 def test_a_text_column_is_embedded_once(run, tmp_path, monkeypatch):
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
-    config = transformers.BertConfig(len(WORDS), num_hidden_layers=1, **sizes)
+    config = transformers.BertConfig(vocab_size=len(WORDS), num_hidden_layers=1, **sizes)
     transformers.BertModel(config).save_pretrained("bert")
     vocabulary = {word: at for at, word in enumerate(WORDS)}
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained("bert")

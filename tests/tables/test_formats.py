@@ -58,7 +58,7 @@ def test_a_clus_file_needs_no_rules(run, tmp_path):
     run("predict m c.arff --out p.csv")
     predicted = pd.read_csv("p.csv")
     assert len(predicted) == 30 and (predicted["1/1"] <= predicted["1"]).all()
-    assert not sp.load("m").rules_.allows([[0, 1, 0, 0]])[0]
+    assert not sp.load("m").rules_.holds(predicted.assign(**{"1": 0, "1/1": 1})).any()
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,8 @@ def test_rules_whose_labels_are_too_many_to_list():
     rules = sp.Rules.parse("label y[0..29]\nfor i in 0..14: y[i] -> y[i + 15]")
     points = np.random.default_rng(0).normal(size=(200, 3))
     truth = pd.DataFrame(np.repeat(points[:, :1] > [0.5, -0.5], 15, axis=1), columns=rules.labels)
-    model = auto(rules).fit(points, truth.astype(object).where(truth.index.to_series() < 60))
+    model = auto(rules).set_params(steps=None)
+    model.fit(points, truth.astype(object).where(truth.index.to_series() < 60))
     assert rules.evaluator == "circuit" and model.verdict_.difference is not None
     assert rules.allows(model.predictions(points).assignments).all()
     assert model.score(points[60:], truth[60:]) > 0.8

@@ -10,6 +10,7 @@ from semiprior.export.features import encoded, input_state
 from semiprior.export.graph import DOUBLE, INT64, STRING, Graph, Node
 from semiprior.export.members import logits_of
 from semiprior.files import StrPath, write_whole
+from semiprior.tables.cells import text_of, whole_number
 
 
 def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
@@ -29,7 +30,10 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         )
     else:
         _add_labels(g, model, logits)
-        summary = "It takes each column by name, and gives valid labels and their confidence."
+        summary = (
+            "It gives valid labels and their confidence. It takes each column by name: numbers "
+            "and yes/no (1 or 0) as float64, and categories as strings."
+        )
     g.output("logits", logits, DOUBLE, rules.width)
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())
@@ -47,8 +51,9 @@ def _add_labels(g: Graph, model: SemiSupervisedClassifier, logits: Node) -> None
     for name, values in model.form_.spellings.items():
         states = g.columns(assignments, rules.names.index(name))
         # A state of −1 takes the last entry, which stands for an empty cell.
-        if all(isinstance(value, int) for value in values):
-            g.output(name, g("Gather", np.array([*values, -1], np.int64), states), INT64)
+        wholes = [v if isinstance(v, int) else whole_number(text_of(v)) for v in values]
+        if None not in wholes:
+            g.output(name, g("Gather", np.array([*wholes, -1], np.int64), states), INT64)
         else:
             g.output(name, g("Gather", np.array([*map(str, values), ""], object), states), STRING)
     g.output("confidence", confidence, DOUBLE)

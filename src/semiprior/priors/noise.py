@@ -33,7 +33,10 @@ class NoisePrior(Prior):
         wide = self.space.logits(logits).double()
         given = self.temperature if temperature is None else temperature
         tightness = torch.as_tensor(given, dtype=wide.dtype, device=wide.device).unsqueeze(-1)
-        if tightness.shape[:-1] not in ((), wide.shape[:-1]) or (tightness < 0).any():
+        # Compiled code cannot branch on a value.
+        is_checked = temperature is not None and not torch.compiler.is_compiling()
+        is_negative = is_checked and (tightness < 0).any()
+        if tightness.shape[:-1] not in ((), wide.shape[:-1]) or is_negative:
             raise DataError("give one temperature, or one for each row, and none below 0.")
         sizes = wide.new_tensor(layout.sizes)
         normaliser = (torch.lgamma(sizes + tightness) - torch.lgamma(1 + tightness)).sum(-1)

@@ -61,11 +61,11 @@ def worth_labelling(
     logits = outputs_of(model.network_, features).double()
     posterior = Prior(model.rules_).posterior(logits, known[at]).given(known[at])
     layout = Prior(model.rules_).space.layout
-    doubt = sum(_doubt(group) for group in layout.grouped(layout.probabilities(posterior.mean)))
-    ranked = torch.as_tensor(doubt).argsort(descending=True, stable=True)
-    doubtful = ranked[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)].numpy()
+    groups = layout.grouped(layout.probabilities(posterior.mean))
+    doubt = np.sum([_doubt(group).numpy() for group in groups], axis=0).clip(min=1e-9)
+    doubtful = np.argsort(-doubt, kind="stable")[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)]
     points = (features * model.network_.scale)[doubtful].flatten(1).numpy()
-    chosen = doubtful[_typical(points, count)]
+    chosen = doubtful[_typical(points, doubt[doubtful], count)]
     posterior = Prior(model.rules_).posterior(logits[chosen], known[at[chosen]])
     posterior = posterior.given(known[at[chosen]])
     best = posterior.mode
@@ -121,16 +121,16 @@ def _doubt(probabilities: Tensor) -> Tensor:
     return (1 - best[..., 0] + best[..., 1]).sum(-1)
 
 
-def _typical(points: np.ndarray, count: int) -> np.ndarray:
-    """The point nearest the centre of each of `count` clusters, the largest cluster first."""
+def _typical(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """The point nearest the centre of each of `count` clusters, the heaviest cluster first."""
     distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
     if len(distinct) <= count:
         return distinct
-    clusters = KMeans(count, n_init=1, random_state=0).fit(points)
+    clusters = KMeans(count, n_init=1, random_state=0).fit(points, sample_weight=weights)
     gaps = np.square(points - clusters.cluster_centers_[clusters.labels_]).sum(axis=1)
     nearest_first = np.argsort(gaps, kind="stable")
     numbers, firsts = np.unique(clusters.labels_[nearest_first], return_index=True)
-    sizes = np.bincount(clusters.labels_)[numbers]
+    sizes = np.bincount(clusters.labels_, weights)[numbers]
     return nearest_first[firsts][np.argsort(-sizes, kind="stable")]
 
 
