@@ -87,7 +87,15 @@ def test_ids_and_leaks_get_a_warning(run, folder):
     table.assign(wings=np.arange(90) % 3 == 0).to_csv("t.csv", index=False)
     warnings = run("fit t.csv --rules a.rules --out n --method supervised --steps 5").err
     assert "`id` looks like an id" in warnings and "`wings` gives `flies` away" in warnings
-    assert "`size`" not in warnings
+    assert "`size`" not in warnings and "totals" not in warnings
+
+
+def test_a_row_of_totals_gets_a_warning(run, folder):
+    table = animals(90, 45).drop(columns="id")
+    table.loc[90, "size"] = table["size"].sum()
+    table.to_csv("t.csv", index=False)
+    warnings = run("fit t.csv --rules a.rules --out n --method supervised --steps 5").err
+    assert "t.csv, line 92: this looks like a row of totals" in warnings
 
 
 def test_compare_shows_every_method(run, folder):

@@ -29,6 +29,13 @@ def test_one_label_follows_scikit_learn(values, unknown):
     assert model.score(X, truth) == 1
 
 
+def test_the_order_of_named_columns_does_not_change_the_model():
+    table, few = pd.DataFrame(X, columns=["x10", "x2"]), np.where(HIDDEN, -1, CLASSES)
+    first, second = quick().fit(table, few), quick().fit(table[["x2", "x10"]], few)
+    assert (first.predict_proba(table) == second.predict_proba(table)).all()
+    assert (first.predict_proba(X) == second.predict_proba(X[:, ::-1])).all()
+
+
 def test_several_labels_come_back_as_they_went_in():
     truth = pd.DataFrame({"first": CLASSES == 0, "which": CLASSES}, index=range(100, 160))
     table = pd.DataFrame(X, index=truth.index, columns=["u", "v"])

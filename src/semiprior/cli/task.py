@@ -119,10 +119,11 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report.suspects import suspect_columns
+    from semiprior.report.suspects import suspect_columns, suspect_rows
 
     declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
-    for warning in suspect_columns(features.drop(columns=declared), frame[names]):
+    plain = features.drop(columns=declared)
+    for warning in (*suspect_columns(plain, frame[names]), *suspect_rows(plain)):
         warnings.warn(warning, stacklevel=1)
     models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
     model = SemiSupervisedClassifier(

@@ -1,6 +1,7 @@
 """What the estimators with a network share: reading X, seeding, and storing the network."""
 
 import copy
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -29,6 +30,11 @@ from semiprior.training.processes import Processes, is_first_process
 from semiprior.training.tensor_file import Description, write_tensors
 
 _FEATURE_KINDS = {"Number": encoding.Number, "Category": encoding.Category, "Embedded": Embedded}
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """A sort key that puts x2 before x10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name), name
 
 
 class NetworkEstimator(BaseEstimator):
@@ -130,6 +136,9 @@ class NetworkEstimator(BaseEstimator):
             frame = frame.drop(columns=list(labels), errors="ignore")
             self.feature_names_in_ = np.array(frame.columns, object)
         self.features_ = encoding.learn_features(frame, categorical, embedded or {})
+        if self.network is None and hasattr(self, "feature_names_in_"):
+            # Random weights fall on columns by position, which must not decide the model.
+            self.features_.sort(key=lambda feature: _natural(feature.name))
         self.n_features_in_, self.row_shape_ = frame.shape[1], [frame.shape[1]]
 
     def _is_raw(self, X: Any) -> bool:
@@ -152,7 +161,8 @@ class NetworkEstimator(BaseEstimator):
                 f"X has {frame.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return frame.set_axis([feature.name for feature in self.features_], axis=1)
+        names = [feature.name for feature in self.features_]
+        return frame.set_axis(getattr(self, "feature_names_in_", names), axis=1)
 
     def _outputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "network_")

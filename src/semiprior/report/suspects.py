@@ -1,4 +1,4 @@
-"""Columns that would make a model look better than it is, or teach it nothing."""
+"""Columns and rows that would make a model look better than it is, or teach it nothing."""
 
 import re
 from collections.abc import Iterator
@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from semiprior.tables.places import table_name
+from semiprior.tables.places import row_name, table_name
 
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(id|index|key|row|no|nr)\W*$|^unnamed)|[a-z]I[dD]$")
 _FEWEST_ROWS = 20
 _MOST_ROWS = 2000
 _MOST_LABELS = 100
 _FEWEST_OTHERS = 5
+_MOST_SHEET_ROWS = 50_000
+_MOST_SUMS = 30
 
 
 def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[str]:
@@ -39,6 +41,21 @@ def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[st
                 f"{table}: `{name}` gives `{given_away[0]}` away on every labelled row. If new "
                 "rows will not have it, --ignore it."
             )
+
+
+def suspect_rows(features: pd.DataFrame) -> Iterator[str]:
+    """A warning if the last row adds up the others, as a spreadsheet's totals do."""
+    if not _FEWEST_ROWS <= len(features) <= _MOST_SHEET_ROWS:
+        return
+    sums = []
+    for _, column in features.iloc[:, :_MOST_SUMS].items():
+        numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+        others, last = np.nan_to_num(numbers[:-1]), numbers[-1]
+        if np.isfinite(numbers).any() and abs(last) > np.abs(others).max():
+            sums.append(np.isclose(others.sum(), last, rtol=1e-3))
+    if 2 * sum(sums) > len(sums):
+        place = f"{table_name(features)}, {row_name(features, len(features) - 1)}"
+        yield f"{place}: this looks like a row of totals. If so, delete it."
 
 
 def _codes(column: pd.Series) -> np.ndarray:
