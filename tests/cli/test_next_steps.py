@@ -95,7 +95,7 @@ def test_a_row_of_totals_gets_a_warning(run, folder):
     table.loc[90, "size"] = table["size"].sum()
     table.to_csv("t.csv", index=False)
     warnings = run("fit t.csv --rules a.rules --out n --method supervised --steps 5").err
-    assert "t.csv, line 92: this looks like a row of totals" in warnings
+    assert "t.csv, row 91 (line 92): this looks like a row of totals" in warnings
 
 
 def test_compare_shows_every_method(run, folder):
