@@ -53,3 +53,12 @@ def test_even_counts_shrink_to_equal_shares_and_skewed_ones_stay():
     even, skewed = shrunk_proportions(torch.tensor([[6, 4, 3, 7], [900, 70, 30, 0]]))
     assert even.tolist() == pytest.approx([0.25] * 4, abs=0.01)
     assert skewed.tolist() == pytest.approx([0.9, 0.07, 0.03, 0], abs=0.002) and skewed[3] > 0
+
+
+def test_a_label_seen_once_is_not_learnt_by_heart_but_a_common_one_is_learnt():
+    features = np.random.default_rng(0).normal(size=(400, 12))
+    labels = pd.DataFrame(features > 0).add_prefix("y").assign(rare=np.arange(400) == 0)
+    model = sp.SemiSupervisedClassifier(method="supervised", steps=300, random_state=0)
+    chances = model.fit(features[:100], labels[:100]).predictions(features).probabilities
+    assert chances["rare"][:, 1].max() < 0.1 and chances["rare"][:, 1].min() > 0.002
+    assert ((chances["y0"][100:, 1] > 0.5) == labels.y0[100:]).mean() > 0.8

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import torch
 from torch import nn
 
 from semiprior.training.learners.forest import fit_forest
 from semiprior.training.learners.kernel import fit_kernel, fit_kernel_recipe
+from semiprior.training.learners.networks import Perceptron
 from semiprior.training.learners.propagation import fit_propagation, fit_whitened_propagation
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.loop import Run, train
@@ -17,6 +19,8 @@ from semiprior.training.workshop import Workshop, perceptron_at_base
 # A closed-form model keeps a number for each of its rows and each output.
 _MOST_GOALS = 5_000_000
 _LINEAR_STEPS = 600
+# A label that so many rows show keeps half of its logit's distance from the base rate.
+_HALF_TRUSTED = 5
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,9 @@ def network_candidate(name: str, shop: Workshop, method: Callable[[Rows], Method
             factor = min(max(rows.features.shape[1] / 128, 1), 3)
             schedule = replace(schedule, weight_decay=factor * schedule.weight_decay)
         lesson = chosen.lesson(rows)
-        return train(shop.new_network(rows), lesson, schedule, shop.augment, run, title)
+        network = train(shop.new_network(rows), lesson, schedule, shop.augment, run, title)
+        on_labels = chosen.output == "posterior" and not len(lesson.unlabelled)
+        return _wary_of_rare_labels(network, rows) if shop.is_table and on_labels else network
 
     return Candidate(name, name not in ("linear", "network"), fit, shop.schedule.steps, True)
 
@@ -65,6 +71,19 @@ def candidates_for(shop: Workshop, *, output: str | None, weight: float | None) 
             if rows.whitened_graph:
                 candidates.append(_closed("whitened graph", True, fit_whitened_propagation))
     return candidates
+
+
+def _wary_of_rare_labels(network: nn.Module, rows: Rows) -> nn.Module:
+    """Adam moves a rare label's logit as far as a common one's, but that is mostly noise."""
+    if (
+        not isinstance(network, Perceptron)
+        or rows.outcomes.classes is not None
+        or rows.rules.inputs
+    ):
+        return network
+    seen = rows.goals.sum(0)
+    evidence = torch.minimum(seen, len(rows.goals) - seen).clamp(min=0)
+    return network.shrunk(evidence / (evidence + _HALF_TRUSTED))
 
 
 def _linear(shop: Workshop) -> Workshop:

@@ -143,7 +143,7 @@ def _for_table(rows: Rows, units: Tensor | None, steps: int) -> Workshop:
         hidden, dropout, noise = (512, 512 if rows.rules.width < 1000 else 256), 0.55, noise / 2
         schedule = replace(schedule, learning_rate=2e-3, weight_decay=min(1.0, 2500 / labelled))
     if rows.rules.edges > _COSTLY_EDGES:
-        schedule = replace(schedule, labelled_batch=32, unlabelled_batch=32, refreshes=4)
+        schedule = replace(schedule, unlabelled_batch=32, refreshes=4)
 
     def new_network(rows: Rows) -> nn.Module:
         return perceptron_at_base(rows, hidden, dropout)

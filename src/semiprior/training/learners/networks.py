@@ -1,5 +1,6 @@
 """The built-in network for tables, its noise, and the sum of several models."""
 
+import copy
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -31,6 +32,15 @@ class Perceptron(nn.Module):
             if self._dropout and self.training:
                 features = nn.functional.dropout(features, self._dropout)
         return last(features) + self.base
+
+    @torch.no_grad()
+    def shrunk(self, factors: Tensor) -> "Perceptron":
+        """A copy in which each output's distance from `base` is multiplied by its factor."""
+        network = copy.deepcopy(self)
+        weight, bias = network.layers[-1].parameters()
+        weight.mul_(factors.unsqueeze(1))
+        bias.mul_(factors)
+        return network
 
 
 class Noise:
