@@ -15,12 +15,11 @@ import numpy as np
 import other_tables
 import pandas as pd
 import peers
-from joblib import Memory, Parallel, delayed, parallel_config
-from tasks import from_folder, print_table, spread
+from runs import add_run_options, run_all
+from tasks import SEEDS, from_folder, print_table, spread
 
 import semiprior as sp
 
-SEEDS = (0, 1, 2)
 TASKS = [
     *[("digits", 50), ("xray", 200), ("xray", 500), ("intents", 450), ("animals", 1000)],
     *[("satellite", 60), ("letter", 1000), ("shuttle", 100), ("soybean", 100), ("dna", 300)],
@@ -145,17 +144,13 @@ def print_results(results, of_peers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs=2)
-    parser.add_argument("--jobs", type=int, default=2, help="processes, of one thread each")
-    parser.add_argument("--keep", help="a folder for finished runs, to go on after a stop")
+    add_run_options(parser)
     arguments = parser.parse_args()
-    keep, folders = Memory(arguments.keep, verbose=0).cache, arguments.folders
     # Labels-only runs come first: they fill the cache of embeddings, which is not to be timed.
     runs = [(*t, seed, m) for m in ("supervised", "auto") for seed in SEEDS for t in TASKS]
     runs += [(*task, seed, method) for task in ABLATED for seed in SEEDS for method in RECIPES]
-    with parallel_config("loky", n_jobs=arguments.jobs, inner_max_num_threads=1):
-        of_peers = Parallel()(delayed(keep(best_of_peers))(folders, *task) for task in TASKS)
-        results = Parallel()(delayed(keep(ours))(folders, *run) for run in runs)
-    print_results(dict(zip(runs, results, strict=True)), dict(zip(TASKS, of_peers, strict=True)))
+    of_peers = run_all(best_of_peers, arguments.folders, TASKS, arguments)
+    print_results(run_all(ours, arguments.folders, runs, arguments), of_peers)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
 """Every method beside labels-only training, on each kind of task in the paper's Table 1.
 
-python benchmarks/methods.py FOLDER_OF_TASKS
+python benchmarks/methods.py FOLDER_OF_TASKS [--jobs 2] [--keep FOLDER]
 """
 
 import argparse
+import functools
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from runs import add_run_options, run_all
 from scipy.spatial.distance import cdist
 from sklearn.datasets import load_digits
 from tasks import SEEDS, Task, from_arrays, from_folder, mnist_arrays, print_table, spread
@@ -23,6 +25,9 @@ METHODS = {
     **{name: {} for name in ("semantic", "relaxed", "noise", "weighted")},
     **{name: {} for name in ("product", "godel", "lukasiewicz", "learned", "gaussian")},
 }
+TASKS = {"two Gaussians": 20, "MNIST": 100, "animals": 1000, "sudoku4": 200, "umls": 1000}
+# Where a method does not apply to every task: two classes only, or few enough to model each.
+ONLY_ON = {"gaussian": {"two Gaussians"}, "generative": {"two Gaussians", "MNIST", "animals"}}
 
 
 def two_gaussians():
@@ -37,11 +42,21 @@ def mnist(folder):
     return from_arrays(pixels, np.concatenate([train_digits[:10_000], test_digits]), len(test))
 
 
-def with_learnt_rules(task, labels):
-    return Task(sp.Rules.parse(sp.learn_rules(labels).text), task.train, task.test)
+@functools.lru_cache(1)
+def load(folder, title, seed):
+    if title == "two Gaussians":
+        task = two_gaussians()
+    elif title == "MNIST":
+        task = mnist(folder)
+    else:
+        task = from_folder(folder / title, without="given" if title == "sudoku4" else None)
+    labels = task.few_labels(TASKS[title], seed)
+    if title == "umls":
+        task = Task(sp.Rules.parse(sp.learn_rules(labels).text), task.train, task.test)
+    return task, labels
 
 
-def score(task, labels, name, seed):
+def network_score(task, labels, name, seed):
     """One network of 2×128 for every method, so that only the prior differs."""
     torch.manual_seed(seed)
     network = torch.nn.Sequential(
@@ -70,30 +85,26 @@ def generative_score(task, labels):
     return 100 * task.right(predicted).mean()
 
 
-def classification(folder):
-    tasks = {
-        "two Gaussians : 20": (two_gaussians(), 20),
-        "MNIST : 100": (mnist(folder), 100),
-        "animals : 1,000": (from_folder(folder / "animals"), 1000),
-        "sudoku4 : 200": (from_folder(folder / "sudoku4", without="given"), 200),
-        "umls : 1,000": (from_folder(folder / "umls"), 1000),
-    }
-    results = {name: {title: [] for title in tasks} for name in [*METHODS, "generative"]}
-    for title, (task, count) in tasks.items():
-        for seed in SEEDS:
-            print(title, "seed", seed, file=sys.stderr)
-            labels = task.few_labels(count, seed)
-            ruled = with_learnt_rules(task, labels) if title.startswith("umls") else task
-            for name in METHODS:
-                if name != "gaussian" or task.rules.width == 1:
-                    results[name][title].append(score(ruled, labels, name, seed))
-            if title.startswith(("two", "MNIST", "animals")):
-                results["generative"][title].append(generative_score(task, labels))
-    rows = [
-        [name, *(spread(scores) if scores else "–" for scores in by_task.values())]
-        for name, by_task in results.items()
-    ]
-    print_table(["Method", *tasks], rows)
+def score(folder, title, seed, name):
+    print(title, seed, name, file=sys.stderr)
+    task, labels = load(folder, title, seed)
+    if name == "generative":
+        return generative_score(task, labels)
+    return network_score(task, labels, name, seed)
+
+
+def classification(arguments):
+    names = [*METHODS, "generative"]
+    runs = [(t, s, n) for t in TASKS for s in SEEDS for n in names if t in ONLY_ON.get(n, TASKS)]
+    scores = run_all(score, arguments.folder, runs, arguments)
+
+    def cell(name, title):
+        if title not in ONLY_ON.get(name, TASKS):
+            return "–"
+        return spread([scores[title, seed, name] for seed in SEEDS])
+
+    header = ["Method", *(f"{title} : {count:,}" for title, count in TASKS.items())]
+    print_table(header, [[name, *(cell(name, title) for title in TASKS)] for name in names])
 
 
 def regression():
@@ -116,10 +127,17 @@ def regression():
     )
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    add_run_options(parser)
+    arguments = parser.parse_args()
+    classification(arguments)
     torch.set_num_threads(1)
-    classification(parser.parse_args().folder)
-    print()
     regression()
+
+
+if __name__ == "__main__":
+    import methods  # so that the processes and the kept runs know its functions by one name
+
+    methods.main()
