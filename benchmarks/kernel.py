@@ -9,9 +9,11 @@ import sys
 from pathlib import Path
 from statistics import geometric_mean
 
+import numpy as np
 import torch
 from circuits import contests
 from tasks import print_table
+from threadpoolctl import threadpool_limits
 from timing import race
 
 import semiprior as sp
@@ -64,6 +66,15 @@ def second_thread(prior, logits):
     return one / two
 
 
+def least_nanoseconds():
+    """For an edge and a row, at a matrix product's rate: two edges need three multiply-adds."""
+    size = 1024
+    square = np.ones((size, size), np.float32)
+    with threadpool_limits(1):
+        (seconds,) = race(lambda: square @ square)
+    return 1.5e9 * seconds / size**3
+
+
 def contest(name, rules, circuit, leaves, builds, device):
     """A row for each of the two tables, and the leads for the sum and the mode."""
     print(name, file=sys.stderr)
@@ -77,14 +88,14 @@ def contest(name, rules, circuit, leaves, builds, device):
         size: torch.randn(size, rules.width, device=device, requires_grad=True)
         for size in (BATCH, *BATCHES)
     }
-    # This batch comes first, while the compiled peer is specialised to it.
     of_sums = race_sums(prior, sums, logits[BATCH])
     of_modes = race_modes(prior, modes, logits[BATCH])
     micros = [f"{1e6 * each:,.0f}" for each in of_sums] + ["not run"] * (2 - len(builds))
     first = [name, f"{rules.edges:,}", *micros, f"{lead(of_sums):.1f}"]
     first += [f"{1e6 * of_modes[0]:,.0f}", f"{lead(of_modes):.0f}"]
 
-    by_size = [race_sums(prior, sums, logits[size]) for size in BATCHES]
+    # Other sizes would compile the peer again, for minutes each.
+    by_size = [race_sums(prior, sums[:1], logits[size]) for size in BATCHES]
     edge = 1e9 * by_size[-1][0] / BATCHES[-1] / max(rules.edges, 1)
     second = [name, *(f"{lead(seconds):.1f}" for seconds in by_size), f"{edge:.2f}"]
     second.append(f"{second_thread(prior, logits[BATCHES[-1]]):.1f}")
@@ -110,6 +121,7 @@ def main():
     print_table([*header, "Our mode, µs", "Times faster"], [*first, last])
     header = ["Times faster at batch", *(f"{size:,}" for size in BATCHES)]
     print_table([*header, "ns for an edge and a row", "Two threads over one"], second)
+    print(f"The processor's arithmetic allows {least_nanoseconds():.3f} ns for an edge and a row.")
 
 
 if __name__ == "__main__":
