@@ -4,6 +4,7 @@ python benchmarks/mnist.py FOLDER_OF_TASKS
 """
 
 import argparse
+import sys
 import time
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def row_for(arrays, method):
         model = sp.SemiSupervisedClassifier(method=method, random_state=seed).fit(images, few)
         seconds.append(time.perf_counter() - start)
         scores.append(100 * model.score(test_images, test_digits))
+        print(method, seed, f"{scores[-1]:.2f} {seconds[-1]:.0f} s", file=sys.stderr)
     figures = [f"{score:.2f}" for score in (*scores, np.mean(scores))]
     return [f"`{method}`", *figures, f"{max(seconds):.0f}"]
 
