@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
+import pyarrow
 
 from semiprior.errors import DataError
 from semiprior.files import StrPath
@@ -36,6 +37,9 @@ class TableFile:
         batches = list(self.batches(hold=True))
         frame = pd.concat(batches) if len(batches) > 1 else batches[0]
         frame.attrs = batches[0].attrs
+        # Arrow's allocator would keep the batches' memory, which is as large as the table.
+        del batches
+        pyarrow.default_memory_pool().release_unused()
         return frame
 
     def batches(self, *, hold: bool = False) -> Iterator[pd.DataFrame]:

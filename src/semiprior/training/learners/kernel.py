@@ -10,6 +10,7 @@ from semiprior.training.rows import Rows
 from semiprior.training.targets import ClassTargets, Recipe, spread_labels, typical_lead
 
 _MOST_CENTRES = 3000
+_CELLS_AT_ONCE = 1_000_000
 _MOST_TO_TUNE = 600
 _SHARPNESSES = (0.25, 1.0, 4.0)
 _RIDGES = torch.logspace(-3, 1.5, 10, dtype=torch.float64)
@@ -31,7 +32,9 @@ class KernelModel(Stored):
     intercepts: Tensor
 
     def forward(self, features: Tensor) -> Tensor:
-        return _kernel(features, self.centres, self.gamma) @ self.coefficients + self.intercepts
+        parts = features.split(_CELLS_AT_ONCE // len(self.centres) + 1)
+        sums = [_kernel(part, self.centres, self.gamma) @ self.coefficients for part in parts]
+        return torch.cat(sums) + self.intercepts
 
 
 class KernelOddsModel(ProbabilityModel, KernelModel):
@@ -124,7 +127,7 @@ def _model(
 
 def _kernel(points: Tensor, centres: Tensor, gamma: Tensor) -> Tensor:
     # The cap keeps out subnormal numbers, which are slow.
-    return (-gamma * _squared_distances(points, centres)).clamp(-30, 0).exp()
+    return (-gamma * _squared_distances(points, centres)).clamp_(-30, 0).exp_()
 
 
 def _squared_distances(points: Tensor, centres: Tensor) -> Tensor:
