@@ -8,7 +8,7 @@ import torch
 from torch.nn.functional import logsigmoid
 
 import semiprior as sp
-from semiprior.circuits.layout import Layout
+from semiprior.inference.layout import Layout
 
 SUDOKU = """label c[0..3, 0..3] in 1..4
 for r in 0..3: distinct(c[r, k] for k in 0..3)

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 
 import semiprior as sp
-from semiprior.circuits.child import Child
 from semiprior.circuits.compiled import Listing
-from semiprior.circuits.compiler import Compiler, compile_theory
-from semiprior.logic.listing import list_valid
+from semiprior.circuits.compiler.attempts import Compiler, compile_theory
+from semiprior.circuits.compiler.child import Child
+from semiprior.logic.core.listing import list_valid
 
 YES_NO = (False, True)
 RELATIONS = {

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from semiprior.estimators.regressor import SemiSupervisedRegressor
     from semiprior.estimators.rule_learning import learn_rules
     from semiprior.estimators.soft_targets import SoftTargets
-    from semiprior.logic.learning import LearnedRules
+    from semiprior.inference.posterior import Posterior
+    from semiprior.logic.learning.choosing import LearnedRules
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
     from semiprior.priors.fuzzy import FuzzyPrior
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from semiprior.priors.learned import LearnedPrior
     from semiprior.priors.noise import NoisePrior
     from semiprior.priors.output import OutputPrior
-    from semiprior.priors.posterior import Posterior
     from semiprior.priors.prior import Prior
     from semiprior.priors.pseudo_label import PseudoLabelPrior
     from semiprior.priors.relaxed import RelaxedPrior
@@ -96,12 +96,12 @@ _HOMES = {
     "GaussianMixturePrior": "priors.gaussian",
     "GenerativeClassifier": "estimators.generative",
     "LearnedPrior": "priors.learned",
-    "LearnedRules": "logic.learning",
+    "LearnedRules": "logic.learning.choosing",
     "MethodScore": "training.comparison",
     "ModelFileError": "errors",
     "NoisePrior": "priors.noise",
     "OutputPrior": "priors.output",
-    "Posterior": "priors.posterior",
+    "Posterior": "inference.posterior",
     "Predictions": "estimators.predictions",
     "Prior": "priors.prior",
     "PseudoLabelPrior": "priors.pseudo_label",

@@ -20,11 +20,11 @@ from semiprior.circuits.compiled import Blocks, Compiled, Listing
 from semiprior.circuits.support import completable
 from semiprior.errors import DataError, RulesError
 from semiprior.files import StrPath
-from semiprior.logic import writing
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.formats import read_theory, source_of
-from semiprior.logic.source import Source
-from semiprior.logic.truth import MAYBE, NO, YES, Assignments, obeyed
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.source import Source
+from semiprior.logic.core.truth import MAYBE, NO, YES, Assignments, obeyed
+from semiprior.logic.formats.reading import read_theory, source_of
+from semiprior.logic.language import writing
 from semiprior.tables.cells import Value
 from semiprior.tables.places import require_columns
 
@@ -78,7 +78,7 @@ class Rules:
         """Allow just the rows of a data frame (Eq. 11). An array's columns are `y0`, `y1`, …"""
         import pandas as pd
 
-        from semiprior.logic import encoding
+        from semiprior.logic.core import encoding
 
         frame = labels if isinstance(labels, pd.DataFrame) else pd.DataFrame(labels).add_prefix("y")
         frame = frame.rename(columns=str)
@@ -198,7 +198,7 @@ class Rules:
 
     def encode(self, frame: pd.DataFrame) -> Assignments:
         """Each row as the positions of its values. Empty cells and absent labels are −1."""
-        from semiprior.logic import encoding
+        from semiprior.logic.core import encoding
 
         assignments = self.encode_leniently(frame)
         encoding.refuse_strange_values(self.theory.declared, frame, assignments)
@@ -206,14 +206,14 @@ class Rules:
 
     def encode_leniently(self, frame: pd.DataFrame) -> Assignments:
         """As `encode`, but a cell that is no value of its column becomes −2."""
-        from semiprior.logic import encoding
+        from semiprior.logic.core import encoding
 
         require_columns(frame, self.inputs, "the rules take as input")
         return encoding.encode(self.theory.declared, frame)
 
     def decode(self, assignments: Any) -> pd.DataFrame:
         """Assignments, as an array or a tensor, back as a table. A −1 becomes a missing value."""
-        from semiprior.logic import encoding
+        from semiprior.logic.core import encoding
 
         array = np.asarray(assignments.cpu() if hasattr(assignments, "cpu") else assignments)
         columns = len(self.theory.declared)
@@ -248,7 +248,7 @@ class Rules:
             allowed[rows] = completable(self.theory, self.compiled, assignments[rows])
         rows = undecided[allowed[undecided] & (has_label[undecided] | search_unlabelled)]
         if len(rows) and isinstance(self.compiled, Blocks):
-            from semiprior.logic.decoding import satisfiable
+            from semiprior.logic.solver.decoding import satisfiable
 
             distinct, copies = np.unique(assignments[rows], axis=0, return_inverse=True)
             possible = satisfiable(self.theory, distinct, self.budget.row_seconds)
@@ -271,11 +271,11 @@ class Rules:
         lasts = [len(column.values) - 1 for column in self.theory.declared]
         if YES in obeyed(self.theory, np.array([[0] * len(lasts), lasts])):
             return False
-        from semiprior.logic import diagnosis
+        from semiprior.logic.solver import diagnosis
 
         return diagnosis.satisfy(self.theory, self.theory.hard, _SOLVER_SECONDS).impossible
 
     def _contradiction(self) -> RulesError:
-        from semiprior.logic import diagnosis
+        from semiprior.logic.solver import diagnosis
 
         return diagnosis.contradiction(self.theory, _SOLVER_SECONDS)

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.circuits import operators
-from semiprior.circuits.gpu import passes
+from semiprior.inference import operators
+from semiprior.inference.gpu import passes
 from tests.enumeration import evaluated_by
 from tests.priors import test_laws as laws
 
@@ -106,7 +106,7 @@ def test_no_value_is_read_on_the_host(evaluator):
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from semiprior.circuits.gpu.kernel import walk
+from semiprior.inference.gpu.kernel import walk
 for real, is_max, rows in [("*fp32", False, 1), ("*fp64", False, 32), ("*fp32", True, 4)]:
     types = [real, "*i64", *["*i32"] * 5, "*fp64", real, "*fp64", "*i64" if is_max else real]
     types += ["i32"] * 7 + ["constexpr"] * 3

@@ -1,1 +1,1 @@
-"""Sums over the valid labels: the compiler, the kernel and the evaluators."""
+"""Rules compiled into circuits, and the cache of them."""

@@ -14,7 +14,7 @@ from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks
 from semiprior.files import write_whole
-from semiprior.logic.theory import Theory
+from semiprior.logic.core.theory import Theory
 
 # Raise this whenever the compiler's output changes its meaning.
 _LAYOUT = 1

@@ -4,13 +4,13 @@ from semiprior.circuits import cache
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Compiled, Listing
-from semiprior.circuits.compiler import compile_theory
-from semiprior.circuits.smoothing import Bit, smooth_circuit
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.formats import diagram_of
-from semiprior.logic.listing import largest_table, list_valid
-from semiprior.logic.source import Source
-from semiprior.logic.theory import Theory
+from semiprior.circuits.compiler.attempts import compile_theory
+from semiprior.circuits.compiler.smoothing import Bit, smooth_circuit
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.listing import largest_table, list_valid
+from semiprior.logic.core.source import Source
+from semiprior.logic.core.theory import Theory
+from semiprior.logic.formats.reading import diagram_of
 
 # Past this many assignments a circuit is faster than a matrix product.
 _FEW = 256

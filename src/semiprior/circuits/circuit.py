@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semiprior.circuits.gates import Piece
-from semiprior.logic.columns import UNKNOWN, Column
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.columns import UNKNOWN, Column
+from semiprior.logic.core.truth import Assignments
 
 
 @dataclass(frozen=True)

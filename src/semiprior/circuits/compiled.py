@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from semiprior.circuits.circuit import Circuit
-from semiprior.logic.formulas import Formula
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.formulas import Formula
+from semiprior.logic.core.truth import Assignments
 
 
 @dataclass(frozen=True)

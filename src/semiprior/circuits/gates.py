@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from semiprior.logic.formulas import bits
+from semiprior.logic.core.formulas import bits
 
 # Node 0 is the constant 1. Then comes a leaf for each state of each column, then the gates.
 ONE = 0

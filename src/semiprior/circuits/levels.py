@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.core.columns import UNKNOWN
 
 Integers = NDArray[np.int32]
 

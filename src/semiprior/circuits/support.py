@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semiprior.circuits.compiled import Blocks, Compiled, Listing
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.theory import Theory
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.theory import Theory
+from semiprior.logic.core.truth import Assignments
 
 
 def completable(theory: Theory, compiled: Compiled, known: Assignments) -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ import torch
 
 from semiprior.errors import DataError
 from semiprior.estimators import breaches, labels
-from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError, counted, some_of
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.encoding import NO_SUCH_VALUE, refuse_strange_values
-from semiprior.logic.theory import Rule
-from semiprior.logic.truth import NO, Assignments, truths
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.encoding import NO_SUCH_VALUE, refuse_strange_values
+from semiprior.logic.core.theory import Rule
+from semiprior.logic.core.truth import NO, Assignments, truths
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name
 
@@ -28,7 +28,7 @@ def culprits(rules: Rules, row: Assignments) -> list[Rule]:
     broken = truths(rules.theory, [rule.formula for rule in hard], row[np.newaxis])[:, 0] == NO
     if broken.any():
         return [hard[int(broken.argmax())]]
-    from semiprior.logic.diagnosis import blame
+    from semiprior.logic.solver.diagnosis import blame
 
     return blame(rules.theory, row, _BLAME_SECONDS)
 

@@ -23,8 +23,8 @@ from semiprior.estimators.model_file import describe_rules, restore_rules
 from semiprior.estimators.predictions import Predictions, predictions_from
 from semiprior.estimators.rule_learning import learn_rules
 from semiprior.files import StrPath
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.source import Source
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.source import Source
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns, table_name

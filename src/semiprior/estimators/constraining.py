@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from semiprior.circuits.layout import Layout
 from semiprior.errors import DataError, counted
 from semiprior.estimators import intake, labels
 from semiprior.estimators.predictions import Predictions, predictions_from
-from semiprior.logic.columns import Column
+from semiprior.inference.layout import Layout
+from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 from semiprior.tables.cells import text_of
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from semiprior.errors import DataError
 from semiprior.estimators import backbones, embedding_cache
-from semiprior.logic.encoding import cell_texts
+from semiprior.logic.core.encoding import cell_texts
 from semiprior.progress import Progress
 from semiprior.tables.places import row_name, table_name
 

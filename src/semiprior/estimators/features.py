@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from semiprior.errors import DataError, some_of
 from semiprior.estimators.embedded import Embedded, Embedder
-from semiprior.logic.encoding import cell_texts
+from semiprior.logic.core.encoding import cell_texts
 from semiprior.tables import cells
 from semiprior.tables.places import require_columns, row_name, table_name
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from semiprior.errors import DataError
 from semiprior.estimators import labels
-from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.training.generative import Covariance, fit_mixture
 
 

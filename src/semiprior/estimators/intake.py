@@ -11,9 +11,9 @@ from torch import Tensor
 
 from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.estimators import breaches, labels
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.encoding import cell_texts
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.encoding import cell_texts
+from semiprior.logic.core.truth import Assignments
 from semiprior.priors.weighted import value_weights
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name

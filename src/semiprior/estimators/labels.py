@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError
-from semiprior.logic import encoding, writing
-from semiprior.logic.columns import Column
-from semiprior.logic.source import Source
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core import encoding
+from semiprior.logic.core.columns import Column
+from semiprior.logic.core.source import Source
+from semiprior.logic.core.truth import Assignments
+from semiprior.logic.language import writing
 from semiprior.rules import Rules
 from semiprior.tables import cells
 from semiprior.tables.cells import Value

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from semiprior.circuits.budget import Budget
-from semiprior.logic.source import Source
+from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
 from semiprior.training.tensor_file import Description, Format
 

@@ -12,9 +12,9 @@ from torch import Tensor
 from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.estimators import breaches
 from semiprior.estimators.labels import LabelForm
-from semiprior.logic import encoding
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core import encoding
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.truth import Assignments
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name

@@ -3,7 +3,7 @@
 from typing import Any
 
 from semiprior.estimators import labels as label_forms
-from semiprior.logic.learning import LearnedRules, learn
+from semiprior.logic.learning.choosing import LearnedRules, learn
 
 
 def learn_rules(

@@ -9,7 +9,7 @@ from torch import Tensor
 from semiprior.errors import DataError
 from semiprior.estimators import intake
 from semiprior.estimators.labels import LabelForm
-from semiprior.priors.space import Shapes
+from semiprior.inference.shapes import Shapes
 from semiprior.rules import Rules
 from semiprior.training import views
 from semiprior.training.graph import Graph

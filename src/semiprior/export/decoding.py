@@ -6,10 +6,10 @@ import numpy as np
 
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Listing
-from semiprior.circuits.cpu.program import column_table
 from semiprior.circuits.levels import Levels
 from semiprior.export.graph import Graph, Node
-from semiprior.logic.columns import UNKNOWN
+from semiprior.inference.cpu.program import column_table
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
 # Runtimes differ on −∞ − −∞ inside their reductions, so what is impossible gets this.

@@ -5,8 +5,8 @@ import numpy as np
 from semiprior.estimators.embedded import Embedded
 from semiprior.estimators.features import CATEGORY_SIZE, MOST_DEVIATIONS, Category, Feature, Number
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
-from semiprior.logic.columns import UNKNOWN, Column
-from semiprior.logic.encoding import NO_SUCH_VALUE
+from semiprior.logic.core.columns import UNKNOWN, Column
+from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.tables import cells
 
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import did_you_mean
-from semiprior.logic.connectives import connectives_of
+from semiprior.inference.shapes import Shapes, broadcast_rows
+from semiprior.logic.core.connectives import connectives_of
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import Shapes, broadcast_rows
 from semiprior.rules import Rules
 
 # Each logic's `and`, over the last axis. `not` is 1 − t, and `or` is the dual.

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from semiprior.errors import DataError
+from semiprior.inference.shapes import widened
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import widened
 
 
 class GaussianMixturePrior(Prior):

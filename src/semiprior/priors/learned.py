@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import DataError
+from semiprior.inference.shapes import Shapes, as_matrix
 from semiprior.priors.prior import Prior
 from semiprior.priors.rule import checked_temperature
-from semiprior.priors.space import Shapes, as_matrix
 from semiprior.rules import Rules
 
 _LEAST = 1e-4

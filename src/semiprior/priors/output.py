@@ -9,8 +9,8 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from semiprior.errors import DataError
+from semiprior.inference.shapes import widened
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import widened
 
 
 class OutputPrior(Prior):

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import RulesError
-from semiprior.priors.posterior import Posterior
-from semiprior.priors.space import Space
+from semiprior.inference.posterior import Posterior
+from semiprior.inference.shapes import Space
 from semiprior.rules import Rules
 
 

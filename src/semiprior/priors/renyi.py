@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from semiprior.inference.shapes import widened
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import widened
 from semiprior.rules import Rules
 
 

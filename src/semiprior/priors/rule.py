@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from semiprior.circuits.layout import Layout
-from semiprior.priors.posterior import Posterior
+from semiprior.inference.layout import Layout
+from semiprior.inference.posterior import Posterior
+from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import as_matrix, broadcast_rows
 from semiprior.rules import Rules
 
 

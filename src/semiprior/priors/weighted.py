@@ -6,15 +6,15 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from semiprior.circuits.evaluators.listed import ListedEvaluator
-from semiprior.circuits.layout import Layout
 from semiprior.errors import DataError, did_you_mean
-from semiprior.logic.columns import UNKNOWN, Column
-from semiprior.logic.truth import with_indicators
-from semiprior.priors.posterior import Posterior
+from semiprior.inference.evaluators.listed import ListedEvaluator
+from semiprior.inference.layout import Layout
+from semiprior.inference.posterior import Posterior
+from semiprior.inference.shapes import Space
+from semiprior.logic.core.columns import UNKNOWN, Column
+from semiprior.logic.core.truth import with_indicators
 from semiprior.priors.prior import Prior
 from semiprior.priors.rule import checked_temperature, log_relaxation
-from semiprior.priors.space import Space
 from semiprior.rules import Rules
 from semiprior.tables.cells import text_of
 

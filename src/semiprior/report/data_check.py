@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.encoding import NO_SUCH_VALUE
-from semiprior.logic.theory import Rule
-from semiprior.logic.truth import NO, truths
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.encoding import NO_SUCH_VALUE
+from semiprior.logic.core.theory import Rule
+from semiprior.logic.core.truth import NO, truths
 from semiprior.rules import Rules
 from semiprior.tables.cells import text_of
 from semiprior.tables.places import require_columns

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.priors.prior import Prior
 from semiprior.report.overruling import overruling, unruled
 from semiprior.tables.cells import Value

@@ -7,8 +7,8 @@ import pandas as pd
 
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.predictions import Predictions, predictions_from
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.truth import Assignments
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
 from semiprior.report.scores import Scores, score
 

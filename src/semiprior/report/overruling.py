@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.theory import Rule
-from semiprior.logic.truth import NO, Assignments, truths
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.theory import Rule
+from semiprior.logic.core.truth import NO, Assignments, truths
 from semiprior.rules import Rules
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from semiprior.circuits.choosing import upper_count
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Listing
-from semiprior.logic import diagnosis
-from semiprior.logic.columns import UNKNOWN
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.solver import diagnosis
 from semiprior.progress import Progress
 from semiprior.rules import Rules
 from semiprior.tables.cells import Value

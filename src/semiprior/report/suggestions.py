@@ -10,8 +10,8 @@ from torch import Tensor
 
 from semiprior.estimators import breaches, intake
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.logic.columns import UNKNOWN
-from semiprior.logic.truth import Assignments
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.truth import Assignments
 from semiprior.priors.prior import Prior
 from semiprior.progress import Progress
 from semiprior.training import views

@@ -6,8 +6,8 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from semiprior.inference.shapes import Shapes, widened
 from semiprior.priors.prior import Prior
-from semiprior.priors.space import Shapes, widened
 from semiprior.rules import Rules
 
 Output = Literal["posterior", "independent"]

@@ -5,8 +5,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from semiprior.circuits.evaluators.listed import ListedEvaluator
-from semiprior.logic.columns import UNKNOWN
+from semiprior.inference.evaluators.listed import ListedEvaluator
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 

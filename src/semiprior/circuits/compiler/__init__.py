@@ -1,0 +1,1 @@
+"""From a theory to a circuit, within a budget."""

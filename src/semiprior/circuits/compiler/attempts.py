@@ -1,0 +1,106 @@
+"""From a theory to one circuit or, where that is too hard, to blocks."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Blocks
+from semiprior.circuits.compiler import blocks
+from semiprior.circuits.compiler.child import Child
+from semiprior.circuits.compiler.jobs import job_for
+from semiprior.circuits.gates import Gates, Piece
+from semiprior.logic.core.formulas import Formula
+from semiprior.logic.core.groups import independent_groups
+from semiprior.logic.core.theory import Theory
+from semiprior.progress import Progress
+
+_QUIET_SECONDS = 1.0
+
+
+def compile_theory(theory: Theory, budget: Budget) -> Circuit | Blocks:
+    with Child(budget) as child:
+        return Compiler(theory, budget, child).run()
+
+
+@dataclass(frozen=True)
+class _Group:
+    constraints: Sequence[Formula]
+    columns: Sequence[int]
+    piece: Piece
+
+
+class Compiler:
+    def __init__(self, theory: Theory, budget: Budget, child: Child) -> None:
+        self._theory = theory
+        self._seconds = budget.seconds
+        self._child = child
+        self._states = [column.states for column in theory.columns]
+        self._scopes = {each: theory.formulas.columns_of(each) for each in theory.constraints}
+        self._deadline = time.monotonic() + budget.seconds
+
+    def run(self) -> Circuit | Blocks:
+        constraints = self._theory.constraints
+        with Progress("Compiling the rules", len(constraints), delay=_QUIET_SECONDS) as progress:
+            whole = self._compile_groups(constraints, progress)
+        hard = _without(constraints, whole)
+        return self.in_blocks(hard, whole) if hard else self._assemble(whole)
+
+    def in_blocks(self, hard: Sequence[Formula], whole: list[_Group]) -> Blocks:
+        """Deal the hard constraints into blocks, each of which also gets the `whole` groups."""
+        self._deadline = time.monotonic() + self._seconds
+        title = "The rules are too hard to compile whole: compiling them in blocks"
+        with Progress(title, len(hard)) as progress:
+            dealt = blocks.deal(self._units(hard, progress))
+            progress.retotal(sum(map(len, dealt)))
+            compiled = [self._compile_groups(block, progress) for block in dealt]
+        left_out = _without(hard, [group for groups in compiled for group in groups])
+        useful = [groups for groups in compiled if groups] or [[]]
+        return Blocks(tuple(self._assemble(whole + groups) for groups in useful), tuple(left_out))
+
+    def _units(self, hard: Sequence[Formula], progress: Progress) -> list[blocks.Unit]:
+        """The hard constraints in units that compile alone, as far as there are such."""
+        units = []
+        for unit in blocks.units_of({each: self._scopes[each] for each in hard}, self._states):
+            if not unit.is_wide or self._compile(unit.constraints, progress):
+                units.append(unit)
+                continue
+            parts = [replace(unit, constraints=(each,)) for each in unit.constraints]
+            parts = parts[: blocks.MOST_BLOCKS]
+            units += [part for part in parts if self._compile(part.constraints, progress)]
+        return units
+
+    def _compile_groups(self, constraints: Sequence[Formula], progress: Progress) -> list[_Group]:
+        """Those independent groups of the constraints that compile."""
+        groups = []
+        for members in independent_groups({each: self._scopes[each] for each in constraints}):
+            if group := self._compile(members, progress):
+                groups.append(group)
+            progress.advance(len(members))
+        return groups
+
+    def _compile(self, constraints: Sequence[Formula], progress: Progress) -> _Group | None:
+        columns = sorted({column for each in constraints for column in self._scopes[each]})
+        if not columns:  # only `false` mentions no column
+            return _Group(constraints, columns, Gates([]).finish(None))
+        # No job takes all the time that is left, so that one hard group cannot starve the rest.
+        deadline = min(self._deadline, time.monotonic() + self._seconds / 2)
+        piece = self._child.compile(job_for(self._theory, constraints, columns), deadline, progress)
+        return None if piece is None else _Group(constraints, columns, piece)
+
+    def _assemble(self, groups: Sequence[_Group]) -> Circuit:
+        gates = Gates(self._states)
+        factors: list[int | None] = [gates.include(group.piece, group.columns) for group in groups]
+        bound = {column for group in groups for column in group.columns}
+        for column in range(len(self._states)):
+            if column not in bound:
+                # In a block that lacks a soft rule, that rule is never broken.
+                is_indicator = column >= len(self._theory.declared)
+                factors.append(gates.any_state(column, 0b01 if is_indicator else -1))
+        return Circuit.of(gates.finish(gates.product(factors)))
+
+
+def _without(constraints: Iterable[Formula], groups: Iterable[_Group]) -> list[Formula]:
+    covered = {constraint for group in groups for constraint in group.constraints}
+    return [constraint for constraint in constraints if constraint not in covered]

@@ -1,0 +1,107 @@
+"""Running the compiler in a child process, under a budget.
+
+PySDD ignores Ctrl-C and ends its whole process when memory runs out, so it gets its own.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent import futures
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.compiler.jobs import Job
+from semiprior.circuits.gates import Piece
+from semiprior.progress import Progress
+
+_POLL_SECONDS = 0.02
+
+
+class Child:
+    """Compiles jobs one at a time. A job that passes the budget gives None."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._folder = tempfile.TemporaryDirectory(prefix="semiprior-")
+        self._courier = futures.ThreadPoolExecutor(1)
+        self._process: psutil.Popen | None = None
+        self._results: dict[Job, Piece | None] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stop()
+        self._courier.shutdown()
+        self._folder.cleanup()
+
+    def compile(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+        if job not in self._results:
+            if time.monotonic() >= deadline:
+                return None
+            self._results[job] = self._run(job, deadline, progress)
+        return self._results[job]
+
+    def _run(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+        process = self._process or self._start()
+        request = (job, self._budget.size, deadline - time.monotonic())
+        answer = self._courier.submit(_ask, process, request)
+        while not futures.wait([answer], _POLL_SECONDS).done:
+            progress.advance(0)
+            if time.monotonic() >= deadline or _megabytes(process) > self._budget.megabytes:
+                self._stop()
+                return None
+        try:
+            return answer.result()
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self._stop()
+            complaint = Path(self._folder.name, "errors").read_text(errors="replace")
+            if "Traceback" in complaint and "MemoryError" not in complaint:
+                raise RuntimeError(f"the rule compiler failed:\n{complaint}") from None
+            return None
+
+    def _start(self) -> psutil.Popen:
+        with Path(self._folder.name, "errors").open("wb") as errors:
+            self._process = psutil.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.worker", self._folder.name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            )
+        return self._process
+
+    def _stop(self) -> None:
+        if self._process is not None:
+            with suppress(psutil.NoSuchProcess):
+                self._process.kill()
+            self._process.wait()
+            # The courier lets go of the pipes once their other end is gone.
+            self._courier.submit(_close, self._process).result()
+            self._process = None
+
+
+def _ask(process: psutil.Popen, request: tuple[Job, int, float]) -> Piece | None:
+    pickle.dump(request, process.stdin)
+    process.stdin.flush()
+    return pickle.load(process.stdout)
+
+
+def _close(process: psutil.Popen) -> None:
+    process.stdout.close()
+    with suppress(OSError):
+        process.stdin.close()
+
+
+def _megabytes(process: psutil.Popen) -> float:
+    try:
+        return process.memory_info().rss / 2**20
+    except psutil.NoSuchProcess:
+        return 0

@@ -1,0 +1,1 @@
+"""Sums, modes and samples over the valid labels, in PyTorch."""

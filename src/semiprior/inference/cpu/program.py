@@ -1,0 +1,106 @@
+"""What the kernel is given, and how rows get into its lanes and out again."""
+
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from semiprior.inference.cpu.lanes import VECTOR_BYTES, load, store, transpose, where
+from semiprior.inference.cpu.scaled import compiled, inlined
+from semiprior.logic.core.columns import UNKNOWN, Column
+
+
+class Program(NamedTuple):
+    """A circuit's arrays, and for each column its first leaf, states, first logit and logits."""
+
+    columns: np.ndarray
+    starts: np.ndarray
+    children: np.ndarray
+
+
+def column_table(columns: Sequence[Column]) -> np.ndarray:
+    states = np.array([column.states for column in columns])
+    widths = np.array([column.width for column in columns])
+    table = [1 + states.cumsum() - states, states, widths.cumsum() - widths, widths]
+    return np.stack(table, axis=1).astype(np.int32)
+
+
+_per_thread = threading.local()
+
+
+def scratch_for(program: Program, logits: np.ndarray) -> np.ndarray:
+    """Aligned vectors that belong to this thread, enough for any pass over the program."""
+    columns, starts, children = program
+    nodes = columns.item(-1, 0) + columns.item(-1, 1) + len(starts)
+    vectors = 6 * nodes + len(children) + 3 * logits.shape[1] + len(columns) + 8
+    views = getattr(_per_thread, "views", None)
+    if views is None or len(views[4]) < vectors:
+        unaligned = np.empty((vectors + 1) * VECTOR_BYTES, np.uint8)
+        start = -unaligned.ctypes.data % VECTOR_BYTES
+        memory = unaligned[start : start + vectors * VECTOR_BYTES].reshape(vectors, VECTOR_BYTES)
+        views = _per_thread.views = {4: memory.view(np.float32), 8: memory.view(np.float64)}
+    return views[logits.itemsize]
+
+
+@inlined
+def column_at(program: Program, column: int) -> tuple[int, int, int, int]:
+    table = program.columns
+    return table[column, 0], table[column, 1], table[column, 2], table[column, 3]
+
+
+@inlined
+def first_gate(program: Program) -> int:
+    return program.columns[-1, 0] + program.columns[-1, 1]
+
+
+@inlined
+def node_count(program: Program) -> int:
+    return first_gate(program) + len(program.starts) - 1
+
+
+@inlined
+def take(scratch: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    return scratch[:count], scratch[count:]
+
+
+@compiled
+def into_lanes(batch: np.ndarray, first_row: int, vectors: np.ndarray) -> None:
+    """Lanes past the end of the batch repeat its last row."""
+    lanes, width = vectors.shape[1], batch.shape[1]
+    if first_row + lanes <= len(batch) and width >= lanes:
+        for position in range(0, width, lanes):
+            transpose(vectors, min(position, width - lanes), batch, first_row, True)
+        return
+    for lane in range(lanes):
+        row = batch[min(first_row + lane, len(batch) - 1)]
+        for position in range(len(row)):
+            vectors[position, lane] = row[position]
+
+
+@compiled
+def out_of_lanes(vectors: np.ndarray, first_row: int, batch: np.ndarray) -> None:
+    lanes, width = vectors.shape[1], batch.shape[1]
+    if first_row + lanes <= len(batch) and width >= lanes:
+        for position in range(0, width, lanes):
+            transpose(vectors, min(position, width - lanes), batch, first_row, False)
+        return
+    for lane in range(min(lanes, len(batch) - first_row)):
+        row = batch[first_row + lane]
+        for position in range(len(row)):
+            row[position] = vectors[position, lane]
+
+
+@compiled
+def exclude(program: Program, known: np.ndarray, leaves: np.ndarray) -> None:
+    """Set to −∞ the leaves that a row's inputs and known labels rule out."""
+    for column in range(len(known)):
+        first_leaf, states, _, width = column_at(program, column)
+        is_input = width == 0
+        given = load(known, column)
+        for state in range(states):
+            leaf = load(leaves, first_leaf + state)
+            kept = where(given == state, leaf, -np.inf)
+            if not is_input or state == states - 1:
+                kept = where(given == UNKNOWN, leaf, kept)
+            store(leaves, first_leaf + state, kept)

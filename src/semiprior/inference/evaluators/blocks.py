@@ -1,0 +1,75 @@
+"""The evaluator for rules that are too hard to compile whole.
+
+Each block allows every valid label and some others, so each gives a proper distribution. Sums
+are the blocks' mean, and so approximate. Assignments come from the solver, and are always valid.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from semiprior.circuits.compiled import Blocks
+from semiprior.inference.evaluators.circuit import CircuitEvaluator
+from semiprior.inference.layout import Layout
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.theory import Theory
+from semiprior.logic.core.truth import NO, YES, truths
+from semiprior.logic.solver.decoding import best_valid
+
+
+class BlocksEvaluator:
+    exact = False
+
+    def __init__(self, theory: Theory, blocks: Blocks, row_seconds: float) -> None:
+        self._theory = theory
+        self._blocks = [CircuitEvaluator(theory.columns, circuit) for circuit in blocks.circuits]
+        self._left_out = blocks.left_out
+        self._row_seconds = row_seconds
+        self._layout = Layout(theory.columns)
+
+    def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
+        sums = [block.log_sum(logits, known, normalise=normalise) for block in self._blocks]
+        mean = torch.stack(sums).mean(0)
+        if self._left_out and known.shape[1]:
+            broken = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
+            mean = mean.masked_fill(torch.from_numpy(broken).to(mean.device), -torch.inf)
+        return mean.masked_fill(mean == -torch.inf, -torch.inf)  # which zeroes its gradient
+
+    def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
+        mean = torch.stack([block.marginals(logits, known) for block in self._blocks]).mean(0)
+        impossible = self.log_sum(logits.detach(), known) == -torch.inf
+        return mean.masked_fill(impossible.unsqueeze(1), 0)
+
+    def mode(self, logits: Tensor, known: Tensor) -> Tensor:
+        modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)
+        waiting = torch.arange(len(logits), device=logits.device)
+        # A block's best label that obeys every rule is the best valid one. That fails for a
+        # block which lacks a soft rule whose breaking is rewarded.
+        if all(logit <= 0 for logit in self._theory.soft_logits):
+            for block in self._blocks:
+                best = block.mode(logits[waiting], known[waiting])
+                obeys = truths(self._theory, self._theory.constraints, best.numpy(force=True))
+                settled = torch.from_numpy((obeys == YES).all(axis=0)).to(best.device)
+                settled |= (best == UNKNOWN).all(1)
+                modes[waiting[settled]] = best[settled]
+                waiting = waiting[~settled]
+        modes[waiting] = self.top(logits[waiting], known[waiting], 1)[0]
+        return modes
+
+    def top(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
+        log_theta = self._layout.log_theta(logits.detach().double()).numpy(force=True)
+        best = best_valid(self._theory, log_theta, self._padded(known), count, self._row_seconds)
+        return torch.from_numpy(best).to(logits.device)
+
+    def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
+        """The modes under Gumbel noise on each declared label: valid, and roughly distributed."""
+        scores = self._layout.scores(logits.detach().double()).repeat(count, 1)
+        noise = -torch.empty_like(scores).exponential_().log()
+        noise[:, self._layout.states - 2 * len(self._theory.soft) :] = 0
+        modes = self.mode(self._layout.logits(scores + noise), known.repeat(count, 1))
+        return modes.unflatten(0, (count, len(logits)))
+
+    def _padded(self, known: Tensor) -> np.ndarray:
+        missing = len(self._theory.columns) - known.shape[1]
+        return pad(known, (0, missing), value=UNKNOWN).numpy(force=True)

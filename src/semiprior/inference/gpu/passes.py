@@ -1,0 +1,64 @@
+"""The operators' passes for tensors that stay on their device."""
+
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.gates import Gates
+from semiprior.circuits.levels import Levels
+from semiprior.inference.gpu.layered import Layered
+
+# For each program, by its `children`: on each device, its circuit and the one without rules.
+_prepared = WeakTensorKeyDictionary()
+
+
+def log_sum(kernel: str, logits: Tensor, known: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+    *program, normalise = rest
+    ruled, free = _circuits(kernel, logits.device, *program)
+    values, slopes = ruled.log_sum(logits, known)
+    if not normalise:
+        return values, slopes
+    total, theta = free.log_sum(logits, known[:, :0])
+    impossible = values.isneginf().unsqueeze(1)
+    return (values - total).clamp(max=0), (slopes - theta).masked_fill(impossible, 0)
+
+
+def curvature(kernel: str, logits: Tensor, known: Tensor, *rest: Tensor) -> Tensor:
+    *program, normalise, direction = rest
+    ruled, free = _circuits(kernel, logits.device, *program)
+    products = ruled.curvature(logits, known, direction)
+    if not normalise:
+        return products
+    impossible = ruled.log_sum(logits, known)[0].isneginf().unsqueeze(1)
+    return (products - free.curvature(logits, known[:, :0], direction)).masked_fill(impossible, 0)
+
+
+def mode(kernel: str, logits: Tensor, known: Tensor, *program: Tensor) -> Tensor:
+    return _circuits(kernel, logits.device, *program)[0].mode(logits, known)
+
+
+def _circuits(kernel: str, device: torch.device, *program: Tensor) -> list[Layered]:
+    by_device = _prepared.setdefault(program[-1], {})
+    if (kernel, device) not in by_device:
+        kind = Layered
+        if kernel == "triton" or (not kernel and device.type == "cuda" and find_spec("triton")):
+            from semiprior.inference.gpu.fused import Fused
+
+            kind = Fused
+        columns, starts, children = (tensor.numpy().copy() for tensor in program)
+        free = _without_rules(columns)
+        by_device[kernel, device] = [
+            kind(Levels.of(columns, *arrays), device)
+            for arrays in [(starts, children), (free.starts, free.children)]
+        ]
+    return by_device[kernel, device]
+
+
+def _without_rules(columns: np.ndarray) -> Circuit:
+    gates = Gates(columns[:, 1].tolist())
+    labels = np.flatnonzero(columns[:, 3]).tolist()
+    return Circuit.of(gates.finish(gates.product([gates.any_state(label) for label in labels])))

@@ -1,0 +1,1 @@
+"""Columns, formulas and theories: what rules are, once they are read."""

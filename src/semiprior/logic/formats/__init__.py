@@ -1,0 +1,1 @@
+"""Rules in other formats than our own."""

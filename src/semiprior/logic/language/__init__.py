@@ -1,0 +1,1 @@
+"""From the text of a rules file to a theory, and back."""

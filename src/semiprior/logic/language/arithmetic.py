@@ -1,0 +1,86 @@
+"""Linear sums of columns and counts, and the formulas that compare them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from semiprior.logic.core.formulas import FALSE, TRUE, Addend, Formula, Formulas, Sum
+from semiprior.tables.cells import Value
+
+Ranges = Sequence[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Linear:
+    addends: tuple[Addend, ...] = ()
+    constant: int = 0
+
+    def times(self, factor: int) -> "Linear":
+        scaled = (tuple((case, amount * factor) for case, amount in one) for one in self.addends)
+        return Linear(tuple(scaled), self.constant * factor)
+
+    @property
+    def bounds(self) -> tuple[int, int]:
+        """The least and the greatest total of the addends."""
+        amounts = [[amount for _, amount in addend] for addend in self.addends]
+        return sum(map(min, amounts)), sum(map(max, amounts))
+
+
+def total(sums: Sequence[Linear]) -> Linear:
+    addends = tuple(addend for linear in sums for addend in linear.addends)
+    return Linear(addends, sum(linear.constant for linear in sums))
+
+
+def count(formulas: Formulas, parts: Sequence[Formula]) -> Linear:
+    open_parts = (part for part in parts if part not in (TRUE, FALSE))
+    addends = tuple(((formulas.negation(part), 0), (part, 1)) for part in open_parts)
+    return Linear(addends, parts.count(TRUE))
+
+
+def whole_ranges(relation: str, bound: float) -> Ranges:
+    """The whole numbers x for which `x relation bound` holds."""
+    below, above = (-math.inf, math.ceil(bound) - 1), (math.floor(bound) + 1, math.inf)
+    ranges: dict[str, Ranges] = {
+        "=": [(math.ceil(bound), math.floor(bound))],
+        "!=": [below, above],
+        "<": [below],
+        ">": [above],
+        "<=": [(-math.inf, math.floor(bound))],
+        ">=": [(math.ceil(bound), math.inf)],
+    }
+    return ranges[relation]
+
+
+def within(formulas: Formulas, linear: Linear, ranges: Ranges) -> Formula:
+    """The formula which says that the sum lies in one of the ranges."""
+    least, most = linear.bounds
+    merged: list[tuple[int, int]] = []
+    for low, high in sorted(ranges):
+        low, high = max(low - linear.constant, least), min(high - linear.constant, most)
+        if low > high:
+            continue
+        if merged and low <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(merged[-1][1], int(high)))
+        else:
+            merged.append((int(low), int(high)))
+    if not merged:
+        return FALSE
+    if merged == [(least, most)]:
+        return TRUE
+    return formulas.add(Sum(linear.addends, tuple(merged)))
+
+
+def distinct(formulas: Formulas, choices: Iterable[Mapping[Value, Formula]]) -> Formula:
+    """No value is taken twice. Each choice maps its values to the formula for taking them."""
+    takers: dict[Value, list[Formula]] = {}
+    choosers = 0
+    for choice in choices:
+        choosers += 1
+        for value, formula in choice.items():
+            takers.setdefault(value, []).append(formula)
+    if choosers > len(takers):
+        return FALSE
+    # With no value to spare, each is taken. Saying so saves solvers a pigeonhole proof.
+    least = 1 if choosers == len(takers) else 0
+    counts = (count(formulas, parts) for parts in takers.values())
+    return formulas.all_of([within(formulas, times, [(least, 1)]) for times in counts])

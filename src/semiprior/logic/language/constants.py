@@ -1,0 +1,131 @@
+"""What is known while reading: numbers, indices, sets of values, and the loops over them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from lark import Token, Tree
+
+from semiprior.errors import did_you_mean
+from semiprior.logic.core import limits
+from semiprior.logic.language.syntax import Document, Syntax, unquoted
+from semiprior.tables.cells import Value
+
+Bindings = Mapping[str, Value]
+
+_ARITHMETIC = ("sum", "product", "negative")
+
+
+class Constants:
+    """Evaluates expressions of numbers and loop variables, and counts the work of grounding."""
+
+    def __init__(self, document: Document) -> None:
+        self._error = document.error
+        self._terms = 0
+
+    def spend(self, syntax: Syntax, terms: int, *, foreseen: int = 0) -> None:
+        self._terms += terms
+        if max(self._terms, foreseen) > limits.TERMS:
+            raise self._error(
+                syntax, f"the rules expand to more than the limit of {limits.TERMS:,} terms."
+            )
+
+    def is_number(self, syntax: Syntax, bindings: Bindings) -> bool:
+        if syntax.data in _ARITHMETIC:
+            operands = (child for child in syntax.children if isinstance(child, Tree))
+            return all(self.is_number(operand, bindings) for operand in operands)
+        if syntax.data == "word":
+            return isinstance(bindings.get(syntax.children[0]), int | float)
+        return bool(syntax.data == "number")
+
+    def number(self, syntax: Syntax, bindings: Bindings) -> float:
+        first = syntax.children[0] if syntax.children else None
+        if syntax.data == "number":
+            return self._literal(first)
+        if syntax.data == "negative":
+            return -self.number(syntax.children[1], bindings)
+        if syntax.data in _ARITHMETIC:
+            self.spend(syntax, len(syntax.children) // 2)
+            result = self.number(first, bindings)
+            for sign, operand in zip(syntax.children[1::2], syntax.children[2::2], strict=True):
+                result = self.apply(sign, result, self.number(operand, bindings))
+            return result
+        if syntax.data == "word" and first not in bindings:
+            hint = did_you_mean(str(first), bindings)
+            raise self._error(syntax, f"a number belongs here, and no `for` names `{first}`.{hint}")
+        value = bindings[str(first)] if syntax.data == "word" else None
+        if not isinstance(value, int | float):
+            raise self._error(syntax, "a number belongs here.")
+        return value
+
+    def whole(self, syntax: Syntax, bindings: Bindings) -> int:
+        number = self.number(syntax, bindings)
+        if number != int(number):
+            raise self._error(syntax, f"a whole number belongs here, not {number}.")
+        return int(number)
+
+    def apply(self, sign: Token, left: float, right: float) -> float:
+        if sign in ("//", "%") and right == 0:
+            raise self._error(sign, "this divides by zero.")
+        match str(sign):
+            case "+":
+                result = left + right
+            case "-":
+                result = left - right
+            case "*":
+                result = left * right
+            case "//":
+                result = left // right
+            case _:
+                result = left % right
+        self.check_magnitude(sign, result)
+        return result
+
+    def check_magnitude(self, syntax: Syntax, number: float) -> None:
+        if not abs(number) <= limits.MAGNITUDE:
+            raise self._error(syntax, f"the number is beyond the limit of ±{limits.MAGNITUDE:,}.")
+
+    def value(self, syntax: Syntax, bindings: Bindings) -> Value:
+        """A number, a quoted text, or a bare word that stands for itself."""
+        if syntax.data == "word":
+            return bindings.get(syntax.children[0], str(syntax.children[0]))
+        if syntax.data == "text":
+            return unquoted(syntax.children[0])
+        return self.number(syntax, bindings)
+
+    def values(self, domain: Syntax, bindings: Bindings) -> Sequence[Value]:
+        if domain.data == "set":
+            self.spend(domain, len(domain.children))
+            return [self.value(member, bindings) for member in domain.children]
+        low, high = (self.whole(end, bindings) for end in domain.children)
+        return range(low, high + 1)
+
+    def unroll(
+        self,
+        loops: Syntax,
+        outer: Bindings,
+        repeats: int,
+        keep: Callable[[Syntax, Bindings], bool],
+    ) -> list[Bindings]:
+        """The bindings of each turn. The loops around these will run them `repeats` times."""
+        *ranges, condition = loops.children
+        turns: list[Bindings] = [outer]
+        for loop in ranges:
+            name, domain = loop.children
+            if turns and name in turns[0]:
+                raise self._error(name, f"`{name}` already names an enclosing loop's variable.")
+            domains = []
+            for bindings in turns:
+                domains.append(self.values(domain, bindings))
+                self.spend(loop, len(domains[-1]))
+            self.spend(loop, 0, foreseen=repeats * sum(map(len, domains)) // 2)
+            turns = [
+                {**bindings, str(name): value}
+                for bindings, values in zip(turns, domains, strict=True)
+                for value in values
+            ]
+        return turns if condition is None else [turn for turn in turns if keep(condition, turn)]
+
+    def _literal(self, token: Syntax) -> float:
+        number = float(token)
+        self.check_magnitude(token, number)
+        return math.trunc(number) if number.is_integer() else number

@@ -1,0 +1,152 @@
+"""From text to syntax trees, with syntax errors that say what to do."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
+from lark.lark import PostLex
+
+from semiprior.errors import RulesError, did_you_mean
+from semiprior.logic.core import limits
+from semiprior.logic.core.source import Place
+from semiprior.tables.cells import Value, composed
+
+# Lark types a tree's children as trees or tokens; the grammar says which is where.
+Syntax = Any
+
+KEYWORDS = frozenset(["label", "input", "soft", "allow", "for", "if", "in", "not", "and", "or"])
+_FUNCTIONS = frozenset(["count", "any", "all", "distinct"])
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_CHARACTER_HINTS = {
+    "&": "Write `and`.",
+    "|": "Write `or`.",
+    "!": "Write `not`.",
+    "~": "Write `not`.",
+    "/": "Write `//` to divide indices.",
+    ";": "Put each statement on a line of its own.",
+    '"': "The double quote is never closed.",
+    "`": "The backtick is never closed.",
+    **dict.fromkeys("'‘’“”", "Put a value in straight double quotes."),
+}
+
+
+class _BracketError(Exception):
+    pass
+
+
+class _JoinBracketedLines(PostLex):
+    def process(self, stream: Iterator[Token]) -> Iterator[Token]:
+        # The whole stream is read first: a bracket left open explains any error after it.
+        opened: list[Token] = []
+        kept = []
+        for token in stream:
+            if token in _CLOSERS:
+                opened.append(token)
+                if len(opened) > limits.NESTING:
+                    raise _BracketError(token, _TOO_DEEP)
+            elif opened and token == _CLOSERS[opened[-1]]:
+                opened.pop()
+            if not (opened and token.type == "_NEWLINE"):
+                kept.append(token)
+        if opened:
+            raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed.")
+        return iter(kept)
+
+
+_TOO_DEEP = f"the rule is nested deeper than the limit of {limits.NESTING}."
+
+
+@cache
+def _parser() -> Lark:
+    return Lark.open_from_package(
+        __package__,
+        "grammar.lark",
+        parser="lalr",
+        lexer="basic",
+        postlex=_JoinBracketedLines(),
+        propagate_positions=True,
+    )
+
+
+class Document:
+    """The statements of one rules file, and the place of any part of them."""
+
+    def __init__(self, name: str, text: str) -> None:
+        self._name = name
+        self._lines = re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
+        self.statements: list[Syntax] = self._parse()
+        for statement in self.statements:
+            self._check_depth(statement)
+
+    def place(self, syntax: Syntax) -> Place:
+        span: Syntax = syntax if isinstance(syntax, Token) else syntax.meta
+        text = self._lines[span.line - 1]
+        end = span.end_column if span.end_line == span.line else len(text) + 1
+        return Place(self._name, span.line, span.column, end - span.column, text)
+
+    def error(self, syntax: Syntax, message: str) -> RulesError:
+        return self.place(syntax).error(message)
+
+    def _parse(self) -> list[Syntax]:
+        try:
+            return _parser().parse("\n".join(self._lines) + "\n").children
+        except _BracketError as error:
+            raise self.error(*error.args) from None
+        except UnexpectedToken as error:
+            raise self._unexpected(error) from None
+        except UnexpectedCharacters as error:
+            place = Place(self._name, error.line, error.column, 1, self._lines[error.line - 1])
+            hint = _CHARACTER_HINTS.get(error.char, _QUOTING)
+            raise place.error(f"unexpected character {error.char!r}. {hint}") from None
+
+    def _unexpected(self, error: UnexpectedToken) -> RulesError:
+        token, place = error.token, self.place(error.token)
+        before = place.text[: place.column - 1].split()
+        if token.type in ("_NEWLINE", "$END"):
+            wanted = "A `:` and a rule should follow." if "COLON" in error.expected else ""
+            hint = wanted or "To go on over several lines, open a bracket."
+            return place.error(f"the statement ends too early. {hint}")
+        if token in KEYWORDS and "NAME" in error.expected:
+            hint = "A column of that name goes in backticks, and a value in double quotes."
+        elif token.type == "RELATION" and before and before[-1].endswith("="):
+            hint = "Write `=` to compare, `->` to imply and `<->` for both directions."
+        elif len(before) == 1 and before[0] not in KEYWORDS:
+            hint = did_you_mean(before[0], KEYWORDS).strip() or _QUOTING
+        elif token.type in ("NAME", "NUMBER", "MINUS"):
+            hint = did_you_mean(token, KEYWORDS).strip() or f"Is a comma missing? {_QUOTING}"
+        else:
+            hint = ""
+        return place.error(f"unexpected `{token}`. {hint}".strip())
+
+    def _check_depth(self, statement: Syntax) -> None:
+        level = [statement]
+        for _ in range(limits.NESTING + 2):
+            level = [child for tree in level for child in tree.children if isinstance(child, Tree)]
+            if not level:
+                return
+        raise self.error(statement, _TOO_DEEP)
+
+
+_QUOTING = "A name with spaces or signs goes in backticks, and such a value in double quotes."
+
+
+def unquoted(token: Token) -> str:
+    """A name or a value, without its quotes. Inside them, a doubled quote stands for one."""
+    if token.type not in ("QUOTED", "STRING"):
+        return str(token)
+    return token[1:-1].replace(token[0] * 2, token[0])
+
+
+def spell_name(name: str) -> str:
+    """A column's name as a rules file writes it."""
+    plain = re.fullmatch(r"([^\W\d]\w*)(\[(0|[1-9][0-9]{0,8})(,(0|[1-9][0-9]{0,8}))*\])?", name)
+    if plain and plain[1] not in KEYWORDS | _FUNCTIONS:
+        return name
+    return "`" + name.replace("`", "``") + "`"
+
+
+def spell_value(value: Value) -> str:
+    """A value as a rules file writes it. Words are quoted, so none is taken for a column."""
+    return '"' + value.replace('"', '""') + '"' if isinstance(value, str) else str(value)

@@ -1,0 +1,1 @@
+"""Exact answers by search, for rules of any size."""

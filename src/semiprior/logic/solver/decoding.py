@@ -1,0 +1,97 @@
+"""The best valid assignments of many rows, from the solver."""
+
+import os
+import warnings
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from semiprior.errors import counted
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.theory import Theory
+from semiprior.logic.core.truth import Assignments
+from semiprior.logic.solver.search import Answer, Solver
+from semiprior.progress import Progress
+
+# A row without any valid answer yet gets this many times its limit, to find just one.
+PATIENCE = 10
+
+Result = TypeVar("Result")
+
+
+class UnfinishedSearchWarning(RuntimeWarning):
+    """The solver ran out of time on some rows."""
+
+
+def best_valid(
+    theory: Theory, log_theta: NDArray[np.float64], known: Assignments, count: int, seconds: float
+) -> Assignments:
+    """Each row's `count` best assignments, shaped (count, rows, columns); −1s where none is found.
+
+    `log_theta` scores each state of each label.
+    """
+    best = np.full((count, *known.shape), UNKNOWN)
+    if not len(known):
+        return best
+    solver = Solver(theory, theory.constraints)
+    labels = [at for at, column in enumerate(theory.columns) if not column.is_input]
+    states = [solver.states(column) for column in range(len(theory.columns))]
+    literals = np.concatenate([states[column] for column in labels])
+
+    def search(row: int) -> list[Answer]:
+        answers: list[Answer] = []
+        facts, others = solver.agreeing(known[row]), list[list[int]]()
+        while len(answers) < count and not np.isnan(log_theta[row]).any():
+            answer = solver.best(literals, log_theta[row], facts, seconds, others)
+            if answer.assignment is None and not answer.proven:
+                anything = solver.solve(facts, PATIENCE * seconds, others)
+                answer = Answer(anything.assignment, proven=anything.impossible)
+            answers.append(answer)
+            if answer.assignment is None:
+                break
+            best[len(answers) - 1, row] = answer.assignment
+            others.append([~states[column][answer.assignment[column]] for column in labels])
+        return answers
+
+    searches = _each_row(solver, search, len(known), "Solving for valid labels")
+    unfinished = sum(not all(answer.proven for answer in answers) for answers in searches)
+    if unfinished:
+        warnings.warn(
+            f"the solver reached its limit of {seconds:g} s on {counted(unfinished, 'row')}. What "
+            "it gives for them obeys the rules, but may not be the most probable.",
+            UnfinishedSearchWarning,
+            stacklevel=2,
+        )
+    return best
+
+
+def satisfiable(theory: Theory, known: Assignments, seconds: float) -> list[bool]:
+    """Whether each row can be completed. One not settled in time gets the benefit of the doubt."""
+    solver = Solver(theory, [rule.formula for rule in theory.hard])
+    facts = [solver.agreeing(row) for row in known]
+
+    def search(row: int) -> bool:
+        return not solver.solve(facts[row], seconds).impossible
+
+    return _each_row(solver, search, len(known), "Checking rows against the rules")
+
+
+def _each_row(
+    solver: Solver, search: Callable[[int], Result], rows: int, title: str
+) -> list[Result]:
+    results = []
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        with Progress(title, rows, delay=2.0) as progress:
+            for result in pool.map(search, range(rows)):
+                results.append(result)
+                progress.advance()
+    except BaseException:
+        solver.abandon()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return results
