@@ -5,17 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
+    from semiprior.decisions.predictions import Predictions
     from semiprior.errors import DataError, ModelFileError, RulesError, SemipriorError
-    from semiprior.estimators.abduction import complete
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.estimators.constraining import constrain
+    from semiprior.estimators.complete import complete
+    from semiprior.estimators.constrain import constrain
     from semiprior.estimators.generative import GenerativeClassifier
+    from semiprior.estimators.learn_rules import learn_rules
     from semiprior.estimators.loading import load
-    from semiprior.estimators.predictions import Predictions
     from semiprior.estimators.regressor import SemiSupervisedRegressor
-    from semiprior.estimators.rule_learning import learn_rules
     from semiprior.estimators.soft_targets import SoftTargets
     from semiprior.inference.posterior import Posterior
+    from semiprior.inference.proportions import align, shrunk_proportions
     from semiprior.logic.learning.choosing import LearnedRules
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
@@ -36,8 +37,7 @@ if TYPE_CHECKING:
     from semiprior.training.comparison import MethodScore
     from semiprior.training.learners.images import ConvNet, RandomWarp
     from semiprior.training.objective import SemiSupervisedLoss
-    from semiprior.training.proportions import align, shrunk_proportions
-    from semiprior.training.targets import Recipe
+    from semiprior.training.recipe import Recipe
     from semiprior.training.verdict import Verdict
 
 __version__ = "0.1.0"
@@ -102,11 +102,11 @@ _HOMES = {
     "NoisePrior": "priors.noise",
     "OutputPrior": "priors.output",
     "Posterior": "inference.posterior",
-    "Predictions": "estimators.predictions",
+    "Predictions": "decisions.predictions",
     "Prior": "priors.prior",
     "PseudoLabelPrior": "priors.pseudo_label",
     "RandomWarp": "training.learners.images",
-    "Recipe": "training.targets",
+    "Recipe": "training.recipe",
     "RelaxedPrior": "priors.relaxed",
     "RenyiPrior": "priors.renyi",
     "RulePrior": "priors.rule",
@@ -120,13 +120,13 @@ _HOMES = {
     "TargetPrior": "priors.target",
     "Verdict": "training.verdict",
     "WeightedPrior": "priors.weighted",
-    "align": "training.proportions",
-    "complete": "estimators.abduction",
-    "constrain": "estimators.constraining",
-    "learn_rules": "estimators.rule_learning",
+    "align": "inference.proportions",
+    "complete": "estimators.complete",
+    "constrain": "estimators.constrain",
+    "learn_rules": "estimators.learn_rules",
     "load": "estimators.loading",
     "read_table": "tables.reading",
-    "shrunk_proportions": "training.proportions",
+    "shrunk_proportions": "inference.proportions",
 }
 
 

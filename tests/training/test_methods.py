@@ -5,8 +5,8 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
+from semiprior.inference.proportions import shrunk_proportions
 from semiprior.training.methods import METHODS
-from semiprior.training.proportions import shrunk_proportions
 from tests.animals import LABELS, RULES, animals
 
 

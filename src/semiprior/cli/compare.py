@@ -30,7 +30,7 @@ def compare(
     names = [name.strip() for each in method or [] for name in each.split(",")]
     scores = task.model.compare(task.features, task.labels, **task.extras, methods=names)
 
-    from semiprior.training.processes import is_first_process
+    from semiprior.training.distributed import is_first_process
 
     if not is_first_process():
         return

@@ -19,8 +19,8 @@ def demo(
     ] = Path("semiprior-demo"),
 ) -> None:
     """Show on handwritten digits what the rules and the unlabelled rows add."""
+    from semiprior.cli import digit_facts as task
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report import digit_facts as task
     from semiprior.rules import Rules
 
     train, test = task.tables(seed=0)

@@ -48,7 +48,7 @@ def fit(
             print("Stopped. To go on, add --resume to the same command.", file=sys.stderr)
         raise
 
-    from semiprior.training.processes import is_first_process
+    from semiprior.training.distributed import is_first_process
 
     if not is_first_process():
         return

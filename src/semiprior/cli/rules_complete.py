@@ -20,7 +20,7 @@ def complete(
     """Fill in each row's empty labels with their most probable valid values, using no features."""
     options.check_output(out, file, table)
 
-    from semiprior.estimators import abduction
+    from semiprior.estimators import complete as abduction
     from semiprior.rules import Rules
     from semiprior.tables.reading import read_table
     from semiprior.tables.writing import write_table

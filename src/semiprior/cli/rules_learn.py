@@ -27,7 +27,7 @@ def learn(
         raise SemipriorError("Say which columns are labels: give --labels A,B.")
     options.check_output(out, table)
 
-    from semiprior.estimators.rule_learning import learn_rules
+    from semiprior.estimators.learn_rules import learn_rules
     from semiprior.tables.reading import read_table
 
     frame = read_table(table, encoding=encoding, sheet=sheet)

@@ -15,19 +15,19 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
+from semiprior.data.arrays import as_frame, dense
+from semiprior.data.features import columns as encoding
+from semiprior.data.features.embeddings import Embedded, Embedder
 from semiprior.errors import DataError
-from semiprior.estimators import features as encoding
-from semiprior.estimators.arrays import as_frame, dense
-from semiprior.estimators.embedded import Embedded, Embedder
 from semiprior.estimators.members import describe_members, restore_ensemble
 from semiprior.estimators.model_file import FORMAT
 from semiprior.files import StrPath
 from semiprior.progress import Progress
+from semiprior.tensor_file import Description, write_tensors
 from semiprior.training.checkpoint import Checkpoint
+from semiprior.training.distributed import Processes, is_first_process
 from semiprior.training.learners.networks import Ensemble
 from semiprior.training.loop import Augment, Run, outputs_of
-from semiprior.training.processes import Processes, is_first_process
-from semiprior.training.tensor_file import Description, write_tensors
 
 _FEATURE_KINDS = {"Number": encoding.Number, "Category": encoding.Category, "Embedded": Embedded}
 

@@ -12,33 +12,34 @@ import torch
 from sklearn.base import ClassifierMixin
 from torch import Tensor, nn
 
+from semiprior.data import labels
+from semiprior.data.arrays import as_frame, dense
+from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
+from semiprior.data.features.columns import units_of
+from semiprior.data.features.embeddings import Embedded, Medium
+from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.errors import DataError, SemipriorError, some_of
-from semiprior.estimators import intake, labels
-from semiprior.estimators.arrays import as_frame, dense
-from semiprior.estimators.backbones import IMAGE_MODEL, TEXT_MODEL
+from semiprior.estimators import intake
 from semiprior.estimators.base import NetworkEstimator
-from semiprior.estimators.embedded import Embedded, Medium
-from semiprior.estimators.features import units_of
+from semiprior.estimators.learn_rules import learn_rules
 from semiprior.estimators.model_file import describe_rules, restore_rules
-from semiprior.estimators.predictions import Predictions, predictions_from
-from semiprior.estimators.rule_learning import learn_rules
 from semiprior.files import StrPath
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns, table_name
+from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.comparison import MethodScore, compare_methods
+from semiprior.training.distributed import is_first_process
 from semiprior.training.fitting import fit_model
 from semiprior.training.loop import Augment
 from semiprior.training.methods import Choice
 from semiprior.training.objective import Output
 from semiprior.training.outcomes import Outcomes
-from semiprior.training.processes import is_first_process
+from semiprior.training.recipe import Recipe
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe
-from semiprior.training.tensor_file import Description
 from semiprior.training.verdict import Verdict
 from semiprior.training.views import are_images
 from semiprior.training.workshop import Plan

@@ -7,8 +7,8 @@ from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
+from semiprior.data import labels
 from semiprior.errors import DataError
-from semiprior.estimators import labels
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.training.generative import Covariance, fit_mixture
 

@@ -9,8 +9,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.data import labels, validation
 from semiprior.errors import DataError, counted, did_you_mean, some_of
-from semiprior.estimators import breaches, labels
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.logic.core.truth import Assignments
@@ -40,7 +40,7 @@ def checked_rows(
     rules: Rules, frame: pd.DataFrame, *, skip: bool
 ) -> tuple[Assignments, np.ndarray, np.ndarray]:
     """The rows' assignments, the rows that can be learnt from, and those that `skip` touched."""
-    known, cleared, impossible = breaches.valid_assignments(rules, frame, skip=skip)
+    known, cleared, impossible = validation.valid_assignments(rules, frame, skip=skip)
     for rows, what in [
         (cleared, "the labels of {} that break the rules"),
         (impossible, "{} whose inputs allow no valid label"),
@@ -72,7 +72,7 @@ def label_sample(rules: Rules, sample: pd.DataFrame | None, *, skip: bool) -> Te
         return None
     # A sample has no inputs, so the rules that mention one do not apply to it.
     frame = sample.assign(**dict.fromkeys(rules.inputs))
-    known = breaches.valid_assignments(rules, frame, skip=skip)[0]
+    known = validation.valid_assignments(rules, frame, skip=skip)[0]
     if (known == UNKNOWN).all():
         raise DataError(f"{table_name(sample)}: the label sample holds no label.")
     return torch.from_numpy(known[(known != UNKNOWN).any(axis=1)])

@@ -9,7 +9,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.model_file import FORMAT
 from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
-from semiprior.training.tensor_file import read_tensors
+from semiprior.tensor_file import read_tensors
 
 _KINDS: dict[str, Any] = {
     SemiSupervisedClassifier.kind: SemiSupervisedClassifier,

@@ -6,7 +6,7 @@ from pathlib import Path
 from semiprior.circuits.budget import Budget
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
-from semiprior.training.tensor_file import Description, Format
+from semiprior.tensor_file import Description, Format
 
 FORMAT = Format("semiprior", 1, noun="model", cure="Copy it afresh, or fit the model again.")
 

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
 from semiprior.priors.output import OutputPrior
+from semiprior.tensor_file import Description
 from semiprior.training.learners.networks import Ensemble, Noise, Perceptron
 from semiprior.training.loop import Augment, Lesson, Run, Schedule, train
-from semiprior.training.tensor_file import Description
 from semiprior.training.workshop import own_network, steps_for
 
 _INPUT_NOISE = 0.1

@@ -6,16 +6,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from semiprior.data.graph import Graph
+from semiprior.data.labels import LabelForm
 from semiprior.errors import DataError
 from semiprior.estimators import intake
-from semiprior.estimators.labels import LabelForm
 from semiprior.inference.shapes import Shapes
 from semiprior.rules import Rules
 from semiprior.training import views
-from semiprior.training.graph import Graph
 from semiprior.training.outcomes import Outcomes
+from semiprior.training.recipe import Recipe, targets_for
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe, targets_for
 
 
 class SoftTargets:

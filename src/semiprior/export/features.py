@@ -1,9 +1,15 @@
-"""A table's columns as the graph's inputs, encoded as `estimators/features.py` does."""
+"""A table's columns as the graph's inputs, encoded as `data/features/columns.py` does."""
 
 import numpy as np
 
-from semiprior.estimators.embedded import Embedded
-from semiprior.estimators.features import CATEGORY_SIZE, MOST_DEVIATIONS, Category, Feature, Number
+from semiprior.data.features.columns import (
+    CATEGORY_SIZE,
+    MOST_DEVIATIONS,
+    Category,
+    Feature,
+    Number,
+)
+from semiprior.data.features.embeddings import Embedded
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.encoding import NO_SUCH_VALUE

@@ -2,15 +2,15 @@
 
 from torch import nn
 
+from semiprior.data.graph import NEIGHBOURS
+from semiprior.data.neighbours import LIFT
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, INT64, Graph, Node
-from semiprior.training.graph import NEIGHBOURS
 from semiprior.training.learners.forest import Forest
 from semiprior.training.learners.kernel import KernelModel
 from semiprior.training.learners.networks import Ensemble, Perceptron
 from semiprior.training.learners.propagation import NeighbourModel
 from semiprior.training.learners.stored import ProbabilityModel
-from semiprior.training.neighbours import LIFT
 
 
 def logits_of(g: Graph, ensemble: Ensemble, features: Node) -> Node:

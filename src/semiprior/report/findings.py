@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from semiprior.decisions.metrics import Scores, score
+from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.estimators.predictions import Predictions, predictions_from
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
-from semiprior.report.scores import Scores, score
 
 _MOST_ROWS = 2000
 # With blocks, each row costs a search by the solver.

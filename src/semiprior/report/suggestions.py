@@ -8,7 +8,8 @@ import torch
 from sklearn.cluster import KMeans
 from torch import Tensor
 
-from semiprior.estimators import breaches, intake
+from semiprior.data import validation
+from semiprior.estimators import intake
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
@@ -17,10 +18,10 @@ from semiprior.progress import Progress
 from semiprior.training import views
 from semiprior.training.candidates import candidates_for
 from semiprior.training.checkpoint import Checkpoint
+from semiprior.training.distributed import Processes
 from semiprior.training.folds import make_folds
 from semiprior.training.loop import Run, outputs_of
 from semiprior.training.outcomes import Outcomes
-from semiprior.training.processes import Processes
 from semiprior.training.rows import Rows
 from semiprior.training.stacking import combined, stack
 from semiprior.training.trials import try_out
@@ -99,7 +100,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     chosen = np.concatenate([broken, positions[first]])[:count]
     best = outcomes.model.posterior(logits[:count], known[chosen]).mode.numpy()
     chances = np.concatenate([np.zeros(len(broken)), log_probs[first].exp().numpy()])[:count]
-    own = breaches.without_labels(rules, known[chosen]) == known[chosen]
+    own = validation.without_labels(rules, known[chosen]) == known[chosen]
     differs = (~own & (best != known[chosen])).any(axis=1) | np.isin(chosen, broken)
     return Suggestions(chosen[differs], best[differs], chances[differs])
 
@@ -110,7 +111,7 @@ def _known(model: SemiSupervisedClassifier, table: pd.DataFrame) -> tuple[Assign
     A row whose inputs allow no label is `_UNUSABLE` throughout.
     """
     cells = model.known_cells(table, table)
-    known, broken, impossible = breaches.valid_assignments(model.rules_, cells, skip=True)
+    known, broken, impossible = validation.valid_assignments(model.rules_, cells, skip=True)
     known[impossible] = _UNUSABLE
     return known, broken
 

@@ -12,8 +12,8 @@ from semiprior.training.learners.networks import Perceptron
 from semiprior.training.learners.propagation import fit_propagation, fit_whitened_propagation
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.loop import Run, train
+from semiprior.training.recipe import Recipe
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe
 from semiprior.training.workshop import Workshop, perceptron_at_base
 
 # A closed-form model keeps a number for each of its rows and each output.

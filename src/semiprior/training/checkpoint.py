@@ -6,7 +6,7 @@ from pathlib import Path
 from torch import Tensor
 
 from semiprior.errors import ModelFileError
-from semiprior.training.tensor_file import Format, read_tensors, write_tensors
+from semiprior.tensor_file import Format, read_tensors, write_tensors
 
 FORMAT = Format("semiprior checkpoint", version=1, noun="checkpoint", cure="Fit without --resume.")
 

@@ -14,8 +14,8 @@ from semiprior.training.learners.networks import Ensemble
 from semiprior.training.lessons import Method
 from semiprior.training.loop import Run, outputs_of
 from semiprior.training.methods import Choice
+from semiprior.training.recipe import spread_labels
 from semiprior.training.rows import Rows
-from semiprior.training.targets import spread_labels
 from semiprior.training.verdict import Verdict
 from semiprior.training.workshop import Plan, Workshop, workshop_for
 

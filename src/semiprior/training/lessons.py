@@ -9,8 +9,8 @@ from torch import Tensor
 from semiprior.priors.prior import Prior
 from semiprior.training.loop import Lesson
 from semiprior.training.objective import Output, SemiSupervisedLoss
+from semiprior.training.recipe import Recipe, targets_for
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe, targets_for
 
 RECIPE_WEIGHT = 2.0
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from semiprior.errors import DataError
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint, State
-from semiprior.training.processes import Processes
+from semiprior.training.distributed import Processes
 
 Augment = Callable[[Tensor], Tensor]
 

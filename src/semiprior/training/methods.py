@@ -26,8 +26,8 @@ from semiprior.rules import Rules
 from semiprior.training.generative import fit_mixture
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.objective import Output
+from semiprior.training.recipe import Recipe
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe
 
 _WEIGHT = 0.3
 # A fitted density is far steeper than an entropy.

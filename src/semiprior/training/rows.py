@@ -7,11 +7,11 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from semiprior.data.graph import Graph
+from semiprior.inference.proportions import TINY, normalised, shrunk_proportions, spread_counts
 from semiprior.rules import Rules
-from semiprior.training.graph import Graph
+from semiprior.tensor_file import checksum
 from semiprior.training.outcomes import Likelihood, Outcomes
-from semiprior.training.proportions import TINY, normalised, shrunk_proportions, spread_counts
-from semiprior.training.tensor_file import checksum
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from semiprior.data.graph import Graph
 from semiprior.errors import DataError
 from semiprior.training import views
-from semiprior.training.graph import Graph
 from semiprior.training.learners.images import ConvNet, RandomWarp
 from semiprior.training.learners.networks import Noise, Perceptron
 from semiprior.training.loop import Augment, Schedule, outputs_of
+from semiprior.training.recipe import Recipe
 from semiprior.training.rows import Rows
-from semiprior.training.targets import Recipe
 
 _NOISE = 0.7
 _PASSES = 40

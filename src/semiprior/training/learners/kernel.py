@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from semiprior.training.learners.stored import ProbabilityModel, Stored, readout
+from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
 from semiprior.training.rows import Rows
-from semiprior.training.targets import ClassTargets, Recipe, spread_labels, typical_lead
 
 _MOST_CENTRES = 3000
 _CELLS_AT_ONCE = 1_000_000

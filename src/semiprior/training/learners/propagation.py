@@ -5,12 +5,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from semiprior.training.graph import NEIGHBOURS
+from semiprior.data.graph import NEIGHBOURS
+from semiprior.data.neighbours import directions, nearest
+from semiprior.inference.proportions import normalised
 from semiprior.training.learners.stored import Stored
-from semiprior.training.neighbours import directions, nearest
-from semiprior.training.proportions import normalised
+from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
 from semiprior.training.rows import Rows
-from semiprior.training.targets import ClassTargets, Recipe, spread_labels, typical_lead
 
 _MOST_POINTS = 15_000
 _ROUNDS = 3

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow
 from numpy.typing import NDArray
 
+from semiprior.data.features.embeddings import Embedded, Embedder
 from semiprior.errors import DataError, some_of
-from semiprior.estimators.embedded import Embedded, Embedder
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.tables import cells
 from semiprior.tables.places import require_columns, row_name, table_name

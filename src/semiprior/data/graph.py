@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from semiprior.training.neighbours import directions, nearest
+from semiprior.data.neighbours import directions, nearest
 
 NEIGHBOURS = 10
 

@@ -9,9 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from semiprior.data import validation
+from semiprior.data.labels import LabelForm
 from semiprior.errors import DataError, SemipriorError, counted, some_of
-from semiprior.estimators import breaches
-from semiprior.estimators.labels import LabelForm
 from semiprior.logic.core import encoding
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
@@ -110,7 +110,7 @@ def predictions_from(
     has_none = (assignments == UNKNOWN).all(axis=1) if decode else confidence == 0
     if (unanswered := np.flatnonzero(has_none)).size:
         if not skip:
-            raise breaches.breach_error(rules, frame, known, unanswered)
+            raise validation.breach_error(rules, frame, known, unanswered)
         places = some_of([row_name(frame, row) for row in unanswered.tolist()], 5)
         problem = f"left {counted(len(unanswered), 'row')} with no valid label empty"
         warnings.warn(f"{table_name(frame)}: {problem}: {places}.", stacklevel=4)

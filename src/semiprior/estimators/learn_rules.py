@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from semiprior.estimators import labels as label_forms
+from semiprior.data import labels as label_forms
 from semiprior.logic.learning.choosing import LearnedRules, learn
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semiprior.training.proportions import TINY, align, normalised
+from semiprior.inference.proportions import TINY, align, normalised
 from semiprior.training.rows import Rows
 
 _LEAST_MARGINAL = 1e-4

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from semiprior.data.features import backbones, embedding_cache
 from semiprior.errors import DataError
-from semiprior.estimators import backbones, embedding_cache
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.progress import Progress
 from semiprior.tables.places import row_name, table_name

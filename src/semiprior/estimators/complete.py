@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import torch
 
+from semiprior.data import labels, validation
 from semiprior.errors import DataError
-from semiprior.estimators import breaches, labels
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
@@ -31,7 +31,7 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
     require_columns(table, rules.names, "the rules declare")
     given = labels.label_frame(table, rules)
     frame = table.assign(**{name: given[name] for name in given.columns})
-    known = breaches.valid_assignments(rules, frame, skip=False)[0]
+    known = validation.valid_assignments(rules, frame, skip=False)[0]
     distinct, copies, counts = np.unique(known, axis=0, return_inverse=True, return_counts=True)
     is_input = np.array([column.is_input for column in rules.theory.declared])
     is_whole = ((distinct != UNKNOWN) | is_input).all(axis=1)
@@ -52,7 +52,7 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
         completed[waiting] = model.posterior(logits, partial).given(partial).mode.numpy()
     assignments = completed[copies.ravel()]
     if (impossible := np.flatnonzero((assignments == UNKNOWN).all(axis=1))).size:
-        raise breaches.breach_error(rules, frame, known, impossible)
+        raise validation.breach_error(rules, frame, known, impossible)
     filled = (
         labels.label_form("frame", rules, given).frame(rules, assignments).set_axis(table.index)
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.estimators.predictions import Predictions
+from semiprior.decisions.predictions import Predictions
 
 
 @dataclass(frozen=True)

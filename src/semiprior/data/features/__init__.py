@@ -1,0 +1,1 @@
+"""From columns and arrays to numbers, and how far apart rows are."""

@@ -1,0 +1,1 @@
+"""From logits to answers, and how good those are."""
