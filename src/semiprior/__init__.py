@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from semiprior.inference.posterior import Posterior
     from semiprior.inference.proportions import align, shrunk_proportions
     from semiprior.logic.learning.choosing import LearnedRules
+    from semiprior.models.convnet import ConvNet
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
     from semiprior.priors.fuzzy import FuzzyPrior
@@ -34,8 +35,8 @@ if TYPE_CHECKING:
     from semiprior.priors.weighted import WeightedPrior
     from semiprior.rules import Rules
     from semiprior.tables.reading import read_table
+    from semiprior.training.augmentation import RandomWarp
     from semiprior.training.comparison import MethodScore
-    from semiprior.training.learners.images import ConvNet, RandomWarp
     from semiprior.training.objective import SemiSupervisedLoss
     from semiprior.training.recipe import Recipe
     from semiprior.training.verdict import Verdict
@@ -88,7 +89,7 @@ __all__ = [
 # Names load on first use, so that importing the package costs neither torch nor numba.
 _HOMES = {
     "Budget": "circuits.budget",
-    "ConvNet": "training.learners.images",
+    "ConvNet": "models.convnet",
     "DataError": "errors",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
@@ -105,7 +106,7 @@ _HOMES = {
     "Predictions": "decisions.predictions",
     "Prior": "priors.prior",
     "PseudoLabelPrior": "priors.pseudo_label",
-    "RandomWarp": "training.learners.images",
+    "RandomWarp": "training.augmentation",
     "Recipe": "training.recipe",
     "RelaxedPrior": "priors.relaxed",
     "RenyiPrior": "priors.renyi",

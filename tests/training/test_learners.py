@@ -3,7 +3,7 @@ import pytest
 import torch
 from sklearn.metrics.pairwise import rbf_kernel
 
-from semiprior.training.learners.kernel import KernelModel
+from semiprior.models.kernel import KernelModel
 
 
 @pytest.mark.parametrize("rows", [1, 2500])

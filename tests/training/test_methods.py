@@ -6,7 +6,7 @@ from sklearn.datasets import make_blobs
 
 import semiprior as sp
 from semiprior.inference.proportions import shrunk_proportions
-from semiprior.training.methods import METHODS
+from semiprior.learners.methods import METHODS
 from tests.animals import LABELS, RULES, animals
 
 

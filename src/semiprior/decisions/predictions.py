@@ -12,10 +12,10 @@ from torch import Tensor
 from semiprior.data import validation
 from semiprior.data.labels import LabelForm
 from semiprior.errors import DataError, SemipriorError, counted, some_of
+from semiprior.inference.factored import Factored
 from semiprior.logic.core import encoding
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
-from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name
 
@@ -94,13 +94,13 @@ def predictions_from(
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = rules.encode(frame)
-    model = Prior(rules)
-    layout = model.space.layout
+    space = Factored(rules)
+    layout = space.layout
     modes, confidences, marginals = [], [], []
     size = min(4096, max(16, _CELLS_AT_ONCE // rules.width))
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
-        posterior = model.posterior(chunk.double(), given).given(given)
+        posterior = space.posterior(chunk.double(), given).given(given)
         modes.append(posterior.mode if decode else given)
         confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
         marginals.append(layout.probabilities(posterior.mean).clamp(0, 1))

@@ -22,11 +22,11 @@ from semiprior.errors import DataError
 from semiprior.estimators.members import describe_members, restore_ensemble
 from semiprior.estimators.model_file import FORMAT
 from semiprior.files import StrPath
+from semiprior.models.ensemble import Ensemble
 from semiprior.progress import Progress
 from semiprior.tensor_file import Description, write_tensors
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes, is_first_process
-from semiprior.training.learners.networks import Ensemble
 from semiprior.training.loop import Augment, Run, outputs_of
 
 _FEATURE_KINDS = {"Number": encoding.Number, "Category": encoding.Category, "Embedded": Embedded}

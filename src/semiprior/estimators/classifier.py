@@ -24,6 +24,7 @@ from semiprior.estimators.base import NetworkEstimator
 from semiprior.estimators.learn_rules import learn_rules
 from semiprior.estimators.model_file import describe_rules, restore_rules
 from semiprior.files import StrPath
+from semiprior.learners.methods import Choice
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.priors.prior import Prior
@@ -35,7 +36,6 @@ from semiprior.training.comparison import MethodScore, compare_methods
 from semiprior.training.distributed import is_first_process
 from semiprior.training.fitting import fit_model
 from semiprior.training.loop import Augment
-from semiprior.training.methods import Choice
 from semiprior.training.objective import Output
 from semiprior.training.outcomes import Outcomes
 from semiprior.training.recipe import Recipe

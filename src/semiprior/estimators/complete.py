@@ -6,8 +6,8 @@ import torch
 
 from semiprior.data import labels, validation
 from semiprior.errors import DataError
+from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns
 
@@ -47,9 +47,9 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
         else:
             waiting.append(row)
     if waiting:
-        model, partial = Prior(rules), distinct[waiting]
-        logits = _frequency_logits(model, known)
-        completed[waiting] = model.posterior(logits, partial).given(partial).mode.numpy()
+        space, partial = Factored(rules), distinct[waiting]
+        logits = _frequency_logits(space, known)
+        completed[waiting] = space.posterior(logits, partial).given(partial).mode.numpy()
     assignments = completed[copies.ravel()]
     if (impossible := np.flatnonzero((assignments == UNKNOWN).all(axis=1))).size:
         raise validation.breach_error(rules, frame, known, impossible)
@@ -60,15 +60,15 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
 
 
 @torch.enable_grad()
-def _frequency_logits(model: Prior, known: np.ndarray) -> torch.Tensor:
+def _frequency_logits(space: Factored, known: np.ndarray) -> torch.Tensor:
     """One row of logits under which the labels are likeliest, with a standard normal prior."""
     rows = torch.tensor(known[:: 1 + len(known) // _MOST_ROWS])
     distinct, counts = rows.unique(dim=0, return_counts=True)
-    logits = torch.zeros(model.space.width, requires_grad=True)
+    logits = torch.zeros(space.width, requires_grad=True)
     optimiser = torch.optim.Adam([logits], lr=0.1)
     for _ in range(_STEPS):
         optimiser.zero_grad()
-        likelihood = model.posterior(logits, distinct).log_prob(distinct) @ counts.float()
+        likelihood = space.posterior(logits, distinct).log_prob(distinct) @ counts.float()
         (logits.square().sum() / 2 - likelihood).backward()
         optimiser.step()
     return logits.detach()

@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from semiprior.data import labels
 from semiprior.errors import DataError
+from semiprior.learners.gaussian import Covariance, fit_mixture
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.training.generative import Covariance, fit_mixture
 
 
 class GenerativeClassifier(ClassifierMixin, BaseEstimator):

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import ModelFileError
-from semiprior.training.learners.forest import Forest
-from semiprior.training.learners.images import ConvNet
-from semiprior.training.learners.kernel import KernelModel, KernelOddsModel
-from semiprior.training.learners.networks import Ensemble, Perceptron
-from semiprior.training.learners.propagation import NeighbourModel
-from semiprior.training.learners.stored import Stored
+from semiprior.models.convnet import ConvNet
+from semiprior.models.ensemble import Ensemble
+from semiprior.models.kernel import KernelModel, KernelOddsModel
+from semiprior.models.mlp import Perceptron
+from semiprior.models.neighbours import NeighbourModel
+from semiprior.models.stored import Stored
+from semiprior.models.trees import Forest
 
 _KINDS: dict[str, Any] = {
     "perceptron": Perceptron,

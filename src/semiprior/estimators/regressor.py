@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
+from semiprior.models.ensemble import Ensemble
+from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
 from semiprior.tensor_file import Description
-from semiprior.training.learners.networks import Ensemble, Noise, Perceptron
+from semiprior.training.augmentation import Noise
 from semiprior.training.loop import Augment, Lesson, Run, Schedule, train
 from semiprior.training.workshop import own_network, steps_for
 

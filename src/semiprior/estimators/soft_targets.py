@@ -64,6 +64,6 @@ class SoftTargets:
     @torch.no_grad()
     def __call__(self, logits: Tensor) -> Tensor:
         """Marginals of valid labels, shaped like the logits. Known labels keep their values."""
-        if self._shapes.logits(logits).shape[:-1] != (self._rows,):
+        if self._shapes.checked(logits).shape[:-1] != (self._rows,):
             raise DataError(f"expected logits for all {self._rows} rows, not {(*logits.shape,)}.")
         return self._targets(logits.cpu().float()).to(logits)

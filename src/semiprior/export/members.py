@@ -6,11 +6,12 @@ from semiprior.data.graph import NEIGHBOURS
 from semiprior.data.neighbours import LIFT
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, INT64, Graph, Node
-from semiprior.training.learners.forest import Forest
-from semiprior.training.learners.kernel import KernelModel
-from semiprior.training.learners.networks import Ensemble, Perceptron
-from semiprior.training.learners.propagation import NeighbourModel
-from semiprior.training.learners.stored import ProbabilityModel
+from semiprior.models.ensemble import Ensemble
+from semiprior.models.kernel import KernelModel
+from semiprior.models.mlp import Perceptron
+from semiprior.models.neighbours import NeighbourModel
+from semiprior.models.stored import ProbabilityModel
+from semiprior.models.trees import Forest
 
 
 def logits_of(g: Graph, ensemble: Ensemble, features: Node) -> Node:

@@ -1,14 +1,17 @@
 """The distribution over valid labels that logits give."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from semiprior.inference.shapes import Space, as_matrix, broadcast_rows
+from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
+
+if TYPE_CHECKING:
+    from semiprior.inference.label_space import LabelSpace
 
 _CONFLICT = -2
 
@@ -22,7 +25,9 @@ class Posterior(Distribution):
 
     arg_constraints: ClassVar[dict] = {}
 
-    def __init__(self, space: Space, logits: Tensor, known: Tensor, dtype: torch.dtype) -> None:
+    def __init__(
+        self, space: "LabelSpace", logits: Tensor, known: Tensor, dtype: torch.dtype
+    ) -> None:
         """`logits` are extended by the fixed ones. Results come in `dtype`."""
         self._space = space
         self._logits, self._known = broadcast_rows(logits, known)

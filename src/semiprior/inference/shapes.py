@@ -1,4 +1,4 @@
-"""The valid labels as PyTorch sees them, and the checks on tensors that enter."""
+"""The checks on tensors that enter."""
 
 from typing import Any
 
@@ -8,7 +8,6 @@ from torch import Tensor
 
 from semiprior.errors import DataError
 from semiprior.inference.constant import Constant
-from semiprior.inference.evaluators.choosing import evaluator_for
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
@@ -34,7 +33,7 @@ class Shapes:
         self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])
 
-    def logits(self, logits: Tensor) -> Tensor:
+    def checked(self, logits: Tensor) -> Tensor:
         wide = widened(logits)
         if wide.shape[-1] != self.width:
             raise DataError(
@@ -74,23 +73,6 @@ class Shapes:
         if inputs is None:
             raise DataError("these rules have inputs. Pass `inputs=rules.encode(table)`.")
         return self.assignments(inputs, logits, only_inputs=True)
-
-
-class Space(Shapes):
-    """The rules with their evaluator. `fixed` are the logits that extend a model's own."""
-
-    def __init__(self, rules: Rules) -> None:
-        super().__init__(rules)
-        self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)
-        self.fixed = torch.tensor(rules.theory.soft_logits, dtype=torch.float64)
-        self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.layout
-        self._fixed = Constant(self.fixed) if len(self.fixed) else None
-
-    def extended(self, logits: Tensor) -> Tensor:
-        if self._fixed is None:
-            return logits
-        fixed = self._fixed.beside(logits).to(logits.dtype)
-        return torch.cat([logits, fixed.expand(*logits.shape[:-1], -1)], -1)
 
 
 def broadcast_rows(logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:

@@ -51,7 +51,7 @@ class FuzzyPrior(Prior):
         self._roots = torch.tensor(connectives.roots)
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
-        wide = self._shapes.logits(logits).double()
+        wide = self._shapes.checked(logits).double()
         wide, known = broadcast_rows(wide, self._shapes.inputs(inputs, wide))
         device = wide.device
         theta = self._shapes.layout.log_theta(wide).exp()

@@ -46,7 +46,7 @@ class LearnedPrior(Prior):
         self.mixture_logits = nn.Parameter(torch.zeros(components))
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
-        log_theta = self._shapes.layout.log_theta(self._shapes.logits(logits).double())
+        log_theta = self._shapes.layout.log_theta(self._shapes.checked(logits).double())
         return self._log_density(log_theta).to(logits.dtype)
 
     def log_hyperprior(self) -> Tensor:
@@ -55,7 +55,7 @@ class LearnedPrior(Prior):
 
     def fit(self, logits: Tensor) -> Self:
         """Fit α to predictions, by its posterior's maximum."""
-        wide = as_matrix(self._shapes.logits(logits.detach()).double())
+        wide = as_matrix(self._shapes.checked(logits.detach()).double())
         if not len(wide) or not wide.isfinite().all():
             raise DataError("fitting needs at least one row of logits, all of them finite.")
         log_theta = self._shapes.layout.log_theta(wide)

@@ -30,7 +30,7 @@ class NoisePrior(Prior):
     def log_prob(self, logits: Tensor, inputs: Any = None, temperature: Any = None) -> Tensor:
         """`temperature` replaces the prior's own: one value, or one for each row."""
         layout = self.space.layout
-        wide = self.space.logits(logits).double()
+        wide = self.space.checked(logits).double()
         given = self.temperature if temperature is None else temperature
         tightness = torch.as_tensor(given, dtype=wide.dtype, device=wide.device).unsqueeze(-1)
         # Compiled code cannot branch on a value.

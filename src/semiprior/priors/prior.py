@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import RulesError
+from semiprior.inference.factored import Factored
+from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
-from semiprior.inference.shapes import Space
 from semiprior.rules import Rules
 
 
@@ -23,7 +24,7 @@ class Prior(nn.Module):
         if rules is not None and not isinstance(rules, Rules):
             raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
         self.rules = rules
-        self._space = Space(rules) if rules is not None and compiles else None
+        self._space = Factored(rules) if rules is not None and compiles else None
         if rules is not None:
             self.register_buffer(
                 "fingerprint", torch.tensor([*rules.fingerprint], dtype=torch.uint8)
@@ -31,11 +32,11 @@ class Prior(nn.Module):
             self.register_load_state_dict_pre_hook(_refuse_another_layout)
 
     @property
-    def space(self) -> Space:
+    def space(self) -> LabelSpace:
         if self._space is None:
             if self.rules is None:
                 raise RulesError("this prior was given no rules, so it has no posterior.")
-            self._space = Space(self.rules)
+            self._space = Factored(self.rules)
         return self._space
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
@@ -47,9 +48,7 @@ class Prior(nn.Module):
 
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
         """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
-        space = self.space
-        wide = space.logits(logits)
-        return Posterior(space, space.extended(wide), space.inputs(inputs, wide), logits.dtype)
+        return self.space.posterior(logits, inputs)
 
 
 def _refuse_another_layout(prior: Prior, state: dict[str, Tensor], prefix: str, *_: Any) -> None:

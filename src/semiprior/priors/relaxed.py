@@ -43,7 +43,7 @@ class RelaxedPrior(Prior):
         self.log_g = log_g
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
-        relaxed = self.space.layout.log_theta(self.space.logits(logits).double())
+        relaxed = self.space.layout.log_theta(self.space.checked(logits).double())
         if self.g is not None:
             relaxed = torch.log(self.g(relaxed.exp().clamp(min=_LEAST)).clamp(min=_LEAST))
         elif self.log_g is not None:

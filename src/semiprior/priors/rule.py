@@ -33,7 +33,7 @@ class RulePrior(Prior):
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         space = self.space
-        wide = space.logits(logits)
+        wide = space.checked(logits)
         if self.temperature != 1:
             log_g = self.temperature * space.layout.log_theta(wide.double())
             return log_relaxation(space.layout, log_g, self.posterior, inputs).to(logits.dtype)

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 
 from semiprior.errors import DataError, did_you_mean
 from semiprior.inference.evaluators.listed import ListedEvaluator
+from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
-from semiprior.inference.shapes import Space
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import with_indicators
 from semiprior.priors.prior import Prior
@@ -65,7 +65,7 @@ class WeightedPrior(Prior):
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         layout = self.space.layout
-        log_g = self.temperature * layout.log_theta(self.space.logits(logits).double())
+        log_g = self.temperature * layout.log_theta(self.space.checked(logits).double())
         if self._is_listed:
             return log_relaxation(layout, log_g, self.posterior, inputs).to(logits.dtype)
         weighted = log_g + self._log_factors(log_g)
@@ -73,7 +73,7 @@ class WeightedPrior(Prior):
 
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
         space = self.space
-        wide = space.logits(logits)
+        wide = space.checked(logits)
         if self._is_listed:
             log_pi = self.log_weights.to(wide).log_softmax(0).expand(*wide.shape[:-1], -1)
             extended = torch.cat([space.extended(wide), log_pi], -1)
@@ -86,7 +86,7 @@ class WeightedPrior(Prior):
         return shares * self._is_named.to(like.device)
 
 
-def _list_labels(space: Space, labels: Any, weights: Any) -> Tensor:
+def _list_labels(space: LabelSpace, labels: Any, weights: Any) -> Tensor:
     """Narrow the space to the labels, with one more column that says which of them holds."""
     listed = space.assignments(labels, torch.zeros(())).reshape(-1, space.columns)
     shares = _checked([1.0] * len(listed) if weights is None else weights, len(listed), "`labels`")

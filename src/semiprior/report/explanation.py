@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.priors.prior import Prior
 from semiprior.report.overruling import overruling, unruled
 from semiprior.tables.cells import Value
 
@@ -46,7 +46,7 @@ def explain(model: SemiSupervisedClassifier, row: pd.DataFrame, count: int) -> E
         filled = [name for name in model.form_.spellings if states[name] != UNKNOWN]
         return {name: model.form_.spellings[name][states[name]] for name in filled}
 
-    log_probs, top = Prior(rules).posterior(logits.double(), known).given(known).topk(count)
+    log_probs, top = Factored(rules).posterior(logits.double(), known).given(known).topk(count)
     likeliest = [
         Alternative(float(log_prob.exp()), spelt(assignment.numpy()))
         for log_prob, assignment in zip(log_probs[0], top[0], strict=True)

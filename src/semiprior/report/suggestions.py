@@ -11,9 +11,9 @@ from torch import Tensor
 from semiprior.data import validation
 from semiprior.estimators import intake
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
-from semiprior.priors.prior import Prior
 from semiprior.progress import Progress
 from semiprior.training import views
 from semiprior.training.candidates import candidates_for
@@ -60,14 +60,14 @@ def worth_labelling(
         return Suggestions(at[:0], known[:0], np.empty(0))
     features = model.encoded(table, at)
     logits = outputs_of(model.network_, features).double()
-    posterior = Prior(model.rules_).posterior(logits, known[at]).given(known[at])
-    layout = Prior(model.rules_).space.layout
+    posterior = Factored(model.rules_).posterior(logits, known[at]).given(known[at])
+    layout = Factored(model.rules_).layout
     groups = layout.grouped(layout.probabilities(posterior.mean))
     doubt = np.sum([_doubt(group).numpy() for group in groups], axis=0).clip(min=1e-9)
     doubtful = np.argsort(-doubt, kind="stable")[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)]
     points = (features * model.network_.scale)[doubtful].flatten(1).numpy()
     chosen = doubtful[_typical(points, doubt[doubtful], count)]
-    posterior = Prior(model.rules_).posterior(logits[chosen], known[at[chosen]])
+    posterior = Factored(model.rules_).posterior(logits[chosen], known[at[chosen]])
     posterior = posterior.given(known[at[chosen]])
     best = posterior.mode
     return Suggestions(at[chosen], best.numpy(), posterior.log_prob(best).exp().numpy())

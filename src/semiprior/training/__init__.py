@@ -1,1 +1,1 @@
-"""Eq. 7: the objective, the loop, and targets for unlabelled rows."""
+"""Training a network on Eq. 7."""

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from semiprior.models.ensemble import Ensemble
 from semiprior.training import stacking
 from semiprior.training.candidates import Candidate
 from semiprior.training.folds import Fold, make_folds
-from semiprior.training.learners.networks import Ensemble
 from semiprior.training.loop import Run
 from semiprior.training.rows import Rows
 from semiprior.training.trials import BASE, Trials, try_out

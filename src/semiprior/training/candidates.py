@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import torch
 from torch import nn
 
-from semiprior.training.learners.forest import fit_forest
-from semiprior.training.learners.kernel import fit_kernel, fit_kernel_recipe
-from semiprior.training.learners.networks import Perceptron
-from semiprior.training.learners.propagation import fit_propagation, fit_whitened_propagation
+from semiprior.learners.forest import fit_forest
+from semiprior.learners.kernel import fit_kernel, fit_kernel_recipe
+from semiprior.learners.propagation import fit_propagation, fit_whitened_propagation
+from semiprior.models.mlp import Perceptron
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.loop import Run, train
 from semiprior.training.recipe import Recipe

@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import DataError, SemipriorError
+from semiprior.learners.methods import METHODS, Choice
 from semiprior.training import auto
 from semiprior.training.candidates import candidates_for, network_candidate
 from semiprior.training.fitting import method_in, prepared
 from semiprior.training.folds import make_folds
 from semiprior.training.loop import Run
-from semiprior.training.methods import METHODS, Choice
 from semiprior.training.rows import Rows
 from semiprior.training.trials import try_out
 from semiprior.training.verdict import are_right, scorable, standard_error

@@ -6,14 +6,14 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from semiprior.learners.methods import Choice
+from semiprior.models.ensemble import Ensemble
 from semiprior.training import auto, views
 from semiprior.training.auto import Fitted
 from semiprior.training.candidates import candidates_for, network_candidate
 from semiprior.training.folds import make_folds
-from semiprior.training.learners.networks import Ensemble
 from semiprior.training.lessons import Method
 from semiprior.training.loop import Run, outputs_of
-from semiprior.training.methods import Choice
 from semiprior.training.recipe import spread_labels
 from semiprior.training.rows import Rows
 from semiprior.training.verdict import Verdict

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from semiprior.inference.factored import Factored
 from semiprior.inference.shapes import Shapes, widened
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
@@ -53,7 +54,7 @@ class SemiSupervisedLoss(nn.Module):
         self.reduction = reduction
         rules = rules or prior.rules
         self._shapes = Shapes(rules) if rules else None
-        self._model = Prior(rules) if rules and output == "posterior" else None
+        self._space = Factored(rules) if rules and output == "posterior" else None
 
     def forward(
         self,
@@ -82,15 +83,15 @@ class SemiSupervisedLoss(nn.Module):
 
     def log_likelihood(self, logits: Tensor, known: Any) -> Tensor:
         """log θ_y for each row, summed over the labels that are unknown."""
-        if self._model is not None:
-            return self._model.posterior(logits, known).log_prob(known)
+        if self._space is not None:
+            return self._space.posterior(logits, known).log_prob(known)
         if self._shapes is None:
             classes = torch.as_tensor(known, device=logits.device).reshape(*logits.shape[:-1], 1)
             log_theta = widened(logits).log_softmax(-1).gather(-1, classes.clamp(min=0))
             return torch.where(classes >= 0, log_theta, 0).sum(-1).to(logits.dtype)
         layout = self._shapes.layout
         observed = layout.one_hot(self._shapes.assignments(known, logits))
-        log_theta = layout.log_theta(self._shapes.logits(logits))
+        log_theta = layout.log_theta(self._shapes.checked(logits))
         return torch.where(observed, log_theta, 0).sum(-1).to(logits.dtype)
 
     def _reduce(self, per_row: Tensor) -> Tensor:

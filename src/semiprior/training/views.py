@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
-from semiprior.training.learners.kernel import tune
+from semiprior.learners.kernel import tune
 from semiprior.training.rows import Rows
 
 _SAMPLE = 5000

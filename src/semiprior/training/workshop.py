@@ -10,9 +10,10 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from semiprior.data.graph import Graph
 from semiprior.errors import DataError
+from semiprior.models.convnet import ConvNet
+from semiprior.models.mlp import Perceptron
 from semiprior.training import views
-from semiprior.training.learners.images import ConvNet, RandomWarp
-from semiprior.training.learners.networks import Noise, Perceptron
+from semiprior.training.augmentation import Noise, RandomWarp
 from semiprior.training.loop import Augment, Schedule, outputs_of
 from semiprior.training.recipe import Recipe
 from semiprior.training.rows import Rows

@@ -1,4 +1,4 @@
-"""A network and an augmentation for small images that are learnt from scratch."""
+"""Random changes to a batch, under which its labels stay the same."""
 
 import math
 
@@ -6,44 +6,25 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semiprior.models.convnet import with_channels
 
-class ConvNet(nn.Module):
-    """A small convolutional network for images of about 16 to 64 pixels a side.
+_SPARE = 1 << 19
 
-    It takes (rows, channels, height, width) on any scale, or (rows, height, width) for grey.
 
-    >>> ConvNet(outputs=10)(torch.rand(2, 28, 28)).shape
-    torch.Size([2, 10])
-    """
+class Noise:
+    """Adds Gaussian noise, cut from one long draw: a fresh one costs a fifth of a step."""
 
-    def __init__(self, outputs: int, channels: int = 1, size: int = 16) -> None:
-        super().__init__()
+    def __init__(self, deviation: float) -> None:
+        self._deviation = deviation
+        self._draw = torch.empty(0)
 
-        self.settings = {"outputs": outputs, "channels": channels, "size": size}
-
-        def block(inputs: int, filters: int, stride: int) -> list[nn.Module]:
-            convolution = nn.Conv2d(inputs, filters, 3, stride, padding=1, bias=False)
-            return [convolution, nn.BatchNorm2d(filters), nn.ReLU(inplace=True)]
-
-        self.convolutions = nn.Sequential(
-            *block(4 * channels, size * 3 // 2, 1),
-            *block(size * 3 // 2, 3 * size, 2),
-            *block(3 * size, 3 * size, 1),
-            *block(3 * size, 4 * size, 2),
-        )
-        self.head = nn.Sequential(
-            nn.Linear(64 * size, 8 * size), nn.ReLU(inplace=True), nn.Linear(8 * size, outputs)
-        )
-
-    def forward(self, images: Tensor) -> Tensor:
-        batch = _with_channels(images)
-        even = functional.pad(batch, (0, batch.shape[3] % 2, 0, batch.shape[2] % 2))
-        # Each 2×2 patch becomes channels: a convolution over a single channel is slow.
-        patches = functional.pixel_unshuffle(even, 2).contiguous(memory_format=torch.channels_last)
-        maps = self.convolutions(patches)
-        if maps.shape[2:] != (4, 4):
-            maps = functional.adaptive_avg_pool2d(maps, 4)
-        return self.head(maps.flatten(1))
+    def __call__(self, batch: Tensor) -> Tensor:
+        size = batch.numel()
+        if len(self._draw) < size + _SPARE:
+            self._draw = torch.randn(_SPARE + 16 * -(-size // 16), generator=torch.Generator())
+        start = int(torch.randint(_SPARE, ()))
+        self._draw = self._draw.to(batch.device)
+        return batch.add(self._draw[start : start + size].view_as(batch), alpha=self._deviation)
 
 
 class RandomWarp(nn.Module):
@@ -60,7 +41,7 @@ class RandomWarp(nn.Module):
         self.flip = flip
 
     def forward(self, images: Tensor) -> Tensor:
-        batch = _with_channels(images)
+        batch = with_channels(images)
         rows, _, height, width = batch.shape
         # Some images stay almost as they are, like those that will be predicted.
         strengths = batch.new_empty(rows).uniform_(0, self.strength)
@@ -84,7 +65,3 @@ class RandomWarp(nn.Module):
         centre = batch.new_empty(rows, 1, 1, 2).uniform_(-1, 1)
         outside = (grid - centre).abs().amax(-1) >= uniform(0.4, 1, 1)
         return (warped * outside.unsqueeze(1)).reshape(images.shape)
-
-
-def _with_channels(images: Tensor) -> Tensor:
-    return images.unsqueeze(1) if images.dim() == 3 else images

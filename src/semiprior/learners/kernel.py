@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semiprior.training.learners.stored import ProbabilityModel, Stored, readout
+from semiprior.learners.readout import readout
+from semiprior.models.kernel import KernelModel, KernelOddsModel, gaussian_kernel, squared_distances
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
 from semiprior.training.rows import Rows
 
 _MOST_CENTRES = 3000
-_CELLS_AT_ONCE = 1_000_000
 _MOST_TO_TUNE = 600
 _SHARPNESSES = (0.25, 1.0, 4.0)
 _RIDGES = torch.logspace(-3, 1.5, 10, dtype=torch.float64)
@@ -21,25 +21,6 @@ _LANDMARKS = 1000
 _MOST_CELLS = 12_000_000
 _ROUNDS = 4
 _RECIPE = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.4, alignment=0.7)
-
-
-class KernelModel(Stored):
-    """intercepts + Σ_i coefficients_i · exp(−γ ‖x − centre_i‖²)."""
-
-    centres: Tensor
-    gamma: Tensor
-    coefficients: Tensor
-    intercepts: Tensor
-
-    def forward(self, features: Tensor) -> Tensor:
-        parts = features.split(_CELLS_AT_ONCE // len(self.centres) + 1)
-        sums = [_kernel(part, self.centres, self.gamma) @ self.coefficients for part in parts]
-        return torch.cat(sums) + self.intercepts
-
-
-class KernelOddsModel(ProbabilityModel, KernelModel):
-    def probabilities(self, features: Tensor) -> Tensor:
-        return KernelModel.forward(self, features)
 
 
 @dataclass(frozen=True)
@@ -59,7 +40,7 @@ def tune(features: Tensor, goals: Tensor, sharpnesses: tuple = _SHARPNESSES) -> 
     tunings, total = [], float(centred.square().sum()) + 1e-12
     for sharpness in sharpnesses:
         gamma = sharpness * _usual_gamma(points)
-        values, vectors = torch.linalg.eigh(_kernel(points, points, gamma))
+        values, vectors = torch.linalg.eigh(gaussian_kernel(points, points, gamma))
         rotated, squares = vectors.T @ centred, vectors.square()
         for ridge in _RIDGES:
             inverses = 1 / (values.clamp(min=0) + ridge)
@@ -73,7 +54,7 @@ def fit_kernel(rows: Rows) -> KernelModel:
     at = _spaced(len(rows.labelled), _MOST_CENTRES)
     centres, goals = rows.features[rows.labelled[at]], rows.goals[at]
     tuning, means = tune(centres, goals), goals.mean(0)
-    gram = _kernel(centres.double(), centres.double(), tuning.gamma)
+    gram = gaussian_kernel(centres.double(), centres.double(), tuning.gamma)
     gram.diagonal().add_(tuning.ridge)
     coefficients = torch.cholesky_solve((goals - means).double(), torch.linalg.cholesky(gram))
     return _model(rows, centres, tuning.gamma, coefficients.float(), means)
@@ -84,10 +65,12 @@ def fit_kernel_recipe(rows: Rows) -> KernelModel:
     outcomes, features = rows.outcomes, rows.features
     landmarks = features[torch.randperm(len(rows))[: min(_LANDMARKS, _MOST_CELLS // len(rows))]]
     gamma = 2 * _usual_gamma(landmarks)
-    values, vectors = torch.linalg.eigh(_kernel(landmarks.double(), landmarks.double(), gamma))
+    values, vectors = torch.linalg.eigh(
+        gaussian_kernel(landmarks.double(), landmarks.double(), gamma)
+    )
     kept = values > 1e-5 * values[-1]
     whitening = (vectors[:, kept] / values[kept].sqrt()).float()
-    basis = _kernel(features, landmarks, gamma) @ whitening
+    basis = gaussian_kernel(features, landmarks, gamma) @ whitening
     centre = basis.mean(0)
     basis -= centre
 
@@ -125,18 +108,8 @@ def _model(
     )
 
 
-def _kernel(points: Tensor, centres: Tensor, gamma: Tensor) -> Tensor:
-    # The cap keeps out subnormal numbers, which are slow.
-    return (-gamma * _squared_distances(points, centres)).clamp_(-30, 0).exp_()
-
-
-def _squared_distances(points: Tensor, centres: Tensor) -> Tensor:
-    lengths = points.square().sum(1, keepdim=True) + centres.square().sum(1)
-    return lengths - 2 * points @ centres.T
-
-
 def _usual_gamma(points: Tensor) -> Tensor:
-    distances = _squared_distances(points, points)
+    distances = squared_distances(points, points)
     return 1 / distances.median().clamp(min=distances.mean() / 10 + 1e-3)
 
 

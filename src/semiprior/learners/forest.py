@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 from sklearn.ensemble import ExtraTreesRegressor
-from torch import Tensor
 
-from semiprior.training.learners.stored import ProbabilityModel, readout
+from semiprior.learners.readout import readout
+from semiprior.models.trees import Forest
 from semiprior.training.rows import Rows
 
 _MOST_ROWS = 20_000
@@ -13,27 +13,6 @@ _MOST_LEAVES = 500_000
 _MOST_DEPTH = 40
 # More outputs than this are projected at random, which keeps their distances.
 _MOST_OUTPUTS = 16
-
-
-class Forest(ProbabilityModel):
-    """A node's right child follows its left. A leaf is its own child, and names one of `goals`."""
-
-    roots: Tensor
-    columns: Tensor
-    thresholds: Tensor
-    lefts: Tensor
-    leaf_goals: Tensor
-    goals: Tensor
-    depth: Tensor
-
-    def probabilities(self, features: Tensor) -> Tensor:
-        nodes = self.roots.expand(len(features), -1)
-        for _ in range(int(self.depth)):
-            values = features.gather(1, _at(self.columns, nodes).long())
-            nodes = _at(self.lefts, nodes) + (values > _at(self.thresholds, nodes))
-        votes = features.new_zeros(len(features), len(self.goals))
-        votes.scatter_add_(1, _at(self.leaf_goals, nodes).long(), features.new_ones(nodes.shape))
-        return votes @ self.goals / len(self.roots)
 
 
 def fit_forest(rows: Rows) -> Forest:
@@ -76,7 +55,3 @@ def fit_forest(rows: Rows) -> Forest:
         depth=torch.tensor(max(estimator.tree_.max_depth for estimator in grown.estimators_)),
         **readout(rows),
     )
-
-
-def _at(by_node: Tensor, nodes: Tensor) -> Tensor:
-    return by_node.index_select(0, nodes.flatten()).view(nodes.shape)

@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from semiprior.errors import DataError, SemipriorError, did_you_mean
+from semiprior.learners.gaussian import fit_mixture
 from semiprior.priors.entropy import EntropyPrior
 from semiprior.priors.exclusion import ExclusionPrior
 from semiprior.priors.fuzzy import FuzzyPrior
@@ -23,7 +24,6 @@ from semiprior.priors.renyi import RenyiPrior
 from semiprior.priors.rule import RulePrior
 from semiprior.priors.weighted import WeightedPrior
 from semiprior.rules import Rules
-from semiprior.training.generative import fit_mixture
 from semiprior.training.lessons import RECIPE_WEIGHT, Method
 from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe

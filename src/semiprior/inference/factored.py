@@ -1,0 +1,86 @@
+"""The label space for any rules, in which a target holds each label's marginals."""
+
+import torch
+from torch import Tensor
+
+from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
+from semiprior.inference.proportions import shrunk_proportions
+from semiprior.rules import Rules
+
+
+class Factored(LabelSpace):
+    """Targets and scores are shaped like the logits."""
+
+    # Labels that the rules tie together all move for one cause.
+    damping = 0.3
+    least_marginal = 1e-6
+    # For the search in `logits`: a normal prior on each, and Rprop's steps.
+    logit_variance = 10
+    search_steps, first_step, step_range = 60, 0.3, (1e-3, 1.0)
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        self.size = self.width
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def scores_of(self, targets: Tensor) -> Tensor:
+        states = self.layout.probabilities(targets).clamp(min=self.least_marginal)
+        return self.layout.logits(states.log())
+
+    def log_partition(self, belief: Belief) -> Tensor:
+        return self.posterior(belief.scores, belief.inputs).log_partition
+
+    def targets(self, belief: Belief) -> Tensor:
+        return self.posterior(belief.scores, belief.inputs).mean
+
+    @torch.enable_grad()
+    def logits(self, target: Tensor, rows: int) -> Tensor:
+        """Under rules they are no log-odds, and must be searched for."""
+        if self.has_inputs:  # no one row of logits then gives the mean
+            return torch.zeros(self.width)
+        logits = torch.zeros(self.width, requires_grad=True)
+        optimiser = torch.optim.Rprop([logits], lr=self.first_step, step_sizes=self.step_range)
+        for _ in range(self.search_steps):
+            fit = logits @ target - self.posterior(logits).log_partition
+            optimiser.zero_grad()
+            (logits.square().sum() / (2 * self.logit_variance) - rows * fit).backward()
+            optimiser.step()
+        return logits.detach()
+
+    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+        states = self.layout.probabilities
+        return self.layout.logits(log_ratio(states(present), states(wanted), doubt))
+
+    def observed(self, known: Tensor) -> "ObservedValues":
+        return ObservedValues(self, known)
+
+    def with_shares(self, proportions: Tensor, shares: dict[str, Tensor]) -> Tensor:
+        estimates = self.layout.probabilities(proportions).split(self.layout.sizes)
+        by_label = zip(self.rules.labels, estimates, strict=True)
+        return self.layout.at_logits(torch.cat([shares.get(name, own) for name, own in by_label]))
+
+
+class ObservedValues:
+    def __init__(self, space: Factored, known: Tensor) -> None:
+        self._space, self._known = space, known
+        self._indicators, self._is_known = space.indicators(known), space.is_known(known)
+        # Then the score of the labels needs no pass through the circuit.
+        self._is_plain = bool(self._is_known.all()) and not len(space.fixed)
+
+    def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
+        posterior = self._space.posterior(belief.scores, belief.inputs)
+        if self._is_plain:
+            return (belief.scores * self._indicators[rows]).sum(1) - posterior.log_partition
+        return posterior.log_prob(self._known[rows])
+
+    def narrowed(self, targets: Tensor) -> Tensor:
+        layout = self._space.layout
+        is_known = layout.at_logits(self._is_known.repeat_interleave(torch.tensor(layout.sizes), 1))
+        return torch.where(is_known, self._indicators, targets)
+
+    def proportions(self) -> Tensor:
+        layout = self._space.layout
+        counts = layout.one_hot(self._known).sum(0)
+        return layout.at_logits(layout.per_label(shrunk_proportions, counts))

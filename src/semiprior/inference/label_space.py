@@ -1,0 +1,129 @@
+"""The valid labels, as priors and learners see them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import torch
+from torch import Tensor
+
+from semiprior.inference.constant import Constant
+from semiprior.inference.evaluators.choosing import evaluator_for
+from semiprior.inference.layout import Layout
+from semiprior.inference.posterior import Posterior
+from semiprior.inference.shapes import Shapes
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.rules import Rules
+
+Rows = Tensor | slice
+
+
+@dataclass(frozen=True)
+class Belief:
+    """The posterior as training needs it: on rows that were checked once, and are now trusted."""
+
+    space: "LabelSpace"
+    scores: Tensor
+    inputs: Tensor
+
+    def __getitem__(self, rows: Rows) -> "Belief":
+        return Belief(self.space, self.scores[rows], self.inputs[rows])
+
+    def log_prob(self, known: Tensor) -> Tensor:
+        """Of each row's known labels, summed over those that are −1."""
+        return self.space.observed(known).log_prob(self)
+
+
+class Observed(Protocol):
+    """Some rows' known labels, in the form that their space sums over most quickly."""
+
+    def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
+        """Of the labels of these rows, under a belief about each."""
+
+    def narrowed(self, targets: Tensor) -> Tensor:
+        """A target for each row, changed to agree with its labels."""
+
+    def proportions(self) -> Tensor:
+        """The estimate of π that these rows give."""
+
+
+class LabelSpace(Shapes, ABC):
+    """The rules with their evaluator. `Listed` and `Factored` differ in what a target is.
+
+    A *target* holds a row's probabilities, in `size` numbers; π is the mean target of all rows.
+    *Scores* are to targets as logits are to marginals.
+
+    Attributes:
+        fixed: The soft rules' logits, which extend a model's own.
+        damping: The share of a `shift` that can be taken at once without overshooting.
+    """
+
+    size: int
+    damping: ClassVar[float]
+
+    def __init__(self, rules: Rules) -> None:
+        super().__init__(rules)
+        self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)
+        self.fixed = torch.tensor(rules.theory.soft_logits, dtype=torch.float64)
+        self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.layout
+        self._fixed = Constant(self.fixed) if len(self.fixed) else None
+
+    def extended(self, logits: Tensor) -> Tensor:
+        if self._fixed is None:
+            return logits
+        fixed = self._fixed.beside(logits).to(logits.dtype)
+        return torch.cat([logits, fixed.expand(*logits.shape[:-1], -1)], -1)
+
+    def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
+        """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
+        wide = self.checked(logits)
+        return Posterior(self, self.extended(wide), self.inputs(inputs, wide), logits.dtype)
+
+    def belief(self, logits: Tensor, inputs: Tensor) -> Belief:
+        return Belief(self, self.scores(logits), inputs)
+
+    def labels(self, assignments: Tensor) -> Tensor:
+        """Assignments without their inputs."""
+        return assignments[:, self.layout.label_columns]
+
+    def is_known(self, assignments: Tensor) -> Tensor:
+        return self.labels(assignments) != UNKNOWN
+
+    def indicators(self, assignments: Tensor) -> Tensor:
+        """Assignments as 0s and 1s, shaped like the logits."""
+        return self.layout.at_logits(self.layout.one_hot(assignments)).float()
+
+    @abstractmethod
+    def scores(self, logits: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def scores_of(self, targets: Tensor) -> Tensor:
+        """Scores that give about these targets."""
+
+    @abstractmethod
+    def log_partition(self, belief: Belief) -> Tensor: ...
+
+    @abstractmethod
+    def targets(self, belief: Belief) -> Tensor: ...
+
+    @abstractmethod
+    def logits(self, target: Tensor, rows: int) -> Tensor:
+        """The likeliest logits for so many rows with this mean target."""
+
+    @abstractmethod
+    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+        """The change of logits from `present` targets towards `wanted` ones.
+
+        A probability that is small beside `doubt` moves little.
+        """
+
+    @abstractmethod
+    def observed(self, known: Tensor) -> Observed: ...
+
+    @abstractmethod
+    def with_shares(self, proportions: Tensor, shares: dict[str, Tensor]) -> Tensor:
+        """π, changed as little as can be to give some labels' values these shares."""
+
+
+def log_ratio(present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+    return ((wanted.clamp(min=0) + doubt) / (present.clamp(min=0) + doubt)).log()

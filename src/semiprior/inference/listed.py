@@ -1,0 +1,97 @@
+"""The label space whose valid labels are few and the same for every row, and so are classes."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from semiprior.inference.evaluators.listed import ListedEvaluator
+from semiprior.inference.factored import Factored
+from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
+from semiprior.inference.proportions import TINY, normalised, shrunk_proportions, spread_counts
+from semiprior.logic.core.truth import Assignments
+from semiprior.rules import Rules
+
+
+def label_space(rules: Rules, most_classes: int) -> LabelSpace:
+    """Listed where it can be, and else factored."""
+    valid = None if rules.inputs else rules.listed(most_classes)
+    return Factored(rules) if valid is None else Listed(rules, valid)
+
+
+class Listed(LabelSpace):
+    """A target holds a probability for each class.
+
+    Attributes:
+        classes: The valid assignments, each followed by the soft rules that it breaks.
+        vectors: The same as 0s and 1s, shaped like the logits.
+    """
+
+    damping = 1.0
+    least_share = 1e-6
+    fitting_rounds = 20
+
+    def __init__(self, rules: Rules, valid: Assignments) -> None:
+        super().__init__(rules)
+        self.size, self.classes = len(valid), torch.from_numpy(valid)
+        self.vectors = self.indicators(self.classes)
+        self._offsets = self.classes[:, self.columns :].float() @ self.fixed.float()
+        self._listed = ListedEvaluator(rules.theory.columns, valid)
+
+    def allowed(self, known: Tensor) -> Tensor:
+        """For each row, which classes agree with it."""
+        return ~self._listed.disagrees(known)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return torch.addmm(self._offsets, logits, self.vectors.T)
+
+    def logits_for(self, scores: Tensor) -> Tensor:
+        """The logits whose classes score most nearly like this, up to a constant."""
+        return scores @ self._inverse
+
+    def scores_of(self, targets: Tensor) -> Tensor:
+        return targets.clamp(min=self.least_share).log()
+
+    def log_partition(self, belief: Belief) -> Tensor:
+        return belief.scores.logsumexp(1)
+
+    def targets(self, belief: Belief) -> Tensor:
+        return belief.scores.softmax(1)
+
+    def logits(self, target: Tensor, rows: int) -> Tensor:
+        return self.logits_for(self.scores_of(target))
+
+    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+        return self.logits_for(log_ratio(present, wanted, doubt))
+
+    def observed(self, known: Tensor) -> "ObservedClasses":
+        return ObservedClasses(self.allowed(known))
+
+    def with_shares(self, proportions: Tensor, shares: dict[str, Tensor]) -> Tensor:
+        """By iterative proportional fitting."""
+        for name, wanted in [*shares.items()] * self.fitting_rounds:
+            values = self.classes[:, self.rules.names.index(name)]
+            present = torch.zeros(len(wanted)).index_add(0, values, proportions)
+            proportions = proportions * (wanted.clamp(min=TINY) / present.clamp(min=TINY))[values]
+        return proportions / proportions.sum()
+
+    @cached_property
+    def _inverse(self) -> Tensor:
+        centred = self.vectors.double() - self.vectors.double().mean(0)
+        return torch.linalg.pinv(centred.T, rtol=1e-6).float()
+
+
+class ObservedClasses:
+    def __init__(self, allowed: Tensor) -> None:
+        self._allowed = allowed
+
+    def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
+        kept = torch.where(self._allowed[rows], belief.scores, -torch.inf)
+        return kept.logsumexp(1) - belief.scores.logsumexp(1)
+
+    def narrowed(self, targets: Tensor) -> Tensor:
+        return normalised((targets + TINY) * self._allowed)
+
+    def proportions(self) -> Tensor:
+        proportions = shrunk_proportions(spread_counts(self._allowed))
+        return proportions / proportions.sum()

@@ -1,0 +1,26 @@
+"""A model that gives a row the mean logits of its nearest stored rows."""
+
+from torch import Tensor
+
+from semiprior.data.graph import NEIGHBOURS
+from semiprior.data.neighbours import directions, nearest
+from semiprior.inference.proportions import normalised
+from semiprior.models.stored import Stored
+
+
+class NeighbourModel(Stored):
+    """`axes` turn the features first, unless they are empty."""
+
+    axes: Tensor
+    points: Tensor
+    logits: Tensor
+
+    def forward(self, features: Tensor) -> Tensor:
+        positions, closeness = nearest(
+            turned_directions(features, self.axes), self.points, NEIGHBOURS
+        )
+        return (self.logits[positions] * normalised(closeness).unsqueeze(2)).sum(1)
+
+
+def turned_directions(features: Tensor, axes: Tensor) -> Tensor:
+    return directions(features @ axes if axes.numel() else features)

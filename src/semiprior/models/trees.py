@@ -1,0 +1,30 @@
+"""A forest of trees, as tensors."""
+
+from torch import Tensor
+
+from semiprior.models.stored import ProbabilityModel
+
+
+class Forest(ProbabilityModel):
+    """A node's right child follows its left. A leaf is its own child, and names one of `goals`."""
+
+    roots: Tensor
+    columns: Tensor
+    thresholds: Tensor
+    lefts: Tensor
+    leaf_goals: Tensor
+    goals: Tensor
+    depth: Tensor
+
+    def probabilities(self, features: Tensor) -> Tensor:
+        nodes = self.roots.expand(len(features), -1)
+        for _ in range(int(self.depth)):
+            values = features.gather(1, _at(self.columns, nodes).long())
+            nodes = _at(self.lefts, nodes) + (values > _at(self.thresholds, nodes))
+        votes = features.new_zeros(len(features), len(self.goals))
+        votes.scatter_add_(1, _at(self.leaf_goals, nodes).long(), features.new_ones(nodes.shape))
+        return votes @ self.goals / len(self.roots)
+
+
+def _at(by_node: Tensor, nodes: Tensor) -> Tensor:
+    return by_node.index_select(0, nodes.flatten()).view(nodes.shape)
