@@ -34,12 +34,12 @@ if TYPE_CHECKING:
     from semiprior.priors.target import TargetPrior
     from semiprior.priors.weighted import WeightedPrior
     from semiprior.rules import Rules
+    from semiprior.selection.comparison import MethodScore
+    from semiprior.selection.verdict import Verdict
     from semiprior.tables.reading import read_table
     from semiprior.training.augmentation import RandomWarp
-    from semiprior.training.comparison import MethodScore
     from semiprior.training.objective import SemiSupervisedLoss
     from semiprior.training.recipe import Recipe
-    from semiprior.training.verdict import Verdict
 
 __version__ = "0.1.0"
 
@@ -98,7 +98,7 @@ _HOMES = {
     "GenerativeClassifier": "estimators.generative",
     "LearnedPrior": "priors.learned",
     "LearnedRules": "logic.learning.choosing",
-    "MethodScore": "training.comparison",
+    "MethodScore": "selection.comparison",
     "ModelFileError": "errors",
     "NoisePrior": "priors.noise",
     "OutputPrior": "priors.output",
@@ -119,7 +119,7 @@ _HOMES = {
     "SemipriorError": "errors",
     "SoftTargets": "estimators.soft_targets",
     "TargetPrior": "priors.target",
-    "Verdict": "training.verdict",
+    "Verdict": "selection.verdict",
     "WeightedPrior": "priors.weighted",
     "align": "inference.proportions",
     "complete": "estimators.complete",

@@ -2,7 +2,8 @@
 
 import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Self
 
 
@@ -14,7 +15,8 @@ class Progress:
     ) -> None:
         self._title = title
         self._total = total
-        self._done = 0
+        self._done = 0.0
+        self._stage = (0.0, float(total or 0))  # its start and its length
         self._due = time.monotonic() + delay if show else float("inf")
         self._cleanup = ExitStack()
         self._redraw = lambda: None
@@ -26,12 +28,28 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         self._cleanup.close()
 
-    def advance(self, steps: int = 1) -> None:
+    def advance(self, steps: float = 1) -> None:
         self._done += steps
         if time.monotonic() >= self._due:
             self._due = float("inf")
             self._appear()
         self._redraw()
+
+    @contextmanager
+    def stage(self, share: float) -> Iterator[None]:
+        """A part of the work that makes up this share of the stage around it."""
+        outer, start = self._stage, self._done
+        self._stage = (start, share * outer[1])
+        try:
+            yield
+            self.reach(1)
+        finally:
+            self._stage = outer
+
+    def reach(self, share: float) -> None:
+        """Say that this share of the present stage is done."""
+        start, length = self._stage
+        self.advance(start + share * length - self._done)
 
     def retotal(self, total: int) -> None:
         self._total = total

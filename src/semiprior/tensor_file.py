@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import safetensors
 import safetensors.torch
@@ -29,6 +29,12 @@ class Format:
         )
 
 
+class Contents(NamedTuple):
+    version: int
+    description: Description
+    tensors: dict[str, Tensor]
+
+
 def write_tensors(
     path: StrPath, kind: Format, description: Description, tensors: dict[str, Tensor]
 ) -> None:
@@ -44,7 +50,7 @@ def write_tensors(
         stream.write(safetensors.torch.save(tensors, metadata))
 
 
-def read_tensors(path: StrPath, kind: Format) -> tuple[Description, dict[str, Tensor]]:
+def read_tensors(path: StrPath, kind: Format) -> Contents:
     with open(path, "rb"):  # a missing file gets the system's own message
         pass
     try:
@@ -64,7 +70,7 @@ def read_tensors(path: StrPath, kind: Format) -> tuple[Description, dict[str, Te
     text = metadata.get("description", "")
     if metadata.get("sha256") != checksum(text, tensors):
         raise kind.damaged(path, "its checksum does not match")
-    return json.loads(text), tensors
+    return Contents(int(version), json.loads(text), tensors)
 
 
 def checksum(text: str, tensors: dict[str, Tensor]) -> str:

@@ -3,10 +3,11 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
+from semiprior.decisions.metrics import Accuracy, Answers, measure
+from semiprior.selection.verdict import conclusion_of
 from sklearn.datasets import make_moons
 
 import semiprior as sp
-from semiprior.training.verdict import judge, standard_error
 
 
 def auto(rules=None, **settings):
@@ -58,12 +59,17 @@ def test_too_few_labels_leave_the_question_untested():
     assert "too few labelled rows" in str(verdict)
 
 
+def measured(right, groups=None):
+    answers = Answers(right.long()[:, None], {})
+    return measure(Accuracy(), answers, torch.ones_like(answers.labels), groups=groups)
+
+
 def test_the_standard_error_is_the_textbook_one_and_grows_with_groups():
-    values = torch.from_numpy(np.random.default_rng(0).integers(-1, 2, 2000)).double()
-    rows = torch.arange(2000)
-    assert standard_error(values, rows) == pytest.approx(stats.sem(values), rel=1e-3)
-    copied = standard_error(values.repeat(4), rows.repeat(4))
-    assert copied == pytest.approx(stats.sem(values), rel=1e-3)
+    first, second = torch.from_numpy(np.random.default_rng(0).integers(0, 2, (2, 2000)))
+    expected, rows = stats.sem(first - second), torch.arange(2000).repeat(4)
+    assert (measured(first) - measured(second)).error == pytest.approx(expected, rel=1e-3)
+    copied = measured(first.repeat(4), rows) - measured(second.repeat(4), rows)
+    assert copied.error == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -73,7 +79,8 @@ def test_the_standard_error_is_the_textbook_one_and_grows_with_groups():
 def test_conclusions_agree_with_the_sign_test(gained, lost, conclusion):
     rows = torch.arange(200)
     with_them, without = rows >= lost, (rows < lost) | (rows >= lost + gained)
-    assert judge(with_them, without, rows).conclusion == conclusion
+    gain = measured(with_them) - measured(without)
+    assert conclusion_of(gain.value, gain.error) == conclusion
     assert (stats.binomtest(gained, gained + lost).pvalue < 0.05) == (conclusion != "unclear")
 
 

@@ -18,8 +18,8 @@ from tests.animals import LABELS, RULES, animals
 STORED = Path(__file__).parent.parent / "stored"
 FIT = "fit few.csv --rules a.rules --ignore id --steps 150 --out"
 # The command as it is, but that it keeps its work as often as it can.
-EAGER = """from semiprior.training import checkpoint
-checkpoint._SECONDS, checkpoint._TIME_PER_WRITE = 0, 3
+EAGER = """from semiprior.training.checkpoint import Checkpoint
+Checkpoint.seconds, Checkpoint.time_per_write = 0, 3
 from semiprior.cli.app import main
 main()"""
 

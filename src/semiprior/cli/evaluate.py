@@ -18,7 +18,7 @@ def evaluate(
     sheet: options.Sheet = None,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
-    from semiprior.decisions.metrics import score
+    from semiprior.decisions.scores import score
     from semiprior.tables.places import require_columns
     from semiprior.tables.reading import read_table
 

@@ -3,16 +3,12 @@
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import torch
 from torch import Tensor
 
-from semiprior.data.neighbours import directions, nearest
-
-NEIGHBOURS = 10
-
-# Keeps a row whose neighbours are all left out from having no edge at all.
-_OWN_WEIGHT = 1e-3
+from semiprior.data.neighbours import NEIGHBOURS, directions, nearest, root_mean_square
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,13 @@ class Graph:
     closeness: Tensor
     axes: Tensor | None = None  # what the features were multiplied by first
 
+    # Keeps a row whose neighbours are all left out from having no edge at all.
+    own_weight: ClassVar[float] = 1e-3
+    # Whitening compares a row with so many neighbours, and adds this share of the mean variance.
+    compared: ClassVar[int] = 3
+    shrinkage: ClassVar[float] = 0.1
+    least_variance: ClassVar[float] = 1e-6
+
     @classmethod
     def of(cls, features: Tensor) -> "Graph":
         points = directions(features)
@@ -30,13 +33,14 @@ class Graph:
 
     def whitened(self, features: Tensor) -> "Graph":
         """A second graph, in which the ways that neighbours often differ count for less."""
-        gaps = features.clone()
-        for column in self.neighbours.T[:3]:
-            gaps -= features[column] / len(self.neighbours.T[:3])
+        gaps, nearest_few = features.clone(), self.neighbours.T[: self.compared]
+        for column in nearest_few:
+            gaps -= features[column] / len(nearest_few)
         variances, axes = torch.linalg.eigh(gaps.T @ gaps / len(gaps))
-        axes = axes * (variances.clamp(min=0) + 0.1 * variances.mean() + 1e-6).rsqrt()
+        floor = self.shrinkage * variances.mean() + self.least_variance
+        axes = axes * (variances.clamp(min=0) + floor).rsqrt()
         points = features @ axes
-        size = float(points.square().mean().sqrt()) or 1.0
+        size = root_mean_square(points)
         return replace(Graph.of(points / size), axes=axes / size)
 
     def among(self, rows: Tensor) -> "Graph":
@@ -66,7 +70,7 @@ class Graph:
         starts, ends = own.repeat_interleave(count)[is_edge], self.neighbours.flatten()[is_edge]
         weights = self.closeness.flatten()[is_edge]
         edges = torch.stack([torch.cat([starts, ends, own]), torch.cat([ends, starts, own])])
-        weights = torch.cat([weights, weights, torch.full((size,), _OWN_WEIGHT)])
+        weights = torch.cat([weights, weights, torch.full((size,), self.own_weight)])
         degrees = torch.zeros(size).index_add(0, edges[0], weights)
         shares = weights / degrees[edges[0]]
         with warnings.catch_warnings():

@@ -6,10 +6,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-MOST_EXACT = 20_000
-
-_CELLS_AT_ONCE = 10_000_000
+# Stored models of neighbours rely on these four, so they are part of the model file's format.
+NEIGHBOURS = 10
 LIFT = 3.0
+FALL = 4.0
+LEAST_GAP = 1e-6
+
+_MOST_EXACT = 20_000
+_CELLS_AT_ONCE = 10_000_000
 _LISTS_PROBED = 12
 
 
@@ -25,12 +29,12 @@ def directions(features: Tensor) -> Tensor:
 def nearest(
     queries: Tensor, points: Tensor, count: int, *, skip_first: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """The nearest points to each query, and Gaussian weights that fall to e⁻⁴ at the last."""
+    """The nearest points to each query, and Gaussian weights that fall to exp(−FALL)."""
     count = min(count + skip_first, len(points))
-    search = _indexed if skip_first and len(points) > MOST_EXACT else _exact
+    search = _indexed if skip_first and len(points) > _MOST_EXACT else _exact
     cosines, positions = (found[:, skip_first:] for found in search(queries, points, count))
-    gaps = (1 - cosines).clamp(min=1e-6)
-    return positions, (-4 * gaps / gaps[:, -1:]).exp()
+    gaps = (1 - cosines).clamp(min=LEAST_GAP)
+    return positions, (-FALL * gaps / gaps[:, -1:]).exp()
 
 
 def _exact(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
@@ -51,3 +55,13 @@ def _indexed(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tenso
     # Where the lists held too few points, the nearest one stands in for the rest.
     lacks = positions < 0
     return cosines.where(~lacks, cosines[:, :1]), positions.where(~lacks, positions[:, :1])
+
+
+def spaced(rows: Tensor, most: int) -> Tensor:
+    """Evenly spaced rows, so that a sorted table shows all its classes."""
+    return rows[:: max(1, -(-len(rows) // most))]
+
+
+def root_mean_square(values: Tensor) -> float:
+    """Or 1, where all are 0."""
+    return float(values.square().mean().sqrt()) or 1.0

@@ -1,40 +1,95 @@
-"""How well a model does on labelled rows."""
+"""What a good answer is. `score`, `evaluate`, the verdict and the demo all go by one metric."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
-import pandas as pd
+import torch
+from torch import Tensor
 
-from semiprior.decisions.predictions import Predictions
+from semiprior.inference.posterior import Posterior
+from semiprior.logic.core.columns import UNKNOWN
 
 
 @dataclass(frozen=True)
-class Scores:
-    """
+class Answers:
+    """What a model says of some rows.
+
     Attributes:
-        rows: How many rows had a label to compare with.
-        accuracy: The share of them with every known label right.
-        valid: The share of predictions that obey the rules, checked afresh.
-        labels: Each label's accuracy, or None where no row has it.
+        labels: The values that were decided on, shaped (rows, labels).
+        probabilities: For each label by name, (rows, values).
     """
 
-    rows: int
-    accuracy: float
-    standard_error: float
-    valid: float
-    labels: dict[str, float | None]
+    labels: Tensor
+    probabilities: Mapping[str, np.ndarray]
 
 
-def score(predictions: Predictions, truth: pd.DataFrame) -> Scores:
-    right, filled = predictions.against(truth)
-    all_right = (right | ~filled)[filled.any(axis=1)].min(axis=1)
-    rules, assignments = predictions.rules, predictions.assignments
-    valid = rules.allows(assignments) & (assignments >= 0).any(axis=1)
-    by_label = zip(rules.labels, right.sum(axis=0), filled.sum(axis=0), strict=True)
-    return Scores(
-        rows=len(all_right),
-        accuracy=float(all_right.mean()),
-        standard_error=float(all_right.std() / np.sqrt(len(all_right))),
-        valid=float(valid.mean()),
-        labels={name: float(hits / rows) if rows else None for name, hits, rows in by_label},
-    )
+class Metric(Protocol):
+    """A score, of which more is better, and the decisions that suit it."""
+
+    def decide(self, posterior: Posterior) -> Tensor:
+        """A valid assignment for each row."""
+
+    def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
+        """One number. Its slope in each row's `weight` gives its standard error.
+
+        `truth` is shaped like `answers.labels`, with −1 for unknown.
+        """
+
+
+class Accuracy:
+    """The share of rows on which every known label is right."""
+
+    def decide(self, posterior: Posterior) -> Tensor:
+        return posterior.mode
+
+    def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
+        is_right = (answers.labels == truth) | (truth == UNKNOWN)
+        weight = weight * (truth != UNKNOWN).any(1)
+        return (weight * is_right.all(1)).sum() / weight.sum()
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A metric's value on some rows, and how far each row pulls it.
+
+    Attributes:
+        least_pull: The pull of one more row that disagrees with all the others. It counts towards
+            the error, so that a few rows that all agree prove nothing.
+    """
+
+    value: float
+    pulls: Tensor
+    groups: Tensor
+    least_pull: float
+
+    def __sub__(self, other: "Measured") -> "Measured":
+        """The lead over another model on the same rows."""
+        lead, pulls = self.value - other.value, self.pulls - other.pulls
+        return Measured(lead, pulls, self.groups, self.least_pull)
+
+    @property
+    def error(self) -> float:
+        """The standard error, where a group's rows vary together."""
+        distinct, numbers = self.groups.unique(return_inverse=True)
+        totals = self.pulls.new_zeros(len(distinct)).index_add(0, numbers, self.pulls)
+        correction = len(distinct) / max(len(distinct) - 1, 1)
+        return float((correction * totals.square().sum() + self.least_pull**2).sqrt())
+
+
+@torch.enable_grad()
+def measure(
+    metric: Metric,
+    answers: Answers,
+    truth: Tensor,
+    weight: Tensor | None = None,
+    groups: Tensor | None = None,
+) -> Measured:
+    weight = torch.ones(len(truth)) if weight is None else weight
+    weight = weight.double().clone().requires_grad_()
+    value = metric.value(answers, truth, weight)
+    pulls = torch.autograd.grad(value, weight)[0] * weight.detach()
+    shares = weight.detach() / weight.detach().sum()
+    groups = torch.arange(len(truth)) if groups is None else groups
+    return Measured(value.item(), pulls, groups, float(shares.square().sum()))

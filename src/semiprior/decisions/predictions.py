@@ -76,16 +76,25 @@ class Predictions:
                 columns.update(zip(names, by_value, strict=True))
         return pd.DataFrame(columns, index=self.index)
 
-    def against(self, truth: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """For each row and label: is the prediction right, and is the truth known?"""
-        declared = self.rules.theory.declared
-        positions = [at for at, column in enumerate(declared) if not column.is_input]
-        known = encoding.encode([declared[at] for at in positions], truth)
+    @property
+    def label_states(self) -> Assignments:
+        """The assignments without their inputs."""
+        return self.assignments[:, [not each.is_input for each in self.rules.theory.declared]]
+
+    def states_of(self, truth: pd.DataFrame) -> Assignments:
+        """A table's labels in that form. Below −1 stands a value that the rules do not know."""
+        labels = [column for column in self.rules.theory.declared if not column.is_input]
+        known = encoding.encode(labels, truth)
         if (known == UNKNOWN).all():
             raise DataError(
                 f"{table_name(truth)}: no row is labelled, so there is nothing to score."
             )
-        return (self.assignments[:, positions] == known) & (known >= 0), known != UNKNOWN
+        return known
+
+    def against(self, truth: pd.DataFrame) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """For each row and label: is the prediction right, and is the truth known?"""
+        known = self.states_of(truth)
+        return (self.label_states == known) & (known >= 0), known != UNKNOWN
 
 
 @torch.no_grad()

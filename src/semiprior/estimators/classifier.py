@@ -2,47 +2,45 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import ClassifierMixin
 from torch import Tensor, nn
 
-from semiprior.data import labels
-from semiprior.data.arrays import as_frame, dense
+from semiprior.data import intake, labels
+from semiprior.data.dataset import Dataset
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
-from semiprior.data.features.columns import units_of
-from semiprior.data.features.embeddings import Embedded, Medium
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.read import Reading, read
+from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.predictions import Predictions, predictions_from
-from semiprior.errors import DataError, SemipriorError, some_of
-from semiprior.estimators import intake
-from semiprior.estimators.base import NetworkEstimator
+from semiprior.decisions.scores import accuracy
+from semiprior.errors import SemipriorError
+from semiprior.estimators.base import NetworkEstimator, fitted
+from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.learn_rules import learn_rules
-from semiprior.estimators.model_file import describe_rules, restore_rules
 from semiprior.files import StrPath
+from semiprior.learners.defaults import Wishes
 from semiprior.learners.methods import Choice
-from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
+from semiprior.models.ensemble import Ensemble
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
-from semiprior.tables.places import require_columns, table_name
+from semiprior.selection.auto import select
+from semiprior.selection.budget import FitBudget
+from semiprior.selection.comparison import MethodScore, compare_methods
+from semiprior.selection.cross_fit import cross_fit
 from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint
-from semiprior.training.comparison import MethodScore, compare_methods
 from semiprior.training.distributed import is_first_process
-from semiprior.training.fitting import fit_model
 from semiprior.training.loop import Augment
 from semiprior.training.objective import Output
-from semiprior.training.outcomes import Outcomes
 from semiprior.training.recipe import Recipe
-from semiprior.training.rows import Rows
-from semiprior.training.verdict import Verdict
-from semiprior.training.views import are_images
-from semiprior.training.workshop import Plan
+from semiprior.training.run import Run
 
 
 class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
@@ -68,7 +66,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         device: Where networks are trained, such as `cuda`.
 
     Attributes:
-        verdict_: The `Verdict`: whether the unlabelled rows helped, and what was chosen.
+        verdict_: The `Verdict`: the score to expect, and whether the unlabelled rows helped.
         rules_: The rules in use.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
@@ -77,6 +75,18 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     """
 
     kind = "classifier"
+
+    model_: FittedModel
+    network_ = fitted("model_.network")
+    verdict_ = fitted("model_.verdict")
+    held_out_ = fitted("model_.held_out")
+    encoder_ = fitted("model_.schema.encoder")
+    rules_ = fitted("model_.schema.rules")
+    form_ = fitted("model_.schema.form")
+    declares_values_ = fitted("model_.schema.declares_values")
+    row_counts_ = fitted("model_.schema.census.counts")
+    used_rows_ = fitted("model_.schema.census.used")
+    skipped_rows_ = fitted("model_.schema.census.skipped")
 
     def __init__(
         self,
@@ -136,21 +146,16 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             checkpoint: A file to keep the work in, every few seconds. It is left in place.
             resume: Go on from that file, if it exists.
         """
-        choice = Choice(self.method, self.output, self.weight)
+        wishes = self._wishes(self.method)
         if resume and checkpoint is None:
             raise SemipriorError("to resume, give the `checkpoint` too.")
-        processes, seed = self._start()
-        rows = self._rows(X, y, seed, label_sample, proportions, groups)
-        store = Checkpoint()
-        if checkpoint is not None:
-            fingerprint = rows.fingerprint(json.dumps([seed, self._plain_parameters()]))
-            store = Checkpoint(Path(checkpoint), fingerprint, writes=is_first_process())
-            if processes.agreed(resume and Path(checkpoint).exists()):
-                store.read()
-        with self._running(processes, seed, store) as run:
-            fitted = fit_model(rows, self._units(), self._plan(), choice, run)
-        self.network_, self.verdict_ = fitted.ensemble, fitted.verdict
-        self.held_out_ = fitted.held_out and fitted.held_out.renumbered(self.used_rows_)
+        run = self._new_run()
+        data, schema = read(X, y, self._reading(run), label_sample, proportions, groups)
+        with self._keeping(run, data, checkpoint, resume).started() as run:
+            plan = FitBudget().plan(data, wishes, run)
+            out_of_fold = cross_fit(plan, data, run)
+            network, verdict, held_out = select(out_of_fold, Accuracy(), run)
+        self.model_ = FittedModel(schema, network, verdict, held_out)
         return self
 
     def compare(
@@ -164,12 +169,10 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         methods: Sequence[str] | None = None,
     ) -> list[MethodScore]:
         """Every method's score on the same folds, or that of the `methods` named. Fits no model."""
-        twin = self._twin()
-        processes, seed = twin._start()
-        rows = twin._rows(X, y, seed, label_sample, proportions, groups)
-        choice = Choice("auto", self.output, self.weight)
-        with twin._running(processes, seed) as run:
-            return compare_methods(rows, twin._units(), twin._plan(), choice, methods, run)
+        run = self._new_run()
+        data, _ = read(X, y, self._reading(run), label_sample, proportions, groups)
+        with run.started():
+            return compare_methods(data, self._wishes("auto"), methods, Accuracy(), run)
 
     def predict(self, X: Any, known: Any = None) -> Any:
         """The most probable valid labels, shaped and spelt like `y`.
@@ -200,14 +203,12 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
         """The rules' inputs from X, beside the labels in `known`."""
         given = None if known is None else self._given(known)
-        return intake.beside(self._table(X), given, self.rules_)
+        return intake.beside(self.encoder_.table(X), given, self.rules_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of labelled rows on which every known label is right."""
         truth = labels.label_frame(y, self.rules_, list(self.form_.spellings))
-        right, filled = self.predictions(X).against(truth)
-        weights = filled.any(axis=1) * (1 if sample_weight is None else np.asarray(sample_weight))
-        return float(np.average((right | ~filled).all(axis=1), weights=weights))
+        return accuracy(self.predictions(X), truth, sample_weight)[0]
 
     @property
     def classes_(self) -> Any:
@@ -220,104 +221,51 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             known = known.rename(columns=str).reindex(columns=names)
         return labels.label_frame(known, self.rules_, names)
 
-    def _rules(self, given: pd.DataFrame, sample: pd.DataFrame | None) -> Rules:
-        """Rules for labels that came without any."""
-        found = given if sample is None else pd.concat([given, sample], ignore_index=True)
-        found.attrs = given.attrs
-        if self.learn_rules:
-            return Rules(Source("<learnt>", learn_rules(found).text))
-        return labels.rules_without_constraints(found)
+    def _wishes(self, method: str | Prior | Recipe) -> Wishes:
+        choice = Choice(method, self.output, self.weight)
+        recipe = self.method if isinstance(self.method, Recipe) else None
+        return Wishes(choice, self.network, self.augment, self.steps, recipe)
 
-    def _rows(
-        self, X: Any, y: Any, seed: int, label_sample: Any, proportions: Any, groups: Any
-    ) -> Rows:
+    def _reading(self, run: Run) -> Reading:
         if self.learn_rules and self.rules is not None:
             raise SemipriorError("give rules or have them learnt, not both.")
         rules = self.rules if isinstance(self.rules, Rules | None) else Rules.load(self.rules)
-        rules = rules or (self.method.rules if isinstance(self.method, Prior) else None)
-        table = pd.DataFrame(index=range(len(dense(X)))) if self._is_raw(X) else as_frame(X)
-        given, sample = labels.label_frame(y, rules), None
-        if label_sample is not None:
-            sample = labels.label_frame(label_sample, rules, list(given.columns))
-        self.declares_values_ = rules is not None
-        self.rules_ = rules = rules or self._rules(given, sample)
-        frame = intake.beside(table, given, rules)
-        known, usable, self.skipped_rows_ = intake.checked_rows(
-            rules, frame, skip=self.skip_invalid
-        )
-        self.form_ = labels.label_form(labels.shape_of(y), rules, given)
-
-        is_label = [not column.is_input for column in rules.theory.declared]
-        is_known = (known != UNKNOWN)[usable][:, is_label]
-        some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
-        if not some:
-            raise DataError(
-                f"{table_name(frame)}: no row is labelled. Fill in {some_of(rules.labels, 5)} for "
-                "some rows."
-            )
-        self.row_counts_ = (whole, some - whole, len(usable) - some)
-        outcomes = Outcomes(rules, min(some, intake.MOST_LABELLED))
-        most = intake.MOST_UNLABELLED
-        if not self._is_raw(X):
-            most = intake.most_unlabelled(outcomes, max(1, table.shape[1]))
-        self.used_rows_ = pool = intake.pool(usable, is_known.any(axis=1), most, seed)
-        shares = intake.shares(rules, self.form_, proportions)
-        numbers = intake.group_numbers(groups, len(table))
-        unpaired = intake.label_sample(rules, sample, skip=self.skip_invalid)
-
-        choices = {c.name for c in rules.theory.declared if c.cuts is None and not c.is_yes_no}
-        named = rules.labels if self.declares_values_ or isinstance(y, pd.DataFrame) else ()
-        self._learn_features(X, named, choices & set(rules.inputs), self._embedded(table, pool))
-        return Rows(
-            outcomes,
-            self.encoded(X, pool),
-            torch.from_numpy(known[pool]),
-            unpaired,
-            shares,
-            None if numbers is None else numbers[pool],
+        return Reading(
+            rules=rules or (self.method.rules if isinstance(self.method, Prior) else None),
+            rules_for=_learnt_rules if self.learn_rules else labels.rules_without_constraints,
+            media=[
+                ("text", _names(self.text), str(self.text_model)),
+                ("image", _names(self.image), str(self.image_model)),
+            ],
+            embedder=self._embedder,
+            has_own_network=self.network is not None,
+            skip_invalid=self.skip_invalid,
+            seed=run.seed,
+            owner=type(self).__name__,
         )
 
-    def _embedded(self, table: pd.DataFrame, rows: np.ndarray) -> dict[str, Embedded]:
-        media: list[tuple[Medium, Any, str]] = [
-            ("text", self.text, self.text_model),
-            ("image", self.image, self.image_model),
-        ]
-        embedded = {}
-        for medium, named, model in media:
-            names = [named] if isinstance(named, str) else list(map(str, named or ()))
-            require_columns(table, names, f"`{medium}` names")
-            for name in names:
-                vectors = self._embedder.vectors(table, name, medium, str(model), rows)
-                embedded[name] = Embedded.of(name, medium, str(model), vectors)
-        return embedded
-
-    def _is_raw(self, X: Any) -> bool:
-        return super()._is_raw(X) or (not isinstance(X, pd.DataFrame) and are_images(dense(X)))
-
-    def _units(self) -> Tensor | None:
-        units = units_of(self.features_) if self.features_ else None
-        return None if units is None else torch.from_numpy(units)
-
-    def _plan(self) -> Plan:
-        recipe = self.method if isinstance(self.method, Recipe) else None
-        return Plan(self.network, self.augment, self.steps, recipe)
-
-    def _twin(self) -> Self:
-        return type(self)(**self.get_params(deep=False))
+    def _keeping(self, run: Run, data: Dataset, path: StrPath | None, resume: bool) -> Run:
+        """The run with its checkpoint, if it is to have one."""
+        if path is None:
+            return run
+        fingerprint = data.fingerprint(json.dumps([run.seed, self._plain_parameters()]))
+        checkpoint = Checkpoint(Path(path), fingerprint, writes=is_first_process())
+        if run.processes.agreed(resume and Path(path).exists()):
+            checkpoint.read()
+        return replace(run, checkpoint=checkpoint)
 
     def _describe(self) -> Description:
-        return {
-            "rules": describe_rules(self.rules_),
-            "declares_values": self.declares_values_,
-            "labels": asdict(self.form_),
-            "verdict": asdict(self.verdict_),
-            "ignored": getattr(self, "ignored_columns_", []),
-        }
+        return self.model_.describe() | {"ignored": getattr(self, "ignored_columns_", [])}
 
-    def _restore(self, description: Description) -> None:
-        self.rules_ = restore_rules(description["rules"])
-        self.declares_values_ = description["declares_values"]
+    def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None:
+        self.model_ = FittedModel.restore(description, encoder, network)
         self.rules = self.rules_ if self.declares_values_ else None
-        self.form_ = labels.LabelForm(**description["labels"])
-        self.verdict_ = Verdict(**description["verdict"])
         self.ignored_columns_ = description["ignored"]
+
+
+def _learnt_rules(found: pd.DataFrame) -> Rules:
+    return Rules(Source("<learnt>", learn_rules(found).text))
+
+
+def _names(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(map(str, columns or ()))

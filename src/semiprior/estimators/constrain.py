@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from semiprior.data import labels
+from semiprior.data import intake, labels
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.errors import DataError, counted
-from semiprior.estimators import intake
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules

@@ -6,7 +6,7 @@ from torch import nn
 
 from semiprior.errors import ModelFileError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.estimators.model_file import FORMAT
+from semiprior.estimators.model_file import FORMAT, migrated
 from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
 from semiprior.tensor_file import read_tensors
@@ -22,9 +22,9 @@ def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
 
     A model that was trained with your own `network` needs one of the same shape here.
     """
-    description, tensors = read_tensors(path, FORMAT)
+    version, description, tensors = read_tensors(path, FORMAT)
     try:
-        return _KINDS[description["kind"]].restore(description, tensors, network)
+        return _KINDS[description["kind"]].restore(migrated(version, description), tensors, network)
     except ModelFileError as error:
         raise ModelFileError(f"{path}: {error}") from None
     except (KeyError, TypeError, ValueError, RuntimeError) as error:

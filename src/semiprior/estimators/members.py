@@ -23,36 +23,38 @@ _KINDS: dict[str, Any] = {
     "forest": Forest,
     "neighbours": NeighbourModel,
 }
-_OWN = "own"
+_ENSEMBLE, _OWN = "ensemble", "own"
 
 
 def describe_members(ensemble: Ensemble) -> list[dict[str, Any]]:
-    names = {kind: name for name, kind in _KINDS.items()}
-    return [
-        {"kind": names[type(member)], **getattr(member, "settings", {})}
-        if type(member) in names
-        else {"kind": _OWN}
-        for member in ensemble.members
-    ]
+    return [_describe(member) for member in ensemble.members]
+
+
+def _describe(member: nn.Module) -> dict[str, Any]:
+    if isinstance(member, Ensemble):
+        return {"kind": _ENSEMBLE, "members": describe_members(member)}
+    for name, kind in _KINDS.items():
+        if type(member) is kind:
+            return {"kind": name, **getattr(member, "settings", {})}
+    return {"kind": _OWN}
 
 
 def restore_ensemble(
     described: list[dict[str, Any]], tensors: dict[str, Tensor], network: nn.Module | None
 ) -> Ensemble:
     def member(at: int, kind: str, **settings: Any) -> nn.Module:
-        if kind == _OWN:
-            if network is None:
-                raise ModelFileError(
-                    "the model was trained with a network of your own, and the file holds only "
-                    "its weights. Pass one like it: semiprior.load(path, network=...)."
-                )
-            return copy.deepcopy(network)
-        if issubclass(_KINDS[kind], Stored):
-            prefix = f"members.{at}."
-            settings = {
-                k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)
-            }
-        return _KINDS[kind](**settings)
+        prefix = f"members.{at}."
+        own = {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+        if kind == _ENSEMBLE:
+            return restore_ensemble(settings["members"], own, network)
+        if kind != _OWN:
+            return _KINDS[kind](**(own if issubclass(_KINDS[kind], Stored) else settings))
+        if network is None:
+            raise ModelFileError(
+                "the model was trained with a network of your own, and the file holds only its "
+                "weights. Pass one like it: semiprior.load(path, network=...)."
+            )
+        return copy.deepcopy(network)
 
     with torch.random.fork_rng([]):
         members = [member(at, **each) for at, each in enumerate(described)]

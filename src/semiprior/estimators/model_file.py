@@ -1,20 +1,92 @@
-"""The model file's format, and the rules as it holds them."""
+"""The model file's format. Its names are written out here, so that no renaming can change them."""
 
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from semiprior.circuits.budget import Budget
+from semiprior.data.features.columns import Category, Number
+from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.labels import LabelForm
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
+from semiprior.selection.verdict import Verdict
 from semiprior.tensor_file import Description, Format
 
-FORMAT = Format("semiprior", 1, noun="model", cure="Copy it afresh, or fit the model again.")
+FORMAT = Format("semiprior", 2, noun="model", cure="Copy it afresh, or fit the model again.")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A class, and the keys under which a file holds its fields."""
+
+    kind: type
+    keys: tuple[str, ...]
+
+    def describe(self, thing: object) -> Description:
+        return {key: getattr(thing, key) for key in self.keys}
+
+    def restore(self, description: Description) -> Any:
+        return self.kind(**{key: description[key] for key in self.keys})
+
+
+FEATURES = {
+    "Number": Record(Number, ("name", "mean", "scale", "marks_gaps")),
+    "Category": Record(Category, ("name", "values")),
+    "Embedded": Record(Embedded, ("name", "medium", "model", "mean", "scale")),
+}
+SOURCE = Record(Source, ("name", "text", "format", "attachments"))
+BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds"))
+LABELS = Record(LabelForm, ("shape", "spellings"))
+VERDICT = Record(
+    Verdict,
+    (
+        *("conclusion", "with_unlabelled", "without_unlabelled", "standard_error", "rows"),
+        *("chosen", "uses_unlabelled", "reason"),
+        *("estimate", "estimate_error", "commonest", "commonest_answer", "lead_error"),
+    ),
+)
 
 
 def describe_rules(rules: Rules) -> Description:
-    source = asdict(rules.source) | {"name": Path(rules.source.name).name}
-    return {"source": source, "budget": asdict(rules.budget)}
+    source = SOURCE.describe(rules.source) | {"name": Path(rules.source.name).name}
+    return {"source": source, "budget": BUDGET.describe(rules.budget)}
 
 
 def restore_rules(description: Description) -> Rules:
-    return Rules(Source(**description["source"]), budget=Budget(**description["budget"]))
+    source, budget = SOURCE.restore(description["source"]), BUDGET.restore(description["budget"])
+    return Rules(source, budget=budget)
+
+
+def describe_encoder(encoder: Encoder) -> Description:
+    names = {record.kind: name for name, record in FEATURES.items()}
+    named = [(names[type(feature)], feature) for feature in encoder.features or []]
+    return {
+        "features": [(name, FEATURES[name].describe(feature)) for name, feature in named],
+        "feature_count": encoder.count,
+        "feature_names": encoder.names,
+        "row_shape": encoder.row_shape,
+    }
+
+
+def restore_encoder(description: Description, owner: str) -> Encoder:
+    features = [FEATURES[name].restore(fields) for name, fields in description["features"]]
+    return Encoder(features or None, description["feature_names"], description["row_shape"], owner)
+
+
+def migrated(version: int, description: Description) -> Description:
+    """The description as the present version would have it."""
+    if version > 1 or "verdict" not in description:
+        return description
+    # Version 1 has the two sides' scores alone. The estimate is that of the side that was used.
+    old = description["verdict"]
+    is_alone = old["with_unlabelled"] is None
+    verdict = {
+        "estimate": old["with_unlabelled" if old["uses_unlabelled"] else "without_unlabelled"],
+        "estimate_error": old["standard_error"] if is_alone else None,
+        "commonest": None,
+        "commonest_answer": "",
+        "lead_error": None,
+    }
+    return description | {"verdict": old | verdict}

@@ -9,18 +9,21 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
+from semiprior.data.features.encoder import Encoder
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
+from semiprior.learners.network import Pace, checked_copy
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
 from semiprior.tensor_file import Description
 from semiprior.training.augmentation import Noise
-from semiprior.training.loop import Augment, Lesson, Run, Schedule, train
-from semiprior.training.workshop import own_network, steps_for
+from semiprior.training.loop import Augment, Lesson, Schedule, train
+from semiprior.training.run import Run
 
 _INPUT_NOISE = 0.1
 _HIDDEN = (256, 256)
+_FEWEST_STEPS = 120
 
 
 class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
@@ -65,7 +68,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
     def fit(self, X: Any, y: Any, target_sample: Any = None) -> Self:
         """In `y`, NaN is unknown. `target_sample` holds more targets, which belong to no row."""
         self.target_names_ = list(map(str, y.columns)) if isinstance(y, pd.DataFrame) else []
-        self._learn_features(X, self.target_names_)
+        self.encoder_ = self._encoder(X)
         features, targets = self.encoded(X), self._targets(y, "y")
         self.target_shape_ = list(np.asarray(y).shape[1:])
         if len(targets) != len(features):
@@ -87,10 +90,9 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         )
         prior = OutputPrior((whole - self.centre_) / self.scale_, self.components, self.noise)
         standard = torch.tensor((targets - self.centre_) / self.scale_, dtype=torch.float32)
-        with self._running(*self._start()) as run:
-            self.network_ = self._train(
-                self._lesson(features, standard, prior), targets.shape[1], run
-            )
+        with self._new_run().started() as run:
+            lesson = self._lesson(features, standard, prior)
+            self.network_ = self._train(lesson, targets.shape[1], run)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -98,7 +100,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         outputs = self._outputs(X).double().numpy()
         outputs = (outputs * self.scale_ + self.centre_).reshape(len(outputs), *self.target_shape_)
         if self.target_names_:
-            return pd.DataFrame(outputs, self._table(X).index, self.target_names_)
+            return pd.DataFrame(outputs, self.encoder_.table(X).index, self.target_names_)
         return outputs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -108,26 +110,30 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(r2_score(targets[known], outputs[known], sample_weight=weights))
 
+    def _encoder(self, X: Any) -> Encoder:
+        owner, is_own = type(self).__name__, self.network is not None
+        if is_own and not isinstance(X, pd.DataFrame):
+            return Encoder.for_array(X, owner)
+        return Encoder.for_table(X, owner, keeps_order=is_own, labels=self.target_names_)
+
     def _train(self, lesson: Lesson, width: int, run: Run) -> Ensemble:
         run.reseed("network")
         network: nn.Module
         if self.network is None:
             network = Perceptron([lesson.features.shape[1], *_HIDDEN, width])
         else:
-            network = own_network(self.network, lesson.features, width)
+            network = checked_copy(self.network, lesson.features, width)
         noise = self.augment or Noise(_INPUT_NOISE if self.network is None else 0.0)
-        schedule = Schedule(self.steps or steps_for(len(lesson.features), len(lesson.labelled)))
-        run.progress.retotal(schedule.steps)
-        trained = train(network, lesson, schedule, noise, run, "network")
+        pace = Pace(fewest=min(max(len(lesson.features), _FEWEST_STEPS), Pace.fewest))
+        schedule = Schedule(self.steps or pace.steps(len(lesson.labelled)))
+        trained = train(network, lesson, schedule, noise, run, seeds="network", entry="network")
         return Ensemble([trained], torch.ones(1), torch.ones(()), torch.zeros(width))
 
     def _lesson(self, features: Tensor, targets: Tensor, prior: OutputPrior) -> Lesson:
         is_known, filled = ~targets.isnan(), targets.nan_to_num()
-
         labelled = is_known.any(1).nonzero()[:, 0]
 
-        def loss(ours: Tensor, places: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
-            at = labelled[places]
+        def loss(ours: Tensor, at: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
             errors = (ours - filled[at]) * is_known[at] / self.noise
             of_labelled = errors.square().sum(1).mean() / 2
             if not share:
@@ -159,7 +165,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
             }
         }
 
-    def _restore(self, description: Description) -> None:
+    def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None:
+        self.encoder_, self.network_ = encoder, network
         targets = description["targets"]
         self.target_names_, self.target_shape_ = targets["names"], targets["shape"]
         self.centre_, self.scale_ = np.array(targets["centre"]), targets["scale"]

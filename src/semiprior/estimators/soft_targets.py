@@ -1,21 +1,20 @@
 """The recipe's targets, for a training loop of the user's own."""
 
-from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from semiprior.data.graph import Graph
+from semiprior.data import intake
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import features_of
 from semiprior.data.labels import LabelForm
+from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError
-from semiprior.estimators import intake
+from semiprior.evidence.labels import Labels
 from semiprior.inference.shapes import Shapes
 from semiprior.rules import Rules
-from semiprior.training import views
-from semiprior.training.outcomes import Outcomes
 from semiprior.training.recipe import Recipe, targets_for
-from semiprior.training.rows import Rows
 
 
 class SoftTargets:
@@ -47,19 +46,17 @@ class SoftTargets:
         if not (allowed := rules.allows(known.numpy(), search_unlabelled=False)).all():
             raise DataError(f"row {allowed.argmin()} of `known` breaks the rules.")
         form = LabelForm("frame", {name: list(rules.values[name]) for name in rules.labels})
-        rows = Rows(
-            Outcomes(rules, len(known)),
-            torch.empty(len(known), 0),
-            known,
-            None if label_sample is None else self._shapes.assignments(label_sample, on_cpu),
-            intake.shares(rules, form, proportions),
-        )
+        sample = None if label_sample is None else self._shapes.assignments(label_sample, on_cpu)
+        on_proportions = intake.on_proportions(sample, intake.shares(rules, form, proportions))
+        points = torch.empty(len(known), 0)
         if features is not None:
             points = torch.as_tensor(features).detach().cpu().float()
             if len(points) != len(known) or not points.isfinite().all():
                 raise DataError(f"expected finite features for each of the {len(known)} rows.")
-            rows = replace(rows, graph=Graph.of(views.graph_features(points)))
-        self._rows, self._targets = len(known), targets_for(rows, recipe or Recipe())
+        space, x = LIMITS.space(rules, len(known)), features_of(points, is_table=False)
+        data = Dataset(space, x, (Labels(space, known), *on_proportions))
+        graph = None if features is None else x.graph
+        self._rows, self._targets = len(known), targets_for(data, recipe or Recipe(), graph)
 
     @torch.no_grad()
     def __call__(self, logits: Tensor) -> Tensor:

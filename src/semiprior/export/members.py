@@ -2,12 +2,11 @@
 
 from torch import nn
 
-from semiprior.data.graph import NEIGHBOURS
-from semiprior.data.neighbours import LIFT
+from semiprior.data.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, INT64, Graph, Node
 from semiprior.models.ensemble import Ensemble
-from semiprior.models.kernel import KernelModel
+from semiprior.models.kernel import LEAST_EXPONENT, KernelModel
 from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
 from semiprior.models.stored import ProbabilityModel
@@ -22,6 +21,8 @@ def logits_of(g: Graph, ensemble: Ensemble, features: Node) -> Node:
 
 
 def _member(g: Graph, member: nn.Module, features: Node) -> Node:
+    if isinstance(member, Ensemble):
+        return logits_of(g, member, features)
     if isinstance(member, Perceptron):
         return _perceptron(g, member, features)
     if isinstance(member, NeighbourModel):
@@ -47,7 +48,7 @@ def _perceptron(g: Graph, model: Perceptron, features: Node) -> Node:
 def _kernel(g: Graph, model: KernelModel, features: Node) -> Node:
     lengths = g("Add", g("ReduceSumSquare", features, [1]), model.centres.double().square().sum(1))
     distances = g("Gemm", features, model.centres, lengths, alpha=-2.0, transB=1)
-    kernel = g("Exp", g("Clip", g("Mul", distances, -model.gamma), -30.0, 0.0))
+    kernel = g("Exp", g("Clip", g("Mul", distances, -model.gamma), LEAST_EXPONENT, 0.0))
     return g("Gemm", kernel, model.coefficients, model.intercepts)
 
 
@@ -79,7 +80,7 @@ def _neighbours(g: Graph, model: NeighbourModel, features: Node) -> Node:
     unit = g("Div", lifted, g("Sqrt", g("ReduceSumSquare", lifted, [1])))
     count = min(NEIGHBOURS, len(model.points))
     cosines, nearest = g("TopK", g("MatMul", unit, model.points.T), [count], outputs=2)
-    gaps = g("Max", g("Sub", 1.0, cosines), 1e-6)
-    closeness = g("Exp", g("Mul", g("Div", gaps, g.columns(gaps, [count - 1])), -4.0))
+    gaps = g("Max", g("Sub", 1.0, cosines), LEAST_GAP)
+    closeness = g("Exp", g("Mul", g("Div", gaps, g.columns(gaps, [count - 1])), -FALL))
     shares = g("Unsqueeze", g("Div", closeness, g("ReduceSum", closeness, [1])), [2])
     return g("ReduceSum", g("Mul", g("Gather", model.logits, nearest), shares), [1], keepdims=0)

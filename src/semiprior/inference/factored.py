@@ -75,10 +75,12 @@ class ObservedValues:
             return (belief.scores * self._indicators[rows]).sum(1) - posterior.log_partition
         return posterior.log_prob(self._known[rows])
 
-    def narrowed(self, targets: Tensor) -> Tensor:
+    def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
         layout = self._space.layout
-        is_known = layout.at_logits(self._is_known.repeat_interleave(torch.tensor(layout.sizes), 1))
-        return torch.where(is_known, self._indicators, targets)
+        is_known = layout.at_logits(
+            self._is_known[rows].repeat_interleave(torch.tensor(layout.sizes), 1)
+        )
+        return torch.where(is_known, self._indicators[rows], targets)
 
     def proportions(self) -> Tensor:
         layout = self._space.layout

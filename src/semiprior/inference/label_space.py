@@ -40,8 +40,8 @@ class Observed(Protocol):
     def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
         """Of the labels of these rows, under a belief about each."""
 
-    def narrowed(self, targets: Tensor) -> Tensor:
-        """A target for each row, changed to agree with its labels."""
+    def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
+        """A target for each of these rows, changed to agree with its labels."""
 
     def proportions(self) -> Tensor:
         """The estimate of π that these rows give."""

@@ -89,8 +89,8 @@ class ObservedClasses:
         kept = torch.where(self._allowed[rows], belief.scores, -torch.inf)
         return kept.logsumexp(1) - belief.scores.logsumexp(1)
 
-    def narrowed(self, targets: Tensor) -> Tensor:
-        return normalised((targets + TINY) * self._allowed)
+    def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
+        return normalised((targets + TINY) * self._allowed[rows])
 
     def proportions(self) -> Tensor:
         proportions = shrunk_proportions(spread_counts(self._allowed))

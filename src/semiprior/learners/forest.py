@@ -1,37 +1,77 @@
 """Extremely randomised trees, grown by scikit-learn and kept as tensors."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from sklearn.ensemble import ExtraTreesRegressor
+from torch import Tensor, nn
 
-from semiprior.learners.readout import readout
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.learners.learner import on_taught_rows
+from semiprior.learners.readout import Readout
 from semiprior.models.trees import Forest
-from semiprior.training.rows import Rows
-
-_MOST_ROWS = 20_000
-_MOST_LEAVES = 500_000
-_MOST_DEPTH = 40
-# More outputs than this are projected at random, which keeps their distances.
-_MOST_OUTPUTS = 16
+from semiprior.training.run import Run
 
 
-def fit_forest(rows: Rows) -> Forest:
-    at = torch.randperm(len(rows.labelled))[:_MOST_ROWS]
-    features, goals = rows.features[rows.labelled[at]].numpy(), rows.goals[at]
-    distinct, goal_of_row = goals.unique(dim=0, return_inverse=True)
-    if goals.shape[1] > _MOST_OUTPUTS:
-        goals = goals @ torch.randn(goals.shape[1], _MOST_OUTPUTS)
-    grown = ExtraTreesRegressor(
-        int(np.clip(min(4 * len(at), _MOST_LEAVES // len(at)), 50, 200)),
-        max_features="sqrt",
-        max_depth=_MOST_DEPTH,
-        random_state=int(torch.randint(2**31 - 1, ())),
-    ).fit(features, goals.squeeze(1).numpy())
+@dataclass(frozen=True)
+class Trees:
+    """A forest that is grown until each leaf is pure. No scale of the columns matters to it.
 
+    Attributes:
+        trees: The fewest and the most. Between them there are `trees_per_row`, as far as
+            `most_leaves` allows.
+        most_outputs: More are projected at random, which keeps their distances.
+        most_cells: It keeps each distinct target, and no more numbers than this.
+    """
+
+    name: str = "trees"
+    readout: Readout = Readout()
+    trees: tuple[int, int] = (50, 200)
+    trees_per_row: int = 4
+    most_rows: int = 20_000
+    most_leaves: int = 500_000
+    most_depth: int = 40
+    most_outputs: int = 16
+    most_cells: int = 5_000_000
+    usual_distinct_targets: int = 3000
+    seconds_per_leaf: float = 5e-6
+
+    def cost(self, data: Dataset) -> float | None:
+        rows = min(len(data.taught), self.most_rows)
+        cells = min(rows, self.usual_distinct_targets) * data.space.size
+        if not isinstance(data.x, Table) or cells > self.most_cells:
+            return None
+        return self.seconds_per_leaf * rows * self._count(rows)
+
+    @on_taught_rows
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        at = torch.randperm(len(data))[: self.most_rows]
+        features, targets = data.x.values[at].numpy(), data.targets[at]
+        distinct, goal_of_row = targets.unique(dim=0, return_inverse=True)
+        if targets.shape[1] > self.most_outputs:
+            targets = targets @ torch.randn(targets.shape[1], self.most_outputs)
+        grown = ExtraTreesRegressor(
+            self._count(len(at)),
+            max_features="sqrt",
+            max_depth=self.most_depth,
+            random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
+        ).fit(features, targets.squeeze(1).numpy())
+        nodes = _nodes(grown, features, goal_of_row)
+        return Forest(**nodes, goals=distinct, **self.readout.tensors(data))
+
+    def _count(self, rows: int) -> int:
+        return int(np.clip(min(self.trees_per_row * rows, self.most_leaves // rows), *self.trees))
+
+
+def _nodes(
+    grown: ExtraTreesRegressor, features: np.ndarray, goal_of_row: Tensor
+) -> dict[str, Tensor]:
     parts, start = [], 0
     for tree in (estimator.tree_ for estimator in grown.estimators_):
         # A leaf with rows of several goals takes one at random, which is right on average.
-        shuffled, goal = torch.randperm(len(at)).numpy(), np.zeros(tree.node_count, int)
+        shuffled, goal = torch.randperm(len(features)).numpy(), np.zeros(tree.node_count, int)
         goal[tree.apply(features)[shuffled]] = goal_of_row.numpy()[shuffled]
         is_leaf = tree.children_left < 0
         pairs = np.stack([tree.children_left, tree.children_right], 1)[~is_leaf]
@@ -45,13 +85,11 @@ def fit_forest(rows: Rows) -> Forest:
     roots, columns, thresholds, lefts, leaf_goals = (
         torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*parts, strict=True)
     )
-    return Forest(
-        roots=roots.int(),
-        columns=columns.int(),
-        thresholds=thresholds.float(),
-        lefts=lefts.int(),
-        leaf_goals=leaf_goals.int(),
-        goals=distinct,
-        depth=torch.tensor(max(estimator.tree_.max_depth for estimator in grown.estimators_)),
-        **readout(rows),
-    )
+    return {
+        "roots": roots.int(),
+        "columns": columns.int(),
+        "thresholds": thresholds.float(),
+        "lefts": lefts.int(),
+        "leaf_goals": leaf_goals.int(),
+        "depth": torch.tensor(max(estimator.tree_.max_depth for estimator in grown.estimators_)),
+    }

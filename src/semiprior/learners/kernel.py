@@ -1,118 +1,140 @@
-"""Kernel ridge regression: on the labelled rows, or on soft targets for all of them."""
+"""Kernel ridge regression: on the rows with evidence, or on soft targets for all of them."""
 
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from semiprior.learners.readout import readout
-from semiprior.models.kernel import KernelModel, KernelOddsModel, gaussian_kernel, squared_distances
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.inference.listed import Listed
+from semiprior.learners.learner import on_taught_rows
+from semiprior.learners.readout import Readout
+from semiprior.learners.ridge import Tuning, evenly
+from semiprior.learners.scaling import on_best_scale
+from semiprior.models.kernel import KernelModel, KernelOddsModel, gaussian_kernel
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
-from semiprior.training.rows import Rows
-
-_MOST_CENTRES = 3000
-_MOST_TO_TUNE = 600
-_SHARPNESSES = (0.25, 1.0, 4.0)
-_RIDGES = torch.logspace(-3, 1.5, 10, dtype=torch.float64)
-# A regression's scores lie between about 0 and 1. As logits they need stretching.
-_STRETCH = 10.0
-
-_LANDMARKS = 1000
-_MOST_CELLS = 12_000_000
-_ROUNDS = 4
-_RECIPE = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.4, alignment=0.7)
+from semiprior.training.run import Run
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """The kernel's width and the ridge that leave-one-out finds best, and their relative error."""
+class Kernel:
+    """Regresses the targets on a Gaussian bump at each row.
 
-    error: float
-    gamma: Tensor
-    ridge: float
+    Attributes:
+        most_cells: It keeps a number for each centre and each target, and no more than this.
+        stretch: Its scores lie between about 0 and 1, which is too close for logits.
+    """
 
+    name: str = "kernel"
+    tuning: Tuning = Tuning()
+    readout: Readout = Readout()
+    most_centres: int = 3000
+    most_cells: int = 5_000_000
+    stretch: float = 10.0
+    seconds_per_pair: float = 1e-7
 
-def tune(features: Tensor, goals: Tensor, sharpnesses: tuple = _SHARPNESSES) -> Tuning:
-    at = _spaced(len(features), _MOST_TO_TUNE)
-    points, centred = features[at].double(), (goals[at] - goals[at].mean(0)).double()
-    if centred.shape[1] > len(centred):  # fewer columns with the same inner products
-        centred = torch.linalg.qr(centred.T, mode="r").R.T
-    tunings, total = [], float(centred.square().sum()) + 1e-12
-    for sharpness in sharpnesses:
-        gamma = sharpness * _usual_gamma(points)
-        values, vectors = torch.linalg.eigh(gaussian_kernel(points, points, gamma))
-        rotated, squares = vectors.T @ centred, vectors.square()
-        for ridge in _RIDGES:
-            inverses = 1 / (values.clamp(min=0) + ridge)
-            residuals = (vectors * inverses) @ rotated / (squares @ inverses).unsqueeze(1)
-            error = float(residuals.square().sum()) / total
-            tunings.append(Tuning(error, gamma.float(), float(ridge)))
-    return min(tunings, key=lambda tuning: tuning.error)
+    def cost(self, data: Dataset) -> float | None:
+        centres = min(len(data.taught), self.most_centres)
+        if not isinstance(data.x, Table) or centres * data.space.size > self.most_cells:
+            return None
+        return self.seconds_per_pair * centres**2
 
+    @on_taught_rows
+    @on_best_scale
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        return self.solve(data)
 
-def fit_kernel(rows: Rows) -> KernelModel:
-    at = _spaced(len(rows.labelled), _MOST_CENTRES)
-    centres, goals = rows.features[rows.labelled[at]], rows.goals[at]
-    tuning, means = tune(centres, goals), goals.mean(0)
-    gram = gaussian_kernel(centres.double(), centres.double(), tuning.gamma)
-    gram.diagonal().add_(tuning.ridge)
-    coefficients = torch.cholesky_solve((goals - means).double(), torch.linalg.cholesky(gram))
-    return _model(rows, centres, tuning.gamma, coefficients.float(), means)
+    def solve(self, data: Dataset) -> KernelModel:
+        at = evenly(len(data.taught), self.most_centres)
+        centres, targets = data.x.values[data.taught[at]], data.targets[at]
+        tuned, means = self.tuning.best(centres, targets), targets.mean(0)
+        gram = gaussian_kernel(centres.double(), centres.double(), tuned.gamma)
+        gram.diagonal().add_(tuned.ridge)
+        coefficients = torch.cholesky_solve((targets - means).double(), torch.linalg.cholesky(gram))
+        return self.model(data, centres, tuned.gamma, coefficients.float(), means)
 
-
-def fit_kernel_recipe(rows: Rows) -> KernelModel:
-    """The recipe with a closed-form learner, on a basis of landmarks. It needs classes."""
-    outcomes, features = rows.outcomes, rows.features
-    landmarks = features[torch.randperm(len(rows))[: min(_LANDMARKS, _MOST_CELLS // len(rows))]]
-    gamma = 2 * _usual_gamma(landmarks)
-    values, vectors = torch.linalg.eigh(
-        gaussian_kernel(landmarks.double(), landmarks.double(), gamma)
-    )
-    kept = values > 1e-5 * values[-1]
-    whitening = (vectors[:, kept] / values[kept].sqrt()).float()
-    basis = gaussian_kernel(features, landmarks, gamma) @ whitening
-    centre = basis.mean(0)
-    basis -= centre
-
-    # The labelled rows weigh at least a tenth of the rest.
-    weights = torch.ones(len(rows), 1)
-    weights[rows.labelled] = max(1, 0.1 * len(rows) / len(rows.labelled))
-    weighted = basis * weights
-    gram = (weighted.T @ basis).double()
-    gram.diagonal().add_(0.002 * len(rows) / len(rows.labelled) + 1e-6 * float(gram.trace()))
-    factor = torch.linalg.cholesky(gram)
-
-    own = outcomes.class_scores(fit_kernel(rows)(features))
-    scores = own / typical_lead(own) + spread_labels(rows, _RECIPE.spreading_steps)
-    targets = ClassTargets(rows, _RECIPE)
-    for _ in range(_ROUNDS):
-        beliefs = targets.beliefs(2 * scores / typical_lead(scores))
-        means = (beliefs * weights).sum(0) / weights.sum()
-        solution = torch.cholesky_solve((weighted.T @ (beliefs - means)).double(), factor).float()
-        scores = basis @ solution + means
-    return _model(rows, landmarks, gamma, whitening @ solution, means - centre @ solution)
-
-
-def _model(
-    rows: Rows, centres: Tensor, gamma: Tensor, coefficients: Tensor, intercepts: Tensor
-) -> KernelModel:
-    outcomes, kernel = rows.outcomes, {"centres": centres, "gamma": gamma}
-    if outcomes.classes is None:
-        return KernelOddsModel(
-            **kernel, coefficients=coefficients, intercepts=intercepts, **readout(rows)
+    def model(
+        self, data: Dataset, centres: Tensor, gamma: Tensor, coefficients: Tensor, means: Tensor
+    ) -> KernelModel:
+        space, kernel = data.space, {"centres": centres, "gamma": gamma}
+        if not isinstance(space, Listed):
+            readout = self.readout.tensors(data)
+            return KernelOddsModel(**kernel, coefficients=coefficients, intercepts=means, **readout)
+        return KernelModel(
+            **kernel,
+            coefficients=space.logits_for(self.stretch * coefficients),
+            intercepts=space.logits_for(self.stretch * means),
         )
-    return KernelModel(
-        **kernel,
-        coefficients=outcomes.logits_for(_STRETCH * coefficients),
-        intercepts=outcomes.logits_for(_STRETCH * intercepts),
-    )
 
 
-def _usual_gamma(points: Tensor) -> Tensor:
-    distances = squared_distances(points, points)
-    return 1 / distances.median().clamp(min=distances.mean() / 10 + 1e-3)
+@dataclass(frozen=True)
+class KernelRecipe:
+    """The recipe with a closed-form learner, on a basis of landmark rows.
 
+    Attributes:
+        first: Gives the scores to start from, beside the labels spread over the graph.
+        lead: Scores are scaled so that the best class usually leads by this.
+        sharpness: The multiple of the usual γ.
+        taught_weight: The rows with evidence weigh at least this share of the rest.
+        ridge: For each row with evidence. `jitter`, a share of the trace, keeps it solvable.
+        least_eigenvalue: Weaker directions of the basis, beside the strongest, are dropped.
+    """
 
-def _spaced(rows: int, most: int) -> Tensor:
-    """Evenly spaced rows, so that a sorted table shows all its classes."""
-    return torch.arange(min(rows, most)) * rows // min(rows, most)
+    name: str = "kernel recipe"
+    first: Kernel = Kernel()
+    recipe: Recipe = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.4, alignment=0.7)
+    rounds: int = 4
+    lead: float = 2.0
+    sharpness: float = 2.0
+    taught_weight: float = 0.1
+    ridge: float = 0.002
+    jitter: float = 1e-6
+    least_eigenvalue: float = 1e-5
+    landmarks: int = 1000
+    most_basis_cells: int = 12_000_000
+    most_cells: int = 5_000_000
+    seconds_per_cell: float = 1e-7
+
+    def cost(self, data: Dataset) -> float | None:
+        suits = isinstance(data.x, Table) and isinstance(data.space, Listed)
+        if not suits or len(data) * data.space.size > self.most_cells:
+            return None
+        return self.seconds_per_cell * len(data) * self._landmarks(data)
+
+    @on_best_scale
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        features, graph = data.x.values, data.x.graph
+        landmarks = features[torch.randperm(len(data))[: self._landmarks(data)]]
+        gamma = self.sharpness * self.first.tuning.usual_gamma(landmarks)
+        whitening = self._whitening(landmarks.double(), gamma)
+        basis = gaussian_kernel(features, landmarks, gamma) @ whitening
+        centre = basis.mean(0)
+        basis -= centre
+
+        weights, rows_for_each = torch.ones(len(data), 1), len(data) / len(data.taught)
+        weights[data.taught] = max(1, self.taught_weight * rows_for_each)
+        weighted = basis * weights
+        gram = (weighted.T @ basis).double()
+        gram.diagonal().add_(self.ridge * rows_for_each + self.jitter * float(gram.trace()))
+        factor = torch.linalg.cholesky(gram)
+
+        own = data.space.scores(self.first.solve(data)(features))
+        scores = own / typical_lead(own) + spread_labels(data, graph, self.recipe.spreading_steps)
+        targets = ClassTargets(data, self.recipe, graph)
+        for _ in range(self.rounds):
+            beliefs = targets.beliefs(self.lead * scores / typical_lead(scores))
+            means = (beliefs * weights).sum(0) / weights.sum()
+            solution = torch.cholesky_solve((weighted.T @ (beliefs - means)).double(), factor)
+            solution = solution.float()
+            scores = basis @ solution + means
+        coefficients, intercepts = whitening @ solution, means - centre @ solution
+        return self.first.model(data, landmarks, gamma, coefficients, intercepts)
+
+    def _landmarks(self, data: Dataset) -> int:
+        return min(self.landmarks, self.most_basis_cells // len(data), len(data))
+
+    def _whitening(self, landmarks: Tensor, gamma: Tensor) -> Tensor:
+        values, vectors = torch.linalg.eigh(gaussian_kernel(landmarks, landmarks, gamma))
+        kept = values > self.least_eigenvalue * values[-1]
+        return (vectors[:, kept] / values[kept].sqrt()).float()

@@ -1,6 +1,7 @@
 """The methods by name. Each is a prior in Eq. 7, with its weight."""
 
 import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,7 +10,10 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
+from semiprior.data.dataset import Dataset
 from semiprior.errors import DataError, SemipriorError, did_you_mean
+from semiprior.evidence.proportions import LabelSample
+from semiprior.inference.listed import Listed
 from semiprior.learners.gaussian import fit_mixture
 from semiprior.priors.entropy import EntropyPrior
 from semiprior.priors.exclusion import ExclusionPrior
@@ -24,76 +28,112 @@ from semiprior.priors.renyi import RenyiPrior
 from semiprior.priors.rule import RulePrior
 from semiprior.priors.weighted import WeightedPrior
 from semiprior.rules import Rules
-from semiprior.training.lessons import RECIPE_WEIGHT, Method
+from semiprior.training.method import Method
 from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe
-from semiprior.training.rows import Rows
-
-_WEIGHT = 0.3
-# A fitted density is far steeper than an entropy.
-_LEARNED_WEIGHT = 0.03
-_TEMPERATURE = 2.0
 
 
-def _on_posterior(prior: Callable[[Rules], Prior]) -> Callable[[Rows], Method]:
-    return lambda rows: Method(prior(rows.rules), _WEIGHT)
+@dataclass(frozen=True)
+class OnPosterior:
+    """A prior that is made from the rules alone."""
+
+    prior: Callable[[Rules], Prior]
+    weight: float = 0.3
+    output: Output = "posterior"
+
+    def __call__(self, data: Dataset) -> Method:
+        return Method(self.prior(data.rules), self.weight, self.output)
 
 
-def _on_independent(prior: Callable[[Rules], Prior]) -> Callable[[Rows], Method]:
+@dataclass(frozen=True)
+class OnIndependent(OnPosterior):
     """The posterior obeys the rules already, so these priors need independent outputs."""
-    return lambda rows: Method(prior(rows.rules), _WEIGHT, "independent")
+
+    output: Output = "independent"
 
 
-def weighted(rows: Rows) -> Method:
-    classes = rows.outcomes.classes
-    if classes is None:
-        by_label = rows.value_proportions.split(rows.outcomes.layout.sizes)
-        factors = dict(zip(rows.rules.labels, by_label, strict=True))
-        prior = WeightedPrior(rows.rules, factors=factors, temperature=_TEMPERATURE)
-    else:
-        labels = classes[:, : rows.known.shape[1]]
-        prior = WeightedPrior(rows.rules, labels, rows.class_proportions, temperature=_TEMPERATURE)
-    return Method(prior, _WEIGHT, "independent")
+@dataclass(frozen=True)
+class WithRecipe:
+    weight: float = 2.0
+
+    def __call__(self, data: Dataset) -> Method:
+        return Method(Recipe(), self.weight)
 
 
-def learned(rows: Rows) -> Method:
-    prior = LearnedPrior(rows.rules).requires_grad_(False)
-    if rows.label_sample is not None:
-        return Method(prior.fit_labels(rows.label_sample), _WEIGHT, "independent")
-    return Method(
-        prior, _LEARNED_WEIGHT, "independent", start=lambda logits: prior.fit(logits[rows.labelled])
-    )
+@dataclass(frozen=True)
+class Weighted:
+    weight: float = 0.3
+    temperature: float = 2.0
+
+    def __call__(self, data: Dataset) -> Method:
+        space, weighted = data.space, partial(WeightedPrior, temperature=self.temperature)
+        if isinstance(space, Listed):
+            prior = weighted(data.rules, space.classes[:, : space.columns], data.proportions)
+        else:
+            by_label = space.layout.probabilities(data.proportions).split(space.layout.sizes)
+            factors = dict(zip(data.rules.labels, by_label, strict=True))
+            prior = weighted(data.rules, factors=factors)
+        return Method(prior, self.weight, "independent")
 
 
-def gaussian(rows: Rows) -> Method:
+@dataclass(frozen=True)
+class Learned:
+    """A density that is fitted to predictions is far steeper than one fitted to labels."""
+
+    weight: float = 0.3
+    weight_if_fitted_to_predictions: float = 0.03
+
+    def __call__(self, data: Dataset) -> Method:
+        prior = LearnedPrior(data.rules).requires_grad_(False)
+        for each in data.evidence:
+            if isinstance(each, LabelSample):
+                return Method(prior.fit_labels(each.assignments), self.weight, "independent")
+        weight = self.weight_if_fitted_to_predictions
+        return Method(prior, weight, "independent", lambda logits: prior.fit(logits[data.labelled]))
+
+
+@dataclass(frozen=True)
+class TwoGaussians:
     """The two classes' separation and shares come from the generative model of Eq. 1."""
-    layout = rows.outcomes.layout
-    shown = layout.one_hot(rows.known)
-    if layout.sizes != [2] or not shown.any(0).all() or rows.features.dim() != 2:
-        raise DataError("the `gaussian` method needs a table with one label, and both its values.")
-    allowed = (shown | ~shown.any(1, keepdim=True)).numpy()
-    mixture, _ = fit_mixture(rows.features.double().numpy(), allowed, "tied", 0.01, 100, 1e-5)
-    gap = mixture.means[1] - mixture.means[0]
-    separation = max(0.1, float(gap @ np.linalg.solve(mixture.covariances[0], gap)) ** 0.5)
-    return Method(GaussianMixturePrior((0, separation), 1, list(mixture.weights)), _LEARNED_WEIGHT)
+
+    weight: float = 0.03
+    least_variance: float = 0.01
+    steps: int = 100
+    tolerance: float = 1e-5
+    least_separation: float = 0.1
+
+    def __call__(self, data: Dataset) -> Method:
+        layout, features = data.space.layout, data.x.values
+        shown = layout.one_hot(data.known)
+        if layout.sizes != [2] or not shown.any(0).all() or features.dim() != 2:
+            raise DataError(
+                "the `gaussian` method needs a table with one label, and both its values."
+            )
+        allowed = (shown | ~shown.any(1, keepdim=True)).numpy()
+        settings = self.least_variance, self.steps, self.tolerance
+        mixture, _ = fit_mixture(features.double().numpy(), allowed, "tied", *settings)
+        gap = mixture.means[1] - mixture.means[0]
+        separation = math.sqrt(gap @ np.linalg.solve(mixture.covariances[0], gap))
+        means = (0, max(separation, self.least_separation))
+        return Method(GaussianMixturePrior(means, 1, list(mixture.weights)), self.weight)
 
 
-METHODS: dict[str, Callable[[Rows], Method]] = {
-    "supervised": lambda rows: Method(),
-    "recipe": lambda rows: Method(Recipe(), RECIPE_WEIGHT),
-    "entropy": _on_posterior(EntropyPrior),
-    "exclusion": _on_posterior(ExclusionPrior),
-    "pseudo-label": _on_posterior(PseudoLabelPrior),
-    "renyi": _on_posterior(RenyiPrior),
-    "semantic": _on_independent(RulePrior),
-    "relaxed": _on_independent(partial(RelaxedPrior, g=lambda t: t * t * (3 - 2 * t))),
-    "noise": _on_independent(partial(NoisePrior, temperature=_TEMPERATURE)),
-    "weighted": weighted,
-    "product": _on_independent(partial(FuzzyPrior, logic="product")),
-    "godel": _on_independent(partial(FuzzyPrior, logic="godel")),
-    "lukasiewicz": _on_independent(partial(FuzzyPrior, logic="lukasiewicz")),
-    "learned": learned,
-    "gaussian": gaussian,
+METHODS: dict[str, Callable[[Dataset], Method]] = {
+    "supervised": lambda data: Method(),
+    "recipe": WithRecipe(),
+    "entropy": OnPosterior(EntropyPrior),
+    "exclusion": OnPosterior(ExclusionPrior),
+    "pseudo-label": OnPosterior(PseudoLabelPrior),
+    "renyi": OnPosterior(RenyiPrior),
+    "semantic": OnIndependent(RulePrior),
+    "relaxed": OnIndependent(partial(RelaxedPrior, g=lambda t: t * t * (3 - 2 * t))),
+    "noise": OnIndependent(NoisePrior),
+    "weighted": Weighted(),
+    "product": OnIndependent(partial(FuzzyPrior, logic="product")),
+    "godel": OnIndependent(partial(FuzzyPrior, logic="godel")),
+    "lukasiewicz": OnIndependent(partial(FuzzyPrior, logic="lukasiewicz")),
+    "learned": Learned(),
+    "gaussian": TwoGaussians(),
 }
 
 
@@ -123,11 +163,15 @@ class Choice:
             return "recipe"
         return self.method if isinstance(self.method, str) else type(self.method).__name__
 
-    def method_for(self, rows: Rows, recipe: Recipe) -> Method:
+    @property
+    def has_prior(self) -> bool:
+        return self.method != "supervised" and self.weight != 0
+
+    def method_for(self, data: Dataset, recipe: Recipe) -> Method:
         if isinstance(self.method, Prior):
-            method = _with_own_prior(self.method, rows)
+            method = _with_own_prior(self.method, data)
         else:
-            method = METHODS[self.name](rows)
+            method = METHODS[self.name](data)
         return replace(
             method,
             prior=recipe if self.name == "recipe" else method.prior,
@@ -136,16 +180,16 @@ class Choice:
         )
 
 
-def _with_own_prior(prior: Prior, rows: Rows) -> Method:
-    if prior.rules is None and len(rows.rules.labels) > 1:
+def _with_own_prior(prior: Prior, data: Dataset) -> Method:
+    if prior.rules is None and len(data.rules.labels) > 1:
         raise SemipriorError("with several labels, the prior must be given the rules too.")
-    if prior.rules is not None and prior.rules.fingerprint != rows.rules.fingerprint:
+    if prior.rules is not None and prior.rules.fingerprint != data.rules.fingerprint:
         raise SemipriorError("the prior's rules have other labels or values than the model's.")
     on_posterior = isinstance(prior, RenyiPrior | ExclusionPrior)
-    if prior.rules is None and rows.rules.width == 1:
+    if prior.rules is None and data.rules.width == 1:
         prior = _TwoClasses(prior)
     frozen = copy.deepcopy(prior).requires_grad_(False)
-    return Method(frozen, _WEIGHT, "posterior" if on_posterior else "independent")
+    return (OnPosterior if on_posterior else OnIndependent)(lambda rules: frozen)(data)
 
 
 class _TwoClasses(Prior):

@@ -1,29 +1,73 @@
 """Labels spread over the graph, with no network. A new row takes its neighbours' scores."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import torch
+from torch import nn
 
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.data.graph import Graph
+from semiprior.inference.listed import Listed
+from semiprior.learners.scaling import on_best_scale
 from semiprior.models.neighbours import NeighbourModel, turned_directions
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
-from semiprior.training.rows import Rows
-
-_MOST_POINTS = 15_000
-_ROUNDS = 3
-_RECIPE = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.3)
+from semiprior.training.run import Run
 
 
-def fit_propagation(rows: Rows) -> NeighbourModel:
-    scores, targets = spread_labels(rows, _RECIPE.spreading_steps), ClassTargets(rows, _RECIPE)
-    for _ in range(_ROUNDS):
-        scores = (targets.beliefs(2 * scores / typical_lead(scores)) + 0.01).log()
-    kept = torch.randperm(len(rows))[:_MOST_POINTS]
-    logits = rows.outcomes.logits_for(scores[kept])
-    axes = rows.graph.axes if rows.graph and rows.graph.axes is not None else torch.empty(0)
-    return NeighbourModel(
-        axes=axes, points=turned_directions(rows.features[kept], axes), logits=logits
-    )
+@dataclass(frozen=True)
+class Propagation:
+    """Poisson learning, and then some rounds of the recipe.
+
+    Attributes:
+        lead: Scores are scaled so that the best class usually leads by this.
+        floor: Is added to each probability before its logarithm is taken.
+        most_points: The model keeps no more rows than this.
+    """
+
+    name: str = "graph"
+    recipe: Recipe = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.3)
+    rounds: int = 3
+    lead: float = 2.0
+    floor: float = 0.01
+    most_points: int = 15_000
+    most_cells: int = 5_000_000
+    seconds_per_cell: float = 4e-7
+
+    def cost(self, data: Dataset) -> float | None:
+        suits = isinstance(data.x, Table) and isinstance(data.space, Listed)
+        cells = len(data) * data.space.size
+        return self.seconds_per_cell * cells if suits and cells <= self.most_cells else None
+
+    def graph(self, data: Dataset) -> Graph:
+        return data.x.graph
+
+    @on_best_scale
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        assert isinstance(data.space, Listed)
+        graph = self.graph(data)
+        scores = spread_labels(data, graph, self.recipe.spreading_steps)
+        targets = ClassTargets(data, self.recipe, graph)
+        for _ in range(self.rounds):
+            scores = (targets.beliefs(self.lead * scores / typical_lead(scores)) + self.floor).log()
+        kept = torch.randperm(len(data))[: self.most_points]
+        axes = torch.empty(0) if graph.axes is None else graph.axes
+        return NeighbourModel(
+            axes=axes,
+            points=turned_directions(data.x.values[kept], axes),
+            logits=data.space.logits_for(scores[kept]),
+        )
 
 
-def fit_whitened_propagation(rows: Rows) -> NeighbourModel:
-    return fit_propagation(replace(rows, graph=rows.whitened_graph))
+@dataclass(frozen=True)
+class WhitenedPropagation(Propagation):
+    """On a graph in which the ways that neighbours often differ count for less."""
+
+    name: str = "whitened graph"
+    most_columns: int = 1024
+
+    def cost(self, data: Dataset) -> float | None:
+        return super().cost(data) if data.x.values.shape[1] <= self.most_columns else None
+
+    def graph(self, data: Dataset) -> Graph:
+        return data.x.whitened_graph

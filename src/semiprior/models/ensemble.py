@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor, nn
 
 
 class Ensemble(nn.Module):
-    """bias + Σ weight · member(scale · features)."""
+    """bias + Σ weight · member(scale · features). A member may be an ensemble itself."""
 
     weights: Tensor
     scale: Tensor
@@ -21,6 +22,17 @@ class Ensemble(nn.Module):
         self.register_buffer("scale", scale)
         self.register_buffer("bias", bias)
         self.eval().requires_grad_(False)
+
+    @classmethod
+    def around(cls, member: nn.Module, scale: Tensor) -> "Ensemble":
+        """A model that was fitted to features times `scale`, made to take the features."""
+        return cls([member], torch.ones(1), scale, torch.zeros(1))
+
+    @property
+    def main_scale(self) -> Tensor:
+        """What the weightiest model multiplies the features by."""
+        main = self.members[int(self.weights.argmax())]
+        return self.scale * main.main_scale if isinstance(main, Ensemble) else self.scale
 
     def forward(self, features: Tensor) -> Tensor:
         total, scaled = self.bias.expand(len(features), -1), features * self.scale

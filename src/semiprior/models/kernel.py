@@ -5,6 +5,7 @@ from torch import Tensor
 
 from semiprior.models.stored import ProbabilityModel, Stored
 
+LEAST_EXPONENT = -30.0  # keeps out subnormal numbers, which are slow
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -30,8 +31,7 @@ class KernelOddsModel(ProbabilityModel, KernelModel):
 
 
 def gaussian_kernel(points: Tensor, centres: Tensor, gamma: Tensor) -> Tensor:
-    # The cap keeps out subnormal numbers, which are slow.
-    return (-gamma * squared_distances(points, centres)).clamp_(-30, 0).exp_()
+    return (-gamma * squared_distances(points, centres)).clamp_(LEAST_EXPONENT, 0).exp_()
 
 
 def squared_distances(points: Tensor, centres: Tensor) -> Tensor:

@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from semiprior.data.graph import NEIGHBOURS
-from semiprior.data.neighbours import directions, nearest
+from semiprior.data.neighbours import NEIGHBOURS, directions, nearest
 from semiprior.inference.proportions import normalised
 from semiprior.models.stored import Stored
 

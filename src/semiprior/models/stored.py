@@ -13,7 +13,7 @@ class Stored(nn.Module):
 
 
 class ProbabilityModel(Stored):
-    """Predicts probabilities like `Rows.goals`, and turns them into logits.
+    """Predicts probabilities like a label space's targets, and turns them into logits.
 
     The log-odds of classes go through `to_logits`. Other probabilities are shaped like the logits
     already, and `to_logits` is empty.

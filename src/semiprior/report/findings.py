@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.decisions.metrics import Scores, score
+from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
+from semiprior.decisions.scores import Scores, score
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
@@ -16,7 +17,6 @@ _MOST_ROWS = 2000
 # With blocks, each row costs a search by the solver.
 _MOST_ROWS_TO_SEARCH = 50
 _MOST_LINES = 25
-_BINS = 10
 
 
 @dataclass(frozen=True)
@@ -26,25 +26,6 @@ class Confusion:
     predicted: str
     rows: int
     of: int
-
-
-@dataclass(frozen=True)
-class Calibration:
-    """For each bin of confidence that has rows: its mean, the share right, and the rows."""
-
-    confidence: np.ndarray
-    right: np.ndarray
-    rows: np.ndarray
-
-    @classmethod
-    def of(cls, confidence: np.ndarray, right: np.ndarray) -> "Calibration":
-        bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-        _, which, rows = np.unique(bins, return_inverse=True, return_counts=True)
-        return cls(np.bincount(which, confidence) / rows, np.bincount(which, right) / rows, rows)
-
-    @property
-    def error(self) -> float:
-        return float(np.average(np.abs(self.confidence - self.right), weights=self.rows))
 
 
 @dataclass(frozen=True)
@@ -108,7 +89,8 @@ def _held_out(
     if model.held_out_ is None:
         return None
     some = _spaced(np.arange(len(model.held_out_.positions)), most)
-    at, logits = model.held_out_.positions.numpy()[some], model.held_out_.logits[some]
+    at = model.used_rows_[model.held_out_.positions.numpy()[some]]
+    logits = model.held_out_.logits[some]
     rules, rows, truth = model.rules_, features.iloc[at], labels.iloc[at]
     predicted = predictions_from(
         rules, model.form_, logits, model.known_cells(rows), skip=True, decode=True

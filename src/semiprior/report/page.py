@@ -8,8 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.report import plots
 from semiprior.report.findings import findings_of
+from semiprior.selection.comparison import MethodScore
 from semiprior.tables.places import table_name
-from semiprior.training.comparison import MethodScore
 
 _MOST_LABELS = 50
 

@@ -9,29 +9,31 @@ from sklearn.cluster import KMeans
 from torch import Tensor
 
 from semiprior.data import validation
-from semiprior.estimators import intake
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import features_of
+from semiprior.data.neighbours import spaced
+from semiprior.data.pool import LIMITS
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.evidence.labels import Labels
 from semiprior.inference.factored import Factored
+from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.progress import Progress
-from semiprior.training import views
-from semiprior.training.candidates import candidates_for
-from semiprior.training.checkpoint import Checkpoint
-from semiprior.training.distributed import Processes
-from semiprior.training.folds import make_folds
-from semiprior.training.loop import Run, outputs_of
-from semiprior.training.outcomes import Outcomes
-from semiprior.training.rows import Rows
-from semiprior.training.stacking import combined, stack
-from semiprior.training.trials import try_out
-from semiprior.training.workshop import Plan, workshop_for
+from semiprior.selection.budget import Plan
+from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.splits import Folds
+from semiprior.selection.stacking import Stacking, combined
+from semiprior.training.loop import outputs_of
+from semiprior.training.run import Run
 
 _UNUSABLE = UNKNOWN - 1
 _MOST_ROWS = 10_000
 _MOST_UNLABELLED_TO_CHECK = 5000
 _DOUBTFUL_FOR_EACH = 10
 _CHECKERS = ("network", "kernel", "trees", "graph")
+_CHECKERS_STEPS = (120, 300)  # between these, one for each row
+_MOST_STACKED = 2000
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def worth_labelling(
     groups = layout.grouped(layout.probabilities(posterior.mean))
     doubt = np.sum([_doubt(group).numpy() for group in groups], axis=0).clip(min=1e-9)
     doubtful = np.argsort(-doubt, kind="stable")[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)]
-    points = (features * model.network_.scale)[doubtful].flatten(1).numpy()
+    points = (features * model.network_.main_scale)[doubtful].flatten(1).numpy()
     chosen = doubtful[_typical(points, doubt[doubtful], count)]
     posterior = Factored(model.rules_).posterior(logits[chosen], known[at[chosen]])
     posterior = posterior.given(known[at[chosen]])
@@ -79,16 +81,21 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     The probabilities are those of the labels as given, and 0 where they break the rules.
     """
     rules, (known, broken) = model.rules_, _known(model, table)
-    outcomes, usable = Outcomes(rules, len(table)), np.flatnonzero((known != _UNUSABLE).all(axis=1))
-    has_label = outcomes.is_known(torch.from_numpy(known[usable])).any(1).numpy()
+    space, usable = (
+        LIMITS.space(rules, len(table)),
+        np.flatnonzero((known != _UNUSABLE).all(axis=1)),
+    )
+    has_label = space.is_known(torch.from_numpy(known[usable])).any(1).numpy()
     positions, logits = broken[:0], torch.empty(0, rules.width)
     if has_label.any() and count:
-        most = min(_MOST_UNLABELLED_TO_CHECK, intake.most_unlabelled(outcomes, table.shape[1]))
-        pool = intake.pool(usable, has_label, most, seed=0)
-        rows = Rows(outcomes, model.encoded(table, pool), torch.from_numpy(known[pool]))
-        held_out, logits = _cross_fitted(rows, model)
+        most = min(_MOST_UNLABELLED_TO_CHECK, LIMITS.unlabelled_of_table(space, table.shape[1]))
+        pool = LIMITS.pool(usable, has_label, most, seed=0)
+        values, units = model.encoded(table, pool), model.encoder_.units
+        features = features_of(values, is_table=model.network is None, units=units)
+        data = Dataset(space, features, (Labels(space, torch.from_numpy(known[pool])),))
+        held_out, logits = _cross_fitted(data, model)
         positions = pool[held_out.numpy()]
-    log_probs = outcomes.model.posterior(logits, known[positions]).log_prob(known[positions])
+    log_probs = space.posterior(logits, known[positions]).log_prob(known[positions])
     first = log_probs.argsort(stable=True)[:count].numpy()
     first = first[~np.isin(positions[first], broken)]
     if len(broken):
@@ -98,7 +105,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     else:
         logits = logits[first]
     chosen = np.concatenate([broken, positions[first]])[:count]
-    best = outcomes.model.posterior(logits[:count], known[chosen]).mode.numpy()
+    best = space.posterior(logits[:count], known[chosen]).mode.numpy()
     chances = np.concatenate([np.zeros(len(broken)), log_probs[first].exp().numpy()])[:count]
     own = validation.without_labels(rules, known[chosen]) == known[chosen]
     differs = (~own & (best != known[chosen])).any(axis=1) | np.isin(chosen, broken)
@@ -135,21 +142,15 @@ def _typical(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
     return nearest_first[firsts][np.argsort(-sizes, kind="stable")]
 
 
-def _cross_fitted(rows: Rows, model: SemiSupervisedClassifier) -> tuple[Tensor, Tensor]:
+def _cross_fitted(data: Dataset, model: SemiSupervisedClassifier) -> tuple[Tensor, Tensor]:
     """Every labelled row's logits from quick models that were fitted without it."""
     progress = Progress("Checking the labels", 1, show=model.verbose)
-    with torch.random.fork_rng([]), torch.enable_grad(), progress:
-        run = Run(0, Processes(), Checkpoint(), progress)
-        run.reseed("folds")
-        if not (folds := make_folds(rows, every_row=True)):
-            return rows.labelled[:0], torch.empty(0, rows.rules.width)
-        units = None if views.are_images(rows.features) else model.network_.scale
-        shop = workshop_for(rows, Plan(model.network, steps=min(300, max(120, len(rows)))), units)
-        shop = shop.with_graph(whitened_too=False) if len(rows.unlabelled) else shop
-        candidates = candidates_for(shop, output=None, weight=None)
-        candidates = [each for each in candidates if each.name in _CHECKERS]
-        progress.retotal(len(folds) * sum(each.steps for each in candidates))
-        trials = try_out(shop.rows, candidates, folds, run)
-        some = trials.among(views.sample_of(torch.arange(len(trials.folds)), 2000))
-        weights = stack(shop.rows, some, [each.name for each in candidates])
-    return trials.positions, combined(trials, weights)
+    with Run(0, progress=progress).started() as run:
+        if not (splits := Folds(enough_rows=np.inf).splits(data, run)):
+            return data.labelled[:0], torch.empty(0, data.space.width)
+        wishes = Wishes(network=model.network, steps=int(np.clip(len(data), *_CHECKERS_STEPS)))
+        learners = [each for each in default_learners(data, wishes) if each.name in _CHECKERS]
+        trials = cross_fit(Plan(learners, splits), data, run, control=False).given
+        assert trials is not None
+        some = trials.among(spaced(torch.arange(len(trials.rows)), _MOST_STACKED))
+        return trials.rows, combined(trials, Stacking().weights(data, some))

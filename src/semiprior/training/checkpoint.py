@@ -8,10 +8,7 @@ from torch import Tensor
 from semiprior.errors import ModelFileError
 from semiprior.tensor_file import Format, read_tensors, write_tensors
 
-FORMAT = Format("semiprior checkpoint", version=1, noun="checkpoint", cure="Fit without --resume.")
-
-_SECONDS = 3.0
-_TIME_PER_WRITE = 30
+FORMAT = Format("semiprior checkpoint", version=2, noun="checkpoint", cure="Fit without --resume.")
 
 State = dict[str, Tensor]
 
@@ -22,15 +19,19 @@ class Checkpoint:
     `fingerprint` stands for the rows and the settings: another fit's states are of no use.
     """
 
+    # Writes are at least so far apart, and so many times as far as the last one took.
+    seconds, time_per_write = 3.0, 30
+
     def __init__(self, path: Path | None = None, fingerprint: str = "", writes: bool = True):
         self._path, self._fingerprint = path, fingerprint
         self._writes = writes and path is not None
-        self._due = time.monotonic() + _SECONDS
+        self._due = time.monotonic() + self.seconds
         self.states: dict[str, State] = {}
+        self.version = FORMAT.version  # of the file that was read
 
     def read(self) -> None:
         assert self._path is not None
-        description, tensors = read_tensors(self._path, FORMAT)
+        self.version, description, tensors = read_tensors(self._path, FORMAT)
         if description["fingerprint"] != self._fingerprint:
             raise ModelFileError(
                 f"{self._path}: this checkpoint is of a fit with another table, rules or options. "
@@ -57,4 +58,4 @@ class Checkpoint:
             }
             write_tensors(self._path, FORMAT, {"fingerprint": self._fingerprint}, tensors)
             now = time.monotonic()
-            self._due = now + max(_SECONDS, _TIME_PER_WRITE * (now - start))
+            self._due = now + max(self.seconds, self.time_per_write * (now - start))

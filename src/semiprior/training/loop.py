@@ -1,7 +1,6 @@
 """The one training loop, for every method."""
 
 import copy
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -9,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import DataError
-from semiprior.progress import Progress
-from semiprior.training.checkpoint import Checkpoint, State
+from semiprior.training.checkpoint import State
 from semiprior.training.distributed import Processes
+from semiprior.training.run import Run
 
 Augment = Callable[[Tensor], Tensor]
 
@@ -20,7 +19,15 @@ _ROWS_AT_ONCE = 1024
 
 @dataclass(frozen=True)
 class Schedule:
-    """`cooling` is the share of the steps, at the end, over which the learning rate falls to 0."""
+    """How a network is trained.
+
+    Attributes:
+        averaging: The decay of the weights' moving average. It gets halfway to 1 after
+            `averaging_delay` steps, so that the random start is soon forgotten.
+        warm_up: The share of the steps, at the start, that use only labelled rows.
+        cooling: The share, at the end, over which the learning rate falls to 0.
+        refreshes: How often the unlabelled rows' targets are made.
+    """
 
     steps: int = 500
     labelled_batch: int = 64
@@ -28,6 +35,7 @@ class Schedule:
     learning_rate: float = 3e-3
     weight_decay: float = 0.01
     averaging: float = 0.98
+    averaging_delay: int = 4
     warm_up: float = 0.1
     cooling: float = 0.0
     refreshes: int = 12
@@ -44,6 +52,9 @@ class Schedule:
         first = int(self.warm_up * self.steps)
         return max(0.0, (step + 1 - first) / (self.steps - first))
 
+    def decay(self, step: int) -> float:
+        return min(self.averaging, step / (step + self.averaging_delay))
+
     def rate(self, step: int) -> float:
         left = 1 - step / self.steps
         return self.learning_rate * (left / self.cooling if left < self.cooling else 1)
@@ -54,8 +65,8 @@ class Lesson:
     """What the loop learns from.
 
     Attributes:
-        loss: Takes the outputs of a batch's labelled rows and their places in `labelled`, the
-            outputs and positions of its unlabelled rows, and the share of the latter's weight.
+        loss: Takes the outputs and positions of a batch's labelled rows, the same of its
+            unlabelled rows, and the share of the latter's weight.
         refresh: Is given every row's outputs now and then, and told if that is the first time.
         memory: What `refresh` keeps from one time to the next.
     """
@@ -68,46 +79,37 @@ class Lesson:
     memory: nn.Module = field(default_factory=nn.Module)
 
 
-@dataclass(frozen=True)
-class Run:
-    """What the networks of one fit share."""
-
-    seed: int
-    processes: Processes
-    checkpoint: Checkpoint
-    progress: Progress
-
-    def reseed(self, name: str) -> int:
-        """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""
-        seed = zlib.crc32(f"{self.seed} {name}".encode())
-        torch.manual_seed(seed)
-        return seed
-
-
 def train(
-    network: nn.Module, lesson: Lesson, schedule: Schedule, augment: Augment, run: Run, name: str
+    network: nn.Module,
+    lesson: Lesson,
+    schedule: Schedule,
+    augment: Augment,
+    run: Run,
+    *,
+    seeds: str,
+    entry: str,
 ) -> nn.Module:
-    """Train the network, and return a copy with the moving average of its weights."""
-    processes = run.processes
+    """Train the network, and return a copy with the moving average of its weights.
+
+    `seeds` names its random draws, and `entry` its place in the checkpoint.
+    """
+    processes, periods = run.processes, schedule.periods()
     trainee = _Trainee(network.to(processes.device), lesson, schedule)
-    done = trainee.restore(run.checkpoint.states.get(name))
+    done = trainee.restore(run.checkpoint.states.get(entry))
     shared = processes.synchronised(network)
-    for number, period in enumerate(schedule.periods()):
-        if number < done:
-            run.progress.advance(len(period))
-            continue
+    for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
-            run.checkpoint.keep(name, trainee.state(number))
-        run.reseed(f"{name} {number}")
+            run.checkpoint.keep(entry, trainee.state(number))
+        run.reseed(f"{seeds} {number}")
         if number and lesson.refresh and len(lesson.unlabelled):
             mine = processes.share(lesson.features)
             outputs = outputs_of(network.eval(), mine, processes.device)
             lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
         network.train()
-        for step in period:
+        for step in periods[number]:
             trainee.learn(_loss(shared, lesson, schedule, augment, processes, step), step)
-            run.progress.advance()
-    run.checkpoint.keep(name, trainee.result(len(schedule.periods())))
+            run.progress.reach((step + 1) / schedule.steps)
+    run.checkpoint.keep(entry, trainee.result(len(periods)))
     return trainee.average.cpu()
 
 
@@ -120,15 +122,15 @@ def _loss(
     step: int,
 ) -> Tensor:
     share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
-    places = processes.share(torch.randint(len(lesson.labelled), (schedule.labelled_batch,)))
-    others = lesson.unlabelled[:0]
+    drawn = torch.randint(len(lesson.labelled), (schedule.labelled_batch,))
+    labelled, others = lesson.labelled[processes.share(drawn)], lesson.unlabelled[:0]
     if share:
         drawn = torch.randint(len(lesson.unlabelled), (schedule.unlabelled_batch,))
         others = lesson.unlabelled[processes.share(drawn)]
-    batch = lesson.features.index_select(0, torch.cat([lesson.labelled[places], others]))
+    batch = lesson.features.index_select(0, torch.cat([labelled, others]))
     outputs = network(augment(batch.to(processes.device))).cpu()
-    of_labelled, of_others = outputs.split([len(places), len(others)])
-    return lesson.loss(of_labelled, places, of_others, others, share)
+    of_labelled, of_others = outputs.split([len(labelled), len(others)])
+    return lesson.loss(of_labelled, labelled, of_others, others, share)
 
 
 class _Trainee:
@@ -159,7 +161,7 @@ class _Trainee:
         self._optimiser.step()
         with torch.no_grad():
             for ours, theirs in self._weights:
-                ours.lerp_(theirs, 1 - min(self._schedule.averaging, step / (step + 4)))
+                ours.lerp_(theirs, 1 - self._schedule.decay(step))
             if self._has_buffers:
                 buffers = self._modules["network"].buffers()
                 for our_buffer, their_buffer in zip(self.average.buffers(), buffers, strict=True):
@@ -179,9 +181,14 @@ class _Trainee:
 
     def restore(self, state: State | None) -> int:
         """Take up a stored state, and return how many periods it has behind it."""
-        if state is None:
+        own = self._modules.state_dict()
+        layers = {key for key in own if key.startswith("average.")}
+        # An earlier release may have chosen other sizes, or other steps.
+        if state is None or any(k not in state or state[k].shape != own[k].shape for k in layers):
             return 0
         self._modules.load_state_dict(state, strict=False)
+        if not any(key.startswith("network.") for key in state):
+            return len(self._schedule.periods())
         stored = self._optimiser.state_dict()
         for key, value in state.items():
             if key.startswith("optimiser."):

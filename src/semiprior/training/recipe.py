@@ -5,10 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semiprior.inference.proportions import TINY, align, normalised
-from semiprior.training.rows import Rows
+from semiprior.data.dataset import Dataset
+from semiprior.data.graph import Graph
+from semiprior.inference.listed import Listed
+from semiprior.inference.proportions import TINY, align
 
-_LEAST_MARGINAL = 1e-4
+# Where most rows have no lead at all, this share of the mean lead stands in for the usual one.
+_LEAST_LEAD = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,86 +37,91 @@ class Recipe:
 
 
 class ClassTargets:
-    """Targets where the valid labels can be listed, and so treated as classes."""
+    """Targets where the valid labels are listed. Without a graph, nothing is smoothed."""
 
-    def __init__(self, rows: Rows, recipe: Recipe) -> None:
-        self._rows, self._recipe = rows, recipe
+    def __init__(self, data: Dataset, recipe: Recipe, graph: Graph | None) -> None:
+        assert isinstance(data.space, Listed)
+        self._data, self._space, self._recipe, self._graph = data, data.space, recipe, graph
         self._spread: Tensor | float = 0.0
-        if recipe.spreading and rows.graph:
-            self._spread = recipe.spreading * spread_labels(rows, recipe.spreading_steps)
+        if recipe.spreading and graph:
+            self._spread = recipe.spreading * spread_labels(data, graph, recipe.spreading_steps)
 
     def __call__(self, logits: Tensor) -> Tensor:
-        outcomes = self._rows.outcomes
-        return self.beliefs(outcomes.class_scores(logits)) @ outcomes.vectors
+        return self.beliefs(self._space.scores(logits)) @ self._space.vectors
 
     def beliefs(self, class_scores: Tensor) -> Tensor:
-        recipe, rows = self._recipe, self._rows
-        beliefs = start = self._reset((class_scores + self._spread).softmax(1) + TINY)
-        if rows.graph and recipe.smoothing:
+        data, recipe, graph = self._data, self._recipe, self._graph
+        start = (class_scores + self._spread).softmax(1) + TINY
+        beliefs = start = data.pooled(start, torch.arange(len(data)))
+        if graph and recipe.smoothing:
             for _ in range(recipe.smoothing_steps):
-                beliefs = self._reset(start.lerp(rows.graph.averaged(beliefs), recipe.smoothing))
+                beliefs = self._held(start.lerp(graph.averaged(beliefs), recipe.smoothing))
         # The floor keeps out subnormal numbers, which are slow.
         sharp = (beliefs.clamp(min=TINY).log() / recipe.temperature).softmax(1).clamp(min=TINY)
         aligned = align(
             sharp,
-            rows.class_proportions,
+            data.proportions,
             strength=recipe.alignment,
             steps=recipe.alignment_steps,
             slack=recipe.slack,
         )
-        return self._reset(aligned)
+        return self._held(aligned)
 
-    def _reset(self, beliefs: Tensor) -> Tensor:
+    def _held(self, beliefs: Tensor) -> Tensor:
         """Keep each labelled row to the classes that its labels allow."""
-        labelled = self._rows.labelled
-        beliefs[labelled] = normalised((beliefs[labelled] + TINY) * self._rows.allowed)
+        labelled = self._data.labelled
+        beliefs[labelled] = self._data.pooled(beliefs[labelled], labelled, only_gold=True)
         return beliefs
 
 
+@dataclass(frozen=True)
 class MarginalTargets:
-    """Targets under any rules. Each step moves the logits, so the targets stay valid marginals."""
+    """Targets under any rules. Each step moves the logits, so the targets stay valid marginals.
 
-    def __init__(self, rows: Rows, recipe: Recipe) -> None:
-        self._rows, self._recipe = rows, recipe
-        self._layout = rows.outcomes.layout
+    Attributes:
+        damping: Labels that the rules tie together all move for one cause, so that a full step of
+            alignment overshoots.
+        doubt: A marginal that is small beside this moves little.
+    """
+
+    data: Dataset
+    recipe: Recipe
+    graph: Graph | None
+    damping: float = 0.7
+    doubt: float = 1e-4
 
     def __call__(self, logits: Tensor) -> Tensor:
-        recipe, rows = self._recipe, self._rows
-        if rows.graph and recipe.smoothing:
-            beliefs = start = self._marginals(logits)
+        data, recipe, space = self.data, self.recipe, self.data.space
+        own = self._marginals(logits)
+        beliefs = start = data.pooled(own.clone(), torch.arange(len(data)))
+        if self.graph and recipe.smoothing:
             for _ in range(recipe.smoothing_steps):
-                beliefs = start.lerp(rows.graph.averaged(beliefs), recipe.smoothing)
-                beliefs[rows.labelled] = start[rows.labelled]
-            logits = logits + self.shift(start, beliefs)
-        logits = logits / recipe.temperature
+                beliefs = start.lerp(self.graph.averaged(beliefs), recipe.smoothing)
+                beliefs[data.labelled] = start[data.labelled]
+        logits = (logits + space.shift(own, beliefs, self.doubt)) / recipe.temperature
         for _ in range(recipe.alignment_steps):
-            means = self._marginals(logits).mean(0)
-            # Labels that the rules tie together all move for one cause, so full steps overshoot.
-            logits = logits + 0.7 * recipe.alignment * self.shift(means, rows.value_proportions)
-        return self._layout.at_logits(self._marginals(logits))
-
-    def shift(self, present: Tensor, wanted: Tensor) -> Tensor:
-        """The change of logits that would take independent labels from `present` to `wanted`."""
-        ratio = (wanted.clamp(min=0) + _LEAST_MARGINAL) / (present.clamp(min=0) + _LEAST_MARGINAL)
-        return self._layout.logits(ratio.log())
+            shift = space.shift(self._marginals(logits).mean(0), data.proportions, self.doubt)
+            logits = logits + self.damping * recipe.alignment * shift
+        return self._marginals(logits)
 
     def _marginals(self, logits: Tensor) -> Tensor:
-        known = self._rows.known
-        posterior = self._rows.outcomes.model.posterior(logits, known)
-        return self._layout.probabilities(posterior.given(known).mean)
+        known = self.data.known
+        return self.data.space.posterior(logits, known).given(known).mean
 
 
-def targets_for(rows: Rows, recipe: Recipe) -> ClassTargets | MarginalTargets:
-    return (MarginalTargets if rows.outcomes.classes is None else ClassTargets)(rows, recipe)
+def targets_for(
+    data: Dataset, recipe: Recipe, graph: Graph | None
+) -> ClassTargets | MarginalTargets:
+    kind = ClassTargets if isinstance(data.space, Listed) else MarginalTargets
+    return kind(data, recipe, graph)
 
 
-def spread_labels(rows: Rows, steps: int) -> Tensor:
-    """Class scores from the graph and the labels alone. Each class's labels weigh its π in all."""
-    assert rows.graph is not None
-    weights = rows.goals / rows.goals.sum(0).clamp(min=1) * rows.class_proportions
-    sources = torch.zeros(len(rows), weights.shape[1])
-    sources[rows.labelled] = weights - weights.sum(1, keepdim=True) * weights.sum(0) / weights.sum()
-    scores = rows.graph.spread(sources, steps)
+def spread_labels(data: Dataset, graph: Graph, steps: int) -> Tensor:
+    """Class scores from the graph and the evidence alone. Each class's rows weigh its π in all."""
+    weights = data.targets / data.targets.sum(0).clamp(min=1) * data.proportions
+    sources = torch.zeros(len(data), weights.shape[1])
+    sources[data.taught] = weights - weights.sum(1, keepdim=True) * weights.sum(0) / weights.sum()
+    scores = graph.spread(sources, steps)
     return scores / typical_lead(scores)
 
 
@@ -121,4 +129,4 @@ def typical_lead(class_scores: Tensor) -> Tensor:
     """By how much the best class usually leads the next: a scale for scores that have none."""
     best = class_scores.topk(min(2, class_scores.shape[1])).values
     leads = best[:, 0] - best[:, -1]
-    return leads.median().clamp(min=leads.mean() / 10 + TINY)
+    return leads.median().clamp(min=_LEAST_LEAD * leads.mean() + TINY)

@@ -1,4 +1,4 @@
-"""What `fit` is given besides X: checking it, and choosing the rows to learn from."""
+"""What `fit` is given besides X, checked and turned into numbers."""
 
 import warnings
 from collections.abc import Mapping
@@ -11,16 +11,14 @@ from torch import Tensor
 
 from semiprior.data import labels, validation
 from semiprior.errors import DataError, counted, did_you_mean, some_of
+from semiprior.evidence.evidence import Evidence
+from semiprior.evidence.proportions import LabelSample, Shares
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.logic.core.truth import Assignments
 from semiprior.priors.weighted import value_weights
 from semiprior.rules import Rules
 from semiprior.tables.places import row_name, table_name
-from semiprior.training.outcomes import Outcomes
-
-# Training has too few steps to see more rows than this.
-MOST_LABELLED, MOST_UNLABELLED = 100_000, 60_000
 
 
 def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.DataFrame:
@@ -48,23 +46,9 @@ def checked_rows(
         if len(rows):
             places = some_of([row_name(frame, row) for row in rows], 5)
             skipped = what.format(counted(len(rows), "row"))
-            warnings.warn(f"{table_name(frame)}: skipped {skipped}: {places}.", stacklevel=4)
+            warnings.warn(f"{table_name(frame)}: skipped {skipped}: {places}.", stacklevel=5)
     usable = np.delete(np.arange(len(frame)), impossible)
     return known, usable, np.union1d(cleared, impossible)
-
-
-def most_unlabelled(outcomes: Outcomes, columns: int) -> int:
-    """How many unlabelled rows of a table the recipe can afford to make targets for."""
-    outputs = outcomes.layout.states if outcomes.classes is None else len(outcomes.classes)
-    by_size = max(2000, min(2_500_000 // outputs, 12_000_000 // columns))
-    return min(MOST_UNLABELLED, by_size, max(500, 50_000_000 // (1 + outcomes.rules.edges)))
-
-
-def pool(usable: np.ndarray, has_label: np.ndarray, unlabelled: int, seed: int) -> np.ndarray:
-    """The rows to learn from: all, or past the limits a random part."""
-    random = np.random.default_rng(seed)
-    parts = [(usable[has_label], MOST_LABELLED), (usable[~has_label], unlabelled)]
-    return np.sort(np.concatenate([random.permutation(rows)[:most] for rows, most in parts]))
 
 
 def label_sample(rules: Rules, sample: pd.DataFrame | None, *, skip: bool) -> Tensor | None:
@@ -96,6 +80,11 @@ def shares(rules: Rules, form: labels.LabelForm, proportions: Any) -> dict[str, 
             weights = weights[np.argsort(np.argsort(form.spellings[name]))]
         found[name] = weights / weights.sum()
     return found
+
+
+def on_proportions(sample: Tensor | None, by_label: dict[str, Tensor]) -> list[Evidence]:
+    evidence: list[Evidence] = [] if sample is None else [LabelSample(sample)]
+    return [*evidence, Shares(by_label)] if by_label else evidence
 
 
 def group_numbers(groups: Any, rows: int) -> Tensor | None:

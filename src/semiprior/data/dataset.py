@@ -1,0 +1,151 @@
+"""The rows that a learner is given."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+
+from semiprior.data.features.kinds import Features
+from semiprior.data.labels import LabelForm
+from semiprior.evidence.evidence import Evidence
+from semiprior.evidence.labels import Labels
+from semiprior.inference.label_space import Belief, LabelSpace
+from semiprior.rules import Rules
+from semiprior.tensor_file import checksum
+
+Thing = TypeVar("Thing")
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Features, and all that is known about the rows' labels.
+
+    Attributes:
+        evidence: The `Labels` first. A later kind has the last word on π.
+        groups: A number for each row. Rows that share one are held out together.
+        form: How the user spelt the labels, for messages.
+    """
+
+    space: LabelSpace
+    x: Features
+    evidence: tuple[Evidence, ...]
+    groups: Tensor | None = None
+    form: LabelForm | None = None
+    _memory: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.x.values)
+
+    def take(self, rows: Tensor) -> "Dataset":
+        evidence = tuple(each.take(rows) for each in self.evidence)
+        groups = None if self.groups is None else self.groups[rows]
+        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form)
+
+    def with_evidence(self, *more: Evidence) -> "Dataset":
+        return replace(self, evidence=(*self.evidence, *more))
+
+    def once(self, key: object, make: Callable[[], Thing]) -> Thing:
+        """What `make` gives for these rows, kept for the next learner that asks."""
+        if key not in self._memory:
+            self._memory[key] = make()
+        return self._memory[key]
+
+    def made(self, thing: object) -> bool:
+        """Whether `once` gave it, so that it depends on no other rows."""
+        return any(thing is each for each in self._memory.values())
+
+    def fingerprint(self, settings: str) -> str:
+        """A digest of all that a fit with these settings depends on."""
+        tensors = {"features": self.x.values}
+        if self.groups is not None:
+            tensors["groups"] = self.groups
+        for each in self.evidence:
+            tensors |= each.tensors()
+        source = self.rules.source
+        return checksum(repr((settings, source.text, source.attachments)), tensors)
+
+    @property
+    def rules(self) -> Rules:
+        return self.space.rules
+
+    @property
+    def known(self) -> Tensor:
+        """Each row's inputs and gold labels, with −1 for unknown."""
+        labels = self.evidence[0]
+        assert isinstance(labels, Labels)
+        return labels.known
+
+    @cached_property
+    def inputs(self) -> Tensor:
+        """What a prediction may use of `known`."""
+        return self.space.inputs(self.known, torch.empty(len(self), 0))
+
+    @cached_property
+    def labelled(self) -> Tensor:
+        """The rows with some gold label."""
+        return self._covered_by([each for each in self.evidence if each.is_gold])
+
+    @cached_property
+    def taught(self) -> Tensor:
+        """The rows with evidence of any kind."""
+        return self._covered_by([*self.evidence])
+
+    @cached_property
+    def unlabelled(self) -> Tensor:
+        """The rows that lack some label. A partly labelled row is in `labelled` too."""
+        return (~self.space.is_known(self.known).all(1)).nonzero()[:, 0]
+
+    @property
+    def labelled_part(self) -> "Dataset":
+        return self._part(self.labelled)
+
+    @property
+    def taught_part(self) -> "Dataset":
+        return self._part(self.taught)
+
+    @cached_property
+    def proportions(self) -> Tensor:
+        """π: the mean target of all rows, as far as the evidence tells."""
+        proportions = self.space.observed(self.known[:0]).proportions()
+        for each in self.evidence:
+            proportions = each.proportions(self.space, proportions)
+        return proportions
+
+    @property
+    def proportions_sample_size(self) -> int:
+        """How many rows' worth is known of π from elsewhere. With 0, it is the labelled rows'."""
+        return min((each.sample_size for each in self.evidence if each.sample_size), default=0)
+
+    @cached_property
+    def targets(self) -> Tensor:
+        """For each taught row, all its evidence pooled with π."""
+        return self.pooled(self.proportions.repeat(len(self.taught), 1), self.taught)
+
+    @cached_property
+    def base_logits(self) -> Tensor:
+        """The logits of a model that sees no features."""
+        return self.space.logits(self.proportions, len(self.taught))
+
+    def pooled(self, targets: Tensor, rows: Tensor, *, only_gold: bool = False) -> Tensor:
+        """These rows' targets in the light of their evidence. It changes `targets` in place."""
+        for each in sorted(self.evidence, key=lambda each: each.is_gold):
+            at = each.covers(rows).nonzero()[:, 0]
+            if len(at) and (each.is_gold or not only_gold):
+                targets[at] = each.update(self.space, targets[at], self.inputs[rows[at]], rows[at])
+        return targets
+
+    def belief(self, logits: Tensor, rows: Tensor | slice = slice(None)) -> Belief:
+        return self.space.belief(logits, self.inputs[rows])
+
+    def _covered_by(self, evidence: list[Evidence]) -> Tensor:
+        rows = torch.arange(len(self))
+        return rows[torch.stack([each.covers(rows) for each in evidence]).any(0)]
+
+    def _part(self, rows: Tensor) -> "Dataset":
+        # The labelled rows are among the taught ones, so their number tells the parts apart.
+        if len(rows) == len(self):
+            return self
+        return self.once(("part", len(rows)), lambda: self.take(rows))

@@ -1,0 +1,99 @@
+"""From X, in any of its forms, to the numbers that a model takes."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from semiprior.data.arrays import as_frame, dense
+from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
+from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.errors import DataError
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What `fit` learnt of X's columns.
+
+    Attributes:
+        features: None where X is an array that goes to the network as it is.
+        names: The columns' names, if X came with any.
+        owner: The estimator's name, for messages.
+    """
+
+    features: list[Feature] | None
+    names: list[str]
+    row_shape: list[int]
+    owner: str
+
+    @classmethod
+    def for_array(cls, X: Any, owner: str) -> "Encoder":
+        return cls(None, [], list(dense(X).shape[1:]), owner)
+
+    @classmethod
+    def for_table(
+        cls,
+        X: Any,
+        owner: str,
+        *,
+        keeps_order: bool,
+        labels: Collection[str] = (),
+        categorical: Collection[str] = (),
+        embedded: Mapping[str, Embedded] | None = None,
+    ) -> "Encoder":
+        frame, names = as_frame(X), []
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            frame = frame.drop(columns=list(labels), errors="ignore")
+            names = list(frame.columns)
+        features = learn_features(frame, categorical, embedded or {})
+        if names and not keeps_order:
+            # Random weights fall on columns by position, which must not decide the model.
+            features.sort(key=lambda feature: _natural(feature.name))
+        return cls(features, names, [frame.shape[1]], owner)
+
+    @property
+    def count(self) -> int:
+        return int(np.prod(self.row_shape))
+
+    @property
+    def units(self) -> Tensor | None:
+        """The features' deviations before they were standardised, if all are numbers."""
+        units = units_of(self.features) if self.features else None
+        return None if units is None else torch.from_numpy(units)
+
+    def table(self, X: Any) -> pd.DataFrame:
+        """X under the names it was fitted with. An array for a network has no columns."""
+        if self.features is None:
+            return pd.DataFrame(index=range(len(dense(X))))
+        frame = as_frame(X)
+        if isinstance(X, pd.DataFrame) and self.names:
+            return frame
+        if frame.shape[1] != self.count:
+            raise DataError(
+                f"X has {frame.shape[1]} features, but {self.owner} is expecting {self.count} "
+                "features as input."
+            )
+        return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
+
+    def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
+        """The rows at these positions, or all."""
+        if self.features is not None:
+            return torch.from_numpy(encode_features(self.features, self.table(X), rows, embedder))
+        array = dense(X)
+        if list(array.shape[1:]) != self.row_shape:
+            shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape,)}"
+            raise DataError(f"a row of X has the shape {shapes}.")
+        features = torch.tensor(array if rows is None else array[rows], dtype=torch.float32)
+        if not features.isfinite().all():
+            raise DataError("X has NaN or infinity. Fill them in, or pass a data frame.")
+        return features
+
+
+def _natural(name: str) -> tuple[str, str]:
+    """A sort key that puts x2 before x10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name), name

@@ -1,0 +1,103 @@
+"""The kinds of input. Each knows how far apart its rows are, and none reads a label."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from semiprior.data.features.images import EdgeHistograms, are_images
+from semiprior.data.graph import Graph
+from semiprior.data.neighbours import root_mean_square, spaced
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Arrays of any shape, for the user's own network.
+
+    Attributes:
+        source: The features that these are rows of, and which rows.
+        least_kept: Rows that make up this share of their source reuse its graph.
+    """
+
+    values: Tensor
+    source: tuple[Self, Tensor] | None = field(default=None, kw_only=True, repr=False)
+    least_kept: ClassVar[float] = 0.9
+
+    def take(self, rows: Tensor) -> Self:
+        is_most = len(rows) >= self.least_kept * len(self.values)
+        return replace(self, values=self.values[rows], source=(self, rows) if is_most else None)
+
+    def points(self) -> Tensor:
+        """The rows as vectors of about unit variance, among which to look for neighbours."""
+        return _standardised(self.values.flatten(1))
+
+    @cached_property
+    def graph(self) -> Graph:
+        if self.source:
+            return self.source[0].graph.among(self.source[1])
+        return Graph.of(self.points())
+
+    @cached_property
+    def whitened_graph(self) -> Graph:
+        if self.source:
+            return self.source[0].whitened_graph.among(self.source[1])
+        return self.graph.whitened(self.points())
+
+
+class Images(Features):
+    def points(self) -> Tensor:
+        return _standardised(EdgeHistograms()(self.values))
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Features):
+    """Standardised columns.
+
+    Attributes:
+        scales: Sets of a factor for each column, among which a learner may choose.
+    """
+
+    scales: tuple[Tensor, ...] = ()
+    _scaled: dict[int, "Table"] = field(default_factory=dict, init=False, repr=False)
+    sample_rows: ClassVar[int] = 5000
+    range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
+    least_range: ClassVar[float] = 0.5
+
+    @classmethod
+    def of(cls, values: Tensor, units: Tensor | None) -> "Table":
+        """The columns can stay standardised, or go by their range, which tames those that are
+        mostly constant, or return to their own `units`, which suits pixels and embeddings.
+        """
+        sample = spaced(values, cls.sample_rows)
+        deviations = sample.std(0, correction=0)
+        ends = np.quantile(sample.numpy(), cls.range_quantiles, axis=0)
+        low, high = torch.from_numpy(ends).float()
+        ranges = (high - low + deviations).clamp(min=cls.least_range)
+        scales = [torch.ones_like(deviations), 1 / ranges]
+        if units is not None:
+            scales.append(units * (deviations > 0))
+        return cls(values, tuple(each / root_mean_square(deviations * each) for each in scales))
+
+    def points(self) -> Tensor:
+        return self.values
+
+    def scaled(self, number: int) -> "Table":
+        """The table times one of its scales. Every fold that asks for it shares one graph."""
+        if number not in self._scaled:
+            source = self.source and (self.source[0].scaled(number), self.source[1])
+            self._scaled[number] = Table(self.values * self.scales[number], source=source)
+        return self._scaled[number]
+
+
+def features_of(values: Tensor, *, is_table: bool, units: Tensor | None = None) -> Features:
+    if are_images(values):
+        return Images(values)
+    return Table.of(values, units) if is_table else Features(values)
+
+
+def _standardised(vectors: Tensor) -> Tensor:
+    centred = vectors - vectors.mean(0)
+    return centred / root_mean_square(centred)

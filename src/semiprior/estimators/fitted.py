@@ -1,0 +1,43 @@
+"""Everything that a fitted classifier knows."""
+
+from dataclasses import dataclass
+
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.read import Schema
+from semiprior.estimators.model_file import LABELS, VERDICT, describe_rules, restore_rules
+from semiprior.models.ensemble import Ensemble
+from semiprior.selection.judging import HeldOut
+from semiprior.selection.verdict import Verdict
+from semiprior.tensor_file import Description
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    """How to read a row, how to turn it into logits, and how good those are.
+
+    Attributes:
+        held_out: For the report, with positions among the rows that were used. A model file does
+            not hold it.
+    """
+
+    schema: Schema
+    network: Ensemble
+    verdict: Verdict
+    held_out: HeldOut | None = None
+
+    def describe(self) -> Description:
+        return {
+            "rules": describe_rules(self.schema.rules),
+            "declares_values": self.schema.declares_values,
+            "labels": LABELS.describe(self.schema.form),
+            "verdict": VERDICT.describe(self.verdict),
+        }
+
+    @classmethod
+    def restore(
+        cls, description: Description, encoder: Encoder, network: Ensemble
+    ) -> "FittedModel":
+        rules, form = restore_rules(description["rules"]), LABELS.restore(description["labels"])
+        schema = Schema(rules, description["declares_values"], form, encoder)
+        verdict = VERDICT.restore(description["verdict"])
+        return cls(schema, network, verdict)

@@ -1,0 +1,42 @@
+"""Labels, whole or partial."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from semiprior.evidence.evidence import Evidence
+from semiprior.inference.label_space import Belief, LabelSpace, Observed
+
+
+class Labels(Evidence):
+    """`known` has an assignment for every row, with −1 for unknown."""
+
+    is_gold = True
+
+    def __init__(self, space: LabelSpace, known: Tensor) -> None:
+        self._space, self.known = space, known
+        self._has_label = space.is_known(known).any(1)
+        self._places = self._has_label.cumsum(0) - 1  # among the rows that have a label
+
+    def covers(self, rows: Tensor) -> Tensor:
+        return self._has_label[rows]
+
+    def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
+        return self._observed.log_prob(belief, self._places[rows])
+
+    def take(self, rows: Tensor) -> "Labels":
+        return Labels(self._space, self.known[rows])
+
+    def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
+        return self._observed.narrowed(targets, self._places[rows])
+
+    def proportions(self, space: LabelSpace, so_far: Tensor) -> Tensor:
+        return self._observed.proportions() if torch.any(self._has_label) else so_far
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"known": self.known}
+
+    @cached_property
+    def _observed(self) -> Observed:
+        return self._space.observed(self.known[self._has_label])

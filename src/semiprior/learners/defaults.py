@@ -1,0 +1,71 @@
+"""The learners that suit a dataset and the user's choices."""
+
+from dataclasses import dataclass, replace
+
+from torch import nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Images, Table
+from semiprior.learners.convolutional import ImageNetwork
+from semiprior.learners.forest import Trees
+from semiprior.learners.kernel import Kernel, KernelRecipe
+from semiprior.learners.learner import Learner
+from semiprior.learners.methods import Choice
+from semiprior.learners.network import Network, checked_copy
+from semiprior.learners.perceptron import Linear, TableNetwork
+from semiprior.learners.propagation import Propagation, WhitenedPropagation
+from semiprior.training.loop import Augment
+from semiprior.training.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """The user's choices. What is None follows from the rows."""
+
+    choice: Choice = Choice()
+    network: nn.Module | None = None
+    augment: Augment | None = None
+    steps: int | None = None
+    recipe: Recipe | None = None
+
+    def with_steps(self, steps: int) -> "Wishes":
+        return replace(self, steps=steps)
+
+
+def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
+    """They depend on the kind of input and on sizes, but never on what the labels are."""
+    choice, network = wishes.choice, _network(data, wishes)
+    network = replace(network, recipe=wishes.recipe or network.recipe)
+    steps = wishes.steps or network.usual_steps(data)
+    if choice.method != "auto":
+        return [replace(network, name=choice.name, choice=choice).with_steps(steps)]
+
+    plain = replace(network, choice=Choice("supervised", choice.output)).with_steps(steps)
+    learners: list[Learner] = [plain]
+    if isinstance(data.x, Table):
+        linear = Linear(choice=plain.choice, augment=wishes.augment).with_steps(steps)
+        learners += [linear, Kernel(), Trees()]
+    if choice.has_prior:
+        recipe_choice = replace(choice, method="recipe")
+        learners.append(replace(plain, name="recipe", choice=recipe_choice, plain=plain))
+        learners += [KernelRecipe(), Propagation(), WhitenedPropagation()]
+    return [learner for learner in learners if learner.cost(data) is not None]
+
+
+def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
+    """Those that usually do best, for when none can be tested."""
+    if not isinstance(data.x, Table):
+        return learners[-1:]
+    if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
+        return learners
+    return [each for each in learners if not isinstance(each, Linear | Kernel | Trees)]
+
+
+def _network(data: Dataset, wishes: Wishes) -> Network:
+    if isinstance(data.x, Table):
+        return TableNetwork(augment=wishes.augment)
+    template = None
+    if wishes.network is not None:
+        template = checked_copy(wishes.network, data.x.values, data.space.width)
+    kind = ImageNetwork if isinstance(data.x, Images) else Network
+    return kind(template=template, augment=wishes.augment)

@@ -1,0 +1,45 @@
+"""Choosing the scale of a table's columns. It reads labels, so each fit does it for itself."""
+
+from dataclasses import replace
+from functools import wraps
+
+from torch import nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.learners.learner import Fit, Learner
+from semiprior.learners.ridge import Tuning
+from semiprior.models.ensemble import Ensemble
+from semiprior.training.run import Run
+
+_QUICK = Tuning(sharpnesses=(1.0,))
+
+
+def best_scale(data: Dataset) -> int:
+    """Which of the table's scales makes the targets easiest to predict."""
+    part, table = data.taught_part, data.taught_part.x
+    assert isinstance(table, Table)
+
+    def choose() -> int:
+        errors = [_QUICK.best(table.values * scale, part.targets).error for scale in table.scales]
+        return errors.index(min(errors))
+
+    return part.once("best scale", choose)
+
+
+def explained(data: Dataset) -> float:
+    """The share of the targets' variance that a kernel predicts."""
+    return 1 - _QUICK.best(data.x.values[data.taught], data.targets).error
+
+
+def on_best_scale(fit: Fit) -> Fit:
+    """For a `fit` that depends on the distances between a table's rows."""
+
+    @wraps(fit)
+    def fit_scaled(learner: Learner, data: Dataset, run: Run) -> nn.Module:
+        table, number = data.x, best_scale(data)
+        assert isinstance(table, Table)
+        scaled = data.once("scaled", lambda: replace(data, x=table.scaled(number)))
+        return Ensemble.around(fit(learner, scaled, run), table.scales[number])
+
+    return fit_scaled

@@ -1,0 +1,1 @@
+"""Trying learners on folds, mixing them, and saying how good the result is."""

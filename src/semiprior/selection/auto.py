@@ -1,0 +1,91 @@
+"""From cross-validation to the final model and its verdict."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.decisions.metrics import Metric
+from semiprior.models.ensemble import Ensemble
+from semiprior.selection.cross_fit import OutOfFold, fit_all
+from semiprior.selection.judging import JUDGE, HeldOut, Judge, mixed
+from semiprior.selection.stacking import shares
+from semiprior.selection.verdict import Conclusion, Verdict
+from semiprior.training.run import Run
+
+
+class Selection(NamedTuple):
+    network: Ensemble
+    verdict: Verdict
+    held_out: HeldOut | None = None
+
+
+def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDGE) -> Selection:
+    """Fit the learners that earn a weight to all the rows, and mix them."""
+    if out_of_fold.given is None:
+        return _untested(out_of_fold, run, judge)
+    data, plan = out_of_fold.data, out_of_fold.plan
+    found = judge(out_of_fold, metric)
+    weights = judge.stacking.weights(data, found.trials)
+    verdict = replace(found.verdict, chosen=shares(found.trials, weights))
+    weights, verdict, is_control = run.processes.agreed((weights, verdict, found.is_control))
+
+    rows = data.labelled_part if is_control else data
+    trials = (is_control and out_of_fold.control) or out_of_fold.given
+    learners = [learner for learner in plan.learners if learner.name in weights]
+    with run.progress.stage(1 / (len(plan.splits) + 1)):
+        models = fit_all(learners, rows, replace(run, is_control=is_control))
+    members = {
+        name: _with_fold_networks(model, [fold.models[name] for fold in trials.folds])
+        for name, model in models.items()
+    }
+    network = mixed(members, weights, rows.base_logits)
+    _meet_proportions(network, rows, judge)
+    uses = not is_control and _use_unlabelled(list(models.values()), data, corrected=True)
+    return Selection(network, replace(verdict, uses_unlabelled=uses), found.held_out)
+
+
+def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
+    """With nothing to judge them by, the learners get equal weights."""
+    data, plan = out_of_fold.data, out_of_fold.plan
+    members: dict[str, list[nn.Module]] = {}
+    for repeat in range(plan.repeats):
+        with run.progress.stage(1 / plan.repeats):
+            part = "" if plan.is_auto else str(repeat)
+            models = fit_all(plan.learners, data, replace(run, part=part))
+        for name, model in models.items():
+            if not any(model in others for others in members.values()):
+                members.setdefault(name, []).append(model)
+    weights = dict.fromkeys(members, 1 / len(members))
+    network = mixed(members, weights, torch.zeros(data.space.width))
+    if plan.is_auto:
+        _meet_proportions(network, data, judge)
+    uses = _use_unlabelled(list(network.members), data, corrected=plan.is_auto)
+    conclusion: Conclusion = "untested" if uses else "no unlabelled rows"
+    return Selection(
+        network, Verdict(conclusion, chosen=weights, uses_unlabelled=uses, reason=plan.reason)
+    )
+
+
+def _with_fold_networks(model: nn.Module, of_folds: list[nn.Module]) -> list[nn.Module]:
+    """The folds' networks saw fewer labels, but cost nothing more, and their errors differ."""
+    if not any(True for _ in model.parameters()):
+        return [model]
+    even = torch.full((len(of_folds),), 1 / len(of_folds))
+    return [model, Ensemble(of_folds, even, torch.ones(()), torch.zeros(1))]
+
+
+def _meet_proportions(network: Ensemble, data: Dataset, judge: Judge) -> None:
+    if data.proportions_sample_size:
+        rows = torch.arange(len(data))
+        network.bias += judge.correction.shift(network, data, rows, data.proportions)
+
+
+def _use_unlabelled(models: list[nn.Module], data: Dataset, *, corrected: bool) -> bool:
+    """No learner says whether it does: those that do not hand back the labelled rows' model."""
+    if data.labelled_part is data:
+        return False
+    is_shifted = corrected and data.proportions_sample_size > 0
+    return is_shifted or not all(map(data.labelled_part.made, models))

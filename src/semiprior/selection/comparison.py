@@ -1,0 +1,84 @@
+"""Every method on the same folds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from semiprior.data.dataset import Dataset
+from semiprior.decisions.metrics import Metric
+from semiprior.errors import DataError, SemipriorError
+from semiprior.learners.defaults import Wishes, default_learners
+from semiprior.learners.methods import METHODS
+from semiprior.selection.budget import TOO_FEW, Plan, steps_of
+from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.judging import JUDGE, Judge
+from semiprior.training.run import Run
+
+
+@dataclass(frozen=True)
+class MethodScore:
+    """A method's share of held-out rows with every label right, or the `problem` that it met.
+
+    Attributes:
+        gain, gain_error: Its lead over `supervised`, and that lead's standard error.
+    """
+
+    method: str
+    rows: int = 0
+    score: float | None = None
+    standard_error: float | None = None
+    gain: float | None = None
+    gain_error: float | None = None
+    problem: str = ""
+
+
+def compare_methods(
+    data: Dataset,
+    wishes: Wishes,
+    methods: Sequence[str] | None,
+    metric: Metric,
+    run: Run,
+    judge: Judge = JUDGE,
+) -> list[MethodScore]:
+    """The best first. Each named method trains one network for each fold."""
+    names = dict.fromkeys(["supervised", *(methods or ["auto", *METHODS])])
+    choices = {name: replace(wishes.choice, method=name) for name in names}
+    planned = judge.budget.plan(data, wishes, run)
+    if not (splits := planned.splits or judge.budget.folds.splits(data, run)):
+        raise DataError(f"{TOO_FEW}. Label more.")
+    wishes = wishes.with_steps(steps_of(planned.learners))
+
+    held_out = torch.cat([split.held_out for split in splits])
+    kept = judge.budget.stacked(data, len(held_out))
+    # Partly labelled rows flatter every method alike, so they can still rank them.
+    is_whole = data.space.is_known(data.known[held_out[kept]]).all(1)
+    counts = is_whole | (is_whole.sum() < judge.fewest_rows)
+    scored = judge.budget.scored(data, counts.nonzero()[:, 0])
+    exam = judge.exam(data, metric, held_out[kept][scored])
+
+    def logits_of(name: str) -> Tensor:
+        plan = Plan(default_learners(data, replace(wishes, choice=choices[name])), splits)
+        with run.progress.stage(1 / len(names)):
+            out_of_fold = cross_fit(plan, data, run, control=name == "auto")
+        assert out_of_fold.given is not None
+        if name == "auto":
+            return judge(out_of_fold, metric).held_out.logits
+        return out_of_fold.given.logits[name][kept]
+
+    measured, failed = {}, []
+    for name in names:
+        try:
+            measured[name] = exam.score(exam.answers(logits_of(name)[scored]))
+        except SemipriorError as error:
+            if name == "supervised":
+                raise
+            failed.append(MethodScore(name, problem=str(error)))
+    scores = []
+    for name, score in sorted(measured.items(), key=lambda pair: -pair[1].value):
+        gain = score - measured["supervised"]
+        scores.append(
+            MethodScore(name, len(scored), score.value, score.error, gain.value, gain.error)
+        )
+    return [*scores, *failed]

@@ -1,0 +1,157 @@
+"""The whole procedure, judged on rows that no step of it has seen."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.decisions.metrics import Measured, Metric
+from semiprior.models.ensemble import Ensemble
+from semiprior.selection.budget import FitBudget
+from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
+from semiprior.selection.exam import Exam
+from semiprior.selection.proportions import Correction
+from semiprior.selection.stacking import Stacking, Weights, combined
+from semiprior.selection.verdict import Verdict, conclusion_of
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The procedure's logits for rows that it was not trained on."""
+
+    positions: Tensor
+    logits: Tensor
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`trials` are those of the side that won: the control, or the one with all the rows."""
+
+    verdict: Verdict
+    held_out: HeldOut
+    trials: Trials
+    is_control: bool
+
+
+@dataclass(frozen=True)
+class Judge:
+    """Repeats for each fold, without its rows, all that is decided for the final model.
+
+    Attributes:
+        fewest_rows: With fewer wholly labelled rows held out, nothing is claimed.
+        clear_loss: The mix can drop a harmful learner by itself, so the unlabelled rows are only
+            left out if they lose by so many standard errors.
+    """
+
+    budget: FitBudget = FitBudget()
+    stacking: Stacking = Stacking()
+    correction: Correction = Correction()
+    fewest_rows: int = 20
+    clear_loss: float = 1.0
+
+    def __call__(self, out_of_fold: OutOfFold, metric: Metric) -> Judgement:
+        data, given, control = out_of_fold.data, out_of_fold.given, out_of_fold.control
+        assert given is not None
+        if control and not _differ(given, control) and not data.proportions_sample_size:
+            control = None
+        kept = self.budget.stacked(data, len(given.rows))
+        given, control = given.among(kept), control and control.among(kept)
+        logits = self.cross_stacked(data, given)
+        is_whole = data.space.is_known(data.known[given.rows]).all(1)
+        if (whole := int(is_whole.sum())) < self.fewest_rows:
+            reason = (
+                f"it takes {self.fewest_rows} held-out rows with every label filled in, and there "
+                f"are {whole}"
+            )
+            verdict = Verdict("untested", reason=reason)
+            return Judgement(verdict, HeldOut(given.rows, logits), given, is_control=False)
+
+        scored = self.budget.scored(data, is_whole.nonzero()[:, 0])
+        exam = self.exam(data, metric, given.rows[scored])
+        answers = exam.answers(logits[scored])
+        score = exam.score(answers)
+        if control is None:
+            verdict = Verdict("no unlabelled rows", None, score.value, score.error)
+            verdict = _with_estimate(verdict, exam, score)
+            return Judgement(verdict, HeldOut(given.rows, logits), given, is_control=False)
+
+        control_logits = self.cross_stacked(data, control, is_control=True)
+        control_answers = exam.answers(control_logits[scored])
+        without = exam.score(control_answers)
+        gain = score - without
+        conclusion = conclusion_of(gain.value, gain.error)
+        verdict = Verdict(conclusion, score.value, without.value, gain.error)
+
+        parts, falls_back = _parts(given), torch.zeros(len(given.rows), dtype=torch.bool)
+        for part in parts.unique():
+            if (others := parts[scored] != part).any():
+                lead = exam.score(answers, others) - exam.score(control_answers, others)
+                falls_back[parts == part] = self._loses(lead)
+        if falls_back.any():
+            logits = torch.where(falls_back.unsqueeze(1), control_logits, logits)
+            score = exam.score(exam.answers(logits[scored]))
+        verdict, is_control = _with_estimate(verdict, exam, score), self._loses(gain)
+        held_out = HeldOut(given.rows, logits)
+        return Judgement(verdict, held_out, control if is_control else given, is_control)
+
+    def exam(self, data: Dataset, metric: Metric, rows: Tensor) -> Exam:
+        if data.proportions_sample_size:
+            return Exam(data, metric, rows, self.correction.row_weights(data, rows))
+        return Exam(data, metric, rows, torch.ones(len(rows)))
+
+    def cross_stacked(self, data: Dataset, trials: Trials, *, is_control: bool = False) -> Tensor:
+        """Each held-out row's logits, under weights that were fitted without it."""
+        logits, parts = torch.empty_like(trials.logits[BASE]), _parts(trials)
+        for part in parts.unique():
+            weights = self.stacking.weights(data, trials.among(parts != part))
+            ours = trials.among(parts == part)
+            logits[parts == part] = combined(ours, weights)
+            if data.proportions_sample_size:
+                fold = trials.folds[int(ours.numbers[0])]
+                rows = fold.split.training
+                rows = rows[torch.isin(rows, data.labelled)] if is_control else rows
+                model = mixed({k: [v] for k, v in fold.models.items()}, weights, fold.base_logits)
+                logits[parts == part] += self.correction.shift(model, data, rows, fold.proportions)
+        return logits
+
+    def _loses(self, gain: Measured) -> bool:
+        return gain.value <= -self.clear_loss * gain.error
+
+
+JUDGE = Judge()
+
+
+def mixed(models: dict[str, list[nn.Module]], weights: Weights, base_logits: Tensor) -> Ensemble:
+    """Each learner's weight is shared equally among its models."""
+    names = [name for name in models if name in weights]
+    members = [model for name in names for model in models[name]]
+    shares = [weights[name] / len(models[name]) for name in names for _ in models[name]]
+    bias = weights.get(BASE, 0.0) * base_logits
+    return Ensemble(members, torch.tensor(shares), torch.ones(()), bias)
+
+
+def _differ(given: Trials, control: Trials) -> bool:
+    pairs = zip(given.folds, control.folds, strict=True)
+    return any(ours.models != theirs.models for ours, theirs in pairs)
+
+
+def _parts(trials: Trials) -> Tensor:
+    """The rows that are judged together: a fold, or each half of the only one."""
+    if len(trials.numbers.unique()) > 1:
+        return trials.numbers
+    return torch.arange(len(trials.numbers)) % 2
+
+
+def _with_estimate(verdict: Verdict, exam: Exam, score: Measured) -> Verdict:
+    answers, words = exam.commonest()
+    commonest = exam.score(answers)
+    return replace(
+        verdict,
+        rows=len(exam.rows),
+        estimate=score.value,
+        estimate_error=score.error,
+        commonest=commonest.value,
+        commonest_answer=words,
+        lead_error=(score - commonest).error,
+    )

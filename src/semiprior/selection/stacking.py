@@ -1,0 +1,83 @@
+"""Weights for the learners' logits, under which the held-out labels are likeliest."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from torch import Tensor
+
+from semiprior.data.dataset import Dataset
+from semiprior.inference.proportions import TINY
+from semiprior.selection.cross_fit import BASE, Trials
+
+Weights = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Stacking:
+    """The weights need not sum to 1, so they also calibrate the probabilities.
+
+    Attributes:
+        shape: That of a gamma prior on each learner's weight.
+        base_deviation: That of a normal prior on the weight of the base rates.
+        least_share: A learner with less of the say is left out, as it would still cost at every
+            prediction.
+    """
+
+    shape: float = 0.1
+    base_deviation: float = 0.5
+    least_share: float = 0.04
+    least_weight: float = 1e-4
+    most_evaluations: int = 40
+    tolerance: float = 1e-6
+
+    def weights(self, data: Dataset, trials: Trials) -> Weights:
+        weights = self._likeliest(data, trials, trials.names)
+        says = shares(trials, weights)
+        least = min(self.least_share, max(says.values()))
+        kept = [name for name in trials.names if says[name] >= least]
+        return weights if kept == trials.names else self._likeliest(data, trials, kept)
+
+    @torch.enable_grad()
+    def _likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
+        logits = torch.stack([trials.logits[name] for name in [*names, BASE]])
+        labels, count = data.space.observed(data.known[trials.rows]), len(names)
+
+        def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
+            weights = torch.tensor(point, requires_grad=True)
+            own, base = weights[:-1], weights[-1] / self.base_deviation
+            penalty = self.shape * (count * own - own.log()).sum() + base**2 / 2
+            belief = data.belief(torch.tensordot(weights.float(), logits, 1), trials.rows)
+            loss = (penalty - labels.log_prob(belief).double().sum()) / len(trials.rows)
+            return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()
+
+        best = minimize(
+            loss_and_slope,
+            [1 / count] * count + [0],
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(self.least_weight, None)] * count + [(None, None)],
+            options={"maxfun": self.most_evaluations, "ftol": self.tolerance},
+        )
+        return dict(zip([*names, BASE], best.x.tolist(), strict=True))
+
+
+def combined(trials: Trials, weights: Weights) -> Tensor:
+    return torch.stack([weight * trials.logits[name] for name, weight in weights.items()]).sum(0)
+
+
+def shares(trials: Trials, weights: Weights) -> Weights:
+    """How much of the say each learner has, largest first."""
+    says = {
+        name: weight * (_spread(trials.logits[name], trials.numbers) + TINY)
+        for name, weight in weights.items()
+        if name != BASE
+    }
+    return {name: says[name] / sum(says.values()) for name in sorted(says, key=lambda n: -says[n])}
+
+
+def _spread(logits: Tensor, folds: Tensor) -> float:
+    """The logits' deviation from row to row, within one model's rows."""
+    ours = logits[folds == folds[0]]
+    return float((ours - ours.mean(0)).square().mean().sqrt())

@@ -1,0 +1,93 @@
+"""Eq. 7 on a dataset, as a lesson for the loop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from semiprior.data.dataset import Dataset
+from semiprior.priors.prior import Prior
+from semiprior.training.loop import Lesson
+from semiprior.training.objective import Output, SemiSupervisedLoss
+from semiprior.training.recipe import Recipe, targets_for
+
+
+@dataclass(frozen=True)
+class Method:
+    """A prior or a recipe, its weight w_u, and what the model outputs.
+
+    Attributes:
+        start: Is given every row's logits, once the labels-only warm-up is over.
+    """
+
+    prior: Prior | Recipe | None = None
+    weight: float = 0.0
+    output: Output = "posterior"
+    start: Callable[[Tensor], object] | None = None
+
+    def lesson(self, data: Dataset) -> Lesson:
+        unlabelled = data.unlabelled if self.weight and self.prior else data.unlabelled[:0]
+        log_likelihood = self._log_likelihood(data)
+        term = _Targets if isinstance(self.prior, Recipe) else _OwnPrior
+        prior = term(self, data) if len(unlabelled) else None
+
+        def loss(ours: Tensor, rows: Tensor, theirs: Tensor, at: Tensor, share: float) -> Tensor:
+            total = -log_likelihood(ours, rows) / len(rows)
+            if share and prior is not None:
+                total = total - share * self.weight * prior(theirs, at).mean()
+            return total
+
+        if prior is None:
+            return Lesson(data.x.values, data.taught, unlabelled, loss)
+        refresh = prior.refresh if term is _Targets or self.start else None
+        return Lesson(data.x.values, data.taught, unlabelled, loss, refresh, prior)
+
+    def _log_likelihood(self, data: Dataset) -> Callable[[Tensor, Tensor], Tensor]:
+        """Of all the evidence on some rows, from their logits."""
+        independent = SemiSupervisedLoss(Prior(), data.rules, output="independent")
+
+        def total(logits: Tensor, rows: Tensor) -> Tensor:
+            belief, terms = data.belief(logits, rows), []
+            for each in data.evidence:
+                covered = each.covers(rows)
+                if each.is_gold and self.output == "independent":
+                    terms.append(independent.log_likelihood(logits, data.known[rows]))
+                elif covered.all():
+                    terms.append(each.log_likelihood(belief, rows))
+                elif covered.any():
+                    terms.append(each.log_likelihood(belief[covered], rows[covered]))
+            return torch.cat(terms).sum()
+
+        return total
+
+
+class _OwnPrior(torch.nn.Module):
+    def __init__(self, method: Method, data: Dataset) -> None:
+        super().__init__()
+        assert isinstance(method.prior, Prior)
+        self.prior, self._start, self._known = method.prior, method.start, data.known
+
+    def forward(self, logits: Tensor, at: Tensor) -> Tensor:
+        return self.prior(logits, self._known[at])
+
+    def refresh(self, logits: Tensor, is_first: bool) -> None:
+        if self._start and is_first:
+            self._start(logits)
+
+
+class _Targets(torch.nn.Module):
+    """`TargetPrior`, with a target for each of the rows."""
+
+    def __init__(self, method: Method, data: Dataset) -> None:
+        super().__init__()
+        assert isinstance(method.prior, Recipe)
+        graph = data.x.graph if method.prior.smoothing or method.prior.spreading else None
+        self._data, self._make = data, targets_for(data, method.prior, graph)
+
+    def forward(self, logits: Tensor, at: Tensor) -> Tensor:
+        total = self._data.space.log_partition(self._data.belief(logits, at))
+        return (logits * self._targets[at]).sum(1) - total
+
+    def refresh(self, logits: Tensor, is_first: bool) -> None:
+        self._targets = self._make(logits)
