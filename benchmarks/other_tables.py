@@ -29,9 +29,9 @@ def from_mlbench(folder, name):
     return Task(sp.Rules.from_labels(table[[label]]), table[:split], table[split:])
 
 
-def with_useless_rows(task, labels):
+def with_useless_rows(task, labels, seed=0):
     """Each feature is shuffled among the unlabelled rows, which so lose all their structure."""
-    train, random = task.train.copy(), np.random.default_rng(0)
+    train, random = task.train.copy(), np.random.default_rng(seed)
     unlabelled = labels.isna().all(axis=1)
     for name in task.features(train):
         train.loc[unlabelled, name] = random.permutation(train.loc[unlabelled, name].to_numpy())

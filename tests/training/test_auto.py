@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 import torch
 from scipy import stats
-from semiprior.decisions.metrics import Accuracy, Answers, measure
-from semiprior.selection.verdict import conclusion_of
 from sklearn.datasets import make_moons
 
 import semiprior as sp
+from semiprior.decisions.metrics import Accuracy, Answers, measure
+from semiprior.selection.verdict import conclusion_of
 
 
 def auto(rules=None, **settings):

@@ -8,7 +8,7 @@ from torch import Tensor
 from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
-from semiprior.inference.proportions import TINY, normalised, shrunk_proportions, spread_counts
+from semiprior.inference.proportions import TINY, class_proportions, normalised
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
 
@@ -93,5 +93,5 @@ class ObservedClasses:
         return normalised((targets + TINY) * self._allowed[rows])
 
     def proportions(self) -> Tensor:
-        proportions = shrunk_proportions(spread_counts(self._allowed))
+        proportions = class_proportions(self._allowed)
         return proportions / proportions.sum()

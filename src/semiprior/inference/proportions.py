@@ -7,6 +7,11 @@ from torch import Tensor
 
 TINY = 1e-12
 
+_STRENGTHS = torch.logspace(-2, 4, 61, dtype=torch.float64)
+_ROUNDS = 20
+# A class counts as unseen if EM gives it less than half a row, and little beside the commonest.
+_HALF_SEEN, _FAINT = 0.5, 0.1
+
 
 def shrunk_proportions(counts: Any) -> Tensor:
     """(n_k + a) / (n + K a), with the a that makes the counts likeliest (Dirichlet-multinomial).
@@ -20,20 +25,62 @@ def shrunk_proportions(counts: Any) -> Tensor:
     """
     counts = torch.as_tensor(counts).cpu().double().unsqueeze(-2)
     classes, total = counts.shape[-1], counts.sum(-1)
-    strengths = torch.logspace(-2, 4, 61, dtype=torch.float64)
-    each = torch.lgamma(counts + strengths.unsqueeze(-1)).sum(-1) - classes * strengths.lgamma()
-    evidence = each + torch.lgamma(classes * strengths) - torch.lgamma(total + classes * strengths)
-    # Among equally likely strengths, as with a single labelled row, the strongest is safest.
-    best = strengths[(evidence + 1e-9 * strengths.log()).argmax(-1, keepdim=True)]
+    best = _STRENGTHS[_evidence(counts, torch.tensor(classes)).argmax(-1, keepdim=True)]
     return ((counts.squeeze(-2) + best) / (total + classes * best)).float()
 
 
-def spread_counts(allowed: Tensor) -> Tensor:
-    """Class counts from rows that each allow some classes, shared out by a few steps of EM."""
-    counts = torch.ones(allowed.shape[1])
-    for _ in range(10):
-        counts = normalised(allowed * (counts + 1)).sum(0)
-    return counts
+def sparse_proportions(counts: Tensor) -> Tensor:
+    """Like `shrunk_proportions`, where some of the classes may never occur.
+
+    It is as likely as not that all occur. If not, any m of them do, with a chance that falls as
+    1 / m. Classes that are seen again and again, with no new one among them, so take all of π.
+
+    >>> sparse_proportions(torch.tensor([10, 10] + [0] * 6)).round(decimals=2)
+    tensor([0.5000, 0.5000, 0.0000, 0.0000, 0.0000, 0.0000, 0.0000, 0.0000])
+    """
+    counts, is_seen = counts.double(), counts > 0
+    classes, seen = len(counts), int(is_seen.sum())
+    if seen in (0, classes):
+        return shrunk_proportions(counts)
+    sizes = torch.arange(seen, classes + 1, dtype=torch.float64)
+    evidence, best = _evidence(counts[is_seen], sizes.unsqueeze(1)).max(-1)
+    harmonic = (1 / torch.arange(1, classes)).sum()
+    prior = torch.where(sizes == classes, 0, -(sizes * harmonic).log())
+    # The chance that m classes, drawn at random, hold those that were seen; up to a constant.
+    holds_seen = (sizes + 1).lgamma() - (sizes - seen + 1).lgamma()
+    chances = (prior + holds_seen + evidence).softmax(0)
+    strengths, occurs = _STRENGTHS[best], (sizes - seen) / (classes - seen)
+    per_row = chances / (counts.sum() + sizes * strengths)
+    of_seen = counts * per_row.sum() + per_row @ strengths
+    return torch.where(is_seen, of_seen, per_row @ (strengths * occurs)).float()
+
+
+def class_proportions(allowed: Tensor) -> Tensor:
+    """π, from rows that each allow some of the classes.
+
+    A row that allows several is shared out among them by EM, starting from what the other rows
+    show. Shared evenly, such rows would make every combination of labels seem to occur.
+    """
+    is_whole = allowed.sum(1) == 1
+    whole, partial = allowed[is_whole].sum(0), allowed[~is_whole]
+    proportions = start = sparse_proportions(whole)
+    if not len(partial):
+        return start
+    patterns, repeats = partial.unique(dim=0, return_counts=True)
+    for _ in range(_ROUNDS):
+        shared = repeats.float() @ normalised(patterns * (proportions + TINY))
+        proportions = (whole.sum() + 1) * start + shared
+    counts = whole + shared
+    return sparse_proportions(counts * (counts >= min(_HALF_SEEN, _FAINT * float(counts.max()))))
+
+
+def _evidence(counts: Tensor, classes: Tensor) -> Tensor:
+    """log p(counts) for each of the strengths. Classes beyond the counts were not seen."""
+    each = torch.lgamma(counts + _STRENGTHS.unsqueeze(-1)).sum(-1)
+    each = each - counts.shape[-1] * _STRENGTHS.lgamma()
+    total = torch.lgamma(classes * _STRENGTHS) - torch.lgamma(counts.sum(-1) + classes * _STRENGTHS)
+    # Among equally likely strengths, as with a single labelled row, the strongest is safest.
+    return each + total + 1e-9 * _STRENGTHS.log()
 
 
 def align(

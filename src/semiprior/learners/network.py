@@ -1,6 +1,7 @@
 """A network trained on Eq. 7. This one is the user's own; subclasses build theirs."""
 
 import copy
+import math
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor, nn
@@ -78,8 +79,11 @@ class Network:
         return schedule.steps * step + bool(presence) * schedule.refreshes * len(data) * row
 
     def presence(self, data: Dataset) -> float:
-        """The share of their full say that the unlabelled rows get."""
-        return float(self.choice.has_prior and len(data.unlabelled) > 0)
+        """The unlabelled rows get their full say once they are as many as the others.
+
+        One row, drawn again and again, would else weigh as much as a million.
+        """
+        return self.choice.has_prior * min(1.0, len(data.unlabelled) / len(data.taught))
 
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         if self.presence(data):
@@ -91,11 +95,14 @@ class Network:
         return self.fit_to(data, run)
 
     def fit_to(self, data: Dataset, run: Run) -> nn.Module:
-        seeds = run.title(self.name)
+        seeds, presence = run.title((self.plain or self).name), self.presence(data)
         run.reseed(seeds)
         method = self.choice.method_for(data, self.recipe_for(data))
         network, schedule, augment = self.prepared(data, method)
-        lesson, entry = method.lesson(data), run.entry(self.name)
+        batch = math.ceil(presence * schedule.unlabelled_batch)
+        schedule = replace(schedule, unlabelled_batch=batch)
+        lesson = replace(method, weight=presence * method.weight).lesson(data)
+        entry = run.entry(self.name)
         return train(
             network, lesson, schedule, self.augment or augment, run, seeds=seeds, entry=entry
         )

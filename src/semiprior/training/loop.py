@@ -100,14 +100,15 @@ def train(
     for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
             run.checkpoint.keep(entry, trainee.state(number))
-        run.reseed(f"{seeds} {number}")
+        # Unlabelled rows have their own draws, so the labelled batches are the same without them.
+        others = torch.Generator().manual_seed(run.reseed(f"{seeds} {number}") + 1)
         if number and lesson.refresh and len(lesson.unlabelled):
             mine = processes.share(lesson.features)
             outputs = outputs_of(network.eval(), mine, processes.device)
             lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
         network.train()
         for step in periods[number]:
-            trainee.learn(_loss(shared, lesson, schedule, augment, processes, step), step)
+            trainee.learn(_loss(shared, lesson, schedule, augment, processes, others, step), step)
             run.progress.reach((step + 1) / schedule.steps)
     run.checkpoint.keep(entry, trainee.result(len(periods)))
     return trainee.average.cpu()
@@ -119,13 +120,16 @@ def _loss(
     schedule: Schedule,
     augment: Augment,
     processes: Processes,
+    generator: torch.Generator,
     step: int,
 ) -> Tensor:
     share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
     drawn = torch.randint(len(lesson.labelled), (schedule.labelled_batch,))
     labelled, others = lesson.labelled[processes.share(drawn)], lesson.unlabelled[:0]
     if share:
-        drawn = torch.randint(len(lesson.unlabelled), (schedule.unlabelled_batch,))
+        drawn = torch.randint(
+            len(lesson.unlabelled), (schedule.unlabelled_batch,), generator=generator
+        )
         others = lesson.unlabelled[processes.share(drawn)]
     batch = lesson.features.index_select(0, torch.cat([labelled, others]))
     outputs = network(augment(batch.to(processes.device))).cpu()
