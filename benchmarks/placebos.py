@@ -95,10 +95,8 @@ def print_results(results):
         rows.append([name, spread(scores), spread(estimates) if estimates else "", tally(verdicts)])
     print_table(["Case", "Test score", "Estimate", "Verdicts"], rows)
     moves = column("one blank row")[0] - column("no blank row")[0]
-    print(f"The blank row moves the score by {moves.mean():+.2f} on average,", end=" ")
-    print(
-        f"by {np.abs(moves).mean():.2f} without the sign, and by {np.abs(moves).max():.2f} at most.\n"
-    )
+    figures = [f"{each:.2f}" for each in (moves.mean(), abs(moves).mean(), abs(moves).max())]
+    print_table(["", "Mean", "Without the sign", "Largest"], [["The blank row moves", *figures]])
     scores = [spread(column("four labels", method)[0]) for method in ("supervised", "recipe")]
     print_table(["Case", "`supervised`", "`recipe`"], [["four labels", *scores]])
 

@@ -147,7 +147,11 @@ def test_a_row_whose_inputs_allow_nothing_is_named_or_left_empty(run, folder):
 
 
 def test_demo(run, tmp_path):
-    scores = re.findall(r"([\d.]+)% +([\d.]+)%", run("demo").out)
+    shown = run("demo")
+    scores = re.findall(r"([\d.]+)% +([\d.]+)%", shown.out)
+    labels, unlabelled, rules, both = (float(right) for right, _ in scores)
+    assert labels < unlabelled <= both and labels < rules < both
+    assert shown.err.count("Training") == 1
     assert len(scores) == 4 and [valid for _, valid in scores[2:]] == ["100.0", "100.0"]
     assert (
         "Rows that break the rules: 0 of 1,297"

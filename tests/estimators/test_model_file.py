@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 import safetensors.torch
 
 import semiprior as sp
-from semiprior.estimators.model_file import FORMAT
+from semiprior.estimators.model_file import BUDGET, FEATURES, FORMAT, LABELS, SOURCE, VERDICT
 
 STORED = Path(__file__).parent.parent / "stored"
 
@@ -45,6 +46,17 @@ def test_a_loaded_model_saves_and_pickles_unchanged(tmp_path):
     model.save(tmp_path / "m")
     for twin in (sp.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
         assert (twin.predictions(rows).confidence == model.predictions(rows).confidence).all()
+
+
+def test_a_verdict_from_version_1_has_an_estimate():
+    verdict = sp.load(STORED / "classes-1.model").verdict_
+    assert verdict.estimate == verdict.with_unlabelled == 0.8 and verdict.commonest is None
+    assert str(verdict).startswith("Estimated score, on 15 held-out labelled rows: 80.0%")
+
+
+@pytest.mark.parametrize("record", [*FEATURES.values(), SOURCE, BUDGET, LABELS, VERDICT])
+def test_the_file_holds_every_field(record):
+    assert set(record.keys) == {field.name for field in dataclasses.fields(record.kind)}
 
 
 @pytest.mark.parametrize("harm", ["empty", "cut", "weight", "rules", "foreign", "pickle", "newer"])

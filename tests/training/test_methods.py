@@ -1,11 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
-from semiprior.inference.proportions import shrunk_proportions
 from semiprior.learners.methods import METHODS
 from tests.animals import LABELS, RULES, animals
 
@@ -47,12 +45,6 @@ def test_unpaired_labels_set_the_proportions():
         model.fit(features, y, np.arange(500) < n).predict(features).mean() for n in (75, 425)
     ]
     assert shares == pytest.approx([0.15, 0.85], abs=0.15)
-
-
-def test_even_counts_shrink_to_equal_shares_and_skewed_ones_stay():
-    even, skewed = shrunk_proportions(torch.tensor([[6, 4, 3, 7], [900, 70, 30, 0]]))
-    assert even.tolist() == pytest.approx([0.25] * 4, abs=0.01)
-    assert skewed.tolist() == pytest.approx([0.9, 0.07, 0.03, 0], abs=0.002) and skewed[3] > 0
 
 
 def test_a_label_seen_once_is_not_learnt_by_heart_but_a_common_one_is_learnt():

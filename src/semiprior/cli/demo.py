@@ -9,8 +9,7 @@ import typer
 
 from semiprior.errors import SemipriorError
 from semiprior.files import write_whole
-
-_STEPS = 300
+from semiprior.progress import Progress
 
 
 def demo(
@@ -41,16 +40,19 @@ def demo(
     lines = [
         f"{f'On {len(test):,} rows of unseen images':<42}{'all right':>10}{'obey the rules':>16}"
     ]
-    for title, used, method in [
+    features, labels = train.drop(columns=task.LABELS), train[task.LABELS]
+    fits = [
         ("labels only", bare, "supervised"),
         ("labels and unlabelled rows", bare, "recipe"),
         ("labels and the rules", rules, "supervised"),
         ("labels, the rules and unlabelled rows", rules, "recipe"),
-    ]:
-        model = SemiSupervisedClassifier(used, method, steps=_STEPS, random_state=0, verbose=True)
-        predicted = model.fit(train.drop(columns=task.LABELS), train[task.LABELS]).predict(test)
-        right = (predicted == test[task.LABELS]).all(axis=1).mean()
-        lines.append(f"  {title:<40}{right:>10.1%}{rules.holds(predicted).mean():>16.1%}")
+    ]
+    with Progress("Training four models", len(fits)) as progress:
+        for title, used, method in fits:
+            model = SemiSupervisedClassifier(used, method, random_state=0).fit(features, labels)
+            right, valid = model.score(test, test), rules.holds(model.predict(test)).mean()
+            lines.append(f"  {title:<40}{right:>10.1%}{valid:>16.1%}")
+            progress.advance()
     print(*lines, sep="\n")
 
     print(f"\nThe tables and the rules are in {out}. To do it yourself:\n")

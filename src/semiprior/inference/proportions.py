@@ -9,8 +9,8 @@ TINY = 1e-12
 
 _STRENGTHS = torch.logspace(-2, 4, 61, dtype=torch.float64)
 _ROUNDS = 20
-# A class counts as unseen if EM gives it less than half a row, and little beside the commonest.
-_HALF_SEEN, _FAINT = 0.5, 0.1
+# A class that no row needs counts as unseen if EM gives it this little beside the rarest seen one.
+_FAINT = 0.1
 
 
 def shrunk_proportions(counts: Any) -> Tensor:
@@ -70,8 +70,10 @@ def class_proportions(allowed: Tensor) -> Tensor:
     for _ in range(_ROUNDS):
         shared = repeats.float() @ normalised(patterns * (proportions + TINY))
         proportions = (whole.sum() + 1) * start + shared
-    counts = whole + shared
-    return sparse_proportions(counts * (counts >= min(_HALF_SEEN, _FAINT * float(counts.max()))))
+    counts, is_seen = whole + shared, whole > 0
+    is_needed = patterns[~patterns[:, is_seen].any(1)].any(0)
+    is_likely = counts >= _FAINT * counts.where(is_seen, torch.inf).min()
+    return sparse_proportions(counts * (is_needed | is_likely))
 
 
 def _evidence(counts: Tensor, classes: Tensor) -> Tensor:

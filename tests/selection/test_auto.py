@@ -44,6 +44,38 @@ def test_it_claims_nothing_for_labels_that_are_noise():
     assert verdict.verdict_.with_unlabelled < 0.62
 
 
+def test_one_blank_row_changes_next_to_nothing():
+    points, classes = spirals(700)
+    alone = auto().fit(points[:200], classes[:200])
+    model = auto().fit(points[:201], hidden(classes[:201], 200))
+    assert abs(model.verdict_.difference) <= 0.01
+    assert (model.predict(points[201:]) == alone.predict(points[201:])).mean() > 0.97
+
+
+def test_a_model_that_does_not_beat_the_commonest_answer_says_so():
+    points = np.random.default_rng(0).normal(size=(120, 3))
+    useless = auto().fit(points, np.where(np.arange(120) < 18, "yes", "no")).verdict_
+    assert (useless.commonest, useless.commonest_answer) == (0.85, "no")
+    assert "no better than always answering `no`" in str(useless)
+    useful = auto().fit(points, points[:, 0] > 0.5).verdict_
+    assert useful.commonest == pytest.approx((points[:, 0] <= 0.5).mean()) and not useful.warning
+
+
+@pytest.mark.parametrize("whole", [19, 30])
+def test_only_whole_rows_are_scored(whole):
+    """One label is plain and the other noise, so rows with the first alone would flatter."""
+    random = np.random.default_rng(0)
+    points = random.normal(size=(150, 2))
+    labels = pd.DataFrame({"plain": points[:, 0] > 0, "noise": random.integers(0, 4, 150)})
+    labels["noise"] = labels.noise[:whole]
+    verdict = auto().fit(points, labels).verdict_
+    if whole < 20:
+        assert verdict.conclusion == "untested" and verdict.estimate is None
+        assert "there are 19" in str(verdict)
+    else:
+        assert verdict.rows == whole and verdict.estimate < 0.5
+
+
 def test_groups_keep_copies_of_a_row_from_flattering_the_score():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(50), 4)
@@ -90,6 +122,12 @@ def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
     points = random.normal(size=(960, 2)) + classes[:, None]
     model = auto().fit(points, hidden(classes, 60), proportions={0: 0.9, 1: 0.1})
     assert model.predict_proba(points[60:])[:, 1].mean() == pytest.approx(0.1, abs=0.04)
+    # The verdict is of the corrected model, on rows in the true proportions.
+    assert model.verdict_.commonest == pytest.approx(0.9, abs=0.03)
+    assert model.verdict_.estimate == pytest.approx(
+        model.score(points[60:], classes[60:]), abs=0.05
+    )
+    assert model.held_out_.logits.sigmoid().mean() < 0.3
 
 
 def test_rules_whose_labels_are_too_many_to_list():
