@@ -1,4 +1,4 @@
-"""The default method beside its peers, and what each part of the recipe adds.
+"""The default method beside its peers, and its own estimates beside the test scores.
 
 python benchmarks/accuracy.py FOLDER_OF_TASKS FOLDER_OF_MLBENCH_DATA [--jobs 2] [--keep FOLDER]
 """
@@ -12,60 +12,31 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import other_tables
 import pandas as pd
 import peers
+from few_labels import TASKS, TITLES, load, text_of
 from runs import add_run_options, run_all
-from tasks import SEEDS, from_folder, print_table, spread
+from tasks import SEEDS, print_table, spread
 
 import semiprior as sp
+from semiprior.decisions.calibration import Calibration
 
-TASKS = [
-    *[("digits", 50), ("xray", 200), ("xray", 500), ("intents", 450), ("animals", 1000)],
-    *[("satellite", 60), ("letter", 1000), ("shuttle", 100), ("soybean", 100), ("dna", 300)],
-    *[("satellite, useless rows", 300), ("letter, other classes", 500)],
-]
-ABLATED = [("digits", 50), ("xray", 200), ("intents", 450), ("satellite", 60)]
-RECIPES = {
-    "whole recipe": sp.Recipe(),
-    "no smoothing": sp.Recipe(smoothing=0),
-    "no sharpening": sp.Recipe(temperature=1),
-    "no alignment": sp.Recipe(alignment=0),
-}
-
-
-def load(folders, name, count, seed):
-    base, _, twist = name.partition(", ")
-    if base in other_tables.FILES:
-        task = other_tables.from_mlbench(folders[1], base)
-    else:
-        task = from_folder(folders[0] / base)
-    if twist == "other classes":
-        task = other_tables.with_other_classes(task)
-    labels = task.few_labels(count, seed)
-    return other_tables.with_useless_rows(task, labels) if twist == "useless rows" else task, labels
-
-
-def calibration_error(confidence, right, bins=10):
-    which = np.minimum((confidence * bins).astype(int), bins - 1)
-    return np.abs(np.bincount(which, confidence - right)).sum() / len(right)
+RECIPE_ALONE = [("digits", 50), ("xray", 200), ("intents", 450), ("satellite", 60)]
 
 
 def ours(folders, name, count, seed, method):
     task, labels = load(folders, name, count, seed)
-    features, text = task.features(task.train), "text" if "text" in task.train else None
-    model = sp.SemiSupervisedClassifier(task.rules, RECIPES.get(method, method), text=text)
+    model = sp.SemiSupervisedClassifier(task.rules, method, text=text_of(task), random_state=seed)
     start = time.perf_counter()
-    model.set_params(random_state=seed).fit(features, labels)
+    model.fit(task.features(task.train), labels)
     seconds = time.perf_counter() - start
     predictions = model.predictions(task.features(task.test))
     right = task.right(predictions.labels)
     print(name, count, seed, method, f"{right.mean():.3f} {seconds:.0f} s", file=sys.stderr)
-    error = calibration_error(predictions.confidence, right)
     return {
         "score": 100 * right.mean(),
         "seconds": seconds,
-        "ece": error,
+        "ece": Calibration.of(predictions.confidence, right).error,
         "verdict": model.verdict_,
     }
 
@@ -106,10 +77,9 @@ def print_results(results, of_peers):
     def column(task, method, key):
         return [results[*task, seed, method][key] for seed in SEEDS]
 
-    titles = {task: f"{task[0]} : {task[1]:,}" for task in TASKS}
     names = list(of_peers[TASKS[0]])
     rows = []
-    for task, title in titles.items():
+    for task, title in TITLES.items():
         scores = column(task, "auto", "score")
         lead = np.mean(scores) - max(of_peers[task].values())
         own = [
@@ -120,25 +90,35 @@ def print_results(results, of_peers):
         rows.append([title, *own, *(f"{of_peers[task][name]:.1f}" for name in names)])
     print_table(["Task : labels", "`auto`", "Over the best peer", "`supervised`", *names], rows)
 
-    rows = []
-    for task, title in titles.items():
+    rows, misses, within = [], [], []
+    for task, title in TITLES.items():
         verdicts = column(task, "auto", "verdict")
+        estimates = 100 * np.array([verdict.estimate for verdict in verdicts])
+        errors = 100 * np.array([verdict.estimate_error for verdict in verdicts])
+        misses += [estimates - column(task, "auto", "score")]
+        within += [abs(misses[-1]) <= 2 * errors]
         figures = [
-            f"{100 * np.mean([verdict.with_unlabelled for verdict in verdicts]):.1f}",
+            f"{estimates.mean():.1f} ± {errors.mean():.1f}",
+            f"{misses[-1].mean():+.1f}",
             f"{100 * np.mean([verdict.difference for verdict in verdicts]):+.1f}",
             ", ".join(verdict.conclusion for verdict in verdicts),
             f"{np.mean(column(task, 'auto', 'ece')):.3f}",
             f"{max(column(task, 'auto', 'seconds')):.0f}",
         ]
         rows.append([title, *figures])
-    header = ["Estimated score", "Estimated gain", "Verdicts", "Calibration error", "Seconds"]
+    header = ["Estimate", "Off by", "Estimated gain", "Verdicts", "Calibration error", "Seconds"]
     print_table(["Task : labels", *header], rows)
 
+    mean = np.mean([column(task, "auto", "score") for task in TASKS])
+    figures = [f"{mean:.2f}", f"{np.mean(misses):+.2f}", f"{np.sum(within)} of {np.size(within)}"]
+    header = ["Mean score", "The estimate is off by", "Within two standard errors"]
+    print_table(["", *header], [["All runs", *figures]])
+
     rows = [
-        [method, *(spread(column(task, method, "score")) for task in ABLATED)]
-        for method in ["supervised", *RECIPES]
+        [f"`{method}`", *(spread(column(task, method, "score")) for task in RECIPE_ALONE)]
+        for method in ("supervised", "recipe", "auto")
     ]
-    print_table(["Networks alone", *(titles[task] for task in ABLATED)], rows)
+    print_table(["Method", *(TITLES[task] for task in RECIPE_ALONE)], rows)
 
 
 def main():
@@ -148,9 +128,9 @@ def main():
     arguments = parser.parse_args()
     # Labels-only runs come first: they fill the cache of embeddings, which is not to be timed.
     runs = [(*t, seed, m) for m in ("supervised", "auto") for seed in SEEDS for t in TASKS]
-    runs += [(*task, seed, method) for task in ABLATED for seed in SEEDS for method in RECIPES]
-    of_peers = run_all(best_of_peers, arguments.folders, TASKS, arguments)
-    print_results(run_all(ours, arguments.folders, runs, arguments), of_peers)
+    runs += [(*task, seed, "recipe") for task in RECIPE_ALONE for seed in SEEDS]
+    results = run_all(ours, arguments.folders, runs, arguments)
+    print_results(results, run_all(best_of_peers, arguments.folders, TASKS, arguments))
 
 
 if __name__ == "__main__":

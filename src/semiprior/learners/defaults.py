@@ -13,7 +13,7 @@ from semiprior.learners.learner import Learner
 from semiprior.learners.methods import Choice
 from semiprior.learners.network import Network, checked_copy
 from semiprior.learners.perceptron import Linear, TableNetwork
-from semiprior.learners.propagation import Propagation, WhitenedPropagation
+from semiprior.learners.propagation import Propagation
 from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe
 
@@ -48,7 +48,7 @@ def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     if choice.has_prior:
         recipe_choice = replace(choice, method="recipe")
         learners.append(replace(plain, name="recipe", choice=recipe_choice, plain=plain))
-        learners += [KernelRecipe(), Propagation(), WhitenedPropagation()]
+        learners += [KernelRecipe(), Propagation()]
     return [learner for learner in learners if learner.cost(data) is not None]
 
 

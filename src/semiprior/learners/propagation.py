@@ -7,7 +7,6 @@ from torch import nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
-from semiprior.data.graph import Graph
 from semiprior.inference.listed import Listed
 from semiprior.learners.scaling import on_best_scale
 from semiprior.models.neighbours import NeighbourModel, turned_directions
@@ -22,6 +21,8 @@ class Propagation:
     Attributes:
         lead: Scores are scaled so that the best class usually leads by this.
         floor: Is added to each probability before its logarithm is taken.
+        most_whitened: With up to so many columns, the ways in which neighbours often differ count
+            for less in the graph.
         most_points: The model keeps no more rows than this.
     """
 
@@ -30,6 +31,7 @@ class Propagation:
     rounds: int = 3
     lead: float = 2.0
     floor: float = 0.01
+    most_whitened: int = 1024
     most_points: int = 15_000
     most_cells: int = 5_000_000
     seconds_per_cell: float = 4e-7
@@ -39,13 +41,11 @@ class Propagation:
         cells = len(data) * data.space.size
         return self.seconds_per_cell * cells if suits and cells <= self.most_cells else None
 
-    def graph(self, data: Dataset) -> Graph:
-        return data.x.graph
-
     @on_best_scale
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         assert isinstance(data.space, Listed)
-        graph = self.graph(data)
+        is_whitened = data.x.values.shape[1] <= self.most_whitened
+        graph = data.x.whitened_graph if is_whitened else data.x.graph
         scores = spread_labels(data, graph, self.recipe.spreading_steps)
         targets = ClassTargets(data, self.recipe, graph)
         for _ in range(self.rounds):
@@ -57,17 +57,3 @@ class Propagation:
             points=turned_directions(data.x.values[kept], axes),
             logits=data.space.logits_for(scores[kept]),
         )
-
-
-@dataclass(frozen=True)
-class WhitenedPropagation(Propagation):
-    """On a graph in which the ways that neighbours often differ count for less."""
-
-    name: str = "whitened graph"
-    most_columns: int = 1024
-
-    def cost(self, data: Dataset) -> float | None:
-        return super().cost(data) if data.x.values.shape[1] <= self.most_columns else None
-
-    def graph(self, data: Dataset) -> Graph:
-        return data.x.whitened_graph

@@ -8,8 +8,9 @@ from torch import nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Metric
+from semiprior.inference.listed import Listed
 from semiprior.models.ensemble import Ensemble
-from semiprior.selection.cross_fit import OutOfFold, fit_all
+from semiprior.selection.cross_fit import OutOfFold, Trials, fit_all
 from semiprior.selection.judging import JUDGE, HeldOut, Judge, mixed
 from semiprior.selection.stacking import shares
 from semiprior.selection.verdict import Conclusion, Verdict
@@ -33,13 +34,11 @@ def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDG
     weights, verdict, is_control = run.processes.agreed((weights, verdict, found.is_control))
 
     rows = data.labelled_part if is_control else data
-    trials = (is_control and out_of_fold.control) or out_of_fold.given
     learners = [learner for learner in plan.learners if learner.name in weights]
     with run.progress.stage(1 / (len(plan.splits) + 1)):
         models = fit_all(learners, rows, replace(run, is_control=is_control))
     members = {
-        name: _with_fold_networks(model, [fold.models[name] for fold in trials.folds])
-        for name, model in models.items()
+        name: [model, *_of_folds(data, found.trials, name)] for name, model in models.items()
     }
     network = mixed(members, weights, rows.base_logits)
     _meet_proportions(network, rows, judge)
@@ -69,12 +68,16 @@ def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
     )
 
 
-def _with_fold_networks(model: nn.Module, of_folds: list[nn.Module]) -> list[nn.Module]:
-    """The folds' networks saw fewer labels, but cost nothing more, and their errors differ."""
-    if not any(True for _ in model.parameters()):
-        return [model]
-    even = torch.full((len(of_folds),), 1 / len(of_folds))
-    return [model, Ensemble(of_folds, even, torch.ones(()), torch.zeros(1))]
+def _of_folds(data: Dataset, trials: Trials, name: str) -> list[nn.Module]:
+    """A network's logits for many rare labels are noisy, and the folds' networks even that out.
+
+    Listed classes gain nothing by it, and lose where a fold lacks some of them.
+    """
+    models = [fold.models[name] for fold in trials.folds]
+    if isinstance(data.space, Listed) or not any(True for _ in models[0].parameters()):
+        return []
+    even = torch.full((len(models),), 1 / len(models))
+    return [Ensemble(models, even, torch.ones(()), torch.zeros(1))]
 
 
 def _meet_proportions(network: Ensemble, data: Dataset, judge: Judge) -> None:

@@ -12,6 +12,7 @@ from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.budget import Plan
 from semiprior.selection.splits import Split
+from semiprior.training.checkpoint import State
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
@@ -89,12 +90,13 @@ class OutOfFold:
 def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> OutOfFold:
     if not plan.splits:
         return OutOfFold(data, plan)
+    if run.checkpoint.version == 1 and isinstance(data.x, Table):
+        _migrate_checkpoint(data, plan.splits, run.checkpoint.states)
     sides: dict[bool, list[Fold]] = {False: []}
     if control and data.labelled_part is not data:
         sides[True] = []
     for number, split in enumerate(plan.splits):
         training, part = data.take(split.training), f"fold {number}"
-        _migrate_checkpoint(data, training, replace(run, part=part))
         for is_control, folds in sides.items():
             rows = training.labelled_part if is_control else training
             # The control's networks are those that were just trained, so it takes little time.
@@ -116,9 +118,12 @@ def fit_all(learners: Sequence[Learner], data: Dataset, run: Run) -> dict[str, n
     return models
 
 
-def _migrate_checkpoint(data: Dataset, training: Dataset, run: Run) -> None:
-    """In format 1, a fold's networks take the columns on the scale that suits the whole table."""
-    is_scaled = run.checkpoint.version == 1 and isinstance(data.x, Table)
-    if is_scaled and best_scale(training) != best_scale(data):
-        for name in [name for name in run.checkpoint.states if name.endswith(run.part)]:
-            del run.checkpoint.states[name]
+def _migrate_checkpoint(data: Dataset, splits: list[Split], states: dict[str, State]) -> None:
+    """In format 1, a fold's networks take the columns on the scale that suits the whole table.
+
+    Those of a fold that now chooses another scale must be trained again.
+    """
+    for number, split in enumerate(splits):
+        if best_scale(data.take(split.training)) != best_scale(data):
+            for name in [name for name in states if name.endswith(f"fold {number}")]:
+                del states[name]

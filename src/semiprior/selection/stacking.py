@@ -21,13 +21,15 @@ class Stacking:
     Attributes:
         shape: That of a gamma prior on each learner's weight.
         base_deviation: That of a normal prior on the weight of the base rates.
-        least_share: A learner with less of the say is left out, as it would still cost at every
-            prediction.
+        chance_share: A small weight is mostly chance, the more so the less the held-out labels
+            tell. A learner is left out if its share of the say is below this over the root of
+            their total log-loss, kept within `least_shares`.
     """
 
     shape: float = 0.1
     base_deviation: float = 0.5
-    least_share: float = 0.04
+    chance_share: float = 3.0
+    least_shares: tuple[float, float] = (0.04, 0.15)
     least_weight: float = 1e-4
     most_evaluations: int = 40
     tolerance: float = 1e-6
@@ -35,9 +37,14 @@ class Stacking:
     def weights(self, data: Dataset, trials: Trials) -> Weights:
         weights = self._likeliest(data, trials, trials.names)
         says = shares(trials, weights)
-        least = min(self.least_share, max(says.values()))
+        least = min(self._least_share(data, trials, weights), max(says.values()))
         kept = [name for name in trials.names if says[name] >= least]
         return weights if kept == trials.names else self._likeliest(data, trials, kept)
+
+    def _least_share(self, data: Dataset, trials: Trials, weights: Weights) -> float:
+        belief = data.belief(combined(trials, weights), trials.rows)
+        loss = -belief.log_prob(data.known[trials.rows]).sum()
+        return float((self.chance_share / loss.clamp(min=TINY).sqrt()).clamp(*self.least_shares))
 
     @torch.enable_grad()
     def _likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
