@@ -38,7 +38,6 @@ def changed(part=None, **settings):
 
 
 STEPS = {
-    ("network", "noise"): changed(jitter=Jitter(share=0)),
     ("recipe", "smoothing"): changed("recipe", smoothing=0),
     ("recipe", "sharpening"): changed("recipe", temperature=1),
     ("recipe", "alignment"): changed("recipe", alignment=0),

@@ -1,5 +1,6 @@
 """The manual's examples run, and say what is true."""
 
+import difflib
 import re
 import runpy
 from pathlib import Path
@@ -17,21 +18,35 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
+def has_examples(page):
+    return blocks(page, "python") or blocks(page, "sh")
+
+
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "rules")])
 def test_rules_have_the_count_that_they_claim(text):
     assert sp.Rules.parse(text).count() == int(re.match(r"# (\d+) valid", text)[1])
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_examples_run_in_order_with_their_assertions(page, run):
+def likeness(shown, printed):
+    """In words. A fit's figures, and the learners that it chooses, differ between machines."""
+    words = (re.sub(r"\d+", "0", text).split() for text in (shown, printed))
+    return difflib.SequenceMatcher(None, *words, autojunk=False).ratio()
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if has_examples(p)], ids=lambda p: p.name)
+def test_examples_run_in_order_and_print_what_is_shown(page, run, capsys):
     torch.manual_seed(0)
-    names = {}
+    names, printed = {}, ""
     for before, language, text in re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.S):
         if language == "python":
             exec(text, names)
+            printed = capsys.readouterr().out
         elif language == "sh":
-            for line in text.splitlines():
-                run(line.removeprefix("semiprior "))
+            printed = "".join(
+                run(line.removeprefix("semiprior ")).out for line in text.splitlines()
+            )
+        elif language == "text":
+            assert likeness(text, printed) > 0.6, printed
         elif name := re.search(r"Save this as `(.*?)`", before):
             Path(name[1]).write_text(text)
 

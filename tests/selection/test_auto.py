@@ -6,7 +6,10 @@ from scipy import stats
 from sklearn.datasets import make_moons
 
 import semiprior as sp
+from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy, Answers, measure
+from semiprior.selection.cross_fit import BASE, Fold, Trials
+from semiprior.selection.stacking import Stacking
 from semiprior.selection.verdict import conclusion_of
 
 
@@ -139,6 +142,21 @@ def test_rules_whose_labels_are_too_many_to_list():
     assert rules.evaluator == "circuit" and model.verdict_.difference is not None
     assert rules.allows(model.predictions(points).assignments).all()
     assert model.score(points[60:], truth[60:]) > 0.8
+
+
+@pytest.mark.parametrize(("rows", "is_kept"), [(100, False), (5000, True)])
+def test_a_small_weight_is_kept_only_where_many_labels_bear_it_out(rows, is_kept):
+    """The labels are drawn from the sum of two learners' logits, one a tenth of the other."""
+    parts = torch.randn(2, rows, 1, generator=torch.Generator().manual_seed(0))
+    chances = (2 * parts[0] + 0.2 * parts[1]).sigmoid()[:, 0].numpy()
+    data, _ = read(parts[0].numpy(), np.random.default_rng(0).random(rows) < chances)
+    models = {"strong": torch.nn.Identity(), "weak": torch.nn.Identity()}
+    logits = {"strong": parts[0], "weak": parts[1], BASE: torch.zeros(rows, 1)}
+    trials = Trials([Fold(None, models, None, None)], torch.arange(rows), torch.zeros(rows), logits)
+    weights = Stacking().weights(data, trials)
+    assert ("weak" in weights) == is_kept
+    if is_kept:
+        assert (weights["strong"], weights["weak"]) == pytest.approx((2, 0.2), abs=0.12)
 
 
 def test_a_class_that_no_labelled_row_shows_keeps_a_probability():
