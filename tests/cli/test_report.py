@@ -51,7 +51,9 @@ def table(tmp_path):
 def test_the_report_of_a_fit(run, table, show):
     printed = run("fit t.csv --rules a.rules --out m --steps 40 --report r.html").out
     page = show("r.html")
-    assert page.inner_text(".answer") in printed
+    estimate, *_, answer = page.locator(".answer").all_inner_texts()
+    assert answer in printed
+    assert estimate.split(" on ")[1].removesuffix(" of new rows.") in printed
     assert page.locator("img").count() == 3
     assert page.locator("#scores tr").count() == 3
     for section in ("#confusions", "#proportions", "#rules"):

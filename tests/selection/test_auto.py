@@ -121,14 +121,14 @@ def test_conclusions_agree_with_the_sign_test(gained, lost, conclusion):
 
 def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
     random = np.random.default_rng(0)
-    classes = np.r_[np.arange(60) % 2, random.random(900) < 0.1].astype(int)
-    points = random.normal(size=(960, 2)) + classes[:, None]
-    model = auto().fit(points, hidden(classes, 60), proportions={0: 0.9, 1: 0.1})
-    assert model.predict_proba(points[60:])[:, 1].mean() == pytest.approx(0.1, abs=0.04)
+    classes = np.r_[np.arange(240) % 2, random.random(900) < 0.1].astype(int)
+    points = random.normal(size=(1140, 2)) + classes[:, None]
+    model = auto().fit(points, hidden(classes, 240), proportions={0: 0.9, 1: 0.1})
+    assert model.predict_proba(points[240:])[:, 1].mean() == pytest.approx(0.1, abs=0.04)
     # The verdict is of the corrected model, on rows in the true proportions.
     assert model.verdict_.commonest == pytest.approx(0.9, abs=0.03)
     assert model.verdict_.estimate == pytest.approx(
-        model.score(points[60:], classes[60:]), abs=0.05
+        model.score(points[240:], classes[240:]), abs=0.05
     )
     assert model.held_out_.logits.sigmoid().mean() < 0.3
 
