@@ -15,6 +15,7 @@ from semiprior.learners.scaling import best_scale
 from semiprior.selection.auto import select
 from semiprior.selection.budget import FitBudget, Plan
 from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.judging import JUDGE, Judge
 from semiprior.selection.splits import Folds, Split
 from semiprior.selection.stacking import Stacking, combined
 from semiprior.training.run import Run
@@ -60,11 +61,11 @@ def test_no_learner_sees_a_held_out_label_not_even_to_trust_the_graph():
     assert_blind_to_held_out_labels(first, second, np.r_[:40, 80:120], np.r_[40:80])
 
 
-def verdict_on(data, learners=None):
+def verdict_on(data, learners=None, judge=JUDGE):
     run = Run(0)
     plan = FitBudget().plan(data, QUICK, run)
     plan = replace(plan, learners=learners or plan.learners)
-    return select(cross_fit(plan, data, run), Accuracy(), run).verdict
+    return select(cross_fit(plan, data, run), Accuracy(), run, judge).verdict
 
 
 def test_the_score_without_unlabelled_rows_is_that_of_a_fit_without_them():
@@ -107,6 +108,8 @@ def test_the_estimate_covers_the_choice_among_learners():
     data, _ = read(random.normal(size=(40, 200)), np.arange(40) % 2)
     guessers = [Guesser(str(number)) for number in range(40)]
     trials = cross_fit(Plan(guessers, Folds().splits(data, Run(0))), data, Run(0)).given
-    seen = combined(trials, Stacking().weights(data, trials))
+    judge = Judge(stacking=Stacking(least_shares=(0.04, 0.04)))  # so that the mix can keep many
+    seen = combined(trials, judge.stacking.weights(data, trials))
     assert ((seen > 0) == data.known[trials.rows]).float().mean() > 0.75
-    assert verdict_on(data, guessers).estimate == pytest.approx(0.5, abs=0.16)  # two errors
+    estimate = verdict_on(data, guessers, judge).estimate
+    assert estimate == pytest.approx(0.5, abs=0.16)  # two errors
