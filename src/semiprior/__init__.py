@@ -33,8 +33,10 @@ if TYPE_CHECKING:
     from semiprior.priors.rule import RulePrior
     from semiprior.priors.target import TargetPrior
     from semiprior.priors.weighted import WeightedPrior
+    from semiprior.report.proposals import propose_rules
     from semiprior.rules import Rules
     from semiprior.selection.comparison import MethodScore
+    from semiprior.selection.feedback import Feedback
     from semiprior.selection.verdict import Verdict
     from semiprior.tables.reading import read_table
     from semiprior.training.augmentation import RandomWarp
@@ -49,6 +51,7 @@ __all__ = [
     "DataError",
     "EntropyPrior",
     "ExclusionPrior",
+    "Feedback",
     "FuzzyPrior",
     "GaussianMixturePrior",
     "GenerativeClassifier",
@@ -82,6 +85,7 @@ __all__ = [
     "constrain",
     "learn_rules",
     "load",
+    "propose_rules",
     "read_table",
     "shrunk_proportions",
 ]
@@ -93,6 +97,7 @@ _HOMES = {
     "DataError": "errors",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
+    "Feedback": "selection.feedback",
     "FuzzyPrior": "priors.fuzzy",
     "GaussianMixturePrior": "priors.gaussian",
     "GenerativeClassifier": "estimators.generative",
@@ -126,6 +131,7 @@ _HOMES = {
     "constrain": "estimators.constrain",
     "learn_rules": "estimators.learn_rules",
     "load": "estimators.loading",
+    "propose_rules": "report.proposals",
     "read_table": "tables.reading",
     "shrunk_proportions": "inference.proportions",
 }

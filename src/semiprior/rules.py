@@ -50,11 +50,15 @@ class Rules:
     def __init__(
         self, source: Source, *, base: Path | None = None, budget: Budget | None = None
     ) -> None:
-        self.source, self.theory = read_theory(source, base)
+        self.source, self.theory, self.knowledge = read_theory(source, base)
         self.budget = budget or Budget()
         self._compiled = choosing.ready_form(self.source, self.theory, self.budget)
         if self._is_contradictory():
             raise self._contradiction()
+        if self.knowledge.expectations:
+            from semiprior.logic.solver.shares import check_shares
+
+            check_shares(self.knowledge, _SOLVER_SECONDS)
 
     @classmethod
     def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
@@ -118,7 +122,10 @@ class Rules:
 
     @property
     def names(self) -> list[str]:
-        """The columns of an assignment: labels and inputs, as declared."""
+        """The columns of an assignment: labels and inputs as declared, then tests of text.
+
+        An input that only `soft:` and `expect` mention is not among them.
+        """
         return [column.name for column in self.theory.declared]
 
     @property
@@ -127,7 +134,14 @@ class Rules:
 
     @property
     def inputs(self) -> list[str]:
-        return [column.name for column in self.theory.declared if column.is_input]
+        """The table's columns that the rules read."""
+        columns = self.knowledge.theory.declared
+        return [c.name for c in columns if c.is_input and not c.test] + [*self.knowledge.texts]
+
+    @property
+    def has_inputs(self) -> bool:
+        """Whether an assignment holds any, so that the posterior differs from row to row."""
+        return any(column.is_input for column in self.theory.declared)
 
     @property
     def values(self) -> dict[str, tuple[Value, ...]]:
@@ -208,7 +222,8 @@ class Rules:
         """As `encode`, but a cell that is no value of its column becomes −2."""
         from semiprior.logic.core import encoding
 
-        require_columns(frame, self.inputs, "the rules take as input")
+        sources = dict.fromkeys(each.source for each in self.theory.declared if each.is_input)
+        require_columns(frame, list(sources), "the rules take as input")
         return encoding.encode(self.theory.declared, frame)
 
     def decode(self, assignments: Any) -> pd.DataFrame:

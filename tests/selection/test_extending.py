@@ -70,7 +70,7 @@ def test_a_new_learner_is_tried_mixed_in_and_judged():
     points = np.random.default_rng(0).choice([-1.0, 1.0], (300, 12))
     classes = (points[:, :5].prod(1) > 0).astype(int)
     data, _ = read(points, np.r_[classes[:60], [-1] * 240])
-    network, verdict, _ = selected(data, [ParityLearner()])
+    network, verdict, *_ = selected(data, [ParityLearner()])
     assert next(iter(verdict.chosen)) == "parity" and verdict.estimate > 0.95
     assert ((network(data.x.values)[:, 0] > 0).numpy() == classes).mean() > 0.95
 
@@ -109,6 +109,6 @@ def test_the_verdict_goes_by_a_new_metric():
     random = np.random.default_rng(0)
     classes = (random.random(120) < 0.2).astype(int)
     data, _ = read(random.normal(size=(120, 2)) + classes[:, None], classes)
-    _, verdict, held_out = selected(data, metric=Balanced())
+    _, verdict, held_out, _ = selected(data, metric=Balanced())
     expected = balanced_accuracy_score(classes[held_out.positions], held_out.logits[:, 0] > 0)
     assert verdict.estimate == pytest.approx(expected) and verdict.commonest == 0.5

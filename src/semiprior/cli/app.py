@@ -18,6 +18,7 @@ from semiprior.cli import (
     rules_check,
     rules_complete,
     rules_learn,
+    rules_propose,
     suggest,
 )
 from semiprior.errors import SemipriorError
@@ -39,6 +40,7 @@ app.command()(demo.demo)
 rules = typer.Typer(help="Work with rules files.", **_STYLE)
 rules.command()(rules_check.check)
 rules.command()(rules_learn.learn)
+rules.command()(rules_propose.propose)
 rules.command()(rules_complete.complete)
 app.add_typer(rules, name="rules")
 
@@ -55,7 +57,7 @@ def _options(
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    """Learn from a table with few labels, and predict labels that always obey your rules."""
+    """Learn from a table with few labels or none. Predictions always obey your rules."""
 
 
 def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -1,9 +1,12 @@
 """`semiprior demo`."""
 
+from __future__ import annotations
+
 import shlex
+import sys
 import textwrap
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,27 +14,71 @@ from semiprior.errors import SemipriorError
 from semiprior.files import write_whole
 from semiprior.progress import Progress
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 
 def demo(
     out: Annotated[
         Path, typer.Option(metavar="FOLDER", help="Where to leave the tables and the rules.")
     ] = Path("semiprior-demo"),
 ) -> None:
-    """Show on handwritten digits what the rules and the unlabelled rows add."""
-    from semiprior.cli import digit_facts as task
+    """Sort messages with no labels at all, and then read digits from a few labels and rules."""
+    from semiprior.cli import digit_facts
+
+    _write(out, demo_files())
+    try:
+        _sort_messages()
+    except SemipriorError as error:  # the pretrained model has to be downloaded
+        print(f"The messages are skipped: {error}", file=sys.stderr)
+    _read_digits(*digit_facts.tables(seed=0))
+
+    print(f"\nThe tables and the rules are in {out}. To do it yourself:\n")
+    print(f"  cd {shlex.quote(str(out))}")
+    print("  semiprior fit messages.csv --rules topics.rules --out topics.model")
+    print("  semiprior evaluate topics.model checked_messages.csv")
+    print("  semiprior fit few_labels.csv --rules digits.rules --out digits.model")
+    print("  semiprior evaluate digits.model test.csv")
+
+
+def demo_files() -> dict[str, str]:
+    from semiprior.cli import digit_facts as digits
+    from semiprior.cli import shop_messages as shop
+
+    names = ["messages.csv", "checked_messages.csv", "few_labels.csv", "test.csv"]
+    tables = zip(names, [*shop.tables(seed=0), *digits.tables(seed=0)], strict=True)
+    return {name: table.to_csv(index=False, lineterminator="\n") for name, table in tables} | {
+        "topics.rules": "\n".join([shop.NAMES, shop.DESCRIPTIONS, shop.HEURISTICS, shop.SHARES]),
+        "digits.rules": digits.DECLARATIONS + "\n" + digits.CONSTRAINTS,
+    }
+
+
+def _sort_messages() -> None:
+    from semiprior.cli import shop_messages as task
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.rules import Rules
 
     train, test = task.tables(seed=0)
-    texts = {
-        "digits.rules": task.DECLARATIONS + "\n" + task.CONSTRAINTS,
-        "few_labels.csv": train.to_csv(index=False, lineterminator="\n"),
-        "test.csv": test.to_csv(index=False, lineterminator="\n"),
-    }
-    _write(out, texts)
-    rules = Rules.load(out / "digits.rules")
-    bare = Rules.parse(task.DECLARATIONS)
+    print(f"{len(train):,} made-up messages to a shop have no labels. This is all that is known:\n")
+    everything = task.NAMES + task.DESCRIPTIONS + task.HEURISTICS + task.SHARES
+    print(textwrap.indent(everything.split("\n", 1)[1], "  "), flush=True)
+    fits = {"the topics' names": task.NAMES, "all of the above": everything}
+    lines = [f"{f'On {len(test):,} more messages':<42}{'right':>10}"]
+    with Progress("Training two models", len(fits)) as progress:
+        for title, text in fits.items():
+            model = SemiSupervisedClassifier(Rules.parse(text), random_state=0).fit(train)
+            lines.append(f"  {title:<40}{model.score(test, test):>10.1%}")
+            progress.advance()
+    worst = min(model.feedback_.rules, key=lambda rule: rule.trust)
+    print(*lines, f"The least trusted rule, at {worst.trust:.0%}: {worst.rule}\n", sep="\n")
 
+
+def _read_digits(train: pd.DataFrame, test: pd.DataFrame) -> None:
+    from semiprior.cli import digit_facts as task
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.rules import Rules
+
+    bare, rules = Rules.parse(task.DECLARATIONS), Rules.parse(task.DECLARATIONS + task.CONSTRAINTS)
     print(
         f"Of {len(train):,} handwritten digits, {task.LABELLED} are fully labelled and "
         f"{task.WITH_ONE_FACT} have one fact each.\nThe rest have no label. The rules:\n"
@@ -54,11 +101,6 @@ def demo(
             lines.append(f"  {title:<40}{right:>10.1%}{valid:>16.1%}")
             progress.advance()
     print(*lines, sep="\n")
-
-    print(f"\nThe tables and the rules are in {out}. To do it yourself:\n")
-    print(f"  cd {shlex.quote(str(out))}")
-    print("  semiprior fit few_labels.csv --rules digits.rules --out digits.model")
-    print("  semiprior evaluate digits.model test.csv")
 
 
 def _write(folder: Path, texts: dict[str, str]) -> None:

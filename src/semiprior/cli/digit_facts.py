@@ -1,4 +1,4 @@
-"""The demo's task: a handwritten digit, and three facts about it that are cheaper to label."""
+"""The demo's second task: a handwritten digit, and three facts about it that are cheap to label."""
 
 import numpy as np
 import pandas as pd

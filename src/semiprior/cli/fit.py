@@ -27,7 +27,7 @@ def fit(
         bool, typer.Option("--resume", help="Go on from where the same command was stopped.")
     ] = False,
 ) -> None:
-    """Fit a model to a table in which some label cells are empty."""
+    """Fit a model to a table in which some label cells are empty, or all."""
     inputs = (table, chosen.rules, chosen.label_sample)
     options.check_output(out, *inputs)
     if report:
@@ -75,4 +75,8 @@ def fit(
     if model.rules_.evaluator == "blocks":
         print(APPROXIMATE)
     print(f"Wrote {' and '.join(shlex.quote(str(path)) for path in (out, report) if path)}.\n")
+    if model.feedback_:
+        from semiprior.report.feedback import in_words
+
+        print(*in_words(model.feedback_, task.features), "", sep="\n")
     print(model.verdict_)

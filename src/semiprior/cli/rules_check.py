@@ -57,18 +57,23 @@ def check(
         sys.set_int_max_str_digits(0)  # a count can run to 30,000 digits
         print(json.dumps(asdict(of_rules) | {"data": of_data and asdict(of_data)}, indent=2))
         return
-    print(*_about_rules(of_rules), sep="\n")
+    print(*_about_rules(of_rules, rules.has_inputs), sep="\n")
     if of_data is not None:
         print(*_about_data(of_data, frame), sep="\n")
 
 
-def _about_rules(found: RuleCheck) -> Iterator[str]:
+def _about_rules(found: RuleCheck, has_inputs: bool) -> Iterator[str]:
     soft = f" ({found.soft_rules:,} soft)" if found.soft_rules else ""
     yield (
         f"{counted(found.labels, 'label')}, {counted(found.inputs, 'input')}, "
         f"{counted(found.rules, 'rule')}{soft}; {counted(found.width, 'logit')}"
     )
-    title = "Valid labels, with each value of the inputs" if found.inputs else "Valid labels"
+    if found.rules_of_thumb or found.descriptions or found.shares:
+        yield (
+            f"Hints: {counted(found.rules_of_thumb, 'rule')} of thumb, "
+            f"{counted(found.descriptions, 'description')}, {counted(found.shares, 'share')}"
+        )
+    title = "Valid labels, with each value of the inputs" if has_inputs else "Valid labels"
     bound = "" if found.exact else "not counted; at most "
     yield f"{title}: {bound}{big_number(found.count_at_most)}"
     if found.evaluator == "blocks":

@@ -61,6 +61,9 @@ class Options:
     ] = False
     text_model: Annotated[str | None, _name("A sentence-transformers model, or its folder.")] = None
     image_model: Annotated[str | None, _name("A transformers image model, or its folder.")] = None
+    words: Annotated[
+        bool, typer.Option(help="Learn from a text's words too, beside its pretrained vector.")
+    ] = True
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the model.")] = 0
     device: Annotated[str, _name("Where to train the networks, such as cuda.")] = "cpu"
     encoding: options.Encoding = "utf-8"
@@ -112,7 +115,8 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         names, rules = _declared(table, chosen, frame, names, budget)
     else:
         names = _labels_of(rules, frame, names, chosen)
-    roles = _roles(frame, chosen, names, rules.inputs if rules else [])
+        frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
+    roles = _roles(frame, chosen, names, rules)
     ignored = [name for name in frame.columns if name in roles["--ignore"] + roles["--group"]]
     ignored = [name for name in ignored if not (rules and name in rules.inputs)]
     features = frame.drop(columns=names + ignored)
@@ -122,7 +126,7 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     from semiprior.report.suspects import suspect_columns, suspect_rows
 
     declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
-    plain = features.drop(columns=declared)
+    plain = features.drop(columns=list(dict.fromkeys(declared)))
     for warning in (*suspect_columns(plain, frame[names]), *suspect_rows(plain)):
         warnings.warn(warning, stacklevel=1)
     models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
@@ -134,6 +138,7 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         learn_rules=chosen.learn_rules,
         text=roles["--text"] or None,
         image=roles["--image"] or None,
+        words=chosen.words,
         steps=chosen.steps,
         skip_invalid=chosen.skip_invalid,
         random_state=chosen.seed,
@@ -172,7 +177,12 @@ def _declared(
 def _labels_of(rules: Rules, frame: pd.DataFrame, names: list[str], chosen: Options) -> list[str]:
     from semiprior.tables.places import require_columns
 
-    require_columns(frame, rules.names, f"{chosen.rules} declares")
+    # With no label at all, a table may lack their columns. With some, a missing one is a slip.
+    has_hints = rules.knowledge.heuristics or rules.knowledge.texts or chosen.text
+    spelt = {str(title).casefold() for title in frame.columns}
+    is_bare = has_hints and spelt.isdisjoint(name.casefold() for name in rules.labels)
+    needed = rules.inputs if is_bare else [*rules.labels, *rules.inputs]
+    require_columns(frame, needed, f"{chosen.rules} declares")
     if names and set(names) != set(rules.labels):
         raise SemipriorError(
             f"--labels differs from the labels of {chosen.rules}: {some_of(rules.labels)}. With "
@@ -182,7 +192,7 @@ def _labels_of(rules: Rules, frame: pd.DataFrame, names: list[str], chosen: Opti
 
 
 def _roles(
-    frame: pd.DataFrame, chosen: Options, labels: list[str], inputs: list[str]
+    frame: pd.DataFrame, chosen: Options, labels: list[str], rules: Rules | None
 ) -> dict[str, list[str]]:
     patterns = {
         "--ignore": chosen.ignore,
@@ -194,9 +204,11 @@ def _roles(
     if len(roles["--group"]) > 1:
         raise SemipriorError(f"--group takes one column, not {some_of(roles['--group'])}.")
     owners: dict[str, str] = {}
+    inputs, texts = (rules.inputs, rules.knowledge.texts) if rules else ([], ())
     for flag, names in roles.items():
         for name in names:
-            if name in labels or (name in inputs and flag != "--group"):
+            is_allowed = flag == "--group" or (flag == "--text" and name in texts)
+            if name in labels or (name in inputs and not is_allowed):
                 raise SemipriorError(f"`{name}` is a label or an input, so {flag} cannot name it.")
             owner = owners.setdefault(name, flag)
             if owner != flag and (owner, flag) != ("--ignore", "--group"):

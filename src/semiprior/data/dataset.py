@@ -11,6 +11,7 @@ from torch import Tensor
 from semiprior.data.features.kinds import Features
 from semiprior.data.labels import LabelForm
 from semiprior.evidence.evidence import Evidence
+from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
 from semiprior.inference.label_space import Belief, LabelSpace
 from semiprior.rules import Rules
@@ -27,6 +28,7 @@ class Dataset:
         evidence: The `Labels` first. A later kind has the last word on π.
         groups: A number for each row. Rows that share one are held out together.
         form: How the user spelt the labels, for messages.
+        hints: What is known besides, but has yet to be weighed. `Informed` makes it evidence.
     """
 
     space: LabelSpace
@@ -34,6 +36,7 @@ class Dataset:
     evidence: tuple[Evidence, ...]
     groups: Tensor | None = None
     form: LabelForm | None = None
+    hints: Hints = Hints()
     _memory: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -42,7 +45,8 @@ class Dataset:
     def take(self, rows: Tensor) -> "Dataset":
         evidence = tuple(each.take(rows) for each in self.evidence)
         groups = None if self.groups is None else self.groups[rows]
-        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form)
+        hints = self.hints.take(rows, len(self))
+        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form, hints)
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))

@@ -47,6 +47,12 @@ def shape_of(y: Any) -> Shape:
     return "vector" if np.asarray(y, dtype=object).ndim == 1 else "matrix"
 
 
+def none_known(rules: Rules, rows: int) -> Any:
+    """A `y` with no label in it: a vector for one label, and a data frame for several."""
+    frame = pd.DataFrame(index=range(rows), columns=rules.labels, dtype=object)
+    return frame.iloc[:, 0] if len(rules.labels) == 1 else frame
+
+
 def label_frame(y: Any, rules: Rules | None, names: list[str] | None = None) -> pd.DataFrame:
     """`y` with a column for each label. NaN and None are unknown, and so is −1 unless declared."""
     names = names or (rules.labels if rules else None)

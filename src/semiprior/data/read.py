@@ -1,7 +1,8 @@
 """From what the user gives `fit` to a dataset, and to the schema that new rows are read by."""
 
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,14 @@ import torch
 from semiprior.data import intake, labels
 from semiprior.data.arrays import as_frame, dense
 from semiprior.data.dataset import Dataset
+from semiprior.data.descriptions import descriptions_of
+from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
+from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded, Embedder, Medium
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
-from semiprior.data.features.kinds import features_of
+from semiprior.data.features.words import Bag, Vocabulary, texts_of
+from semiprior.data.hints import hints_on
 from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.labels import Labels
@@ -30,6 +35,7 @@ class Reading:
     Attributes:
         rules_for: Makes rules from the labels, where `rules` is None.
         media: For text and for images, the columns that hold them and the model that embeds them.
+        words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
         owner: The estimator's name, for messages.
     """
@@ -38,6 +44,7 @@ class Reading:
     rules_for: Callable[[pd.DataFrame], Rules] = labels.rules_without_constraints
     media: Sequence[tuple[Medium, Sequence[str], str]] = ()
     embedder: Embedder = Embedder()
+    words: bool = True
     has_own_network: bool = False
     skip_invalid: bool = False
     seed: int = 0
@@ -79,7 +86,9 @@ def read(
 ) -> tuple[Dataset, Schema]:
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
+    y = labels.none_known(how.rules, len(table)) if y is None and how.rules else y
     rules, given, sample = _labels(y, label_sample, how)
+    require_columns(table, rules.inputs, "the rules take as input")
     frame = intake.beside(table, given, rules)
     known, usable, skipped = intake.checked_rows(rules, frame, skip=how.skip_invalid)
     form = labels.label_form(labels.shape_of(y), rules, given)
@@ -87,12 +96,10 @@ def read(
     is_label = [not column.is_input for column in rules.theory.declared]
     is_known = (known != UNKNOWN)[usable][:, is_label]
     some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
-    if not some:
-        raise DataError(
-            f"{table_name(frame)}: no row is labelled. Fill in {some_of(rules.labels, 5)} for "
-            "some rows."
-        )
-    space = LIMITS.space(rules, min(some, LIMITS.labelled))
+    has_hints = bool(rules.knowledge.heuristics or _media(how, rules)["text"][0])
+    if not some and not (has_hints and len(usable)):
+        raise _nothing_to_learn_from(table, rules)
+    space = LIMITS.space(rules, min(len(usable) if has_hints else some, LIMITS.labelled))
     most = LIMITS.unlabelled if is_array else LIMITS.unlabelled_of_table(space, table.shape[1])
     pool = LIMITS.pool(usable, is_known.any(axis=1), most, how.seed)
     census = Census((whole, some - whole, len(usable) - some), pool, skipped)
@@ -103,23 +110,27 @@ def read(
     gold = Labels(space, torch.from_numpy(known[pool]))
     evidence = gold, *intake.on_proportions(unpaired, shares)
 
-    embedded = _embedded(table, pool, how)
     if is_array:
         encoder = Encoder.for_array(X, how.owner)
     else:
-        choices = {c.name for c in rules.theory.declared if c.cuts is None and not c.is_yes_no}
-        encoder = Encoder.for_table(
-            X,
-            how.owner,
-            keeps_order=how.has_own_network,
-            labels=rules.labels if how.rules or isinstance(y, pd.DataFrame) else (),
-            categorical=choices & set(rules.inputs),
-            embedded=embedded,
-        )
+        encoder = _encoder(X, pool, how, rules, is_named=isinstance(y, pd.DataFrame))
     values = encoder.encode(X, pool, how.embedder)
-    features = features_of(values, is_table=not how.has_own_network, units=encoder.units)
-    data = Dataset(space, features, evidence, None if numbers is None else numbers[pool], form)
+    features = encoder.for_learners(values, is_table=not how.has_own_network)
+    hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
+    if not some and hints.descriptions is None and not any(len(c.rows) for c in hints.votes):
+        raise _nothing_to_learn_from(table, rules)
+    groups = None if numbers is None else numbers[pool]
+    data = Dataset(space, features, evidence, groups, form, hints)
     return data, Schema(rules, how.rules is not None, form, encoder, census)
+
+
+def _nothing_to_learn_from(table: pd.DataFrame, rules: Rules) -> DataError:
+    silent = ", and no rule of thumb applies to any row" if rules.knowledge.heuristics else ""
+    return DataError(
+        f"{table_name(table)}: no row is labelled{silent}. Fill in {some_of(rules.labels, 5)} for "
+        "some rows. Or write rules of thumb (`soft: ...`), or with a column of text describe the "
+        "values (`about ...`)."
+    )
 
 
 def _labels(
@@ -135,11 +146,45 @@ def _labels(
     return how.rules or how.rules_for(found), given, sample
 
 
-def _embedded(table: pd.DataFrame, rows: np.ndarray, how: Reading) -> dict[str, Embedded]:
-    embedded = {}
-    for medium, names, model in how.media:
-        require_columns(table, list(names), f"`{medium}` names")
+def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
+    media: dict[Medium, tuple[list[str], str]] = {"text": ([], TEXT_MODEL)}
+    media |= {medium: (list(names), model) for medium, names, model in how.media}
+    names, model = media["text"]
+    return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
+
+
+def _encoder(X: Any, rows: np.ndarray, how: Reading, rules: Rules, *, is_named: bool) -> Encoder:
+    table, media = as_frame(X), _media(how, rules)
+    ready: dict[str, Feature] = {}
+    for medium, (names, model) in media.items():
+        require_columns(table, names, f"`{medium}` names")
         for name in names:
-            vectors = how.embedder.vectors(table, name, medium, model, rows)
-            embedded[name] = Embedded.of(name, medium, model, vectors)
-    return embedded
+            if medium == "text" and model == TEXT_MODEL and not has_text_extra():
+                ready[name] = _bag(table, name, rows, rules)
+            else:
+                vectors = how.embedder.vectors(table, name, medium, model, rows)
+                ready[name] = Embedded.of(name, medium, model, vectors)
+    if rules.knowledge.descriptions and not media["text"][0]:
+        warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
+    columns = rules.knowledge.theory.declared
+    encoder = Encoder.for_table(
+        X,
+        how.owner,
+        keeps_order=how.has_own_network,
+        labels=rules.labels if how.rules or is_named else (),
+        categorical={c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no},
+        ready=ready,
+    )
+    read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
+    vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)
+    return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))
+
+
+def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules) -> Bag:
+    warnings.warn(
+        f"the extra `text` is missing, so `{name}` is read by its words alone. A pretrained model "
+        'does far better with few labels: pip install ".[text]".',
+        stacklevel=5,
+    )
+    descriptions = [text for each in descriptions_of(rules) for text in each]
+    return Bag.of(name, texts_of(table, name, rows), descriptions)

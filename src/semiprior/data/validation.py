@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semiprior.errors import DataError, counted, some_of
+from semiprior.errors import DataError, counted, shortened, some_of
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE, refuse_strange_values
 from semiprior.logic.core.theory import Rule
@@ -48,7 +48,8 @@ def breach_error(rules: Rules, frame: pd.DataFrame, known: Assignments, rows: An
     lines = "".join(f"\n    {rule}" for rule in guilty[:10])
     involved = {at for rule in guilty for at in rules.theory.formulas.columns_of(rule.formula)}
     columns = [rules.theory.declared[at] for at in sorted(involved) if row[at] != UNKNOWN]
-    facts = [f"{column.name} = {frame[column.name].iloc[rows[0]]}" for column in columns]
+    sources = dict.fromkeys(column.source for column in columns)
+    facts = [f"{name} = {shortened(frame[name].iloc[rows[0]])}" for name in sources]
     others = [row_name(frame, other) for other in rows[1:6]] + ["..."] * (len(rows) > 6)
     return DataError(
         f"{table_name(frame)}, {row_name(frame, rows[0])}: {problem} "

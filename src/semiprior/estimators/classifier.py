@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import ClassifierMixin
 from torch import Tensor, nn
 
@@ -15,7 +16,8 @@ from semiprior.data import intake, labels
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
 from semiprior.data.features.encoder import Encoder
-from semiprior.data.read import Reading, read
+from semiprior.data.hints import votes_on
+from semiprior.data.read import Reading, Schema, read
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.decisions.scores import accuracy
@@ -24,16 +26,20 @@ from semiprior.estimators.base import NetworkEstimator, fitted
 from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.learn_rules import learn_rules
 from semiprior.files import StrPath
+from semiprior.inference.layout import Layout
 from semiprior.learners.defaults import Wishes
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.source import Source
 from semiprior.models.ensemble import Ensemble
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
-from semiprior.selection.auto import select
+from semiprior.selection.auto import Selection, select
 from semiprior.selection.budget import FitBudget
 from semiprior.selection.comparison import MethodScore, compare_methods
-from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.cross_fit import OutOfFold, cross_fit
+from semiprior.selection.feedback import Feedback, feedback_on
+from semiprior.selection.sources import sources_of
+from semiprior.teaching.trust import Tally
 from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import is_first_process
@@ -56,6 +62,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         learn_rules: Without `rules`: learn them from the labels, and obey those.
         text, image: The columns that hold prose, and those that hold paths of pictures.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
+        words: Whether a text's words and pairs of words are features too, beside its vector.
         network: Your own module, from a batch of X to `rules.width` logits. A copy is trained.
             An array X reaches it as it is, and a data frame after encoding.
         augment: Your own random change to a batch of X, in place of Gaussian noise.
@@ -67,6 +74,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
 
     Attributes:
         verdict_: The `Verdict`: the score to expect, and whether the unlabelled rows helped.
+        feedback_: The `Feedback` on rules of thumb, descriptions and shares, or None without any.
         rules_: The rules in use.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
@@ -79,6 +87,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     model_: FittedModel
     network_ = fitted("model_.network")
     verdict_ = fitted("model_.verdict")
+    feedback_ = fitted("model_.feedback")
     held_out_ = fitted("model_.held_out")
     encoder_ = fitted("model_.schema.encoder")
     rules_ = fitted("model_.schema.rules")
@@ -100,6 +109,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         image: str | Sequence[str] | None = None,
         text_model: str = TEXT_MODEL,
         image_model: str = IMAGE_MODEL,
+        words: bool = True,
         network: nn.Module | None = None,
         augment: Augment | None = None,
         steps: int | None = None,
@@ -117,6 +127,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self.image = image
         self.text_model = text_model
         self.image_model = image_model
+        self.words = words
         self.network = network
         self.augment = augment
         self.steps = steps
@@ -128,7 +139,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         label_sample: Any = None,
         *,
         proportions: Any = None,
@@ -137,6 +148,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         resume: bool = False,
     ) -> Self:
         """Fit to X, whose columns include the rules' inputs. In `y`, NaN, None or −1 is unknown.
+
+        `y` may be left out if the rules give rules of thumb, or X has text and the values names.
 
         Args:
             label_sample: Shaped like `y`: labels that belong to no row of X.
@@ -154,8 +167,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         with self._keeping(run, data, checkpoint, resume).started() as run:
             plan = FitBudget().plan(data, wishes, run)
             out_of_fold = cross_fit(plan, data, run)
-            network, verdict, held_out = select(out_of_fold, Accuracy(), run)
-        self.model_ = FittedModel(schema, network, verdict, held_out)
+            selection = select(out_of_fold, Accuracy(), run)
+            feedback = _feedback(out_of_fold, selection, schema)
+        self.model_ = FittedModel(schema, *selection, feedback)
         return self
 
     def compare(
@@ -197,8 +211,12 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         )
 
     def logits(self, X: Any) -> Tensor:
-        """What the model gives before the rules, shaped (rows, `rules_.width`)."""
-        return self._outputs(X)
+        """What `network_` and the rules of thumb give, shaped (rows, `rules_.width`)."""
+        logits = self._outputs(X)
+        if (trust := self.model_.trust) is None:
+            return logits
+        votes = Tally(votes_on(self.encoder_.table(X), self.rules_))
+        return logits + trust.logits(votes, Layout(self.rules_.theory.declared), logits)
 
     def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
         """The rules' inputs from X, beside the labels in `known`."""
@@ -238,6 +256,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
                 ("image", _names(self.image), str(self.image_model)),
             ],
             embedder=self._embedder,
+            words=self.words,
             has_own_network=self.network is not None,
             skip_invalid=self.skip_invalid,
             seed=run.seed,
@@ -248,7 +267,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         """The run with its checkpoint, if it is to have one."""
         if path is None:
             return run
-        fingerprint = data.fingerprint(json.dumps([run.seed, self._plain_parameters()]))
+        # A newer argument counts only when it is changed, so that older checkpoints still match.
+        settings = {k: v for k, v in self._plain_parameters().items() if (k, v) != ("words", True)}
+        fingerprint = data.fingerprint(json.dumps([run.seed, settings]))
         checkpoint = Checkpoint(Path(path), fingerprint, writes=is_first_process())
         if run.processes.agreed(resume and Path(path).exists()):
             checkpoint.read()
@@ -261,6 +282,13 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self.model_ = FittedModel.restore(description, encoder, network)
         self.rules = self.rules_ if self.declares_values_ else None
         self.ignored_columns_ = description["ignored"]
+
+
+def _feedback(out_of_fold: OutOfFold, selection: Selection, schema: Schema) -> Feedback | None:
+    if not out_of_fold.data.hints or schema.census is None:
+        return None
+    sources = sources_of(out_of_fold, selection.held_out, Accuracy())
+    return feedback_on(out_of_fold.data, torch.from_numpy(schema.census.used), sources)
 
 
 def _learnt_rules(found: pd.DataFrame) -> Rules:

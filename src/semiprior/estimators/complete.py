@@ -28,7 +28,7 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
     """
     if not len(table):
         raise DataError("the table has no rows.")
-    require_columns(table, rules.names, "the rules declare")
+    require_columns(table, [each.source for each in rules.theory.declared], "the rules declare")
     given = labels.label_frame(table, rules)
     frame = table.assign(**{name: given[name] for name in given.columns})
     known = validation.valid_assignments(rules, frame, skip=False)[0]

@@ -4,10 +4,20 @@ from dataclasses import dataclass
 
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.read import Schema
-from semiprior.estimators.model_file import LABELS, VERDICT, describe_rules, restore_rules
+from semiprior.estimators.model_file import (
+    LABELS,
+    TRUST,
+    VERDICT,
+    describe_feedback,
+    describe_rules,
+    restore_feedback,
+    restore_rules,
+)
 from semiprior.models.ensemble import Ensemble
+from semiprior.selection.feedback import Feedback
 from semiprior.selection.judging import HeldOut
 from semiprior.selection.verdict import Verdict
+from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description
 
 
@@ -18,12 +28,15 @@ class FittedModel:
     Attributes:
         held_out: For the report, with positions among the rows that were used. A model file does
             not hold it.
+        trust: What the rules of thumb add to the network's logits.
     """
 
     schema: Schema
     network: Ensemble
     verdict: Verdict
     held_out: HeldOut | None = None
+    trust: Trust | None = None
+    feedback: Feedback | None = None
 
     def describe(self) -> Description:
         return {
@@ -31,6 +44,8 @@ class FittedModel:
             "declares_values": self.schema.declares_values,
             "labels": LABELS.describe(self.schema.form),
             "verdict": VERDICT.describe(self.verdict),
+            "trust": self.trust and TRUST.describe(self.trust),
+            "feedback": self.feedback and describe_feedback(self.feedback),
         }
 
     @classmethod
@@ -40,4 +55,6 @@ class FittedModel:
         rules, form = restore_rules(description["rules"]), LABELS.restore(description["labels"])
         schema = Schema(rules, description["declares_values"], form, encoder)
         verdict = VERDICT.restore(description["verdict"])
-        return cls(schema, network, verdict)
+        trust = description.get("trust") and TRUST.restore(description["trust"])
+        feedback = description.get("feedback") and restore_feedback(description["feedback"])
+        return cls(schema, network, verdict, None, trust, feedback)

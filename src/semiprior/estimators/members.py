@@ -14,6 +14,7 @@ from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
 from semiprior.models.stored import Stored
 from semiprior.models.trees import Forest
+from semiprior.models.words import WordModel
 
 _KINDS: dict[str, Any] = {
     "perceptron": Perceptron,
@@ -22,6 +23,7 @@ _KINDS: dict[str, Any] = {
     "kernel odds": KernelOddsModel,
     "forest": Forest,
     "neighbours": NeighbourModel,
+    "words": WordModel,
 }
 _ENSEMBLE, _OWN = "ensemble", "own"
 

@@ -8,10 +8,13 @@ from semiprior.circuits.budget import Budget
 from semiprior.data.features.columns import Category, Number
 from semiprior.data.features.embeddings import Embedded
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.data.labels import LabelForm
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
+from semiprior.selection.feedback import Feedback, RuleFeedback, ShareFeedback, SourceFeedback
 from semiprior.selection.verdict import Verdict
+from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description, Format
 
 FORMAT = Format("semiprior", 2, noun="model", cure="Copy it afresh, or fit the model again.")
@@ -35,7 +38,10 @@ FEATURES = {
     "Number": Record(Number, ("name", "mean", "scale", "marks_gaps")),
     "Category": Record(Category, ("name", "values")),
     "Embedded": Record(Embedded, ("name", "medium", "model", "mean", "scale")),
+    "Bag": Record(Bag, ("name", "words", "weights", "mean", "scale")),
 }
+VOCABULARY = Record(Vocabulary, ("name", "terms"))
+TRUST = Record(Trust, ("weights", "overlaps", "say"))
 SOURCE = Record(Source, ("name", "text", "format", "attachments"))
 BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds"))
 LABELS = Record(LabelForm, ("shape", "spellings"))
@@ -47,6 +53,30 @@ VERDICT = Record(
         *("estimate", "estimate_error", "commonest", "commonest_answer", "lead_error"),
     ),
 )
+FEEDBACK = Record(
+    Feedback, ("rules", "shares", "sources", "coverage", "trust_in_names", "is_clustered")
+)
+FEEDBACK_PARTS = {
+    "rules": Record(
+        RuleFeedback,
+        (
+            *("line", "rule", "coverage", "conflicts", "trust", "weight"),
+            *("labelled", "right", "wrong_rows", "doubted_rows"),
+        ),
+    ),
+    "shares": Record(ShareFeedback, ("line", "rule", "expected", "found")),
+    "sources": Record(SourceFeedback, ("source", "changes", "gain", "gain_error")),
+}
+
+
+def describe_feedback(feedback: Feedback) -> Description:
+    whole = FEEDBACK.describe(feedback)
+    return whole | {key: [*map(part.describe, whole[key])] for key, part in FEEDBACK_PARTS.items()}
+
+
+def restore_feedback(whole: Description) -> Feedback:
+    parts = {key: [*map(part.restore, whole[key])] for key, part in FEEDBACK_PARTS.items()}
+    return FEEDBACK.restore(whole | parts)
 
 
 def describe_rules(rules: Rules) -> Description:
@@ -67,12 +97,15 @@ def describe_encoder(encoder: Encoder) -> Description:
         "feature_count": encoder.count,
         "feature_names": encoder.names,
         "row_shape": encoder.row_shape,
+        "vocabularies": [VOCABULARY.describe(each) for each in encoder.vocabularies],
     }
 
 
 def restore_encoder(description: Description, owner: str) -> Encoder:
     features = [FEATURES[name].restore(fields) for name, fields in description["features"]]
-    return Encoder(features or None, description["feature_names"], description["row_shape"], owner)
+    vocabularies = tuple(map(VOCABULARY.restore, description.get("vocabularies", [])))
+    names, shape = description["feature_names"], description["row_shape"]
+    return Encoder(features or None, names, shape, owner, vocabularies)
 
 
 def migrated(version: int, description: Description) -> Description:

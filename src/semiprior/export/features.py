@@ -1,5 +1,7 @@
 """A table's columns as the graph's inputs, encoded as `data/features/columns.py` does."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from semiprior.data.features.columns import (
@@ -10,6 +12,8 @@ from semiprior.data.features.columns import (
     Number,
 )
 from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.words import Bag, Vocabulary
+from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
@@ -20,6 +24,17 @@ def encoded(g: Graph, features: list[Feature]) -> Node:
     parts = [part for feature in features if feature.width for part in _parts(g, feature)]
     # Training saw features rounded to float32.
     return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
+
+
+def term_numbers(g: Graph, vocabularies: Sequence[Vocabulary], features: Node) -> Node:
+    """As `data/features/words.py` numbers them, from each row's distinct terms."""
+    one_for_each_row, parts, first = g("Concat", g("Shape", features, end=1), [1], axis=0), [], 1
+    for vocabulary in vocabularies:
+        numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
+        given = g.optional_strings(f"{vocabulary.name} terms")
+        parts.append(g("Expand", _looked_up(g, given, numbers, 0), one_for_each_row))
+        first += len(numbers)
+    return g("Concat", *parts, axis=1)
 
 
 def input_state(g: Graph, column: Column, feature: Feature) -> Node:
@@ -53,6 +68,11 @@ def _parts(g: Graph, feature: Feature) -> list[Node]:
         codes = _looked_up(g, g.input(feature.name, STRING), by_text, -1)
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
         return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
+    if isinstance(feature, Bag):
+        raise SemipriorError(
+            f"`{feature.name}` was read without a pretrained model, and such a model cannot be "
+            "exported. Install the extra `text`, and fit again."
+        )
     if isinstance(feature, Embedded):
         vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
         unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))

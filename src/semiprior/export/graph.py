@@ -44,6 +44,12 @@ class Graph:
         self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
         return name
 
+    def optional_strings(self, name: str) -> Node:
+        """An input of any number of strings for each row. Left out, it holds one empty string."""
+        self._inputs[name] = helper.make_tensor_value_info(name, STRING, [None, None])
+        self._constants.append(numpy_helper.from_array(np.array([[""]], object), name))
+        return name
+
     def output(self, name: str, value: Node, kind: int, *shape: int) -> None:
         while name in self._inputs or name in self._outputs:
             name += "_"

@@ -11,18 +11,21 @@ from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
 from semiprior.models.stored import ProbabilityModel
 from semiprior.models.trees import Forest
+from semiprior.models.words import WordModel
 
 
-def logits_of(g: Graph, ensemble: Ensemble, features: Node) -> Node:
+def logits_of(g: Graph, ensemble: Ensemble, features: Node, terms: Node) -> Node:
     total, scaled = g.constant(ensemble.bias), g("Mul", features, ensemble.scale)
     for weight, member in zip(ensemble.weights, ensemble.members, strict=True):
-        total = g("Add", total, g("Mul", _member(g, member, scaled), weight))
+        total = g("Add", total, g("Mul", _member(g, member, scaled, terms), weight))
     return total
 
 
-def _member(g: Graph, member: nn.Module, features: Node) -> Node:
+def _member(g: Graph, member: nn.Module, features: Node, terms: Node) -> Node:
     if isinstance(member, Ensemble):
-        return logits_of(g, member, features)
+        return logits_of(g, member, features, terms)
+    if isinstance(member, WordModel):
+        return _words(g, member, features, terms)
     if isinstance(member, Perceptron):
         return _perceptron(g, member, features)
     if isinstance(member, NeighbourModel):
@@ -43,6 +46,17 @@ def _perceptron(g: Graph, model: Perceptron, features: Node) -> Node:
         features = g("Max", features, 0.0) if at else features
         features = g("Gemm", features, layer.weight, layer.bias, transB=1)
     return g("Add", features, model.base)
+
+
+def _words(g: Graph, model: WordModel, features: Node, terms: Node) -> Node:
+    places = g("Gather", model.places, g("Clip", terms, 0, len(model.places) - 1))
+    rarities = g("Gather", model.rarities, places)
+    lengths = g("Max", g("Sqrt", g("ReduceSumSquare", rarities, [1])), 1e-12)
+    weights = g("Unsqueeze", g("Div", rarities, lengths), [2])
+    by_terms = g(
+        "ReduceSum", g("Mul", g("Gather", model.by_term, places), weights), [1], keepdims=0
+    )
+    return g("Add", g("Gemm", features, model.by_column, model.intercepts), by_terms)
 
 
 def _kernel(g: Graph, model: KernelModel, features: Node) -> Node:

@@ -3,13 +3,14 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from semiprior.errors import SemipriorError
+from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
-from semiprior.export.features import encoded, input_state
+from semiprior.export.features import encoded, input_state, term_numbers
 from semiprior.export.graph import DOUBLE, INT64, STRING, Graph, Node
 from semiprior.export.members import logits_of
 from semiprior.files import StrPath, write_whole
+from semiprior.models.words import WordModel
 from semiprior.tables.cells import text_of, whole_number
 
 
@@ -22,7 +23,16 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
     g, rules = Graph(), model.rules_
-    logits = logits_of(g, model.network_, encoded(g, model.features_))
+    if model.model_.trust or any(column.test for column in rules.theory.declared):
+        raise SemipriorError(
+            "a model with `soft:` rules of learnt trust, or with rules that test text, cannot be "
+            "exported. Use `predict`; or label the table with it, and fit a model to those labels "
+            "without such rules."
+        )
+    features, vocabularies = encoded(g, model.features_), model.encoder_.vocabularies
+    reads_words = any(isinstance(each, WordModel) for each in model.network_.modules())
+    terms = term_numbers(g, vocabularies, features) if reads_words else ""
+    logits = logits_of(g, model.network_, features, terms)
     if rules.evaluator == "blocks":
         summary = (
             "The rules are too hard to compile whole, so the file gives only logits. They need "
@@ -33,6 +43,12 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         summary = (
             "It gives valid labels and their confidence. It takes each column by name: numbers "
             "and yes/no (1 or 0) as float64, and categories as strings."
+        )
+    if reads_words:
+        names = some_of([f"`{each.name} terms`" for each in vocabularies])
+        summary += (
+            f" The model reads words too. Give them as {names}, as docs/commands.md shows, or its "
+            "answers will differ from `predict`'s; or fit with --no-words."
         )
     g.output("logits", logits, DOUBLE, rules.width)
     with write_whole(path) as stream:

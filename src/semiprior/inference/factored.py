@@ -35,6 +35,9 @@ class Factored(LabelSpace):
     def targets(self, belief: Belief) -> Tensor:
         return self.posterior(belief.scores, belief.inputs).mean
 
+    def marginals(self, targets: Tensor) -> Tensor:
+        return targets
+
     @torch.enable_grad()
     def logits(self, target: Tensor, rows: int) -> Tensor:
         """Under rules they are no log-odds, and must be searched for."""

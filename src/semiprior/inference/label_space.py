@@ -107,6 +107,10 @@ class LabelSpace(Shapes, ABC):
     def targets(self, belief: Belief) -> Tensor: ...
 
     @abstractmethod
+    def marginals(self, targets: Tensor) -> Tensor:
+        """Targets as each value's probability, shaped like the logits."""
+
+    @abstractmethod
     def logits(self, target: Tensor, rows: int) -> Tensor:
         """The likeliest logits for so many rows with this mean target."""
 

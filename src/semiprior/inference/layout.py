@@ -67,6 +67,10 @@ class Layout:
         results = [function(group).flatten(-2) for group in self.grouped(per_state)]
         return _pick(torch.cat(results, -1), self._unsorted)
 
+    def totals(self, per_state: Tensor) -> Tensor:
+        """For each state, the sum over all states of its label."""
+        return self.per_label(lambda group: group.sum(-1, keepdim=True).expand_as(group), per_state)
+
     def grouped(self, per_state: Tensor) -> list[Tensor]:
         """The labels with equally many states, each group shaped (..., labels, states)."""
         return [_pick(per_state, at).unflatten(-1, (-1, size)) for size, at in self._by_size]

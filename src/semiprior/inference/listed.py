@@ -15,7 +15,7 @@ from semiprior.rules import Rules
 
 def label_space(rules: Rules, most_classes: int) -> LabelSpace:
     """Listed where it can be, and else factored."""
-    valid = None if rules.inputs else rules.listed(most_classes)
+    valid = None if rules.has_inputs else rules.listed(most_classes)
     return Factored(rules) if valid is None else Listed(rules, valid)
 
 
@@ -57,6 +57,9 @@ class Listed(LabelSpace):
 
     def targets(self, belief: Belief) -> Tensor:
         return belief.scores.softmax(1)
+
+    def marginals(self, targets: Tensor) -> Tensor:
+        return targets @ self.vectors
 
     def logits(self, target: Tensor, rows: int) -> Tensor:
         return self.logits_for(self.scores_of(target))

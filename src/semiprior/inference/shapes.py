@@ -29,7 +29,7 @@ class Shapes:
         self.width = rules.width
         self.layout = Layout(rules.theory.declared)
         self.columns = len(rules.names)
-        self.has_inputs = bool(rules.inputs)
+        self.has_inputs = rules.has_inputs
         self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])
 

@@ -1,6 +1,7 @@
 """The learners that suit a dataset and the user's choices."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from torch import nn
 
@@ -8,14 +9,19 @@ from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Images, Table
 from semiprior.learners.convolutional import ImageNetwork
 from semiprior.learners.forest import Trees
+from semiprior.learners.informed import Informed, NearestName
 from semiprior.learners.kernel import Kernel, KernelRecipe
 from semiprior.learners.learner import Learner
 from semiprior.learners.methods import Choice
 from semiprior.learners.network import Network, checked_copy
 from semiprior.learners.perceptron import Linear, TableNetwork
 from semiprior.learners.propagation import Propagation
+from semiprior.learners.words import Words
+from semiprior.teaching.informed import as_if_informed
 from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe
+
+_FOR_GUESSES = ("network", "words")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,34 @@ class Wishes:
 
 def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     """They depend on the kind of input and on sizes, but never on what the labels are."""
+    if not data.hints or not len(data.unlabelled):
+        return _learners(data, wishes)
+    if wishes.choice.method != "auto":
+        return [Informed(each) for each in _learners(as_if_informed(data), wishes)]
+    if not len(data.labelled):
+        return [Informed(each) for each in _for_guesses(as_if_informed(data), wishes)]
+    learners = _learners(data, wishes)
+    if not data.hints.are_on_rows:  # only the recipes heed π
+        return [Informed(each) if _is_recipe(each) else each for each in learners]
+    # The learners on the labels alone stay, so that a hint that misleads can be outvoted.
+    wishes = wishes.with_steps(wishes.steps or _network(data, wishes).usual_steps(data))
+    for each in _for_guesses(as_if_informed(data), wishes):
+        learners.append(Informed(replace(each, name=f"informed {each.name}")))
+    return learners + [each for each in [NearestName()] if each.cost(data) is not None]
+
+
+def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
+    """Those that usually do best, for when none can be tested."""
+    if data.hints.are_on_rows and any(isinstance(each, Informed) for each in learners):
+        return [each for each in learners if isinstance(each, Informed)]
+    if not isinstance(data.x, Table):
+        return learners[-1:]
+    if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
+        return learners
+    return [each for each in learners if not isinstance(each, Linear | Kernel | Trees | Words)]
+
+
+def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
     choice, network = wishes.choice, _network(data, wishes)
     network = replace(network, recipe=wishes.recipe or network.recipe)
     steps = wishes.steps or network.usual_steps(data)
@@ -44,7 +78,7 @@ def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     learners: list[Learner] = [plain]
     if isinstance(data.x, Table):
         linear = Linear(choice=plain.choice, augment=wishes.augment).with_steps(steps)
-        learners += [linear, Kernel(), Trees()]
+        learners += [linear, Kernel(), Trees(), Words()]
     if choice.has_prior:
         recipe_choice = replace(choice, method="recipe")
         learners.append(replace(plain, name="recipe", choice=recipe_choice, plain=plain))
@@ -52,13 +86,14 @@ def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     return [learner for learner in learners if learner.cost(data) is not None]
 
 
-def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
-    """Those that usually do best, for when none can be tested."""
-    if not isinstance(data.x, Table):
-        return learners[-1:]
-    if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
-        return learners
-    return [each for each in learners if not isinstance(each, Linear | Kernel | Trees)]
+def _for_guesses(data: Dataset, wishes: Wishes) -> list[Any]:
+    """The guesses owe what they can to the graph already, and cover every row: few learners do."""
+    by_name = {each.name: each for each in _learners(data, wishes)}
+    return [by_name[name] for name in _FOR_GUESSES if name in by_name]
+
+
+def _is_recipe(learner: Learner) -> bool:
+    return learner.name == "recipe" or isinstance(learner, KernelRecipe | Propagation)
 
 
 def _network(data: Dataset, wishes: Wishes) -> Network:

@@ -7,7 +7,10 @@ from torch import Tensor, nn
 
 
 class Ensemble(nn.Module):
-    """bias + Σ weight · member(scale · features). A member may be an ensemble itself."""
+    """bias + Σ weight · member(scale · features). A member may be an ensemble itself.
+
+    With a scale for each column, the members get just those columns, and no terms after them.
+    """
 
     weights: Tensor
     scale: Tensor
@@ -35,6 +38,7 @@ class Ensemble(nn.Module):
         return self.scale * main.main_scale if isinstance(main, Ensemble) else self.scale
 
     def forward(self, features: Tensor) -> Tensor:
+        features = features[:, : len(self.scale)] if self.scale.dim() else features
         total, scaled = self.bias.expand(len(features), -1), features * self.scale
         for weight, member in zip(self.weights, self.members, strict=True):
             total = total + weight * member(scaled)

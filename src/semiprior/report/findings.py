@@ -30,10 +30,10 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Proportion:
-    """One value of a label: its share of the labelled rows, and its θ on each of the others."""
+    """One value of a label: its share of the labelled rows, if any, and its θ on the others."""
 
     name: str
-    labelled: float
+    labelled: float | None
     theta: np.ndarray
 
 
@@ -69,7 +69,8 @@ def findings_of(
     predicted = predictions_from(rules, model.form_, logits, inputs, skip=True, decode=True)
     own = unruled(rules, logits, rules.encode(inputs))
     by_row = overruling(rules, own, predicted.assignments)
-    known = rules.encode(model.known_cells(*(t.iloc[used[has_label]] for t in (features, labels))))
+    labelled = used[has_label] if has_label.any() else used[:1]
+    known = rules.encode(model.known_cells(*(t.iloc[labelled] for t in (features, labels))))
     return Findings(
         _held_out(model, features, labels, most),
         _proportions(predicted, known),
@@ -122,12 +123,14 @@ def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]
     """The commonest values. A yes/no label shows only its yes."""
     found = []
     for column, states in zip(predicted.rules.theory.declared, known.T, strict=True):
-        if column.is_input or not (states := states[states != UNKNOWN]).size:
+        if column.is_input:
             continue
-        shares = np.bincount(states, minlength=column.states) / len(states)
+        states = states[states != UNKNOWN]
+        counts = np.bincount(states, minlength=column.states)
         for state, value in enumerate(predicted.form.spellings[column.name]):
             if state or not column.is_yes_no:
                 name = column.name if column.is_yes_no else f"{column.name} = {value}"
                 theta = predicted.probabilities[column.name][:, state]
-                found.append(Proportion(name, float(shares[state]), theta[np.isfinite(theta)]))
-    return sorted(found, key=lambda each: -each.labelled - each.theta.mean())[:_MOST_LINES]
+                share = float(counts[state] / len(states)) if len(states) else None
+                found.append(Proportion(name, share, theta[np.isfinite(theta)]))
+    return sorted(found, key=lambda each: -(each.labelled or 0) - each.theta.mean())[:_MOST_LINES]

@@ -1,17 +1,20 @@
 """Reports as single HTML pages that need no network and run no script."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from semiprior.errors import shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
-from semiprior.report import plots
+from semiprior.report import feedback, plots
 from semiprior.report.findings import findings_of
 from semiprior.selection.comparison import MethodScore
-from semiprior.tables.places import table_name
+from semiprior.tables.places import row_name, table_name
 
 _MOST_LABELS = 50
+_MOST_CELLS = 6
 
 
 def fit_page(model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame) -> str:
@@ -27,7 +30,19 @@ def fit_page(model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd
         found=found,
         worst_labels=sorted(scored, key=lambda pair: pair[1])[:_MOST_LABELS],
         label_count=len(scored),
+        rules_of_thumb=feedback.least_trusted_first(model.feedback_) if model.feedback_ else [],
+        effect_of=feedback.effect_of,
+        example=partial(_example, model, features),
     )
+
+
+def _example(model: SemiSupervisedClassifier, features: pd.DataFrame, row: int) -> str:
+    """A row by what the rules read of it, its text first."""
+    rules = model.rules_
+    names = list(dict.fromkeys([*rules.knowledge.texts, *rules.inputs]))[:_MOST_CELLS]
+    cells = ((name, features[name].iloc[row]) for name in names)
+    shown = (f"{name}: {shortened(cell, 120)}" for name, cell in cells if pd.notna(cell))
+    return "; ".join([row_name(features, row), *shown])
 
 
 def comparison_page(table: str, scores: Sequence[MethodScore]) -> str:

@@ -50,7 +50,8 @@ def thetas(proportions: Sequence[Proportion]) -> str:
     for axes, each in zip(panels, shown, strict=False):
         weights = np.full(len(each.theta), 1 / len(each.theta))
         axes.hist(each.theta, bins=10, range=(0, 1), weights=weights, color=_BLUE, rwidth=0.9)
-        axes.vlines([0, 1], 0, [1 - each.labelled, each.labelled], _ORANGE, linewidth=4)
+        if each.labelled is not None:
+            axes.vlines([0, 1], 0, [1 - each.labelled, each.labelled], _ORANGE, linewidth=4)
         axes.set_title(textwrap.fill(each.name, 30, max_lines=2), fontsize=10, parse_math=False)
         axes.set(xlabel="θ", ylim=(0, 1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -38,6 +38,9 @@ class RuleCheck:
     impossible: dict[str, list[Value]] | None
     implied: list[Line]
     lines_not_checked: int
+    rules_of_thumb: int
+    descriptions: int
+    shares: int
 
 
 def check_rules(rules: Rules, seconds: float) -> RuleCheck:
@@ -73,6 +76,9 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
         impossible=None if possible is None else impossible,
         implied=[Line(place.line, place.quote) for place in implied],
         lines_not_checked=unchecked,
+        rules_of_thumb=sum(rule.belief is None for rule in rules.knowledge.heuristics),
+        descriptions=len(rules.knowledge.descriptions),
+        shares=len(rules.knowledge.expectations),
     )
 
 

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from semiprior.data import validation
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import features_of
 from semiprior.data.neighbours import spaced
 from semiprior.data.pool import LIMITS
 from semiprior.estimators.classifier import SemiSupervisedClassifier
@@ -24,7 +23,6 @@ from semiprior.selection.budget import Plan
 from semiprior.selection.cross_fit import cross_fit
 from semiprior.selection.splits import Folds
 from semiprior.selection.stacking import Stacking, combined
-from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
 _UNUSABLE = UNKNOWN - 1
@@ -61,13 +59,14 @@ def worth_labelling(
     if not len(at) or not count:
         return Suggestions(at[:0], known[:0], np.empty(0))
     features = model.encoded(table, at)
-    logits = outputs_of(model.network_, features).double()
+    logits = model.logits(table.iloc[at]).double()
     posterior = Factored(model.rules_).posterior(logits, known[at]).given(known[at])
     layout = Factored(model.rules_).layout
     groups = layout.grouped(layout.probabilities(posterior.mean))
     doubt = np.sum([_doubt(group).numpy() for group in groups], axis=0).clip(min=1e-9)
     doubtful = np.argsort(-doubt, kind="stable")[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)]
-    points = (features * model.network_.main_scale)[doubtful].flatten(1).numpy()
+    columns = model.encoder_.for_learners(features, is_table=False).values
+    points = (columns * model.network_.main_scale)[doubtful].flatten(1).numpy()
     chosen = doubtful[_typical(points, doubt[doubtful], count)]
     posterior = Factored(model.rules_).posterior(logits[chosen], known[at[chosen]])
     posterior = posterior.given(known[at[chosen]])
@@ -90,8 +89,8 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     if has_label.any() and count:
         most = min(_MOST_UNLABELLED_TO_CHECK, LIMITS.unlabelled_of_table(space, table.shape[1]))
         pool = LIMITS.pool(usable, has_label, most, seed=0)
-        values, units = model.encoded(table, pool), model.encoder_.units
-        features = features_of(values, is_table=model.network is None, units=units)
+        values = model.encoded(table, pool)
+        features = model.encoder_.for_learners(values, is_table=model.network is None)
         data = Dataset(space, features, (Labels(space, torch.from_numpy(known[pool])),))
         held_out, logits = _cross_fitted(data, model)
         positions = pool[held_out.numpy()]
@@ -99,9 +98,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     first = log_probs.argsort(stable=True)[:count].numpy()
     first = first[~np.isin(positions[first], broken)]
     if len(broken):
-        logits = torch.cat(
-            [outputs_of(model.network_, model.encoded(table, broken)), logits[first]]
-        )
+        logits = torch.cat([model.logits(table.iloc[broken]).float(), logits[first]])
     else:
         logits = logits[first]
     chosen = np.concatenate([broken, positions[first]])[:count]

@@ -10,10 +10,12 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Metric
 from semiprior.inference.listed import Listed
 from semiprior.models.ensemble import Ensemble
-from semiprior.selection.cross_fit import OutOfFold, Trials, fit_all
+from semiprior.selection.cross_fit import VOTES, OutOfFold, Trials, fit_all
 from semiprior.selection.judging import JUDGE, HeldOut, Judge, mixed
 from semiprior.selection.stacking import shares
 from semiprior.selection.verdict import Conclusion, Verdict
+from semiprior.teaching.informed import trust_in_votes
+from semiprior.teaching.trust import Trust
 from semiprior.training.run import Run
 
 
@@ -21,6 +23,7 @@ class Selection(NamedTuple):
     network: Ensemble
     verdict: Verdict
     held_out: HeldOut | None = None
+    trust: Trust | None = None
 
 
 def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDGE) -> Selection:
@@ -43,7 +46,8 @@ def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDG
     network = mixed(members, weights, rows.base_logits)
     _meet_proportions(network, rows, judge)
     uses = not is_control and _use_unlabelled(list(models.values()), data, corrected=True)
-    return Selection(network, replace(verdict, uses_unlabelled=uses), found.held_out)
+    trust = _trust(rows, weights.get(VOTES, 0.0))
+    return Selection(network, replace(verdict, uses_unlabelled=uses), found.held_out, trust)
 
 
 def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
@@ -63,9 +67,13 @@ def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
         _meet_proportions(network, data, judge)
     uses = _use_unlabelled(list(network.members), data, corrected=plan.is_auto)
     conclusion: Conclusion = "untested" if uses else "no unlabelled rows"
-    return Selection(
-        network, Verdict(conclusion, chosen=weights, uses_unlabelled=uses, reason=plan.reason)
-    )
+    verdict = Verdict(conclusion, chosen=weights, uses_unlabelled=uses, reason=plan.reason)
+    return Selection(network, verdict, trust=_trust(data, judge.stacking.votes[0]))
+
+
+def _trust(data: Dataset, say: float) -> Trust | None:
+    trust = trust_in_votes(data)
+    return trust and replace(trust, say=say)
 
 
 def _of_folds(data: Dataset, trials: Trials, name: str) -> list[nn.Module]:

@@ -9,12 +9,18 @@ from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
 from semiprior.data.neighbours import spaced
 from semiprior.learners.defaults import Wishes, default_learners, favourites
+from semiprior.learners.informed import unwrapped
 from semiprior.learners.learner import Learner
 from semiprior.learners.network import Network
 from semiprior.selection.splits import Folds, Split, rows_held_out
 from semiprior.training.run import Run
 
 TOO_FEW = "too few labelled rows, or groups of them, can be held out"
+# The standard error of a share of n rows is at most 0.5 / √n.
+NO_LABELS = (
+    "no row is labelled, and only labels are scored. Label 100 rows, chosen at random, for an "
+    "estimate with a standard error of at most 5 points; 20 give a first rough one"
+)
 
 
 @dataclass(frozen=True)
@@ -64,13 +70,16 @@ class FitBudget:
     def plan(self, data: Dataset, wishes: Wishes, run: Run) -> Plan:
         """The default learners, with as many folds and steps as the budget allows."""
         learners, is_table = default_learners(data, wishes), isinstance(data.x, Table)
-        each = sum(one.cost(data) for one in learners if isinstance(one, Network))
+        each = sum(one.cost(data) or 0 for one in learners if isinstance(unwrapped(one), Network))
         if wishes.choice.method != "auto":
             repeats = int(self.seconds_for_repeats / each) if is_table else 1
             reason = "only the method `auto` tests that, and `compare`"
+            reason = reason if len(data.labelled) else NO_LABELS
             return Plan(learners, [], reason, _between(repeats, (1, self.repeats)), is_auto=False)
         if not (splits := self.folds.splits(data, run)):
-            return Plan(favourites(learners, data), [], TOO_FEW)
+            return Plan(
+                favourites(learners, data), [], TOO_FEW if len(data.labelled) else NO_LABELS
+            )
         if not is_table and each * (len(splits) + 1) > self.seconds_for_others:
             reason = "this network takes too long to train for each fold"
             return Plan(favourites(learners, data), [], reason)
@@ -98,7 +107,9 @@ class FitBudget:
 
 
 def steps_of(learners: list[Learner]) -> int:
-    return max(each.schedule.steps for each in learners if isinstance(each, Network))
+    return max(
+        each.schedule.steps for each in map(unwrapped, learners) if isinstance(each, Network)
+    )
 
 
 def _between(value: int, bounds: tuple[int, int]) -> int:

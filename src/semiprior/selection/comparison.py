@@ -12,8 +12,9 @@ from semiprior.errors import DataError, SemipriorError
 from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.learners.methods import METHODS
 from semiprior.selection.budget import TOO_FEW, Plan, steps_of
-from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.cross_fit import VOTES, cross_fit
 from semiprior.selection.judging import JUDGE, Judge
+from semiprior.selection.stacking import combined
 from semiprior.training.run import Run
 
 
@@ -65,7 +66,10 @@ def compare_methods(
         assert out_of_fold.given is not None
         if name == "auto":
             return judge(out_of_fold, metric).held_out.logits
-        return out_of_fold.given.logits[name][kept]
+        weights = {name: 1.0} | (
+            {VOTES: judge.stacking.votes[0]} if data.hints.has_learnt_votes else {}
+        )
+        return combined(out_of_fold.given, weights)[kept]
 
     measured, failed = {}, []
     for name in names:

@@ -12,22 +12,27 @@ from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.budget import Plan
 from semiprior.selection.splits import Split
+from semiprior.teaching.informed import trust_in_votes
+from semiprior.teaching.trust import Tally, Trust
 from semiprior.training.checkpoint import State
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
 # No learner, but mixed in like one: the logits of a model that sees no features.
 BASE = "base rates"
+# Nor this: what the rules of thumb add on the rows where they apply.
+VOTES = "rules of thumb"
 
 
 @dataclass(frozen=True)
 class Fold:
-    """What was fitted on one split: the models by their learners' names, and π."""
+    """What was fitted on one split: the models by their learners' names, π and the trust."""
 
     split: Split
     models: dict[str, nn.Module]
     proportions: Tensor
     base_logits: Tensor
+    trust: Trust | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,7 @@ class Trials:
     Attributes:
         rows: The held-out rows' positions.
         numbers: For each, its fold's.
-        logits: For each learner by name, and for `BASE`.
+        logits: For each learner by name, for `BASE`, and for `VOTES` if there are any.
     """
 
     folds: list[Fold]
@@ -49,10 +54,16 @@ class Trials:
     def of(cls, data: Dataset, folds: list[Fold]) -> "Trials":
         logits: dict[str, list[Tensor]] = {}
         for fold in folds:
-            features = data.x.values[fold.split.held_out]
+            features = data.x.for_models(fold.split.held_out)
             logits.setdefault(BASE, []).append(fold.base_logits.expand(len(features), -1))
             for name, model in fold.models.items():
                 logits.setdefault(name, []).append(outputs_of(model, features))
+            if fold.trust:
+                votes = Tally(data.hints.take(fold.split.held_out, len(data)).votes)
+                usual = torch.stack([logits[name][-1] for name in fold.models]).mean(0)
+                logits.setdefault(VOTES, []).append(
+                    fold.trust.logits(votes, data.space.layout, usual)
+                )
         rows = [fold.split.held_out for fold in folds]
         numbers = torch.cat([torch.full_like(part, at) for at, part in enumerate(rows)])
         joined = {name: torch.cat(parts) for name, parts in logits.items()}
@@ -104,7 +115,9 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
                 models = fit_all(
                     plan.learners, rows, replace(run, part=part, is_control=is_control)
                 )
-            folds.append(Fold(split, models, rows.proportions, rows.base_logits))
+            folds.append(
+                Fold(split, models, rows.proportions, rows.base_logits, trust_in_votes(rows))
+            )
     return OutOfFold(data, plan, *(Trials.of(data, folds) for folds in sides.values()))
 
 

@@ -39,7 +39,7 @@ class Correction:
         if not len(blank):
             return by_labels
         at, by_rows = spaced(blank, self.most_rows), torch.zeros(space.width)
-        logits = outputs_of(model, data.x.values[at])
+        logits = outputs_of(model, data.x.for_models(at))
         for _ in range(self.rounds):
             present = space.targets(data.belief(logits + by_rows, at)).mean(0)
             by_rows += space.damping * space.shift(present, wanted, doubt)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.inference.proportions import TINY
-from semiprior.selection.cross_fit import BASE, Trials
+from semiprior.selection.cross_fit import BASE, VOTES, Trials
 
 Weights = dict[str, float]
 
@@ -21,6 +21,8 @@ class Stacking:
     Attributes:
         shape: That of a gamma prior on each learner's weight.
         base_deviation: That of a normal prior on the weight of the base rates.
+        votes: The mean and deviation of one on the say of the rules of thumb. The learners have
+            learnt from them too, so it is below 1.
         chance_share: A small weight is mostly chance, the more so the less the held-out labels
             tell. A learner is left out if its share of the say is below this over the root of
             their total log-loss, kept within `least_shares`.
@@ -28,6 +30,7 @@ class Stacking:
 
     shape: float = 0.1
     base_deviation: float = 0.5
+    votes: tuple[float, float] = (0.5, 0.3)
     chance_share: float = 3.0
     least_shares: tuple[float, float] = (0.04, 0.15)
     least_weight: float = 1e-4
@@ -48,26 +51,29 @@ class Stacking:
 
     @torch.enable_grad()
     def _likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
-        logits = torch.stack([trials.logits[name] for name in [*names, BASE]])
+        normal = {BASE: (0.0, self.base_deviation), VOTES: self.votes}
+        normal = {name: prior for name, prior in normal.items() if name in trials.logits}
+        means, deviations = torch.tensor([*normal.values()], dtype=torch.float64).T
+        logits = torch.stack([trials.logits[name] for name in [*names, *normal]])
         labels, count = data.space.observed(data.known[trials.rows]), len(names)
 
         def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights = torch.tensor(point, requires_grad=True)
-            own, base = weights[:-1], weights[-1] / self.base_deviation
-            penalty = self.shape * (count * own - own.log()).sum() + base**2 / 2
+            own, others = weights[:count], (weights[count:] - means) / deviations
+            penalty = self.shape * (count * own - own.log()).sum() + others.square().sum() / 2
             belief = data.belief(torch.tensordot(weights.float(), logits, 1), trials.rows)
             loss = (penalty - labels.log_prob(belief).double().sum()) / len(trials.rows)
             return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()
 
         best = minimize(
             loss_and_slope,
-            [1 / count] * count + [0],
+            [1 / count] * count + means.tolist(),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(self.least_weight, None)] * count + [(None, None)],
+            bounds=[(self.least_weight, None)] * count + [(None, None), (0, None)][: len(normal)],
             options={"maxfun": self.most_evaluations, "ftol": self.tolerance},
         )
-        return dict(zip([*names, BASE], best.x.tolist(), strict=True))
+        return dict(zip([*names, *normal], best.x.tolist(), strict=True))
 
 
 def combined(trials: Trials, weights: Weights) -> Tensor:
@@ -79,7 +85,7 @@ def shares(trials: Trials, weights: Weights) -> Weights:
     says = {
         name: weight * (_spread(trials.logits[name], trials.numbers) + TINY)
         for name, weight in weights.items()
-        if name != BASE
+        if name not in (BASE, VOTES)
     }
     return {name: says[name] / sum(says.values()) for name in sorted(says, key=lambda n: -says[n])}
 

@@ -47,7 +47,7 @@ class ClassTargets:
             self._spread = recipe.spreading * spread_labels(data, graph, recipe.spreading_steps)
 
     def __call__(self, logits: Tensor) -> Tensor:
-        return self.beliefs(self._space.scores(logits)) @ self._space.vectors
+        return self._space.marginals(self.beliefs(self._space.scores(logits)))
 
     def beliefs(self, class_scores: Tensor) -> Tensor:
         data, recipe, graph = self._data, self._recipe, self._graph

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +15,9 @@ from semiprior.errors import DataError, SemipriorError, needs_extra
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 IMAGE_MODEL = "facebook/dinov2-small"
+
+_SPECIAL_TOKENS = 8
+_LONGEST_WORD = 30
 
 Backbone = Callable[[Sequence[str]], np.ndarray]
 
@@ -22,7 +28,39 @@ def text_backbone(name: str, device: str) -> Backbone:
         from sentence_transformers import SentenceTransformer
     with _loading(name, "--text-model"):
         model = SentenceTransformer(name, device=device, trust_remote_code=False)
-    return lambda texts: np.asarray(model.encode(list(texts), show_progress_bar=False))
+
+    def embed(texts: Sequence[str]) -> np.ndarray:
+        """A long text's vector is the mean of its pieces', by their lengths."""
+        pieces = [_pieces(text, model.tokenizer, model.max_seq_length) for text in texts]
+        flat = [piece for each in pieces for piece in each]
+        vectors = np.asarray(model.encode(flat, show_progress_bar=False))
+        parts = np.split(vectors, np.cumsum([len(each) for each in pieces[:-1]], dtype=int))
+        lengths = ([len(piece) for piece in each] for each in pieces)
+        return np.stack(
+            [np.average(a, axis=0, weights=b) for a, b in zip(parts, lengths, strict=True)]
+        )
+
+    return embed
+
+
+def has_text_extra() -> bool:
+    return find_spec("sentence_transformers") is not None
+
+
+def _pieces(text: str, tokenizer: Any, most: int | None) -> list[str]:
+    """The text cut at spaces into about equal parts, each short enough for the model."""
+    if most is None or len(text.encode()) + _SPECIAL_TOKENS <= most:
+        return [text]
+    count = -(-len(tokenizer.encode(text, verbose=False)) // most)
+    if count == 1 or len(text) < count:
+        return [text]
+    cuts = [len(text) * at // count for at in range(count)]
+    starts = [
+        0,
+        *(max(text.rfind(" ", max(cut - _LONGEST_WORD, 0), cut), 0) or cut for cut in cuts[1:]),
+    ]
+    parts = (text[start:stop] for start, stop in pairwise([*starts, len(text)]))
+    return [piece for part in parts if part for piece in _pieces(part, tokenizer, most)]
 
 
 @lru_cache(maxsize=2)

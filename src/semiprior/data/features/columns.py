@@ -13,6 +13,7 @@ import pyarrow
 from numpy.typing import NDArray
 
 from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.data.features.words import Bag
 from semiprior.errors import DataError, some_of
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.tables import cells
@@ -69,13 +70,13 @@ class Category:
         out[seen, positions[seen]] = CATEGORY_SIZE
 
 
-Feature = Number | Category | Embedded
+Feature = Number | Category | Embedded | Bag
 
 
 def learn_features(
-    frame: pd.DataFrame, categorical: Collection[str], embedded: Mapping[str, Embedded]
+    frame: pd.DataFrame, categorical: Collection[str], ready: Mapping[str, Feature]
 ) -> list[Feature]:
-    features = [embedded.get(name) or _learn(frame, name, name in categorical) for name in frame]
+    features = [ready.get(name) or _learn(frame, name, name in categorical) for name in frame]
     if not any(feature.width for feature in features):
         raise DataError(f"{table_name(frame)}: no column is left to learn from.")
     return features

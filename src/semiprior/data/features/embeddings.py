@@ -16,6 +16,7 @@ from semiprior.tables.places import row_name, table_name
 
 Medium = Literal["text", "image"]
 
+_SURELY_WHOLE = 120
 _BATCH = {"text": 256, "image": 16}
 
 
@@ -33,7 +34,7 @@ class Embedder:
         if medium == "image":
             first = dict(zip(codes[::-1], rows[::-1], strict=True))
             items = {code: _path(frame, first[code], text) for code, text in items.items()}
-        read = str.encode if medium == "text" else lambda path: Path(path).read_bytes()
+        read = _text_key if medium == "text" else lambda path: Path(path).read_bytes()
         keys = embedding_cache.keys_for(model, map(read, items.values()))
         found = embedding_cache.fetch(keys)
         wanted = {
@@ -96,6 +97,11 @@ class Embedded:
                 "the model was fitted. Put that version back, or fit again."
             )
         return np.nan_to_num((vectors - np.array(self.mean, np.float32)) / np.float32(self.scale))
+
+
+def _text_key(text: str) -> bytes:
+    """A cache may hold a long text's vector from a release that read only its start."""
+    return text.encode() + b"\0whole" * (len(text) > _SURELY_WHOLE)
 
 
 def _path(frame: pd.DataFrame, row: int, text: str) -> str:

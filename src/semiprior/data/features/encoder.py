@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,9 @@ from torch import Tensor
 
 from semiprior.data.arrays import as_frame, dense
 from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
-from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.data.features.embeddings import Embedder
+from semiprior.data.features.kinds import Features, Table, features_of
+from semiprior.data.features.words import Vocabulary, term_numbers
 from semiprior.errors import DataError
 
 
@@ -24,12 +26,14 @@ class Encoder:
         features: None where X is an array that goes to the network as it is.
         names: The columns' names, if X came with any.
         owner: The estimator's name, for messages.
+        vocabularies: The terms of the text columns. Their numbers follow the other features.
     """
 
     features: list[Feature] | None
     names: list[str]
     row_shape: list[int]
     owner: str
+    vocabularies: tuple[Vocabulary, ...] = ()
 
     @classmethod
     def for_array(cls, X: Any, owner: str) -> "Encoder":
@@ -44,13 +48,13 @@ class Encoder:
         keeps_order: bool,
         labels: Collection[str] = (),
         categorical: Collection[str] = (),
-        embedded: Mapping[str, Embedded] | None = None,
+        ready: Mapping[str, Feature] | None = None,
     ) -> "Encoder":
         frame, names = as_frame(X), []
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
             names = list(frame.columns)
-        features = learn_features(frame, categorical, embedded or {})
+        features = learn_features(frame, categorical, ready or {})
         if names and not keeps_order:
             # Random weights fall on columns by position, which must not decide the model.
             features.sort(key=lambda feature: _natural(feature.name))
@@ -65,6 +69,12 @@ class Encoder:
         """The features' deviations before they were standardised, if all are numbers."""
         units = units_of(self.features) if self.features else None
         return None if units is None else torch.from_numpy(units)
+
+    def for_learners(self, encoded: Tensor, *, is_table: bool) -> Features:
+        if not self.vocabularies:
+            return features_of(encoded, is_table=is_table, units=self.units)
+        width = sum(feature.width for feature in self.features or [])
+        return replace(Table.of(encoded[:, :width].contiguous(), None), terms=encoded[:, width:])
 
     def table(self, X: Any) -> pd.DataFrame:
         """X under the names it was fitted with. An array for a network has no columns."""
@@ -83,7 +93,12 @@ class Encoder:
     def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
         """The rows at these positions, or all."""
         if self.features is not None:
-            return torch.from_numpy(encode_features(self.features, self.table(X), rows, embedder))
+            table = self.table(X)
+            values = encode_features(self.features, table, rows, embedder)
+            if self.vocabularies:
+                rows = np.arange(len(table)) if rows is None else rows
+                values = np.hstack([values, term_numbers(self.vocabularies, table, rows)])
+            return torch.from_numpy(values)
         array = dense(X)
         if list(array.shape[1:]) != self.row_shape:
             shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape,)}"

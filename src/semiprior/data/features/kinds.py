@@ -30,6 +30,10 @@ class Features:
         is_most = len(rows) >= self.least_kept * len(self.values)
         return replace(self, values=self.values[rows], source=(self, rows) if is_most else None)
 
+    def for_models(self, rows: Tensor) -> Tensor:
+        """These rows, as a fitted model takes them."""
+        return self.values[rows]
+
     def points(self) -> Tensor:
         """The rows as vectors of about unit variance, among which to look for neighbours."""
         return _standardised(self.values.flatten(1))
@@ -58,9 +62,12 @@ class Table(Features):
 
     Attributes:
         scales: Sets of a factor for each column, among which a learner may choose.
+        terms: The numbers of each row's words and pairs of words, padded with 0. A model is
+            given them after the columns, and most leave them unread.
     """
 
     scales: tuple[Tensor, ...] = ()
+    terms: Tensor | None = None
     _scaled: dict[int, "Table"] = field(default_factory=dict, init=False, repr=False)
     sample_rows: ClassVar[int] = 5000
     range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
@@ -80,6 +87,13 @@ class Table(Features):
         if units is not None:
             scales.append(units * (deviations > 0))
         return cls(values, tuple(each / root_mean_square(deviations * each) for each in scales))
+
+    def take(self, rows: Tensor) -> Self:
+        return replace(super().take(rows), terms=None if self.terms is None else self.terms[rows])
+
+    def for_models(self, rows: Tensor) -> Tensor:
+        values = self.values[rows]
+        return values if self.terms is None else torch.cat([values, self.terms[rows]], 1)
 
     def points(self) -> Tensor:
         return self.values

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from semiprior.errors import did_you_mean, some_of
+from semiprior.logic.core.texts import TextTest
 from semiprior.tables import cells
 from semiprior.tables.cells import YES_NO, Value
 
@@ -21,12 +22,21 @@ class Cut(NamedTuple):
 
 @dataclass(frozen=True)
 class Column:
-    """A label or an input. A numeric input's values are the stretches between its `cuts`."""
+    """A label or an input. A numeric input's values are the stretches between its `cuts`.
+
+    An input with a `test` is no column of the table, but says whether one's text passes.
+    """
 
     name: str
     values: tuple[Value, ...] = YES_NO
     is_input: bool = False
     cuts: tuple[Cut, ...] | None = None
+    test: TextTest | None = None
+
+    @property
+    def source(self) -> str:
+        """The table's column that it is read from."""
+        return self.test.source if self.test else self.name
 
     @property
     def is_yes_no(self) -> bool:

@@ -1,6 +1,7 @@
 """Between a data frame's cells and assignments."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -36,13 +37,19 @@ def columns_found(frame: pd.DataFrame) -> list[Column]:
 def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
     """An absent column is unknown, and a cell that is no value of its column `NO_SUCH_VALUE`."""
     assignments = np.full((len(frame), len(columns)), UNKNOWN)
+    read = lru_cache(maxsize=1)(lambda name: cell_texts(frame[name]))
     for position, column in enumerate(columns):
-        if column.name in frame.columns:
-            codes, texts = cell_texts(frame[column.name])
-            states = [column.position(text) if text else UNKNOWN for text in texts]
-            by_code = np.array([NO_SUCH_VALUE if state is None else state for state in states])
-            assignments[:, position] = by_code[codes]
+        if column.source in frame.columns:
+            codes, texts = read(column.source)
+            assignments[:, position] = _states(column, texts)[codes]
     return assignments
+
+
+def _states(column: Column, texts: list[str]) -> Assignments:
+    if column.test:
+        return np.where([bool(text) for text in texts], column.test.passes(texts), UNKNOWN)
+    states = [column.position(text) if text else UNKNOWN for text in texts]
+    return np.array([NO_SUCH_VALUE if state is None else state for state in states])
 
 
 def refuse_strange_values(

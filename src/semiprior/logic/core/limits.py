@@ -9,3 +9,7 @@ COLUMNS = 100_000
 VALUES = 10_000
 TOTAL_VALUES = 1_000_000
 MAGNITUDE = 10**12
+HEURISTICS = 5_000
+EXPECTATIONS = 1_000
+# Of the labels that one `soft:` or `expect` mentions.
+COMBINATIONS = 20_000

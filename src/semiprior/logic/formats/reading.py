@@ -7,6 +7,7 @@ from pathlib import Path
 from semiprior.errors import RulesError
 from semiprior.logic.core import limits
 from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Formulas
+from semiprior.logic.core.knowledge import Knowledge
 from semiprior.logic.core.source import Format, Source, check_size, read_text, whole_line
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.formats.dimacs import numbered_labels, read_dimacs
@@ -21,8 +22,8 @@ def source_of(path: Path) -> Source:
     return Source(str(path), read_text(path, _most_characters(file_format)), file_format)
 
 
-def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory]:
-    """The theory, and the source with the files that it names attached, read from `base`."""
+def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory, Knowledge]:
+    """The source comes back with the files that it names attached, read from `base`."""
     check_size(source.name, source.text, _most_characters(source.format))
     attachments = dict(source.attachments)
 
@@ -35,12 +36,12 @@ def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory]:
 
     match source.format:
         case "rules":
-            theory = ground(source.name, source.text, read)
+            theory, knowledge = ground(source.name, source.text, read)
         case "cnf":
-            theory = read_dimacs(source.name, source.text)
+            knowledge = Knowledge(theory := read_dimacs(source.name, source.text))
         case "sdd":
-            theory = _diagram_theory(source.name, diagram_of(source, read))
-    return replace(source, attachments=attachments), theory
+            knowledge = Knowledge(theory := _diagram_theory(source.name, diagram_of(source, read)))
+    return replace(source, attachments=attachments), theory, knowledge
 
 
 def diagram_of(source: Source, read: Callable[[str], str]) -> Diagram:

@@ -23,6 +23,7 @@ class Declarations:
     def __init__(self, document: Document, constants: Constants) -> None:
         self.columns: list[Column] = []
         self.positions: dict[str, int] = {}
+        self.texts: dict[str, None] = {}
         self._error = document.error
         self._constants = constants
         self._values = 0
@@ -30,7 +31,7 @@ class Declarations:
     def declare(self, statement: Syntax) -> None:
         role, *names, domain = statement.children
         is_input = role == "input"
-        if isinstance(domain, str) and domain != "number":
+        if isinstance(domain, str) and domain not in ("number", "text"):
             raise self._error(
                 domain,
                 f"unexpected `{domain}`. Put commas between names, and backticks around a name "
@@ -38,12 +39,18 @@ class Declarations:
             )
         if domain == "number" and not is_input:
             raise self._error(domain, "only an input can be a number. Give a label a range: 0..9.")
-        values = YES_NO if domain is None or domain == "number" else self._domain(domain)
+        if domain == "text" and not is_input:
+            raise self._error(domain, "only an input can be text. List a label's values: {a, b}.")
+        values = YES_NO if domain is None or isinstance(domain, str) else self._domain(domain)
         for declared in names:
             for name in self._names(declared):
-                numeric = domain == "number"
-                column = numeric_input(name, ()) if numeric else Column(name, values, is_input)
-                self._add(declared, column)
+                if domain == "text":
+                    self._check_new(declared, name)
+                    self.texts[name] = None
+                elif domain == "number":
+                    self.add(declared, numeric_input(name, ()))
+                else:
+                    self.add(declared, Column(name, values, is_input))
 
     def allowed_rows(self, statement: Syntax, read: Callable[[str], str]) -> Table:
         """Read the table of an `allow rows of`, and declare the columns that are new."""
@@ -63,7 +70,7 @@ class Declarations:
                 line = cells.lines[texts.index("")]
                 raise self._error(quoted_path, f"{path}:{line}: `{name}` is empty. Fill it in.")
             if name not in self.positions:
-                self._add(quoted_path, Column(name, values_found(set(texts))))
+                self.add(quoted_path, Column(name, values_found(set(texts))))
             column = self.columns[self.positions[name]]
             if column.cuts is not None:
                 raise self._error(quoted_path, f"`{name}` is a number, so it cannot be listed.")
@@ -103,10 +110,8 @@ class Declarations:
         self._constants.spend(declared, size * len(axes))
         return [indexed_name(unquoted(stem), point) for point in product(*axes)]
 
-    def _add(self, syntax: Syntax, column: Column) -> None:
-        if column.name in self.positions:
-            raise self._error(syntax, f"`{column.name}` is already declared.")
-        self._check_columns(syntax, 1)
+    def add(self, syntax: Syntax, column: Column) -> None:
+        self._check_new(syntax, column.name)
         self._check_values(syntax, len(column.values))
         self._values += len(column.values)
         if self._values > limits.TOTAL_VALUES:
@@ -115,8 +120,13 @@ class Declarations:
         self.positions[column.name] = len(self.columns)
         self.columns.append(column)
 
+    def _check_new(self, syntax: Syntax, name: str) -> None:
+        if name in self.positions or name in self.texts:
+            raise self._error(syntax, f"`{name}` is already declared.")
+        self._check_columns(syntax, 1)
+
     def _check_columns(self, syntax: Syntax, more: int) -> None:
-        if len(self.columns) + more > limits.COLUMNS:
+        if len(self.columns) + len(self.texts) + more > limits.COLUMNS:
             raise self._error(syntax, f"this is more than the limit of {limits.COLUMNS:,} columns.")
 
     def _check_values(self, syntax: Syntax, values: int) -> None:

@@ -14,6 +14,7 @@ from semiprior.logic.language.arithmetic import Linear
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations, indexed_name
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
+from semiprior.logic.language.text_tests import TextTests
 from semiprior.logic.language.thresholds import Thresholds
 from semiprior.tables.cells import Value
 
@@ -40,6 +41,8 @@ class Expressions:
         self._constants = constants
         self._columns = declared.columns
         self._positions = declared.positions
+        self._texts = declared.texts
+        self._tests = TextTests(document, constants, declared)
         self._repeats = 1
 
     def formula(self, syntax: Syntax, bindings: Bindings) -> Formula:
@@ -63,6 +66,8 @@ class Expressions:
                 return self._membership(syntax, bindings)
             case "exclusion":
                 return formulas.negation(self._membership(syntax, bindings))
+            case "text_test":
+                return self._text_test(syntax, bindings)
             case "call" | "generator" if syntax.children[0] != "count":
                 return self._call(syntax, bindings)
         return self._yes_no(syntax, bindings)
@@ -78,6 +83,38 @@ class Expressions:
         self._repeats *= len(turns)
         yield from turns
         self._repeats = outer_repeats
+
+    def subject(self, about: Syntax, bindings: Bindings) -> tuple[Column, Value]:
+        """The label that an `about` describes, and which of its values."""
+        name, relation, value, _ = about.children
+        column = self._column(name, bindings)
+        if column is None and name.data == "word":
+            raise self._unknown(name, name.children[0])
+        if column is None or (label := self._columns[column]).is_input:
+            raise self._error(name, "`about` describes a label, and this is none.")
+        if relation is None and label.is_yes_no:
+            return label, True
+        if relation != "=":
+            example = f"about {label.name} = {label.values[0]}: ..."
+            raise self._error(relation or name, f"say which value is described: `{example}`.")
+        if not (state := self._state(column, value, bindings)):
+            raise self._error(
+                value, label.no_such_value(str(self._constants.value(value, bindings)))
+            )
+        return label, label.values[state.bit_length() - 1]
+
+    def _text_test(self, syntax: Syntax, bindings: Bindings) -> Formula:
+        subject, verb, sought = syntax.children
+        name = self._name(subject, bindings)
+        if name not in self._texts:
+            shown = name or "message"
+            hint = did_you_mean(shown, self._texts) or f" Declare it with `input {shown} text`."
+            raise self._error(subject, f"`{verb}` tests a column of text, and this is none.{hint}")
+        if sought.data == "word" and sought.children[0] not in bindings:
+            raise self._error(sought, "put this in double quotes.")
+        column = self._tests.column(name, syntax, bindings)
+        self.mentioned.add(column)
+        return self.formulas.has(column, 0b10)
 
     def _condition(self, syntax: Syntax, bindings: Bindings) -> bool:
         formula = self.formula(syntax, bindings)
@@ -121,13 +158,16 @@ class Expressions:
             raise self._unknown(syntax, syntax.children[0])
         raise self._error(syntax, "this is a value, not a condition. Compare it with something.")
 
-    def _column(self, syntax: Syntax, bindings: Bindings) -> int | None:
-        """The column that the syntax names, if it names one. A bare word need not."""
+    def _name(self, syntax: Syntax, bindings: Bindings) -> str | None:
         if syntax.data not in ("word", "quoted", "indexed"):
             return None
         stem, *indices = syntax.children
-        point = [self._constants.whole(index, bindings) for index in indices]
-        name = indexed_name(unquoted(stem), point)
+        return indexed_name(unquoted(stem), [self._constants.whole(at, bindings) for at in indices])
+
+    def _column(self, syntax: Syntax, bindings: Bindings) -> int | None:
+        """The column that the syntax names, if it names one. A bare word need not."""
+        if (name := self._name(syntax, bindings)) is None:
+            return None
         column = self._positions.get(name)
         if column is None and syntax.data != "word":
             raise self._unknown(syntax, name)
@@ -136,6 +176,8 @@ class Expressions:
         return column
 
     def _unknown(self, syntax: Syntax, name: str) -> RulesError:
+        if name in self._texts:
+            return self._error(syntax, f"`{name}` is text. Test it with `contains` or `matches`.")
         stem = name.partition("[")[0]
         grid = [known for known in self._positions if known.startswith(f"{stem}[")]
         owners = [column.name for column in self._columns if name in column.values]

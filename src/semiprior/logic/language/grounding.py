@@ -1,20 +1,31 @@
-"""From the text of a rules file to a theory: declare the columns, then unroll the rules."""
+"""From the text of a rules file to a theory: declare the columns, then unroll the statements."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from semiprior.logic.core import limits
-from semiprior.logic.core.formulas import Formula, Table
+from semiprior.logic.core.formulas import Table
+from semiprior.logic.core.knowledge import Description, Expectation, Knowledge, projected
 from semiprior.logic.core.source import Place, whole_line
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations
 from semiprior.logic.language.expressions import Expressions
-from semiprior.logic.language.syntax import Document, Syntax
+from semiprior.logic.language.syntax import Document, Syntax, unquoted
 
 
-def ground(name: str, text: str, read: Callable[[str], str]) -> Theory:
+def ground(name: str, text: str, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
     """`read` gives the text of a table that the rules name."""
-    return _Grounder(Document(name, text), read).theory(name)
+    return _Grounder(Document(name, text), read).grounded(name)
+
+
+@dataclass(frozen=True)
+class _Instance:
+    """A rule, and the inputs that it names, even where they cancel out."""
+
+    rule: Rule
+    inputs: list[int]
 
 
 class _Grounder:
@@ -25,10 +36,12 @@ class _Grounder:
         self._declared = Declarations(document, self._constants)
         self._expressions = Expressions(document, self._constants, self._declared)
         self._tables: dict[int, Table] = {}
-        self._rules: list[Rule] = []
-        self._mentions: list[list[int]] = []
+        self._rules: list[_Instance] = []
+        self._heuristics: list[_Instance] = []
+        self._expected: list[tuple[_Instance, float]] = []
+        self._descriptions: list[Description] = []
 
-    def theory(self, name: str) -> Theory:
+    def grounded(self, name: str) -> tuple[Theory, Knowledge]:
         statements, columns = self._document.statements, self._declared.columns
         for statement in statements:
             self._declare(statement)
@@ -41,7 +54,20 @@ class _Grounder:
                 "the rules declare no label. Start with a line like `label cat, dog`."
             )
         self._expressions.thresholds.settle(columns)
-        return Theory(columns, self._expressions.formulas, self._guarded())
+        whole = Theory(columns, self._expressions.formulas, list(map(self._guarded, self._rules)))
+        knowledge = Knowledge(
+            whole,
+            tuple(self._declared.texts),
+            tuple(map(self._guarded, self._heuristics)),
+            tuple(self._descriptions),
+            tuple(Expectation(each.rule, share) for each, share in self._expected),
+        )
+        beside = [*self._heuristics, *(each for each, _ in self._expected)]
+        spare = {at for each in beside for at in each.inputs}
+        spare -= {at for each in self._rules for at in each.inputs}
+        if not spare:
+            return whole, knowledge
+        return projected(whole, whole.rules, set(range(len(columns))) - spare), knowledge
 
     def _declare(self, statement: Syntax) -> None:
         while statement.data in ("repeated", "soft"):
@@ -51,31 +77,92 @@ class _Grounder:
         elif statement.data == "allow":
             self._tables[id(statement)] = self._declared.allowed_rows(statement, self._read)
 
-    def _unroll(self, rule: Syntax, place: Place, bindings: Bindings, belief: float | None) -> None:
+    def _unroll(self, rule: Syntax, place: Place, bindings: Bindings, soft: Syntax | None) -> None:
+        """`soft` is the `soft` statement around the rule, if any."""
         if rule.data == "repeated":
             loops, body = rule.children
             for turn in self._expressions.turns(loops, bindings):
-                self._unroll(body, place, turn, belief)
+                self._unroll(body, place, turn, soft)
+        elif soft is not None and rule.data in ("soft", "expect", "about"):
+            problem = "the rule is already soft." if rule.data == "soft" else "this is no rule."
+            at = rule.children[1] if rule.data == "soft" else None
+            raise self._document.error(
+                rule if at is None else at, f"{problem} Leave one `soft` out."
+            )
         elif rule.data == "soft":
-            chance, body = rule.children
-            self._unroll(body, place, bindings, self._belief(chance, bindings, belief))
+            self._belief(rule, bindings)
+            self._unroll(rule.children[-1], place, bindings, rule)
+        elif rule.data == "about":
+            self._describe(rule, bindings)
+        elif rule.data == "expect":
+            self._expect(rule, place, bindings)
+        elif soft is not None and soft.children[1] is None:
+            self._add_heuristic(self._instance(rule, place, bindings))
         else:
-            if len(self._rules) == limits.RULES:
-                raise place.error(f"this is more than the limit of {limits.RULES:,} rules.")
-            instance = ", ".join(f"{name} = {value}" for name, value in bindings.items())
-            self._rules.append(Rule(self._formula(rule, bindings), place, instance, belief))
+            self._add_rule(self._instance(rule, place, bindings), soft, bindings)
 
-    def _belief(self, chance: Syntax, bindings: Bindings, outer: float | None) -> float:
+    def _add_rule(self, instance: _Instance, soft: Syntax | None, bindings: Bindings) -> None:
+        if len(self._rules) == limits.RULES:
+            raise instance.rule.place.error(
+                f"this is more than the limit of {limits.RULES:,} rules."
+            )
+        belief = None if soft is None else self._belief(soft, bindings)
+        self._rules.append(replace(instance, rule=replace(instance.rule, belief=belief)))
+        teaches = (
+            belief is not None and instance.inputs and len(self._heuristics) < limits.HEURISTICS
+        )
+        if teaches and 1 < self._combinations(instance.rule) <= limits.COMBINATIONS:
+            self._heuristics.append(self._rules[-1])
+
+    def _add_heuristic(self, instance: _Instance) -> None:
+        if len(self._heuristics) == limits.HEURISTICS:
+            limit = f"{limits.HEURISTICS:,} rules of thumb"
+            raise instance.rule.place.error(f"this is more than the limit of {limit}.")
+        if self._is_about_labels(instance.rule, "Give `soft` a number, or split the rule."):
+            self._heuristics.append(instance)
+
+    def _expect(self, statement: Syntax, place: Place, bindings: Bindings) -> None:
+        number, sign, formula = statement.children
+        if sign != "%" or float(number) > 100:
+            raise self._document.error(number, "write a share from 0% to 100%, such as `13%`.")
+        if len(self._expected) == limits.EXPECTATIONS:
+            raise place.error(f"this is more than the limit of {limits.EXPECTATIONS:,} shares.")
+        instance = self._instance(formula, place, bindings)
+        if self._is_about_labels(instance.rule, "Give the shares of smaller parts."):
+            self._expected.append((instance, float(number) / 100))
+
+    def _describe(self, statement: Syntax, bindings: Bindings) -> None:
+        label, value = self._expressions.subject(statement, bindings)
+        if not (text := unquoted(statement.children[-1]).strip()):
+            raise self._document.error(statement.children[-1], "the description is empty.")
+        self._descriptions.append(Description(label.name, value, text))
+
+    def _is_about_labels(self, rule: Rule, cure: str) -> bool:
+        """One turn of a loop may say nothing of the labels. Anywhere else, that is a slip."""
+        combinations = self._combinations(rule)
+        if combinations > limits.COMBINATIONS:
+            limit = f"the limit of {limits.COMBINATIONS:,} combinations"
+            raise rule.place.error(f"the labels that this mentions have more than {limit}. {cure}")
+        if combinations == 1 and not rule.bindings:
+            raise rule.place.error("this says nothing of a label. Is `-> label = value` missing?")
+        return combinations > 1
+
+    def _combinations(self, rule: Rule) -> int:
+        mentioned = self._expressions.formulas.columns_of(rule.formula)
+        columns = (self._declared.columns[at] for at in mentioned)
+        return math.prod(column.states for column in columns if not column.is_input)
+
+    def _belief(self, soft: Syntax, bindings: Bindings) -> float | None:
+        if (chance := soft.children[1]) is None:
+            return None
         belief = self._constants.number(chance, bindings)
-        if outer is not None:
-            raise self._document.error(chance, "the rule is already soft.")
         if not 0 < belief < 1:
             raise self._document.error(
                 chance, "`soft` takes a probability between 0 and 1. For certainty, leave it out."
             )
         return belief
 
-    def _formula(self, rule: Syntax, bindings: Bindings) -> Formula:
+    def _instance(self, rule: Syntax, place: Place, bindings: Bindings) -> _Instance:
         expressions = self._expressions
         expressions.mentioned = set()
         if rule.data == "allow":
@@ -86,15 +173,11 @@ class _Grounder:
             formula = expressions.formulas.add(table)
         else:
             formula = expressions.formula(rule, bindings)
-        self._mentions.append(sorted(expressions.mentioned))
-        return formula
+        turn = ", ".join(f"{name} = {value}" for name, value in bindings.items())
+        return _Instance(Rule(formula, place, turn), sorted(expressions.mentioned))
 
-    def _guarded(self) -> list[Rule]:
-        """The rules, each of them lifted where an input that it mentions is empty."""
+    def _guarded(self, instance: _Instance) -> Rule:
+        """The rule, lifted where an input that it mentions is empty."""
         formulas, columns = self._expressions.formulas, self._declared.columns
-        guarded = []
-        for rule, inputs in zip(self._rules, self._mentions, strict=True):
-            empty = [formulas.has(column, 1 << len(columns[column].values)) for column in inputs]
-            formula = formulas.any_of([*empty, rule.formula])
-            guarded.append(Rule(formula, rule.place, rule.bindings, rule.belief))
-        return guarded
+        empty = [formulas.has(at, 1 << len(columns[at].values)) for at in instance.inputs]
+        return replace(instance.rule, formula=formulas.any_of([*empty, instance.rule.formula]))

@@ -18,6 +18,7 @@ Syntax = Any
 
 KEYWORDS = frozenset(["label", "input", "soft", "allow", "for", "if", "in", "not", "and", "or"])
 _FUNCTIONS = frozenset(["count", "any", "all", "distinct"])
+_NAMES, _SOUGHT = ("NAME", "QUOTED"), ("STRING", "LBRACE", "NAME")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CHARACTER_HINTS = {
     "&": "Write `and`.",
@@ -36,7 +37,9 @@ class _BracketError(Exception):
     pass
 
 
-class _JoinBracketedLines(PostLex):
+class _Tokens(PostLex):
+    """Joins the lines inside brackets, and marks the keywords that depend on their place."""
+
     def process(self, stream: Iterator[Token]) -> Iterator[Token]:
         # The whole stream is read first: a bracket left open explains any error after it.
         opened: list[Token] = []
@@ -52,7 +55,25 @@ class _JoinBracketedLines(PostLex):
                 kept.append(token)
         if opened:
             raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed.")
-        return iter(kept)
+        return _with_keywords(kept)
+
+
+def _with_keywords(tokens: list[Token]) -> Iterator[Token]:
+    """A word is a keyword only where a name could not stand, so columns may be called so too."""
+    kinds = ["_NEWLINE", *(token.type for token in tokens), "_NEWLINE", "_NEWLINE"]
+    for at, token in enumerate(tokens):
+        before, _, after, later = kinds[at : at + 4]
+        starts = before in ("_NEWLINE", "COLON")
+        if token.type != "NAME":
+            yield token
+        elif token == "expect" and starts and after == "NUMBER":
+            yield token.update("_EXPECT")
+        elif token == "about" and starts and after in _NAMES and later not in _SOUGHT:
+            yield token.update("_ABOUT")
+        elif token in ("contains", "matches") and before in (*_NAMES, "RSQB") and after in _SOUGHT:
+            yield token.update("TEST")
+        else:
+            yield token
 
 
 _TOO_DEEP = f"the rule is nested deeper than the limit of {limits.NESTING}."
@@ -65,7 +86,7 @@ def _parser() -> Lark:
         "grammar.lark",
         parser="lalr",
         lexer="basic",
-        postlex=_JoinBracketedLines(),
+        postlex=_Tokens(),
         propagate_positions=True,
     )
 
@@ -106,9 +127,14 @@ class Document:
         before = place.text[: place.column - 1].split()
         if token.type in ("_NEWLINE", "$END"):
             wanted = "A `:` and a rule should follow." if "COLON" in error.expected else ""
-            hint = wanted or "To go on over several lines, open a bracket."
+            form = _FORMS.get(before[0]) if before else None
+            hint = form or wanted or "To go on over several lines, open a bracket."
             return place.error(f"the statement ends too early. {hint}")
-        if token in KEYWORDS and "NAME" in error.expected:
+        if before[:1] in (["about"], ["expect"]):
+            hint = _FORMS[before[0]]
+        elif token in ("contains", "matches"):
+            hint = f'Write it as in `message {token} "free"`, with `not` before the column.'
+        elif token in KEYWORDS and "NAME" in error.expected:
             hint = "A column of that name goes in backticks, and a value in double quotes."
         elif token.type == "RELATION" and before and before[-1].endswith("="):
             hint = "Write `=` to compare, `->` to imply and `<->` for both directions."
@@ -129,6 +155,10 @@ class Document:
         raise self.error(statement, _TOO_DEEP)
 
 
+_FORMS = {
+    "about": 'Write it as in `about kind = spam: "adverts and prize draws"`.',
+    "expect": "Write it as in `expect 13%: kind = spam`.",
+}
 _QUOTING = "A name with spaces or signs goes in backticks, and such a value in double quotes."
 
 

@@ -135,7 +135,7 @@ def _cross_validate(
 
 def _theory(columns: Sequence[Column], candidates: Sequence[Candidate]) -> Theory:
     lines = "\n".join(candidate.text for candidate in candidates)
-    return ground("<learnt>", writing.declarations(columns) + lines, str)
+    return ground("<learnt>", writing.declarations(columns) + lines, str)[0]
 
 
 def _soft_line(rule: Candidate) -> str:

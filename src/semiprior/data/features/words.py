@@ -1,0 +1,123 @@
+"""A column of text as its *terms*: words, signs, and pairs of them that follow each other."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from numpy.typing import NDArray
+
+from semiprior.logic.core.encoding import cell_texts
+
+# Stored models rely on these two, so they are part of the model file's format.
+TOKEN = re.compile(r"\w+|[^\w\s]")
+MOST_IN_A_ROW = 1024
+
+_MOST_TERMS = 30_000
+_MOST_IN_BAG = 500
+_FEWEST_ROWS = 2
+
+
+def terms_of(text: str) -> set[str]:
+    tokens = TOKEN.findall(text.lower())
+    return {*tokens, *map(" ".join, pairwise(tokens))}
+
+
+def commonest_terms(texts: Iterable[str]) -> list[tuple[str, int]]:
+    """With how many texts hold each. One that only one text holds says nothing of another."""
+    counts = Counter(term for text in texts for term in terms_of(text))
+    repeated = sorted((-rows, term) for term, rows in counts.items() if rows >= _FEWEST_ROWS)
+    return [(term, -rows) for rows, term in repeated]
+
+
+def texts_of(frame: pd.DataFrame, name: str, rows: np.ndarray) -> list[str]:
+    codes, texts = cell_texts(frame[name].iloc[rows])
+    return [texts[code] for code in codes]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The terms of one column, the commonest first. Only the learner `words` reads them."""
+
+    name: str
+    terms: list[str]
+
+    @classmethod
+    def of(cls, name: str, texts: Sequence[str]) -> "Vocabulary":
+        return cls(name, [term for term, _ in commonest_terms(texts)[:_MOST_TERMS]])
+
+
+def term_numbers(
+    vocabularies: Sequence[Vocabulary], frame: pd.DataFrame, rows: np.ndarray
+) -> NDArray[np.float32]:
+    """Each row's terms, numbered from 1 through all the columns, and then zeros."""
+    by_row: list[list[int]] = [[] for _ in rows]
+    first = 1
+    for vocabulary in vocabularies:
+        numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
+        for found, text in zip(by_row, texts_of(frame, vocabulary.name, rows), strict=True):
+            found += sorted(filter(None, map(numbers.get, terms_of(text))))[-MOST_IN_A_ROW:]
+        first += len(numbers)
+    padded = np.zeros((len(rows), max([1, *map(len, by_row)])), np.float32)
+    for row, found in zip(padded, by_row, strict=True):
+        row[: len(found)] = found
+    return padded
+
+
+def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray[np.float32]]:
+    """Rows of unit length in which a rarer term weighs more (TF-IDF), and each term's weight."""
+    rows, places = np.nonzero(numbers)
+    terms = numbers[rows, places].astype(int)
+    counts = np.bincount(terms, minlength=1)
+    weights = np.where(counts, _rarity(counts, len(numbers)), 0).astype(np.float32)
+    lengths = np.sqrt(np.bincount(rows, weights[terms] ** 2)).astype(np.float32)
+    entries = weights[terms] / lengths[rows], (rows, terms)
+    return scipy.sparse.csr_array(entries, shape=(len(numbers), len(weights))), weights
+
+
+@dataclass(frozen=True)
+class Bag:
+    """Stands in for a pretrained model's vectors: the commonest words by TF-IDF, standardised."""
+
+    name: str
+    words: list[str]
+    weights: list[float]
+    mean: list[float]
+    scale: float
+
+    @property
+    def width(self) -> int:
+        return len(self.words)
+
+    @classmethod
+    def of(cls, name: str, texts: Sequence[str], descriptions: Iterable[str]) -> "Bag":
+        """The words of `descriptions` are kept even where they are not among the commonest."""
+        wanted = {term for text in descriptions for term in terms_of(text)}
+        single = [(term, rows) for term, rows in commonest_terms(texts) if " " not in term]
+        kept = dict(
+            each for at, each in enumerate(single) if at < _MOST_IN_BAG or each[0] in wanted
+        )
+        weights = _rarity(np.array([*kept.values()]), len(texts)).tolist()
+        vectors = cls(name, [*kept], weights, [0.0] * len(kept), 1.0).standardised(texts)
+        scale = float(np.sqrt(vectors.var(axis=0).mean())) if kept else 0.0
+        return cls(name, [*kept], weights, vectors.mean(axis=0).tolist(), scale or 1.0)
+
+    def standardised(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        places = {word: at for at, word in enumerate(self.words)}
+        vectors = np.zeros((len(texts), self.width), np.float32)
+        for vector, text in zip(vectors, texts, strict=True):
+            vector[[places[term] for term in terms_of(text) if term in places]] = 1
+        vectors *= np.array(self.weights, np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1)
+        return (vectors - np.array(self.mean, np.float32)) / np.float32(self.scale)
+
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        out[:] = self.standardised(texts_of(frame, self.name, rows))
+
+
+def _rarity(rows_with_term: np.ndarray, rows: int) -> np.ndarray:
+    return 1 + np.log((1 + rows) / (1 + rows_with_term))

@@ -1,0 +1,57 @@
+"""Evidence whose worth has to be learnt: rules of thumb, descriptions and rough shares."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from torch import Tensor
+
+from semiprior.evidence.claims import Claim, numbered
+
+
+class Descriptions(NamedTuple):
+    """For each state of each label, a vector like the features in `columns`; or zeros."""
+
+    columns: Tensor
+    vectors: Tensor
+
+
+class Share(NamedTuple):
+    claim: Claim
+    share: float
+
+
+@dataclass(frozen=True)
+class Hints:
+    """None of these is trusted as it stands. `teaching` weighs them, and pools them into guesses.
+
+    Attributes:
+        votes: The rules of thumb, each on the rows where it applies.
+        ballots: The features that only repeat votes, such as a column of another model's answers.
+        are_ballots: For each rule of thumb, whether it reads no other features.
+    """
+
+    votes: tuple[Claim, ...] = ()
+    descriptions: Descriptions | None = None
+    shares: tuple[Share, ...] = ()
+    ballots: tuple[int, ...] = ()
+    are_ballots: tuple[bool, ...] = ()
+
+    def __bool__(self) -> bool:
+        return self.are_on_rows or bool(self.shares)
+
+    @property
+    def are_on_rows(self) -> bool:
+        """Whether they tell one row from another, as shares alone do not."""
+        return bool(self.votes) or self.descriptions is not None
+
+    @property
+    def has_learnt_votes(self) -> bool:
+        return any(claim.rule.belief is None for claim in self.votes)
+
+    def take(self, rows: Tensor, among: int) -> "Hints":
+        numbers = numbered(rows, among)
+        return replace(
+            self,
+            votes=tuple(claim.renumbered(numbers) for claim in self.votes),
+            shares=tuple(Share(claim.renumbered(numbers), share) for claim, share in self.shares),
+        )

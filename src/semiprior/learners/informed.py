@@ -1,0 +1,64 @@
+"""Learners that use the hints."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.learners.learner import Learner
+from semiprior.models.ensemble import Ensemble
+from semiprior.models.mlp import Perceptron
+from semiprior.teaching.informed import as_if_informed, informed, pooled_hints
+from semiprior.teaching.pooling import POOLING
+from semiprior.training.run import Run
+
+
+@dataclass(frozen=True)
+class Informed:
+    """Any learner, on rows whose missing labels are guessed from the hints."""
+
+    learner: Learner
+
+    @property
+    def name(self) -> str:
+        return self.learner.name
+
+    def cost(self, data: Dataset) -> float | None:
+        return self.learner.cost(as_if_informed(data))
+
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        return self.learner.fit(informed(data), run)
+
+
+@dataclass(frozen=True)
+class NearestName:
+    """Scores a value by the cosine to its descriptions and labelled rows, and needs no others.
+
+    Without it, the verdict would credit the unlabelled rows with what the names add.
+    """
+
+    name: str = "nearest name"
+
+    def cost(self, data: Dataset) -> float | None:
+        return 0.0 if isinstance(data.x, Table) and data.hints.descriptions else None
+
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        part = data.labelled_part
+        return part.once(self, lambda: self._model(part))
+
+    @torch.no_grad()
+    def _model(self, data: Dataset) -> nn.Module:
+        assert data.hints.descriptions is not None
+        naming, columns = POOLING.naming, data.hints.descriptions.columns
+        starts = naming.starts(data, pooled_hints(data).in_names)
+        model = Perceptron([data.x.values.shape[1], data.space.width])
+        weight, _ = (each.zero_() for each in model.parameters())
+        weight[:, columns] = data.space.layout.logits(starts.T).T / naming.temperature
+        length = torch.full(weight.shape[1:], len(columns) ** -0.5)
+        return Ensemble.around(model, length)
+
+
+def unwrapped(learner: Learner) -> Learner:
+    return learner.learner if isinstance(learner, Informed) else learner

@@ -1,0 +1,49 @@
+"""What a rules file says in place of labels. It guides learning, and forbids nothing."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from semiprior.logic.core.formulas import Formulas, renumbered
+from semiprior.logic.core.theory import Rule, Theory
+from semiprior.tables.cells import Value
+
+
+@dataclass(frozen=True)
+class Description:
+    label: str
+    value: Value
+    text: str
+
+
+@dataclass(frozen=True)
+class Expectation:
+    rule: Rule
+    share: float
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """The statements beside the theory that is compiled.
+
+    Attributes:
+        theory: Has every column, and the formulas of the statements here. The compiled theory
+            lacks the inputs that only they mention.
+        texts: The columns that are declared as text.
+        heuristics: The rules of thumb: each `soft:`, and each `soft p:` that mentions an input.
+    """
+
+    theory: Theory
+    texts: tuple[str, ...] = ()
+    heuristics: tuple[Rule, ...] = ()
+    descriptions: tuple[Description, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
+
+
+def projected(theory: Theory, rules: Sequence[Rule], columns: Collection[int]) -> Theory:
+    """A theory of these rules and columns alone. The rules must mention no other column."""
+    numbers = {column: at for at, column in enumerate(sorted(columns))}
+    formulas, moved = Formulas(), dict[int, int]()
+    for formula in theory.formulas.below(rule.formula for rule in rules):
+        moved[formula] = formulas.add(renumbered(theory.formulas.nodes[formula], moved, numbers))
+    kept = [replace(rule, formula=moved[rule.formula]) for rule in rules]
+    return Theory([theory.declared[column] for column in numbers], formulas, kept)
