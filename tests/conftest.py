@@ -26,6 +26,12 @@ def private_cache(tmp_path_factory):
     os.environ["SEMIPRIOR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture
+def words_alone(monkeypatch):
+    """Texts are read as without the extra `text`, so that no model is downloaded."""
+    monkeypatch.setattr("semiprior.data.read.has_text_extra", lambda: False)
+
+
 @dataclass
 class Outcome:
     status: int

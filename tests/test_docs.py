@@ -34,7 +34,7 @@ def likeness(shown, printed):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if has_examples(p)], ids=lambda p: p.name)
-def test_examples_run_in_order_and_print_what_is_shown(page, run, capsys):
+def test_examples_run_in_order_and_print_what_is_shown(page, run, capsys, words_alone):
     torch.manual_seed(0)
     names, printed = {}, ""
     for before, language, text in re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.S):

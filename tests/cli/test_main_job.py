@@ -146,12 +146,15 @@ def test_a_row_whose_inputs_allow_nothing_is_named_or_left_empty(run, folder):
     assert read("p.csv").values.tolist() == [["1", "1.0"], ["", "0.0"], ["0", "1.0"]]
 
 
-def test_demo(run, tmp_path):
+def test_demo(run, tmp_path, words_alone):
     shown = run("demo")
+    names, everything = re.findall(r"(?:names|above) +([\d.]+)%", shown.out)
+    assert float(names) < float(everything)
+    assert re.search(r'least trusted rule.*"please"', shown.out)
     scores = re.findall(r"([\d.]+)% +([\d.]+)%", shown.out)
     labels, unlabelled, rules, both = (float(right) for right, _ in scores)
     assert labels < unlabelled <= both and labels < rules < both
-    assert shown.err.count("Training") == 1
+    assert shown.err.count("Training") == 2
     assert len(scores) == 4 and [valid for _, valid in scores[2:]] == ["100.0", "100.0"]
     assert (
         "Rows that break the rules: 0 of 1,297"

@@ -30,6 +30,21 @@ def test_a_text_column_is_embedded_once(run, tmp_path, monkeypatch):
     assert sp.load("m").predict(table).y.tolist() == table.y.tolist()
 
 
+def test_a_long_text_is_read_to_its_end(tmp_path):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "max_position_embeddings": 16}
+    config = transformers.BertConfig(
+        vocab_size=len(WORDS), num_hidden_layers=1, num_attention_heads=1, **sizes
+    )
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    vocabulary = {word: at for at, word in enumerate(WORDS)}
+    transformers.BertTokenizer(vocab=vocabulary, model_max_length=16).save_pretrained(tmp_path)
+    words = ["very"] * 70
+    texts = [" ".join([*words[:at], "good", *words[at + 1 :]]) for at in range(len(words))]
+    *changed, plain = backbones.text_backbone(str(tmp_path), "cpu")([*texts, " ".join(words)])
+    assert np.abs(changed - plain).max(axis=1).min() > 1e-3
+
+
 def test_a_column_of_images(run, tmp_path):
     torch.manual_seed(0)
     config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1])

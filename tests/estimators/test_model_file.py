@@ -9,9 +9,12 @@ import pytest
 import safetensors.torch
 
 import semiprior as sp
-from semiprior.estimators.model_file import BUDGET, FEATURES, FORMAT, LABELS, SOURCE, VERDICT
+from semiprior.estimators import model_file
+from semiprior.estimators.model_file import FEATURES, FEEDBACK_PARTS, FORMAT, Record
 
 STORED = Path(__file__).parent.parent / "stored"
+RECORDS = [*FEATURES.values(), *FEEDBACK_PARTS.values()]
+RECORDS += [each for each in vars(model_file).values() if isinstance(each, Record)]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
@@ -54,7 +57,7 @@ def test_a_verdict_from_version_1_has_an_estimate():
     assert str(verdict).startswith("Estimated score, on 15 held-out labelled rows: 80.0%")
 
 
-@pytest.mark.parametrize("record", [*FEATURES.values(), SOURCE, BUDGET, LABELS, VERDICT])
+@pytest.mark.parametrize("record", RECORDS)
 def test_the_file_holds_every_field(record):
     assert set(record.keys) == {field.name for field in dataclasses.fields(record.kind)}
 

@@ -12,7 +12,9 @@ from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded, Embedder
 from semiprior.data.features.words import Bag, terms_of
 from semiprior.evidence.claims import Claim, claims_on
-from semiprior.evidence.hints import Descriptions, Hints, Share
+from semiprior.evidence.hints import Descriptions, Hints, Reading, Share
+from semiprior.inference.layout import Layout
+from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 
 _Placed = list[tuple[Feature, range]]
@@ -44,9 +46,34 @@ def hints_on(
         _descriptions(rules, placed, embedder),
         tuple(shares),
         ballots=tuple(at for feature, places in placed if feature.name in choices for at in places),
-        are_ballots=tuple(all(column.name in choices for column in each) for each in inputs),
+        readings=tuple(_reading(columns, choices) for columns in inputs),
     )
     return hints.take(torch.from_numpy(rows), len(table))
+
+
+def _reading(inputs: list[Column], ballots: set[str]) -> Reading:
+    names = frozenset(column.source for column in inputs)
+    return Reading(names, any(column.test for column in inputs), names <= ballots)
+
+
+def unspoken(rules: Rules, hints: Hints) -> list[str]:
+    """The values that no hint tells apart. One value of a label may be left as "all the rest"."""
+    theory, layout = rules.theory, Layout(rules.theory.declared)
+    is_spoken = torch.zeros(layout.states, dtype=torch.bool)
+    if hints.descriptions is not None:
+        is_spoken = hints.descriptions.vectors.any(1)
+    for claim in hints.votes:
+        for span, leads in zip(claim.spans, claim.leads(), strict=True):
+            is_spoken[span] |= leads[claim.cases].any(0)
+    # A hard rule may settle a label by others.
+    ruled = {at for rule in theory.hard for at in theory.formulas.columns_of(rule.formula)}
+    found = []
+    for at, own in zip(layout.label_columns.tolist(), is_spoken.split(layout.sizes), strict=True):
+        label = theory.declared[at]
+        silent = [value for value, spoken in zip(label.values, own, strict=True) if not spoken]
+        if at not in ruled and len(silent) > 1:
+            found += [label.name] if label.is_yes_no else [f"{label.name} = {v}" for v in silent]
+    return found
 
 
 def _descriptions(rules: Rules, placed: _Placed, embedder: Embedder) -> Descriptions | None:

@@ -19,7 +19,7 @@ from semiprior.data.features.embeddings import Embedded, Embedder, Medium
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
-from semiprior.data.hints import hints_on
+from semiprior.data.hints import hints_on, unspoken
 from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.labels import Labels
@@ -119,6 +119,11 @@ def read(
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
     if not some and hints.descriptions is None and not any(len(c.rows) for c in hints.votes):
         raise _nothing_to_learn_from(table, rules)
+    if not some and (silent := unspoken(rules, hints)):
+        problem = (
+            f"nothing speaks for {some_of(silent, 6)}, so answers of that kind are mere guesses"
+        )
+        warnings.warn(f"{problem}. Add rules of thumb, descriptions or labels.", stacklevel=3)
     groups = None if numbers is None else numbers[pool]
     data = Dataset(space, features, evidence, groups, form, hints)
     return data, Schema(rules, how.rules is not None, form, encoder, census)

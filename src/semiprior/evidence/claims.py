@@ -52,6 +52,15 @@ class Claim:
         kept = numbers[self.rows] >= 0
         return replace(self, rows=numbers[self.rows[kept]], cases=self.cases[kept])
 
+    def leads(self) -> list[Tensor]:
+        """For each label that it mentions, (cases, states): its vote, shared out."""
+        found = []
+        for at in range(1, self.tables.dim()):
+            ways = self.tables.movedim(at, 1).unsqueeze(-1).flatten(2).sum(2)
+            leads = ways - ways.amin(1, keepdim=True)
+            found.append(leads / leads.sum(1, keepdim=True).clamp(min=1))
+        return found
+
     def is_settled(self, shown: Tensor) -> Tensor:
         """For each of its rows, whether `shown` has a state of every label that it mentions."""
         return torch.stack([shown[self.rows, span].any(1) for span in self.spans]).all(0)

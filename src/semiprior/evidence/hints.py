@@ -15,6 +15,14 @@ class Descriptions(NamedTuple):
     vectors: Tensor
 
 
+class Reading(NamedTuple):
+    """The columns that a rule of thumb reads. *Ballots* are inputs with listed values."""
+
+    columns: frozenset[str]
+    has_text: bool
+    are_ballots: bool
+
+
 class Share(NamedTuple):
     claim: Claim
     share: float
@@ -26,15 +34,15 @@ class Hints:
 
     Attributes:
         votes: The rules of thumb, each on the rows where it applies.
-        ballots: The features that only repeat votes, such as a column of another model's answers.
-        are_ballots: For each rule of thumb, whether it reads no other features.
+        ballots: The features that repeat such inputs, and so would only echo the votes.
+        readings: For each rule of thumb, what it reads.
     """
 
     votes: tuple[Claim, ...] = ()
     descriptions: Descriptions | None = None
     shares: tuple[Share, ...] = ()
     ballots: tuple[int, ...] = ()
-    are_ballots: tuple[bool, ...] = ()
+    readings: tuple[Reading, ...] = ()
 
     def __bool__(self) -> bool:
         return self.are_on_rows or bool(self.shares)

@@ -43,6 +43,9 @@ def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     if not data.hints or not len(data.unlabelled):
         return _learners(data, wishes)
     if wishes.choice.method != "auto":
+        if wishes.choice.name == "recipe" and data.hints.are_on_rows:
+            # The guesses are its targets. Sharpened again, the features would drown the votes.
+            wishes = replace(wishes, choice=replace(wishes.choice, weight=0))
         return [Informed(each) for each in _learners(as_if_informed(data), wishes)]
     if not len(data.labelled):
         return [Informed(each) for each in _for_guesses(as_if_informed(data), wishes)]

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
+from semiprior.learners.informed import Informed
 from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.budget import Plan
@@ -43,15 +44,17 @@ class Trials:
         rows: The held-out rows' positions.
         numbers: For each, its fold's.
         logits: For each learner by name, for `BASE`, and for `VOTES` if there are any.
+        informed: The learners that were taught by guesses for the unlabelled rows.
     """
 
     folds: list[Fold]
     rows: Tensor
     numbers: Tensor
     logits: dict[str, Tensor]
+    informed: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, data: Dataset, folds: list[Fold]) -> "Trials":
+    def of(cls, data: Dataset, folds: list[Fold], informed: frozenset[str]) -> "Trials":
         logits: dict[str, list[Tensor]] = {}
         for fold in folds:
             features = data.x.for_models(fold.split.held_out)
@@ -67,11 +70,11 @@ class Trials:
         rows = [fold.split.held_out for fold in folds]
         numbers = torch.cat([torch.full_like(part, at) for at, part in enumerate(rows)])
         joined = {name: torch.cat(parts) for name, parts in logits.items()}
-        return cls(folds, torch.cat(rows), numbers, joined)
+        return cls(folds, torch.cat(rows), numbers, joined, informed)
 
     def among(self, at: Tensor) -> "Trials":
         logits = {name: each[at] for name, each in self.logits.items()}
-        return Trials(self.folds, self.rows[at], self.numbers[at], logits)
+        return replace(self, rows=self.rows[at], numbers=self.numbers[at], logits=logits)
 
     @property
     def names(self) -> list[str]:
@@ -118,7 +121,9 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
             folds.append(
                 Fold(split, models, rows.proportions, rows.base_logits, trust_in_votes(rows))
             )
-    return OutOfFold(data, plan, *(Trials.of(data, folds) for folds in sides.values()))
+    wrapped = [each.name for each in plan.learners if isinstance(each, Informed)]
+    informed = {False: frozenset(wrapped if data.hints.are_on_rows else ()), True: frozenset[str]()}
+    return OutOfFold(data, plan, *(Trials.of(data, sides[side], informed[side]) for side in sides))
 
 
 def fit_all(learners: Sequence[Learner], data: Dataset, run: Run) -> dict[str, nn.Module]:

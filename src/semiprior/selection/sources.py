@@ -25,7 +25,7 @@ def sources_of(
     """Each kind against the others, with the labels hidden; then all of them against none."""
     data, hints = out_of_fold.data, out_of_fold.data.hints
     kinds = [
-        ("rules of thumb", hints.votes, replace(hints, votes=(), are_ballots=())),
+        ("rules of thumb", hints.votes, replace(hints, votes=(), readings=())),
         ("names and descriptions", hints.descriptions, replace(hints, descriptions=None)),
         ("expected shares", hints.shares, replace(hints, shares=())),
     ]
@@ -57,7 +57,7 @@ def _on_labels_alone(out_of_fold: OutOfFold, trials: Trials) -> Trials:
     names = [each.name for each in learners if not isinstance(each, Informed | NearestName)]
     folds = [replace(f, models={name: f.models[name] for name in names}) for f in trials.folds]
     logits = {name: trials.logits[name] for name in [*names, BASE]}
-    return replace(trials, folds=folds, logits=logits)
+    return replace(trials, folds=folds, logits=logits, informed=frozenset())
 
 
 def _compared(

@@ -20,6 +20,9 @@ class Stacking:
 
     Attributes:
         shape: That of a gamma prior on each learner's weight.
+        informed, rival_rate: A few labels would often prefer by chance a learner that had only
+            them. So an informed one has a gamma prior of this shape and rate, and the rest that
+            rate.
         base_deviation: That of a normal prior on the weight of the base rates.
         votes: The mean and deviation of one on the say of the rules of thumb. The learners have
             learnt from them too, so it is below 1.
@@ -29,6 +32,8 @@ class Stacking:
     """
 
     shape: float = 0.1
+    informed: tuple[float, float] = (1.5, 2.0)
+    rival_rate: float = 6.0
     base_deviation: float = 0.5
     votes: tuple[float, float] = (0.5, 0.3)
     chance_share: float = 3.0
@@ -56,11 +61,14 @@ class Stacking:
         means, deviations = torch.tensor([*normal.values()], dtype=torch.float64).T
         logits = torch.stack([trials.logits[name] for name in [*names, *normal]])
         labels, count = data.space.observed(data.known[trials.rows]), len(names)
+        usual = self.shape, self.rival_rate if trials.informed & {*names} else self.shape * count
+        gammas = [self.informed if name in trials.informed else usual for name in names]
+        shapes, rates = torch.tensor(gammas, dtype=torch.float64).T
 
         def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights = torch.tensor(point, requires_grad=True)
             own, others = weights[:count], (weights[count:] - means) / deviations
-            penalty = self.shape * (count * own - own.log()).sum() + others.square().sum() / 2
+            penalty = rates @ own - shapes @ own.log() + others.square().sum() / 2
             belief = data.belief(torch.tensordot(weights.float(), logits, 1), trials.rows)
             loss = (penalty - labels.log_prob(belief).double().sum()) / len(trials.rows)
             return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()

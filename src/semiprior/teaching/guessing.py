@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.inference.proportions import TINY
 
 
 def guessed_shares(data: Dataset, evenness: float, named: float) -> Tensor:
@@ -29,9 +28,6 @@ def guessed_shares(data: Dataset, evenness: float, named: float) -> Tensor:
 def _rows_voted(data: Dataset) -> Tensor:
     voted = torch.zeros(len(data), data.space.layout.states)
     for claim in data.hints.votes:
-        by_label = claim.given_each(torch.ones(()).expand_as(voted))
-        for span, chances in zip(claim.spans, by_label, strict=True):
-            leads = chances - chances.amin(1, keepdim=True)
-            shares = leads / (leads.sum(1, keepdim=True) + TINY)
-            voted[claim.rows, span] = voted[claim.rows, span].maximum(shares)
+        for span, leads in zip(claim.spans, claim.leads(), strict=True):
+            voted[claim.rows, span] = voted[claim.rows, span].maximum(leads[claim.cases])
     return voted.sum(0)

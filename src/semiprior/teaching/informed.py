@@ -6,6 +6,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.evidence.guesses import Guesses
 from semiprior.teaching.pooled import Pooled
 from semiprior.teaching.pooling import POOLING
+from semiprior.teaching.states import margins
 from semiprior.teaching.trust import Trust
 
 
@@ -28,7 +29,9 @@ def informed(data: Dataset) -> Dataset:
         mean = base = targets.mean(0)
         if data.space.has_inputs:  # then π need not obey the rules on any one row
             base = data.space.targets(data.belief(data.space.scores_of(mean).expand_as(targets)))
-        return _with_guesses(data, targets.lerp(base, POOLING.doubt(pooled)), mean)
+        # Only a clear guess is doubted, or the commonest value would win every close call.
+        doubts = POOLING.doubt(pooled) * margins(data, pooled.logits)
+        return _with_guesses(data, targets.lerp(base, doubts.unsqueeze(1)), mean)
 
     return data.once("informed", make)
 

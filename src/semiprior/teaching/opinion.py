@@ -23,10 +23,10 @@ class Basis:
     term_axes: int = 256
     landmarks: int = 200
 
-    def __call__(self, data: Dataset) -> Tensor:
+    def __call__(self, data: Dataset, left_out: tuple[int, ...]) -> Tensor:
         points = data.x.points()
         is_kept = torch.ones(points.shape[1], dtype=torch.bool)
-        is_kept[list(data.hints.ballots)] = False
+        is_kept[list(left_out)] = False
         points = points[:, is_kept]
         if points.shape[1] > self.most_columns:
             points = points @ _axes(points.numpy(), self.most_columns)

@@ -30,7 +30,7 @@ class Pooling:
     witnesses: float = 5.0
     ample: float = 0.55
     yielding: float = 3.0
-    doubts: tuple[float, float] = (0.03, 0.25)
+    doubts: tuple[float, float] = (0.02, 0.3)
 
     def __call__(self, data: Dataset) -> Pooled:
         relevance = self.naming.relevance(data)

@@ -34,7 +34,7 @@ class Firmness:
     loose_slack: float = 0.35
     halving_rows: float = 3.0
     most_push: float = 8.0
-    most_rows: int = 4000
+    most_rows: int = 20_000
     evaluations: int = 15
 
 

@@ -2,9 +2,10 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
+from torch.nn.functional import one_hot, pad
 
 from semiprior.data.dataset import Dataset
+from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 
 
@@ -19,6 +20,28 @@ def held_states(data: Dataset, logits: Tensor) -> Tensor:
     space = data.space
     targets = data.pooled(space.targets(data.belief(logits)), torch.arange(len(data)))
     return space.layout.probabilities(space.marginals(targets))
+
+
+def matching(data: Dataset, scores: Tensor, steps: int, floor: float) -> Tensor:
+    """Logits under which each label has about the probabilities that its `scores` give it alone.
+
+    Labels that rules tie together would else each add the same evidence again.
+    """
+    layout = data.space.layout
+    logits = layout.logits(scores)
+    if len(layout.sizes) > 1 and data.rules.theory.hard:
+        wanted = layout.log_theta(logits).exp()
+        for _ in range(steps):
+            ratios = (wanted + floor) / (states_of(data, logits).clamp(min=0) + floor)
+            logits = logits + Factored.damping * layout.logits(ratios.log())
+    return logits
+
+
+def margins(data: Dataset, logits: Tensor) -> Tensor:
+    """For each row, by how much a label's best state leads the next, on average."""
+    groups = data.space.layout.grouped(states_of(data, logits))
+    best = torch.cat([pad(group, (0, 1)).topk(2).values for group in groups], 1)
+    return (best[..., 0] - best[..., 1]).mean(1)
 
 
 def shown_states(data: Dataset) -> Tensor:

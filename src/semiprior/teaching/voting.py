@@ -12,9 +12,10 @@ from semiprior.inference.proportions import TINY
 from semiprior.teaching.clusters import Clusters, agreement
 from semiprior.teaching.opinion import Basis, Discriminant, Opinion
 from semiprior.teaching.pooled import Pooled
+from semiprior.teaching.redundancy import Redundancy
 from semiprior.teaching.reliability import Credit, Reliability
 from semiprior.teaching.shares import Aligner
-from semiprior.teaching.states import decided, held_states, shown_states, states_of
+from semiprior.teaching.states import decided, held_states, matching, shown_states, states_of
 from semiprior.teaching.trust import Tally, Trust
 
 
@@ -25,6 +26,9 @@ class Voting:
     Attributes:
         rounds: With the shares held. Then `free_rounds` look for clusters without them, each
             with `mixture_steps` of EM on the features' opinion.
+        mostly_signs: Past this redundancy, the features leave out the columns that are ballots.
+        doubt_of_causes: Where nothing can check the features' opinion, this part of it goes to π
+            on the rows with a vote, so that it overrules none.
         sharpness: The features learn from the logits times this.
         broad: In that, a rule's rows together count as about so many, since they err together.
             A vote of `usual_weight` gives its row most of a weight of 1.
@@ -34,9 +38,14 @@ class Voting:
     basis: Basis = Basis()
     credit: Credit = Credit()
     clusters: Clusters = Clusters()
+    redundancy: Redundancy = Redundancy()
     rounds: int = 4
     free_rounds: int = 3
     mixture_steps: int = 8
+    matching_steps: int = 8
+    matching_floor: float = 1e-3
+    mostly_signs: float = 0.5
+    doubt_of_causes: float = 0.5
     ridge: float = 3.0
     least_variance: float = 0.02
     sharpness: float = 2.0
@@ -55,6 +64,15 @@ class Election:
         votes, tally, shown = data.hints.votes, self._tally, shown_states(data)
         base = tally.chances(aligner.proportions.expand(len(data), -1))
         self._overlaps = tally.overlaps(base, len(data))
+        # A text, or a column of answers, is a sign of the label in any case.
+        by_rule = zip(votes, data.hints.readings, strict=True)
+        are_signs = [r.has_text or (r.are_ballots and len(c.tables) > 1) for c, r in by_rule]
+        redundancy = settings.redundancy(data)
+        self._worths = [1.0 if is_sign else redundancy for is_sign in are_signs]
+        self._doubts = torch.zeros_like(shown)
+        for claim in votes:
+            for span in claim.spans:
+                self._doubts[claim.rows, span] = settings.doubt_of_causes * (1 - max(self._worths))
         self._stated = torch.tensor([claim.rule.belief or torch.nan for claim in votes])
         self._is_gold = torch.cat([claim.is_settled(shown) for claim in votes])
         self._reliability = reliability = Reliability(settings.credit, tally, base, len(data))
@@ -72,7 +90,8 @@ class Election:
         """`prior` has the logits before any vote, and `say` is that of the features."""
         settings, data = self._settings, self._data
         pooled = replace(pooled, logits=self._voted(pooled, prior))
-        basis = settings.basis(data) if say else torch.empty(len(data), 0)
+        ballots = data.hints.ballots if max(self._worths) > settings.mostly_signs else ()
+        basis = settings.basis(data, ballots) if say else torch.empty(len(data), 0)
         for _ in range(settings.rounds):
             pooled = self._round(pooled, prior, basis, say)
         free = replace(pooled, is_clustered=True)
@@ -104,11 +123,11 @@ class Election:
                     scores, states, torch.ones(len(data)), layout, settings.least_variance
                 )
                 shares = states.mean(0).clamp(min=1 / len(data)) / self._aligner.proportions
-                logits = unvoted = prior + layout.logits(say * read(scores) + shares.log())
+                logits = unvoted = prior + self._change(say * read(scores) + shares.log())
                 states = held_states(data, self._voted(pooled, logits))
         else:
             read = Discriminant.of(scores, states, weights, layout, settings.least_variance)
-            unvoted = self._aligner(logits := prior + layout.logits(say * read(scores)))
+            unvoted = self._aligner(logits := prior + self._change(say * read(scores)))
 
         def unlearnt(rows: Tensor) -> Tensor:
             return layout.logits(say * read.slopes * (opinion.without(rows) - scores[rows]))
@@ -116,6 +135,15 @@ class Election:
         pooled = self._weighed(pooled, self._second_opinions(pooled, unvoted, unlearnt))
         logits = self._voted(pooled, logits)
         return replace(pooled, logits=logits if pooled.is_clustered else self._aligner(logits))
+
+    def _change(self, log_ratios: Tensor) -> Tensor:
+        """What to add to the base logits, to multiply each state's odds by these ratios."""
+        settings, scores = self._settings, self._aligner.proportions.log() + log_ratios
+        if self._doubts.any():
+            states = self._layout.log_theta(self._layout.logits(scores)).exp()
+            scores = states.lerp(self._aligner.proportions, self._doubts).log()
+        logits = matching(self._data, scores, settings.matching_steps, settings.matching_floor)
+        return logits - self._aligner.base
 
     def _second_opinions(
         self, pooled: Pooled, unvoted: Tensor, unlearnt: Callable[[Tensor], Tensor]
@@ -129,13 +157,15 @@ class Election:
         data, tally, credit = self._data, self._tally, self._settings.credit
         voted, chances, counts = self._voted(pooled, unvoted), [], []
         weights = tally.with_copies(pooled.trust.of_votes(tally), self._overlaps)
-        parts = zip(tally.votes, weights.split(tally.sizes), data.hints.are_ballots, strict=True)
-        for claim, own, is_ballot in parts:
-            rows = claim.rows
+        parts = zip(
+            tally.votes, weights.split(tally.sizes), data.hints.readings, self._worths, strict=True
+        )
+        for claim, own, reading, worth in parts:
+            rows, is_ballot = claim.rows, reading.are_ballots
             logits = voted[rows] if is_ballot or not len(rows) else voted[rows] + unlearnt(rows)
             chances.append((self._log_odds(claim, logits) - own).sigmoid().float())
             most = credit.opinions_of_ballots if is_ballot else credit.opinions
-            counts.append(torch.full((len(rows),), 1 / (1 + len(rows) / most)))
+            counts.append(torch.full((len(rows),), worth / (1 + len(rows) / most)))
         is_open = ~self._is_gold
         return self._reliability.log_likelihood(torch.cat(chances), torch.cat(counts) * is_open)
 
