@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import semiprior as sp
+from semiprior.cli.demo import demo_files
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -37,6 +38,9 @@ def likeness(shown, printed):
 def test_examples_run_in_order_and_print_what_is_shown(page, run, capsys, words_alone):
     torch.manual_seed(0)
     names, printed = {}, ""
+    if "cd semiprior-demo" in page.read_text():
+        for name, text in demo_files().items():
+            Path(name).write_text(text)
     for before, language, text in re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(), re.S):
         if language == "python":
             exec(text, names)

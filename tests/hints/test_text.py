@@ -186,10 +186,10 @@ def test_rules_are_proposed_on_numbers_and_categories_too():
     assert 'soft: job = "b c" -> buys' in found.text and re.search(
         r"`age \(y\)` > \S+ -> buys", found.text
     )
-    again = sp.SemiSupervisedClassifier(sp.Rules.parse(found.text), steps=100, random_state=0).fit(
-        X
-    )
-    assert again.score(X, y) > 0.85
+    rules = sp.Rules.parse(found.text)
+    feedback = sp.SemiSupervisedClassifier(rules, "supervised", steps=1).fit(X, y).feedback_
+    assert [rule.coverage for rule in feedback.rules] == [rule.coverage for rule in found.rules]
+    assert min(rule.right / rule.labelled for rule in feedback.rules) > 0.7
 
 
 def test_a_stored_model_of_hints_predicts_as_it_did():

@@ -194,9 +194,9 @@ ENDS = "label y\ninput u number\nsoft: u > 1.5 -> y\nsoft: u < -1 -> not y\n"
 @pytest.mark.parametrize("share", [20, 60])
 def test_a_share_says_where_to_cut_rows_that_show_no_gap(slope, share):
     X, _ = slope
-    assert fitted(f"{ENDS}expect {share}%: y", X).predict(X).mean() == pytest.approx(
-        share / 100, abs=0.06
-    )
+    chances = fitted(f"{ENDS}expect {share}%: y", X).predict_proba(X)[:, 1]
+    assert chances.mean() == pytest.approx(share / 100, abs=0.03)
+    assert np.corrcoef(chances, X.u)[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("share", [5, 30])

@@ -71,8 +71,9 @@ class Aligner:
         by_labels = layout.probabilities(data.space.marginals(data.proportions))
         guess = guessed_shares(data, firmness.evenness, named)
         guess = guess.lerp(by_labels, seen / (seen + firmness.guessed_rows)).clamp(min=_LEAST**2)
-        # Where something is expected of a label, the guess gives way to it.
-        self._aim(guess, expected, torch.where(self.is_expected, 1.0, _LEAST), _LEAST)
+        # A guess gives way to the hard rules, and still more to what is expected.
+        slack = firmness.loose_slack * firmness.guessed_rows / (seen + firmness.guessed_rows)
+        self._aim(guess, expected, torch.where(self.is_expected, 1.0, slack), _LEAST)
         start = self._layout.logits(guess.log()).expand(len(data), -1)
         self.base = self(self(start))[self._rows].mean(0)
         states = states_of(data, self.base.expand(len(self._rows), -1), self._rows)
