@@ -18,6 +18,7 @@ import semiprior as sp
 from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.read import Reading, read
 from semiprior.estimators.fitted import FittedModel
+from semiprior.evidence.hints import Hints
 from semiprior.learners.defaults import Wishes
 from semiprior.learners.learner import fit_seeded
 from semiprior.learners.perceptron import Decay, Jitter
@@ -64,7 +65,9 @@ def worths(folders, name, count, seed):
     """For each part, by how many points the score falls without it."""
     task, labels = load(folders, name, count, seed, set_aside)
     media = [("text", [text_of(task)], TEXT_MODEL)] if text_of(task) else []
-    data, schema = read(task.features(task.train), labels, Reading(task.rules, media=media))
+    reading = Reading(task.rules, media=media, words=False)
+    data, schema = read(task.features(task.train), labels, reading)
+    data = replace(data, hints=Hints())  # the names would stand in for most parts
     model, run = sp.SemiSupervisedClassifier(), Run(seed)
 
     def score(network):

@@ -16,8 +16,9 @@ class Clusters:
     """Answers that were found without the shares must pass both tests.
 
     Attributes:
-        clear: Neighbours agree by this much beyond chance, and differ at most `clearer` times as
-            often as under the shares. Below `hopeless`, the search is given up.
+        clear: Neighbours agree by this much beyond chance, and below `hopeless` the search is
+            given up. To change a share by more than `same_share` of itself, they must differ at
+            most `clearer` times as often as before.
         dissent: The rules of thumb lose at most this much of their support. A table's columns
             have clusters that mean nothing, so it is less there than `dissent_in_text`.
         rows_of_a_rule: In that support, a rule counts in full from about so many rows.
@@ -25,6 +26,7 @@ class Clusters:
 
     clear: float = 0.8
     clearer: float = 0.9
+    same_share: float = 0.15
     hopeless: float = 0.55
     dissent: float = 0.005
     dissent_in_text: float = 0.03
@@ -32,7 +34,10 @@ class Clusters:
 
     def overrule(self, data: Dataset, tally: Tally, held: Tensor, free: Tensor) -> bool:
         """`held` and `free` are the answers with the shares and without."""
-        most_apart = min(1 - self.clear, self.clearer * (1 - agreement(data, held)))
+        is_moved = ((free.sum(0) + 1) / (held.sum(0) + 1)).log().abs().max() > self.same_share
+        most_apart = 1 - self.clear
+        if is_moved:
+            most_apart = min(most_apart, self.clearer * (1 - agreement(data, held)))
         has_text = isinstance(data.x, Table) and data.x.terms is not None
         lost = self._support(tally, held) - self._support(tally, free)
         is_loyal = lost <= (self.dissent_in_text if has_text else self.dissent)
