@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from scipy.special import expit
+from scipy.stats import spearmanr
 
 import semiprior as sp
 from semiprior.evidence.claims import claims_on
@@ -63,7 +64,7 @@ def test_one_column_of_answers_is_bettered_by_the_features():
             2 * np.eye(4)[truth] + np.random.default_rng(3).normal(size=(ROWS, 4))
         ).add_prefix("z")
     )
-    model = fitted(votes_text(X, 4), X)
+    model = fitted(votes_text(X, 4), X, steps=None)
     assert model.feedback_.rules[0].trust == pytest.approx(0.75, abs=0.06)
     assert model.score(X, truth) > 0.87
 
@@ -196,7 +197,7 @@ def test_a_share_says_where_to_cut_rows_that_show_no_gap(slope, share):
     X, _ = slope
     chances = fitted(f"{ENDS}expect {share}%: y", X).predict_proba(X)[:, 1]
     assert chances.mean() == pytest.approx(share / 100, abs=0.03)
-    assert np.corrcoef(chances, X.u)[0, 1] > 0.8
+    assert spearmanr(chances, X.u).statistic > 0.8
 
 
 @pytest.mark.parametrize("share", [5, 30])
