@@ -21,6 +21,14 @@ class ModelFileError(SemipriorError):
     """A model file is damaged, or is no model file."""
 
 
+class TableWarning(UserWarning):
+    """A doubt about a table. Each batch of one file may raise it, under the same `topic`."""
+
+    def __init__(self, message: str, topic: str = "") -> None:
+        super().__init__(message)
+        self.topic = topic or message
+
+
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Around the imports of an optional feature."""

@@ -2,31 +2,94 @@
 
 import os
 import secrets
+import shutil
+import signal
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 StrPath = str | os.PathLike[str]
 
+_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
 
 @contextmanager
 def write_whole(path: StrPath) -> Iterator[BinaryIO]:
     """Open a draft that takes the place of `path` only once the block has ended well."""
-    if Path(path).is_char_device() or Path(path).is_fifo():
-        # Renaming onto /dev/stdout or a pipe would replace it rather than write to it.
-        with open(path, "wb") as stream:
-            yield stream
+    if (opened := _as_stream(Path(path))) is not None:
+        with opened:
+            yield opened
         return
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("xb") as stream:
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+        with _removed_on_signal(draft):
+            with draft.open("xb") as stream:
+                _copy_access(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
     except OSError as error:
+        if error.filename is not None and os.fspath(error.filename) != os.fspath(draft):
+            raise  # about a file that the block reads
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def is_stream(path: Path) -> bool:
+    """Renaming onto /dev/stdout or a pipe would replace it rather than write to it."""
+    return path.is_char_device() or path.is_fifo() or _descriptor(path) is not None
+
+
+def _descriptor(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    for _ in range(40):  # as many links as Linux follows
+        if path.name.isdecimal() and path.parent.resolve() == Path("/dev/fd").resolve():
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
+def _as_stream(path: Path) -> BinaryIO | None:
+    if (descriptor := _descriptor(path)) is not None:
+        return os.fdopen(os.dup(descriptor), "wb")  # opening it by name would empty a file
+    return path.open("wb") if is_stream(path) else None
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    with suppress(OSError, AttributeError):  # only root may give a file away; Windows cannot
+        os.chown(new, -1, old.stat().st_gid)
+        os.chown(new, old.stat().st_uid, -1)
+    with suppress(OSError):
+        shutil.copymode(old, new)
+
+
+@contextmanager
+def _removed_on_signal(draft: Path) -> Iterator[None]:
+    """A signal that would end the process still does, but leaves no draft behind."""
+
+    def end(number: int, _: object) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, before[number])
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    handlers = {number: signal.getsignal(number) for number in _ENDINGS if is_main}
+    before = {
+        number: handler
+        for number, handler in handlers.items()
+        if handler == signal.SIG_DFL or getattr(handler, "__code__", None) is end.__code__
+    }
+    for number in before:
+        signal.signal(number, end)
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -14,13 +14,17 @@ WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "q
 QUICK = "--labels y --method supervised --steps 60 --out m"
 
 
-def test_a_text_column_is_embedded_once(run, tmp_path, monkeypatch):
-    torch.manual_seed(0)
+def tiny_bert(folder, seed):
+    torch.manual_seed(seed)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 1}
     config = transformers.BertConfig(vocab_size=len(WORDS), num_hidden_layers=1, **sizes)
-    transformers.BertModel(config).save_pretrained("bert")
+    transformers.BertModel(config).save_pretrained(folder)
     vocabulary = {word: at for at, word in enumerate(WORDS)}
-    transformers.BertTokenizer(vocab=vocabulary).save_pretrained("bert")
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+
+
+def test_a_text_column_is_embedded_once(run, tmp_path, monkeypatch):
+    tiny_bert("bert", seed=0)
     notes = [f"{much} {word}" for much in ("", "very", "quite") for word in ("good", "bad")] * 3
     table = pd.DataFrame({"note": notes, "y": ["up", "down"] * 9})
     table.to_csv("t.csv", index=False)
@@ -82,3 +86,18 @@ def test_a_folder_without_a_model(run, tmp_path):
         sp.SemiSupervisedClassifier(text="note", text_model="empty").fit(
             pd.DataFrame({"note": ["good", "bad"]}), [1, 0]
         )
+
+
+def test_a_text_model_that_was_swapped_or_moved(run, tmp_path):
+    tiny_bert("bert", seed=0)
+    notes = [f"{much} {word}" for much in ("", "very", "quite") for word in ("good", "bad")] * 3
+    pd.DataFrame({"note": notes, "y": ["up", "down"] * 9}).to_csv("t.csv", index=False)
+    run(f"fit t.csv --text note --text-model bert {QUICK}")
+    scores = run("evaluate m t.csv").out
+    (tmp_path / "bert").rename("moved")
+    backbones.text_backbone.cache_clear()  # as in a new process
+    assert "--text-model" in run("predict m t.csv --out p.csv", status=2).err
+    run("predict m t.csv --out p.csv --text-model moved")
+    assert run("evaluate m t.csv --text-model moved").out == scores
+    tiny_bert("bert", seed=1)
+    assert "is not the text model that `note` was" in run("evaluate m t.csv", status=2).err

@@ -78,3 +78,32 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         stream.write(b"half")
         raise OSError(28, "No space left on device")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("f", "old")]
+
+
+def test_quotes_in_a_tsv_that_knows_no_quoting(tmp_path):
+    notes = ['"Best film', "plain", '"Yes" she said', 'ever"', '"last']
+    for rows in ([["7", note] for note in notes], [[note, "7"] for note in notes]):
+        (tmp_path / "t.tsv").write_text("\n".join(map("\t".join, [["a", "b"], *rows])))
+        assert read_table(tmp_path / "t.tsv").values.tolist() == rows
+
+
+def test_a_tsv_that_quotes(tmp_path):
+    frame = pd.DataFrame({"a": ["two\nlines", "a\ttab", "x"], "b": ['"said"', "x", "two\nlines"]})
+    frame.to_csv(tmp_path / "t.tsv", sep="\t", index=False)
+    assert read_table(tmp_path / "t.tsv").values.tolist() == frame.values.tolist()
+
+
+def test_stray_quotes_that_join_rows_of_a_csv_are_said(tmp_path):
+    with pytest.warns(UserWarning, match=r"t\.csv:2: a quote joins 3 lines"):
+        read(tmp_path, 'a,b\n1,"x\n2,y\n3,z"\n4,w\n')
+
+
+def test_a_very_long_cell(tmp_path):
+    assert read(tmp_path, f'a,b\n1,"{"x, " * 100_000}y"\n').b.str.len().tolist() == [300_001]
+
+
+def test_cells_as_written(tmp_path):
+    (tmp_path / "t.csv").write_text("id;y\n600 123 100;1,3\n")
+    assert read_table(tmp_path / "t.csv", as_written=True).values.tolist() == [
+        ["600 123 100", "1,3"]
+    ]

@@ -60,13 +60,16 @@ def _options(
     """Learn from a table with few labels or none. Predictions always obey your rules."""
 
 
-def _print_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"warning: {message}", file=sys.stderr)
-
-
 def main(arguments: list[str] | None = None) -> None:
+    said: set[str] = set()
+
+    def say(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (topic := getattr(message, "topic", str(message))) not in said:
+            said.add(topic)
+            print(f"warning: {message}", file=sys.stderr)
+
     with warnings.catch_warnings():
-        warnings.showwarning = _print_warning
+        warnings.showwarning = say
         try:
             app(arguments, prog_name="semiprior")
         except SemipriorError as error:

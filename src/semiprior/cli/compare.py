@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.task import Options, read_task, with_options
+from semiprior.cli.signatures import with_options
+from semiprior.cli.task import Options, read_task
 from semiprior.errors import counted
 from semiprior.files import write_whole
 
@@ -27,6 +28,8 @@ def compare(
     if report:
         options.check_output(report, table, chosen.rules, chosen.label_sample, flag="--report")
     task = read_task(table, chosen)
+    if report:
+        options.check_not_attached(report, task.rules, "--report")
     names = [name.strip() for each in method or [] for name in each.split(",")]
     scores = task.model.compare(task.features, task.labels, **task.extras, methods=names)
 

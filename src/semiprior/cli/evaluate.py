@@ -4,31 +4,34 @@ import json
 from dataclasses import asdict
 
 from semiprior.cli import options
+from semiprior.cli.signatures import with_options
+from semiprior.cli.using import Using
 from semiprior.errors import counted
 
 _MOST_LABELS = 30
 
 
+@with_options
 def evaluate(
+    using: Using,
     model: options.Model,
     table: options.Table,
     as_json: options.AsJson = False,
-    row_seconds: options.RowSeconds = None,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
+    from semiprior.data.marks import check_new_classes
     from semiprior.decisions.scores import score
     from semiprior.tables.places import require_columns
-    from semiprior.tables.reading import read_table
 
-    classifier = options.load_classifier(model, row_seconds).set_params(skip_invalid=False)
-    frame = read_table(table, encoding=encoding, sheet=sheet)
+    classifier = using.classifier(model).set_params(skip_invalid=False)
+    frame = using.rows(classifier, table)
     rules = classifier.rules_
     require_columns(frame, rules.labels, "the model predicts and `evaluate` compares with")
     if classifier.declares_values_:
         # A strange value is a mistake here. Without rules it is a class that training never saw.
-        rules.encode(frame)
+        rules.encode(classifier.known_cells(frame, frame))
+    else:
+        check_new_classes(frame[rules.labels], rules)
     scores = score(classifier.predictions(frame), frame)
     if as_json:
         print(json.dumps(asdict(scores), indent=2))

@@ -8,28 +8,28 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.phrases import APPROXIMATE, labels_in_words
+from semiprior.cli.signatures import with_options
+from semiprior.cli.using import Using
 from semiprior.errors import DataError, counted
 from semiprior.tables.places import row_name
 
 _MOST_RULES = 15
 
 
+@with_options
 def explain(
+    using: Using,
     model: options.Model,
     table: options.Table,
     row: Annotated[int, typer.Option(metavar="N", help="The row, from 1 below the header.")],
     top: Annotated[int, typer.Option(min=1, max=100, help="How many labels to show.")] = 5,
     as_json: options.AsJson = False,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    row_seconds: options.RowSeconds = None,
 ) -> None:
     """Show one row's likeliest valid labels, and the rules that overruled the network."""
     from semiprior.report import explanation
-    from semiprior.tables.reading import read_table
 
-    classifier = options.load_classifier(model, row_seconds).set_params(skip_invalid=False)
-    frame = read_table(table, encoding=encoding, sheet=sheet)
+    classifier = using.classifier(model).set_params(skip_invalid=False)
+    frame = using.rows(classifier, table)
     if not 1 <= row <= len(frame):
         size = counted(len(frame), "row")
         raise DataError(f"{table}: there is no row {row}. The table has {size}, counted from 1.")

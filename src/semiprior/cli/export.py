@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.using import Using
 from semiprior.errors import needs_extra
 
 
@@ -18,4 +19,4 @@ def export(
     with needs_extra("onnx", "Exporting"):
         from semiprior.export.model import write_onnx
 
-    print(write_onnx(options.load_classifier(model, None), out))
+    print(write_onnx(Using().classifier(model), out))

@@ -8,10 +8,11 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.phrases import APPROXIMATE
-from semiprior.cli.task import Options, read_task, with_options
+from semiprior.cli.phrases import APPROXIMATE, columns_in_words
+from semiprior.cli.signatures import with_options
+from semiprior.cli.task import Options, read_task
 from semiprior.errors import SemipriorError, counted
-from semiprior.files import write_whole
+from semiprior.files import is_stream, write_whole
 
 
 @with_options
@@ -40,8 +41,11 @@ def fit(
 
     task = read_task(table, chosen, method)
     model = task.model
+    for path, flag in [(out, "--out"), (report, "--report")]:
+        if path:
+            options.check_not_attached(path, task.rules, flag)
     try:
-        kept_in = checkpoint if out.is_file() or not out.exists() else None
+        kept_in = None if is_stream(out) else checkpoint
         model.fit(task.features, task.labels, **task.extras, checkpoint=kept_in, resume=resume)
     except KeyboardInterrupt:
         if checkpoint.exists():
@@ -68,6 +72,7 @@ def fit(
     )
     if len(model.used_rows_) < sum(model.row_counts_):
         print(f"Training drew on {len(model.used_rows_):,} of them, chosen at random.")
+    print(*columns_in_words(model.columns_), sep="\n")
     if chosen.learn_rules:
         print(f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey.")
     if len(model.skipped_rows_):

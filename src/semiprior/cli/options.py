@@ -11,20 +11,26 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from semiprior.circuits.budget import Budget
-from semiprior.errors import DataError, ModelFileError, SemipriorError, did_you_mean
+from semiprior.errors import DataError, SemipriorError, did_you_mean
 from semiprior.tables.places import table_name
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.rules import Rules
 
-Table = Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or ARFF.")]
+Table = Annotated[
+    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON or ARFF.")
+]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Labels = Annotated[
     list[str] | None,
     typer.Option(metavar="A,B", help="The label columns. Repeatable; * is a wildcard."),
+]
+Unknown = Annotated[
+    list[str] | None,
+    typer.Option(metavar="MARK", help="A mark that means no label, such as NA. Repeatable."),
 ]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="A text table's, such as cp1252.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The sheet of a workbook.")]
@@ -46,14 +52,17 @@ def budget_for(seconds: float, megabytes: int) -> Budget:
 
 def matching_columns(frame: pd.DataFrame, patterns: Sequence[str], option: str) -> list[str]:
     """The columns that the patterns name. A comma inside brackets does not split."""
-    titles = list(frame.columns)
+    from semiprior.tables.titles import plain_title
+
+    titles = dict.fromkeys(frame.columns)
     found: list[str] = []
     for pattern in patterns:
         parts = [pattern] if pattern in titles else re.split(r",(?![^\[(]*[\])])", pattern)
         for part in filter(None, map(str.strip, parts)):
             wildcard = re.compile(".*".join(map(re.escape, part.split("*"))), re.DOTALL)
             matches = [part] if part in titles else list(filter(wildcard.fullmatch, titles))
-            if not matches:
+            alike = [] if matches else [t for t in titles if plain_title(t) == plain_title(part)]
+            if not matches and len(matches := alike) != 1:
                 raise DataError(
                     f"{table_name(frame)}: no column is called `{part}`, which {option} names."
                     f"{did_you_mean(part, titles)}"
@@ -74,23 +83,36 @@ def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
         raise SemipriorError(f"{out}: this is also an input. Give {flag} another name.")
 
 
-def load_classifier(path: Path, row_seconds: float | None) -> SemiSupervisedClassifier:
-    from dataclasses import replace
-
-    from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.estimators.loading import load
-
-    model = load(path)
-    if not isinstance(model, SemiSupervisedClassifier):
-        raise ModelFileError(f"{path}: this is a {model.kind}. Open it with semiprior.load.")
-    if row_seconds is not None:
-        model.rules_.budget = replace(model.rules_.budget, row_seconds=row_seconds)
-    return model.set_params(verbose=True)
+def check_not_attached(out: Path, rules: Rules | None, flag: str = "--out") -> None:
+    """Refuse to replace a table that the rules read. A model knows it by its contents alone."""
+    for name, text in rules.source.attachments.items() if rules and out.is_file() else ():
+        with out.open(encoding="utf-8-sig", errors="replace") as stream:
+            if stream.read(len(text) + 1) == text:
+                raise SemipriorError(
+                    f"{out}: the rules read this, as {name}. Give {flag} another name."
+                )
 
 
-def copied_columns(model: SemiSupervisedClassifier, frame: pd.DataFrame) -> pd.DataFrame:
-    """The columns that `fit` ignored, which tell the user which row is which."""
-    return frame[[name for name in model.ignored_columns_ if name in frame.columns]]
+def labelled_as(
+    frame: pd.DataFrame, rules: Rules, unknown: Sequence[str] | None, others: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Under the titles that the rules and `others` have, with each `unknown` label empty."""
+    from semiprior.tables.titles import with_titles
+
+    frame = with_titles(frame, [*rules.labels, *rules.inputs, *others])
+    return without_marks(frame, [name for name in rules.labels if name in frame.columns], unknown)
+
+
+def without_marks(
+    frame: pd.DataFrame, labels: list[str], unknown: Sequence[str] | None
+) -> pd.DataFrame:
+    from semiprior.tables.distinct import emptied
+
+    return (
+        frame.assign(**{name: emptied(frame[name], unknown) for name in labels})
+        if unknown
+        else frame
+    )
 
 
 def beside(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:

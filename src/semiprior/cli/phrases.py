@@ -1,7 +1,8 @@
 """How the commands say things that several of them report."""
 
 import math
-from collections.abc import Mapping
+import textwrap
+from collections.abc import Iterator, Mapping
 
 from semiprior.errors import some_of
 
@@ -10,6 +11,7 @@ APPROXIMATE = (
     "rule; the training loss, confidence and probabilities are approximate."
 )
 _FEW_LABELS = 8
+_MOST_COLUMNS = 30
 _NOES = {"0", "false", "no", "n", "f"}
 
 
@@ -19,6 +21,19 @@ def big_number(number: int) -> str:
         return f"{number:,}"
     exponent, fraction = divmod(math.log10(number), 1)
     return f"about {10**fraction:.2f}e{exponent:.0f}"
+
+
+def columns_in_words(columns: Mapping[str, str]) -> Iterator[str]:
+    """How each column was read, with those of one kind together."""
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in columns.items():
+        by_kind.setdefault(kind, []).append(name)
+    yield "The columns were read so; --read-as COL=KIND changes one:"
+    for kind, names in by_kind.items():
+        line = f"{kind}: {some_of(names, _MOST_COLUMNS if len(names) <= _MOST_COLUMNS else 6)}"
+        yield textwrap.fill(
+            line, 100, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+        )
 
 
 def labels_in_words(labels: Mapping[str, object], *, every: bool = False) -> str:

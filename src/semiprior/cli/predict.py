@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,8 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.phrases import APPROXIMATE
+from semiprior.cli.signatures import with_options
+from semiprior.cli.using import Using, copied_columns
 from semiprior.errors import counted
 from semiprior.progress import Progress
 
@@ -19,11 +22,13 @@ if TYPE_CHECKING:
 _DIGITS = 6
 
 
+@with_options
 def predict(
+    using: Using,
     model: options.Model,
     table: options.Table,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="Where to write: .csv, .tsv, .xlsx or .parquet.")
+        Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .json(l), .xlsx or .parquet file.")
     ],
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each value's probability.")
@@ -32,37 +37,50 @@ def predict(
         float,
         typer.Option(min=0, max=1, help="Leave empty each label that is less probable than this."),
     ] = 0.0,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL", help="Copy this column too. Repeatable; * is a wildcard."),
+    ] = None,
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Leave empty a row that has no valid label.")
     ] = False,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
-    row_seconds: options.RowSeconds = None,
 ) -> None:
     """Predict valid labels for each row. Labels already filled in are kept."""
     options.check_output(out, model, table)
 
     import pandas as pd
 
-    from semiprior.tables.reading import TableFile
     from semiprior.tables.writing import write_table
 
-    classifier = options.load_classifier(model, row_seconds).set_params(skip_invalid=skip_invalid)
+    classifier = using.classifier(model).set_params(skip_invalid=skip_invalid)
+    options.check_not_attached(out, classifier.rules_)
+    notes: dict = {}
     progress = Progress("Predicting", None, delay=2.0)
 
     def answer(frame: pd.DataFrame) -> pd.DataFrame:
         predictions = classifier.predictions(frame, known=frame)
         result = pd.concat(
-            [options.copied_columns(classifier, frame), predictions.sure_labels(min_confidence)],
+            [
+                copied_columns(classifier, frame, keep or ()),
+                predictions.sure_labels(min_confidence),
+            ],
             axis=1,
         )
         confidence = pd.DataFrame({"confidence": predictions.confidence}, frame.index)
         extras = [confidence, predictions.probability_table()] if probabilities else [confidence]
         progress.advance(len(frame))
+        notes.update(frame.attrs)
         return options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
 
     with progress:
-        rows = write_table(map(answer, TableFile(table, encoding, sheet).batches()), out)
+        rows = write_table(map(answer, using.batches(classifier, table)), out)
+    if "skipped" in notes:
+        warnings.warn(
+            f"{table}: skipped {counted(notes['skipped'], 'row')} with no data, first at line "
+            f"{notes['first_skipped']}, so {out} does not line up with it. Join the two by an id, "
+            "or copy columns with --keep.",
+            stacklevel=1,
+        )
     if classifier.rules_.evaluator == "blocks":
         print(APPROXIMATE, file=sys.stderr)
     print(f"Wrote {counted(rows, 'prediction')} to {out}.", file=sys.stderr)

@@ -37,6 +37,7 @@ def check(
     ] = 10.0,
     compile_seconds: options.CompileSeconds = Budget.seconds,
     compile_megabytes: options.CompileMegabytes = Budget.megabytes,
+    unknown: options.Unknown = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
 ) -> None:
@@ -48,9 +49,9 @@ def check(
     frame = of_data = None
     if data is not None:
         from semiprior.report.data_check import check_data
-        from semiprior.tables.reading import read_table
+        from semiprior.tables.reading import TableFile
 
-        frame = read_table(data, encoding=encoding, sheet=sheet)
+        frame = options.labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
         of_data = check_data(rules, frame)
     of_rules = check_rules(rules, search_seconds)
     if as_json:

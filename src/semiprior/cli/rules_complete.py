@@ -14,6 +14,7 @@ def complete(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The rules.")],
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the completed table.")],
+    unknown: options.Unknown = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
 ) -> None:
@@ -22,11 +23,12 @@ def complete(
 
     from semiprior.estimators import complete as abduction
     from semiprior.rules import Rules
-    from semiprior.tables.reading import read_table
+    from semiprior.tables.reading import TableFile
     from semiprior.tables.writing import write_table
 
-    completed = abduction.complete(
-        Rules.load(file), read_table(table, encoding=encoding, sheet=sheet)
-    )
+    rules = Rules.load(file)
+    options.check_not_attached(out, rules)
+    frame = options.labelled_as(TableFile(table, encoding, sheet).read(), rules, unknown)
+    completed = abduction.complete(rules, frame)
     write_table(completed, out)
     print(f"Wrote {counted(len(completed), 'row')} to {out}.", file=sys.stderr)

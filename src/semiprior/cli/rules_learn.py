@@ -19,6 +19,7 @@ def learn(
         float | None,
         typer.Option(min=0, max=1, help="The share of unseen rows that they may forbid."),
     ] = None,
+    unknown: options.Unknown = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
 ) -> None:
@@ -28,11 +29,11 @@ def learn(
     options.check_output(out, table)
 
     from semiprior.estimators.learn_rules import learn_rules
-    from semiprior.tables.reading import read_table
+    from semiprior.tables.reading import TableFile
 
-    frame = read_table(table, encoding=encoding, sheet=sheet)
+    frame = TableFile(table, encoding, sheet).read()
     names = options.matching_columns(frame, labels, "--labels")
-    learnt = learn_rules(frame[names], max_rules=max_rules, tolerance=tolerance)
+    learnt = learn_rules(frame[names], max_rules=max_rules, tolerance=tolerance, unknown=unknown)
     with write_whole(out) as stream:
         stream.write(learnt.text.encode())
     print(

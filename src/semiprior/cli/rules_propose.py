@@ -6,26 +6,28 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.signatures import with_options
+from semiprior.cli.using import Using
 from semiprior.errors import counted
 from semiprior.files import write_whole
 
 
+@with_options
 def propose(
+    using: Using,
     model: options.Model,
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the rules.")],
     count: Annotated[int, typer.Option(min=1, help="The most rules for each value.")] = 5,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
 ) -> None:
     """Write the model's rules again, followed by rules of thumb for you to keep or delete."""
     options.check_output(out, model, table)
 
     from semiprior.report.proposals import propose_rules
-    from semiprior.tables.reading import read_table
 
-    classifier = options.load_classifier(model, None)
-    found = propose_rules(classifier, read_table(table, encoding=encoding, sheet=sheet), count)
+    classifier = using.classifier(model)
+    options.check_not_attached(out, classifier.rules_)
+    found = propose_rules(classifier, using.rows(classifier, table), count)
     with write_whole(out) as stream:
         stream.write(found.text.encode())
     proposed = counted(len(found.rules), "proposed rule")

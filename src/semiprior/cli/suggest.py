@@ -9,6 +9,8 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.phrases import labels_in_words
+from semiprior.cli.signatures import with_options
+from semiprior.cli.using import Using, copied_columns
 from semiprior.tables.places import row_name
 
 if TYPE_CHECKING:
@@ -18,20 +20,19 @@ if TYPE_CHECKING:
     from semiprior.report.suggestions import Suggestions
 
 
+@with_options
 def suggest(
+    using: Using,
     model: options.Model,
     table: options.Table,
     count: Annotated[int, typer.Option(min=1, help="How many rows of each kind.")] = 20,
     as_json: options.AsJson = False,
-    encoding: options.Encoding = "utf-8",
-    sheet: options.Sheet = None,
 ) -> None:
     """List the unlabelled rows most worth labelling, and the labels most likely to be wrong."""
     from semiprior.report.suggestions import worth_checking, worth_labelling
-    from semiprior.tables.reading import read_table
 
-    classifier = options.load_classifier(model, None)
-    frame = read_table(table, encoding=encoding, sheet=sheet)
+    classifier = using.classifier(model)
+    frame = using.rows(classifier, table)
     to_label = _entries(classifier, frame, worth_labelling(classifier, frame, count))
     to_check = _entries(classifier, frame, worth_checking(classifier, frame, count))
     if as_json:
@@ -66,7 +67,7 @@ def _entries(
 
     rows = frame.iloc[found.positions]
     parts = (
-        options.copied_columns(model, rows),
+        copied_columns(model, rows),
         rows.reindex(columns=model.rules_.labels),
         model.form_.frame(model.rules_, found.assignments),
     )

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
 import sys
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -37,6 +34,11 @@ class Options:
     rules: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules file.")] = None
     labels: options.Labels = None
     ignore: Annotated[list[str] | None, _columns("No feature; `predict` copies it.")] = None
+    unknown: options.Unknown = None
+    read_as: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COL=KIND", help="category, number, decimal-comma, date, day-first"),
+    ] = None
     text: Annotated[list[str] | None, _columns("A column of prose.")] = None
     image: Annotated[list[str] | None, _columns("A column of paths to pictures.")] = None
     group: Annotated[str | None, _columns("Rows that share its value stay in one fold.")] = None
@@ -72,24 +74,6 @@ class Options:
     compile_megabytes: options.CompileMegabytes = Budget.megabytes
 
 
-def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of `Options` in place of the command's parameter `chosen`."""
-    own = inspect.signature(command, eval_str=True).parameters.values()
-    shared = inspect.signature(Options).parameters.values()
-    hints = inspect.get_annotations(Options, eval_str=True)
-    parameters = [p for p in own if p.name != "chosen"]
-    parameters += [p.replace(annotation=hints[p.name]) for p in shared]
-
-    @functools.wraps(command)
-    def expanded(**given: Any) -> None:
-        chosen = Options(**{field.name: given.pop(field.name) for field in fields(Options)})
-        command(chosen=chosen, **given)
-
-    expanded.__annotations__ = {p.name: p.annotation for p in parameters}
-    expanded.__dict__["__signature__"] = inspect.Signature(parameters)
-    return expanded
-
-
 @dataclass(frozen=True)
 class Task:
     """`extras` are the further arguments of the classifier's `fit` and `compare`."""
@@ -99,10 +83,11 @@ class Task:
     labels: pd.DataFrame
     extras: dict[str, Any]
     ignored: list[str]
+    rules: Rules | None
 
 
 def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
-    if chosen.rules is None and not chosen.labels and table.suffix.lower() != ".arff":
+    if chosen.rules is None and not chosen.labels and ".arff" not in table.name.lower():
         raise _no_labels()
     from semiprior.rules import Rules
     from semiprior.tables.reading import TableFile
@@ -110,15 +95,17 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes)
     rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
     frame = TableFile(table, chosen.encoding, chosen.sheet).read()
+    frame = options.labelled_as(frame, rules, chosen.unknown) if rules else frame
     names = options.matching_columns(frame, chosen.labels or [], "--labels")
     if rules is None:
         names, rules = _declared(table, chosen, frame, names, budget)
     else:
         names = _labels_of(rules, frame, names, chosen)
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
+    frame = options.without_marks(frame, names, chosen.unknown)
     roles = _roles(frame, chosen, names, rules)
-    ignored = [name for name in frame.columns if name in roles["--ignore"] + roles["--group"]]
-    ignored = [name for name in ignored if not (rules and name in rules.inputs)]
+    unused = {*roles["--ignore"], *roles["--group"]}.difference(rules.inputs if rules else [])
+    ignored = [name for name in frame.columns if name in unused]
     features = frame.drop(columns=names + ignored)
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
@@ -139,6 +126,8 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         text=roles["--text"] or None,
         image=roles["--image"] or None,
         words=chosen.words,
+        read_as=_kinds(features, chosen.read_as or []) or None,
+        unknown=chosen.unknown,
         steps=chosen.steps,
         skip_invalid=chosen.skip_invalid,
         random_state=chosen.seed,
@@ -146,7 +135,19 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         device=chosen.device,
     ).set_params(**{name: given for name, given in models.items() if given})
     groups = frame[roles["--group"][0]] if roles["--group"] else None
-    return Task(model, features, frame[names], {"label_sample": sample, "groups": groups}, ignored)
+    extras = {"label_sample": sample, "groups": groups}
+    return Task(model, features, frame[names], extras, ignored, rules)
+
+
+def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:
+    kinds: dict[str, str] = {}
+    for each in given:
+        columns, _, kind = each.rpartition("=")
+        if not columns or not kind.strip():
+            raise SemipriorError(f"--read-as takes COL=KIND, as in zip=category, and not `{each}`.")
+        names = options.matching_columns(features, [columns], "--read-as")
+        kinds |= dict.fromkeys(names, kind.strip().lower())
+    return kinds
 
 
 def _no_labels() -> SemipriorError:

@@ -12,12 +12,12 @@ from semiprior.errors import DataError
 _MOST_CELLS = 500_000_000
 
 
-def dense(X: Any) -> np.ndarray:
+def dense(X: Any, name: str = "X") -> np.ndarray:
     if isinstance(X, Tensor):
         return X.numpy(force=True)
     if scipy.sparse.issparse(X) and np.prod(X.shape, dtype=float) > _MOST_CELLS:
         raise DataError(
-            f"written out, the sparse X has over {_MOST_CELLS:,} cells. Give it fewer columns "
+            f"written out, the sparse {name} has over {_MOST_CELLS:,} cells. Give it fewer columns "
             "first, with scikit-learn's TruncatedSVD for instance."
         )
     array = X.toarray() if scipy.sparse.issparse(X) else np.asarray(X)
@@ -28,7 +28,7 @@ def dense(X: Any) -> np.ndarray:
 
 def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
-        frame = X.rename(columns=str)
+        frame = X if all(isinstance(title, str) for title in X.columns) else X.rename(columns=str)
         for name in frame.columns[frame.columns.duplicated()]:
             raise DataError(f"two columns of X are called `{name}`. Rename one.")
         return frame

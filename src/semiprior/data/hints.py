@@ -97,8 +97,5 @@ def _vectors(feature: Feature, texts: list[str], embedder: Embedder) -> np.ndarr
         return feature.standardised(texts) * np.array(has_word)[:, np.newaxis]
     if not isinstance(feature, Embedded) or feature.medium != "text":
         return None
-    frame, rows = pd.DataFrame({"the descriptions": texts}), np.arange(len(texts))
-    quiet = Embedder(embedder.device)
-    return feature.standardised(
-        quiet.vectors(frame, "the descriptions", "text", feature.model, rows)
-    )
+    frame, rows = pd.DataFrame({feature.name: texts}), np.arange(len(texts))
+    return feature.encoded(frame, rows, Embedder(embedder.device))

@@ -14,10 +14,10 @@ from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.proportions import LabelSample, Shares
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.logic.core.encoding import cell_texts
 from semiprior.logic.core.truth import Assignments
 from semiprior.priors.weighted import value_weights
 from semiprior.rules import Rules
+from semiprior.tables.distinct import cell_texts
 from semiprior.tables.places import row_name, table_name
 
 

@@ -1,14 +1,18 @@
 """Labels as the user gave them, so that predictions come back the same way."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from semiprior.errors import DataError
-from semiprior.logic.core import encoding
+from semiprior.data import marks
+from semiprior.data.label_arrays import as_labels, checked_cells
+from semiprior.data.taxonomy import ENDED
+from semiprior.errors import DataError, RulesError, shortened
+from semiprior.logic.core import encoding, limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import Assignments
@@ -17,8 +21,11 @@ from semiprior.rules import Rules
 from semiprior.tables import cells
 from semiprior.tables.cells import Value
 from semiprior.tables.places import require_columns, table_name
+from semiprior.tables.titles import with_titles
 
 Shape = Literal["vector", "matrix", "frame"]
+
+_FEWEST_ROWS, _MOST_UNIQUE = 20, 200
 
 
 @dataclass(frozen=True)
@@ -41,10 +48,10 @@ class LabelForm:
         return labels.iloc[:, 0].to_numpy() if self.shape == "vector" else labels.to_numpy()
 
 
-def shape_of(y: Any) -> Shape:
+def shape_of(y: pd.DataFrame | np.ndarray) -> Shape:
     if isinstance(y, pd.DataFrame):
         return "frame"
-    return "vector" if np.asarray(y, dtype=object).ndim == 1 else "matrix"
+    return "vector" if y.ndim == 1 else "matrix"
 
 
 def none_known(rules: Rules, rows: int) -> Any:
@@ -53,31 +60,26 @@ def none_known(rules: Rules, rows: int) -> Any:
     return frame.iloc[:, 0] if len(rules.labels) == 1 else frame
 
 
-def label_frame(y: Any, rules: Rules | None, names: list[str] | None = None) -> pd.DataFrame:
-    """`y` with a column for each label. NaN and None are unknown, and so is −1 unless declared."""
-    names = names or (rules.labels if rules else None)
-    if y is None:
-        raise DataError("fitting requires y to be passed, but the target y is None.")
+def label_frame(
+    y: Any,
+    rules: Rules | None,
+    names: list[str] | None = None,
+    unknown: Sequence[str] | None = None,
+) -> pd.DataFrame:
+    """`y` with a column for each label, and missing cells where it is unknown."""
+    names, y = names or (rules.labels if rules else None), as_labels(y)
     if isinstance(y, pd.DataFrame):
         frame = y.rename(columns=str)
         if names:
+            frame, wanted = with_titles(frame, names), set(names)
             require_columns(frame, names, "the rules declare as a label")
-            frame = frame[[name for name in frame.columns if name in set(names)]]
+            frame = frame[[name for name in frame.columns if name in wanted]]
     else:
         frame = _from_array(y, names)
-    if "source" in frame.attrs:  # in a file, only an empty cell is unknown
-        return frame
-    declared = {column.name: column for column in rules.theory.declared} if rules else {}
-    unknown = frame.isin([-1, "-1"])
-    for name in set(declared).intersection(frame.columns):
-        unknown[name] &= declared[name].position("-1") is None
-    return frame.astype(object).mask(unknown, None) if unknown.to_numpy().any() else frame
+    return marks.without_marks(checked_cells(frame), rules, unknown)
 
 
-def _from_array(y: Any, names: list[str] | None) -> pd.DataFrame:
-    array = np.asarray(y, dtype=object)
-    if array.ndim not in (1, 2):
-        raise DataError(f"y must have one or two dimensions, but has shape {array.shape}.")
+def _from_array(array: np.ndarray, names: list[str] | None) -> pd.DataFrame:
     columns = array.reshape(len(array), 1) if array.ndim == 1 else array
     if names is None:
         names = ["y"] if array.ndim == 1 else [f"y{at}" for at in range(columns.shape[1])]
@@ -93,17 +95,37 @@ def rules_without_constraints(labels: pd.DataFrame) -> Rules:
     for name, column in labels.items():
         if any(isinstance(cell, float) and cell % 1 != 0 for cell in column.dropna().unique()):
             raise DataError(f"Unknown label type: `{name}` is continuous, and classes are needed.")
-    columns = encoding.columns_found(labels)
-    for label in columns:
-        by_folded: dict[str, Value] = {}
-        for value in label.values:
-            if (twin := by_folded.setdefault(str(value).casefold(), value)) != value:
-                problem = (
-                    f"`{label.name}` has both `{twin}` and `{value}`, which count as two classes"
-                )
-                warnings.warn(f"{table_name(labels)}: {problem}.", stacklevel=2)
-                break
-    return Rules(Source("<labels>", writing.declarations(columns)))
+    columns = [_declarable(label, labels) for label in encoding.columns_found(labels)]
+    try:
+        return Rules(Source("<labels>", writing.declarations(columns)))
+    except RulesError as error:
+        problem = str(error).splitlines()[0].split(": ", 1)[1]
+        raise DataError(f"{table_name(labels)}: these labels cannot be used: {problem}") from error
+
+
+def _declarable(label: Column, labels: pd.DataFrame) -> Column:
+    """The label as rules can declare it, unless its column plainly holds no classes."""
+    where, values = f"{table_name(labels)}: `{shortened(label.name)}`", label.values
+    is_unique = len(values) == len(labels)
+    if len(values) > limits.VALUES or (is_unique and len(values) > _MOST_UNIQUE):
+        raise DataError(
+            f"{where} has {len(values):,} different values, such as `{shortened(values[0])}`. A "
+            "label is a column of classes, not of ids or measurements."
+        )
+    for text in map(str, (label.name, *values)):
+        if "\n" in text or "\r" in text:
+            raise DataError(f"{where} has a line break in `{shortened(text)}`. Take it out.")
+    if _FEWEST_ROWS < len(labels) == labels[label.name].count() < 2 * len(values):
+        problem = f"has {len(values):,} classes in {len(labels):,} rows. Is it a column of classes?"
+        warnings.warn(f"{where} {problem}", stacklevel=3)
+    by_folded: dict[str, Value] = {}
+    for value in values:
+        if (twin := by_folded.setdefault(cells.folded(str(value)), value)) != value:
+            problem = f"has both `{twin}` and `{value}`, which count as two classes"
+            warnings.warn(f"{where} {problem}.", stacklevel=3)
+            break
+    is_huge = any(isinstance(value, int) and abs(value) > limits.MAGNITUDE for value in values)
+    return Column(label.name, tuple(map(str, values))) if is_huge else label
 
 
 def label_form(shape: Shape, rules: Rules, labels: pd.DataFrame) -> LabelForm:
@@ -121,6 +143,7 @@ def label_form(shape: Shape, rules: Rules, labels: pd.DataFrame) -> LabelForm:
                 isinstance(value, str) for value in (*found.values(), *declared[name].values)
             )
             defaults = [str(value) if as_text else value for value in declared[name].values]
+            defaults = ["" if value == ENDED else value for value in defaults]
             found = {at: value for at, value in found.items() if isinstance(value, str) == as_text}
         spellings[name] = [found.get(at, default) for at, default in enumerate(defaults)]
     return LabelForm(shape, spellings)

@@ -1,31 +1,35 @@
 """From what the user gives `fit` to a dataset, and to the schema that new rows are read by."""
 
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
-from semiprior.data import intake, labels
+from semiprior.data import intake, labels, marks, taxonomy
 from semiprior.data.arrays import as_frame, dense
 from semiprior.data.dataset import Dataset
 from semiprior.data.descriptions import descriptions_of
 from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
-from semiprior.data.features.columns import Feature
+from semiprior.data.features.columns import Feature, feature_of
 from semiprior.data.features.embeddings import Embedded, Embedder, Medium
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
+from semiprior.data.features.numbers import Number
+from semiprior.data.features.recognition import MARKS, Recogniser
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
 from semiprior.data.hints import hints_on, unspoken
+from semiprior.data.label_arrays import as_labels
 from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.labels import Labels
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns, table_name
+from semiprior.tables.titles import with_titles
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Reading:
     Attributes:
         rules_for: Makes rules from the labels, where `rules` is None.
         media: For text and for images, the columns that hold them and the model that embeds them.
+        kinds: What the user says that some columns hold.
+        unknown: The marks that mean no label, if the user has named them.
         words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
         owner: The estimator's name, for messages.
@@ -44,6 +50,8 @@ class Reading:
     rules_for: Callable[[pd.DataFrame], Rules] = labels.rules_without_constraints
     media: Sequence[tuple[Medium, Sequence[str], str]] = ()
     embedder: Embedder = Embedder()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    unknown: Sequence[str] | None = None
     words: bool = True
     has_own_network: bool = False
     skip_invalid: bool = False
@@ -75,6 +83,12 @@ class Schema:
     encoder: Encoder
     census: Census | None = None
 
+    def table(self, X: Any) -> pd.DataFrame:
+        """X under the names that it was fitted with, with the rules' numbers as numbers."""
+        features = {feature.name: feature for feature in self.encoder.features or []}
+        numbers = [features[name] for name in numeric_inputs(self.rules) if name in features]
+        return _with_numbers(self.encoder.table(X), numbers)
+
 
 def read(
     X: Any,
@@ -86,10 +100,15 @@ def read(
 ) -> tuple[Dataset, Schema]:
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
-    y = labels.none_known(how.rules, len(table)) if y is None and how.rules else y
+    y = labels.none_known(how.rules, len(table)) if y is None and how.rules else as_labels(y)
     rules, given, sample = _labels(y, label_sample, how)
+    table = with_titles(table, rules.inputs)
     require_columns(table, rules.inputs, "the rules take as input")
-    frame = intake.beside(table, given, rules)
+    require_columns(table, list(how.kinds), "`read_as` names")
+    inputs = _input_features(table, rules, how.kinds)
+    X = table if isinstance(X, pd.DataFrame) and set(rules.inputs) - set(map(str, X)) else X
+    table = _with_numbers(table, inputs.values())
+    frame = intake.beside(table, taxonomy.with_ends(given, rules), rules)
     known, usable, skipped = intake.checked_rows(rules, frame, skip=how.skip_invalid)
     form = labels.label_form(labels.shape_of(y), rules, given)
 
@@ -113,7 +132,7 @@ def read(
     if is_array:
         encoder = Encoder.for_array(X, how.owner)
     else:
-        encoder = _encoder(X, pool, how, rules, is_named=isinstance(y, pd.DataFrame))
+        encoder = _encoder(X, pool, how, rules, inputs, is_named=isinstance(y, pd.DataFrame))
     values = encoder.encode(X, pool, how.embedder)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
@@ -142,13 +161,37 @@ def _labels(
     y: Any, label_sample: Any, how: Reading
 ) -> tuple[Rules, pd.DataFrame, pd.DataFrame | None]:
     """The rules, and `y` and the sample with a column for each label."""
-    found = given = labels.label_frame(y, how.rules)
+    found = given = labels.label_frame(y, how.rules, unknown=how.unknown)
     sample = None
     if label_sample is not None:
-        sample = labels.label_frame(label_sample, how.rules, list(given.columns))
+        sample = labels.label_frame(label_sample, how.rules, list(given.columns), how.unknown)
         found = pd.concat([given, sample], ignore_index=True)
         found.attrs = given.attrs
-    return how.rules or how.rules_for(found), given, sample
+    if how.rules:
+        return how.rules, given, sample
+    marks.check_classes(found, is_told=how.unknown is not None)
+    return how.rules_for(taxonomy.with_ends(found, None)), given, sample
+
+
+def numeric_inputs(rules: Rules) -> list[str]:
+    return [column.name for column in rules.knowledge.theory.declared if column.cuts is not None]
+
+
+def _input_features(
+    table: pd.DataFrame, rules: Rules, kinds: Mapping[str, str]
+) -> dict[str, Feature]:
+    """A number that the rules read is read once, so that they and the learners agree on it."""
+    recogniser, found = Recogniser(table), {}
+    for name in numeric_inputs(rules):
+        if (kind := kinds.get(name, "number")) not in ("number", *MARKS):
+            raise DataError(f"the rules take `{name}` as a number, so it cannot be read as {kind}.")
+        found[name] = feature_of(table, name, recogniser.numerals(name, kind, takes_bounds=False))
+    return found
+
+
+def _with_numbers(table: pd.DataFrame, features: Iterable[Feature]) -> pd.DataFrame:
+    numbers = [each for each in features if isinstance(each, Number) and each.name in table]
+    return table.assign(**{each.name: each.values(table) for each in numbers}) if numbers else table
 
 
 def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
@@ -158,9 +201,17 @@ def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
     return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
 
 
-def _encoder(X: Any, rows: np.ndarray, how: Reading, rules: Rules, *, is_named: bool) -> Encoder:
+def _encoder(
+    X: Any,
+    rows: np.ndarray,
+    how: Reading,
+    rules: Rules,
+    inputs: Mapping[str, Feature],
+    *,
+    is_named: bool,
+) -> Encoder:
     table, media = as_frame(X), _media(how, rules)
-    ready: dict[str, Feature] = {}
+    ready = dict(inputs)
     for medium, (names, model) in media.items():
         require_columns(table, names, f"`{medium}` names")
         for name in names:
@@ -168,16 +219,17 @@ def _encoder(X: Any, rows: np.ndarray, how: Reading, rules: Rules, *, is_named: 
                 ready[name] = _bag(table, name, rows, rules)
             else:
                 vectors = how.embedder.vectors(table, name, medium, model, rows)
-                ready[name] = Embedded.of(name, medium, model, vectors)
+                ready[name] = Embedded.of(name, medium, model, *vectors)
     if rules.knowledge.descriptions and not media["text"][0]:
         warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
     columns = rules.knowledge.theory.declared
+    choices = [c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no]
     encoder = Encoder.for_table(
         X,
         how.owner,
         keeps_order=how.has_own_network,
         labels=rules.labels if how.rules or is_named else (),
-        categorical={c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no},
+        kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
         ready=ready,
     )
     read = sorted(media["text"][0]) if how.words and not how.has_own_network else []

@@ -97,12 +97,25 @@ class Predictions:
         return (self.label_states == known) & (known >= 0), known != UNKNOWN
 
 
+def _known(rules: Rules, frame: pd.DataFrame) -> Assignments:
+    """A label whose value the rules do not know counts as empty."""
+    known = rules.encode_leniently(frame)
+    encoding.refuse_strange_values(
+        rules.theory.declared, frame, validation.without_labels(rules, known)
+    )
+    if (rows := np.flatnonzero((known == encoding.NO_SUCH_VALUE).any(axis=1))).size:
+        places = some_of([row_name(frame, row) for row in rows.tolist()], 5)
+        problem = f"labels with values that the model does not know were predicted afresh: {places}"
+        warnings.warn(f"{table_name(frame)}: {problem}.", stacklevel=5)
+    return known.clip(min=UNKNOWN)
+
+
 @torch.no_grad()
 def predictions_from(
     rules: Rules, form: LabelForm, logits: Tensor, frame: pd.DataFrame, *, skip: bool, decode: bool
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
-    known = rules.encode(frame)
+    known = _known(rules, frame) if skip else rules.encode(frame)
     space = Factored(rules)
     layout = space.layout
     modes, confidences, marginals = [], [], []

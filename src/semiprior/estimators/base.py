@@ -112,6 +112,7 @@ class NetworkEstimator(BaseEstimator, ABC):
     def _outputs(self, X: Any) -> Tensor:
         check_is_fitted(self, "network_")
         features = self.encoded(X)
+        self.encoder_.warn_of_surprises(X, features)
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.

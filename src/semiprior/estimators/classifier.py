@@ -1,7 +1,7 @@
 """The classifier: a table with few labels in, valid predictions out."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -15,8 +15,10 @@ from torch import Tensor, nn
 from semiprior.data import intake, labels
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
+from semiprior.data.features.embeddings import Embedded, located
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.hints import votes_on
+from semiprior.data.marks import as_marks
 from semiprior.data.read import Reading, Schema, read
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.predictions import Predictions, predictions_from
@@ -24,7 +26,7 @@ from semiprior.decisions.scores import accuracy
 from semiprior.errors import SemipriorError
 from semiprior.estimators.base import NetworkEstimator, fitted
 from semiprior.estimators.fitted import FittedModel
-from semiprior.estimators.learn_rules import learn_rules
+from semiprior.estimators.learn_rules import rules_of
 from semiprior.files import StrPath
 from semiprior.inference.layout import Layout
 from semiprior.learners.defaults import Wishes
@@ -39,6 +41,7 @@ from semiprior.selection.comparison import MethodScore, compare_methods
 from semiprior.selection.cross_fit import OutOfFold, cross_fit
 from semiprior.selection.feedback import Feedback, feedback_on
 from semiprior.selection.sources import sources_of
+from semiprior.tables.titles import with_titles
 from semiprior.teaching.trust import Tally
 from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint
@@ -63,6 +66,10 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         text, image: The columns that hold prose, and those that hold paths of pictures.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
         words: Whether a text's words and pairs of words are features too, beside its vector.
+        read_as: For some columns, what they hold, in place of what their cells suggest: `category`,
+            `number`, `decimal-point`, `decimal-comma`, `date`, `day-first`, `month-first` or
+            `year-first`.
+        unknown: A mark, or several, that means "no label" in `y`, such as "NA".
         network: Your own module, from a batch of X to `rules.width` logits. A copy is trained.
             An array X reaches it as it is, and a data frame after encoding.
         augment: Your own random change to a batch of X, in place of Gaussian noise.
@@ -76,6 +83,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         verdict_: The `Verdict`: the score to expect, and whether the unlabelled rows helped.
         feedback_: The `Feedback` on rules of thumb, descriptions and shares, or None without any.
         rules_: The rules in use.
+        columns_: How each column of X was read, in words.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
         used_rows_: The positions of the rows that training drew on: all, unless they are many.
@@ -110,6 +118,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         text_model: str = TEXT_MODEL,
         image_model: str = IMAGE_MODEL,
         words: bool = True,
+        read_as: Mapping[str, str] | None = None,
+        unknown: Any = None,
         network: nn.Module | None = None,
         augment: Augment | None = None,
         steps: int | None = None,
@@ -128,6 +138,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self.text_model = text_model
         self.image_model = image_model
         self.words = words
+        self.read_as = read_as
+        self.unknown = unknown
         self.network = network
         self.augment = augment
         self.steps = steps
@@ -215,17 +227,19 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         logits = self._outputs(X)
         if (trust := self.model_.trust) is None:
             return logits
-        votes = Tally(votes_on(self.encoder_.table(X), self.rules_))
+        votes = Tally(votes_on(self.table(X), self.rules_))
         return logits + trust.logits(votes, Layout(self.rules_.theory.declared), logits)
 
     def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
         """The rules' inputs from X, beside the labels in `known`."""
-        given = None if known is None else self._given(known)
-        return intake.beside(self.encoder_.table(X), given, self.rules_)
+        given = None if known is None else self.known_labels(known)
+        return intake.beside(self.table(X), given, self.rules_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of labelled rows on which every known label is right."""
-        truth = labels.label_frame(y, self.rules_, list(self.form_.spellings))
+        truth = labels.label_frame(
+            y, self.rules_, list(self.form_.spellings), as_marks(self.unknown)
+        )
         return accuracy(self.predictions(X), truth, sample_weight)[0]
 
     @property
@@ -233,11 +247,39 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         classes = [np.sort(values) for values in self.form_.spellings.values()]
         return classes[0] if len(classes) == 1 else classes
 
-    def _given(self, known: Any) -> pd.DataFrame:
+    @property
+    def columns_(self) -> dict[str, str]:
+        found = {feature.name: str(feature) for feature in self.features_ or []}
+        return {name: found[name] for name in self.encoder_.names or found}
+
+    def table(self, X: Any) -> pd.DataFrame:
+        """X under the names that it was fitted with, with the rules' numbers as numbers."""
+        return self.model_.schema.table(X)
+
+    def known_labels(self, known: Any) -> pd.DataFrame:
+        """A column for each label, whose cells are missing where `known` does not have it."""
         names = list(self.form_.spellings)
         if isinstance(known, pd.DataFrame):
-            known = known.rename(columns=str).reindex(columns=names)
-        return labels.label_frame(known, self.rules_, names)
+            known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
+            known = known.reindex(columns=names)
+        return labels.label_frame(known, self.rules_, names, as_marks(self.unknown))
+
+    def relocate(
+        self, *, text_model: StrPath | None = None, image_model: StrPath | None = None
+    ) -> Self:
+        """Say where the pretrained models are now. They must be the ones that `fit` used."""
+        given = {"text": text_model, "image": image_model}
+        features = [
+            replace(each, model=located(str(given[each.medium])))
+            if isinstance(each, Embedded) and given[each.medium]
+            else each
+            for each in self.features_ or []
+        ]
+        schema = replace(
+            self.model_.schema, encoder=replace(self.encoder_, features=features or None)
+        )
+        self.model_ = replace(self.model_, schema=schema)
+        return self
 
     def _wishes(self, method: str | Prior | Recipe) -> Wishes:
         choice = Choice(method, self.output, self.weight)
@@ -256,6 +298,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
                 ("image", _names(self.image), str(self.image_model)),
             ],
             embedder=self._embedder,
+            kinds={str(name): kind for name, kind in (self.read_as or {}).items()},
+            unknown=as_marks(self.unknown),
             words=self.words,
             has_own_network=self.network is not None,
             skip_invalid=self.skip_invalid,
@@ -269,11 +313,17 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             return run
         # A newer argument counts only when it is changed, so that older checkpoints still match.
         settings = {k: v for k, v in self._plain_parameters().items() if (k, v) != ("words", True)}
+        # These two show in the rows themselves.
+        settings = {k: v for k, v in settings.items() if k not in ("read_as", "unknown")}
         fingerprint = data.fingerprint(json.dumps([run.seed, settings]))
         checkpoint = Checkpoint(Path(path), fingerprint, writes=is_first_process())
         if run.processes.agreed(resume and Path(path).exists()):
             checkpoint.read()
         return replace(run, checkpoint=checkpoint)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        given = {"read_as": self.read_as and dict(self.read_as), "unknown": as_marks(self.unknown)}
+        return super()._plain_parameters() | {k: v for k, v in given.items() if v is not None}
 
     def _describe(self) -> Description:
         return self.model_.describe() | {"ignored": getattr(self, "ignored_columns_", [])}
@@ -292,7 +342,7 @@ def _feedback(out_of_fold: OutOfFold, selection: Selection, schema: Schema) -> F
 
 
 def _learnt_rules(found: pd.DataFrame) -> Rules:
-    return Rules(Source("<learnt>", learn_rules(found).text))
+    return Rules(Source("<learnt>", rules_of(found).text))
 
 
 def _names(columns: str | Sequence[str] | None) -> list[str]:

@@ -10,6 +10,7 @@ from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns
+from semiprior.tables.titles import with_titles
 
 _STEPS = 100
 _MOST_ROWS = 2000
@@ -28,7 +29,9 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
     """
     if not len(table):
         raise DataError("the table has no rows.")
-    require_columns(table, [each.source for each in rules.theory.declared], "the rules declare")
+    names = [each.source for each in rules.theory.declared]
+    table = with_titles(table, names)
+    require_columns(table, names, "the rules declare")
     given = labels.label_frame(table, rules)
     frame = table.assign(**{name: given[name] for name in given.columns})
     known = validation.valid_assignments(rules, frame, skip=False)[0]

@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from semiprior.data import labels
+from semiprior.data.label_arrays import as_labels
+from semiprior.data.marks import check_classes
 from semiprior.errors import DataError
 from semiprior.learners.gaussian import Covariance, fit_mixture
 from semiprior.logic.core.columns import UNKNOWN
@@ -44,10 +46,11 @@ class GenerativeClassifier(ClassifierMixin, BaseEstimator):
         if self.covariance not in ("tied", "full", "diagonal") or not self.floor > 0:
             raise ValueError("`covariance` is tied, full or diagonal, and `floor` is positive.")
         features = validate_data(self, X, dtype=np.float64)
-        column = None if y is None else column_or_1d(np.asarray(y, object), warn=True)
+        column = column_or_1d(np.asarray(as_labels(y), object), warn=True)
         given = labels.label_frame(column, None, None)
         if given.shape != (len(features), 1):
             raise DataError(f"y must have one class for each of X's {len(features)} rows.")
+        check_classes(given, is_told=False)
         rules = labels.rules_without_constraints(given)
         known = rules.encode(given)
         (spellings,) = labels.label_form("vector", rules, given).spellings.values()

@@ -1,19 +1,23 @@
 """The model file's format. Its names are written out here, so that no renaming can change them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from semiprior.circuits.budget import Budget
-from semiprior.data.features.columns import Category, Number
+from semiprior.data.features.categories import Category
 from semiprior.data.features.embeddings import Embedded
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.moments import Moment
+from semiprior.data.features.numbers import Number
 from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.data.labels import LabelForm
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
 from semiprior.selection.feedback import Feedback, RuleFeedback, ShareFeedback, SourceFeedback
 from semiprior.selection.verdict import Verdict
+from semiprior.tables.dates import Calendar
+from semiprior.tables.numerals import Numerals
 from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description, Format
 
@@ -22,22 +26,48 @@ FORMAT = Format("semiprior", 2, noun="model", cure="Copy it afresh, or fit the m
 
 @dataclass(frozen=True)
 class Record:
-    """A class, and the keys under which a file holds its fields."""
+    """A class, and the keys under which a file holds its fields.
+
+    Attributes:
+        later: Keys that an older file lacks. Their fields then have their defaults.
+        parts: The keys that hold a record of their own.
+    """
 
     kind: type
     keys: tuple[str, ...]
+    later: tuple[str, ...] = ()
+    parts: dict[str, "Record"] = field(default_factory=dict)
 
     def describe(self, thing: object) -> Description:
-        return {key: getattr(thing, key) for key in self.keys}
+        fields = {key: getattr(thing, key) for key in self.keys}
+        return fields | {key: part.describe(fields[key]) for key, part in self.parts.items()}
 
     def restore(self, description: Description) -> Any:
-        return self.kind(**{key: description[key] for key in self.keys})
+        fields = {k: description[k] for k in self.keys if k in description or k not in self.later}
+        parts = {
+            key: part.restore(fields[key]) for key, part in self.parts.items() if key in fields
+        }
+        return self.kind(**fields | parts)
 
 
+NUMERALS = Record(Numerals, ("decimal", "signs", "unit", "gaps", "has_bounds"))
+CALENDAR = Record(Calendar, ("order", "has_date", "has_zone", "gaps"))
 FEATURES = {
-    "Number": Record(Number, ("name", "mean", "scale", "marks_gaps")),
+    "Number": Record(
+        Number,
+        ("name", "mean", "scale", "marks_gaps", "numerals"),
+        later=("numerals",),
+        parts={"numerals": NUMERALS},
+    ),
+    "Moment": Record(
+        Moment,
+        ("name", "calendar", "first", "last", "mean", "scale", "cycles", "marks_gaps"),
+        parts={"calendar": CALENDAR},
+    ),
     "Category": Record(Category, ("name", "values")),
-    "Embedded": Record(Embedded, ("name", "medium", "model", "mean", "scale")),
+    "Embedded": Record(
+        Embedded, ("name", "medium", "model", "mean", "scale", "probe"), later=("probe",)
+    ),
     "Bag": Record(Bag, ("name", "words", "weights", "mean", "scale")),
 }
 VOCABULARY = Record(Vocabulary, ("name", "terms"))

@@ -1,20 +1,18 @@
-"""A table's columns as the graph's inputs, encoded as `data/features/columns.py` does."""
+"""A table's columns as the graph's inputs, encoded as `data/features/` does."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from semiprior.data.features.columns import (
-    CATEGORY_SIZE,
-    MOST_DEVIATIONS,
-    Category,
-    Feature,
-    Number,
-)
+from semiprior.data.features.categories import CATEGORY_SIZE, Category
+from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.moments import Moment
+from semiprior.data.features.numbers import MOST_DEVIATIONS, Number
 from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
+from semiprior.export.moments import moment_parts
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.tables import cells
@@ -68,6 +66,8 @@ def _parts(g: Graph, feature: Feature) -> list[Node]:
         codes = _looked_up(g, g.input(feature.name, STRING), by_text, -1)
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
         return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
+    if isinstance(feature, Moment):
+        return moment_parts(g, feature)
     if isinstance(feature, Bag):
         raise SemipriorError(
             f"`{feature.name}` was read without a pretrained model, and such a model cannot be "

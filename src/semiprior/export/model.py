@@ -3,6 +3,7 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from semiprior.data.features.moments import Moment
 from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
@@ -43,6 +44,10 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         summary = (
             "It gives valid labels and their confidence. It takes each column by name: numbers "
             "and yes/no (1 or 0) as float64, and categories as strings."
+        )
+    if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, Moment)]:
+        summary += (
+            f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
         )
     if reads_words:
         names = some_of([f"`{each.name} terms`" for each in vocabularies])

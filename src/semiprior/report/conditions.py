@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from semiprior.data.features.columns import Category, Feature, Number
+from semiprior.data.features.categories import Category
+from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.moments import Moment
+from semiprior.data.features.numbers import Number
 from semiprior.data.features.words import commonest_terms, terms_of, texts_of
 from semiprior.logic.core import encoding, limits
 from semiprior.logic.core.columns import Column, numeric_input
 from semiprior.logic.language.syntax import spell_name, spell_value
 from semiprior.rules import Rules
 from semiprior.tables import cells
+from semiprior.tables.distinct import cell_texts
 
 _MOST_TERMS = 10_000
 _MOST_VALUES = 50
@@ -41,14 +45,19 @@ class Condition:
 def conditions_on(table: pd.DataFrame, feature: Feature, rules: Rules) -> Iterator[Condition]:
     name, spelt = feature.name, spell_name(feature.name)
     declared = {column.name: column for column in rules.knowledge.theory.declared}.get(name)
-    if isinstance(feature, Embedded) and feature.medium != "text":
+    if isinstance(feature, Moment) or (isinstance(feature, Embedded) and feature.medium != "text"):
         return
     if not isinstance(feature, Number | Category):
         kind, found = " text", _on_text(spelt, texts_of(table, name, np.arange(len(table))))
     elif (column := declared or _column_for(table, feature)) is None:
         return
     elif column.cuts is not None:
-        kind, found = " number", _on_numbers(spelt, table[name])
+        kind, found = (
+            " number",
+            _on_numbers(
+                spelt, feature.values(table) if isinstance(feature, Number) else np.array([])
+            ),
+        )
     else:
         values = ", ".join(map(spell_value, column.values))
         kind, found = "" if column.is_yes_no else f" in {{{values}}}", _on_values(column, table)
@@ -58,12 +67,13 @@ def conditions_on(table: pd.DataFrame, feature: Feature, rules: Rules) -> Iterat
 
 def _column_for(table: pd.DataFrame, feature: Number | Category) -> Column | None:
     """As the rules could declare it, such that every cell is a value."""
-    texts = set(encoding.cell_texts(table[feature.name])[1]) - {""}
+    texts = set(cell_texts(table[feature.name])[1]) - {""}
     if texts and cells.are_yes_no(texts):
         return Column(feature.name, is_input=True)
     if isinstance(feature, Number):
-        is_clean = all(cells.number(text) is not None for text in texts)
-        return numeric_input(feature.name, ()) if texts and is_clean else None
+        return (
+            numeric_input(feature.name, ()) if texts and not feature.numerals.has_bounds else None
+        )
     if 1 < len(texts) <= _MOST_VALUES and all(text.isprintable() for text in texts):
         return Column(feature.name, cells.values_found(texts), is_input=True)
     return None
@@ -79,9 +89,7 @@ def _on_text(name: str, texts: list[str]) -> Iterator[tuple[str, np.ndarray]]:
     return ((f"{name} contains {spell_value(term)}", np.array(at)) for term, at in rows.items())
 
 
-def _on_numbers(name: str, column: pd.Series) -> Iterator[tuple[str, np.ndarray]]:
-    codes, texts = encoding.cell_texts(column)
-    numbers = np.array([cells.number(text) for text in texts], float)[codes]
+def _on_numbers(name: str, numbers: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
     if np.isnan(numbers).all():
         return
     for bound in dict.fromkeys(float(f"{q:.3g}") for q in np.nanquantile(numbers, _QUANTILES)):

@@ -54,7 +54,7 @@ def propose_rules(
     rules = model.rules_
     if model.features_ is None or rules.source.format != "rules":
         raise SemipriorError("rules can be proposed only for a table, and beside a .rules file.")
-    table = model.encoder_.table(table)
+    table = model.table(table)
     places = np.arange(len(table))[:: max(1, -(-len(table) // _MOST_ROWS))]
     sample = table.iloc[places]
     answers = model.predictions(sample, known=sample).assignments

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from semiprior.tables.distinct import holds_lists
 from semiprior.tables.places import row_name, table_name
 
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(id|index|key|row|no|nr)\W*$|^unnamed)|[a-z]I[dD]$")
@@ -25,7 +26,7 @@ def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[st
     at = at[:: max(1, -(-len(at) // _MOST_ROWS))]
     truths = {name: _codes(labels[name].iloc[at]) for name in labels.columns[:_MOST_LABELS]}
     for name, column in features.items():
-        if column.dtype == object and not all(map(pd.api.types.is_hashable, column.iloc[at])):
+        if holds_lists(column):
             continue
         if _is_id(str(name), column.iloc[:_MOST_ROWS], column.iloc[::step]):
             yield f"{table}: `{name}` looks like an id, as it numbers the rows. If so, --ignore it."

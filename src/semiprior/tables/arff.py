@@ -1,24 +1,32 @@
 """ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
 import pandas as pd
 
-from semiprior.errors import DataError
+from semiprior.errors import DataError, TableWarning
 from semiprior.tables import cells
 from semiprior.tables.hierarchy import Hierarchy
-from semiprior.tables.texts import TEXT
+from semiprior.tables.records import Record
+from semiprior.tables.texts import text_frames
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
-_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.*)", re.IGNORECASE)
-_CELL = re.compile(rf"\s*((?:[0-9]+\s+)?(?:{_QUOTED})|[^,]*?)\s*(?:,|$)")
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
+# A quote opens a value only at its start: O'Brien needs none.
+_OPENING = rf"(?<![^\s,{{])(?:{_QUOTED})"
+_CELL = re.compile(rf"((?:{_OPENING}|[^,])*+)(?:,|$)")
+_WORD = re.compile(rf"(?:{_OPENING}|[^\s,])++")
+_UNTIL_COMMENT = re.compile(rf"(?:{_OPENING}|(?<=[^\s}}'\"])%|[^%])*+")
+_WEIGHT = re.compile(r"(?<=[\s,}])\{\s*+[-+.0-9eE]++\s*+\}$")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 _NUMERIC = ("numeric", "real", "integer")
 _MOST_CELLS = 200_000_000
-_CELLS_AT_ONCE = 2_000_000
 
 Lines = Iterator[tuple[int, str]]
 
@@ -37,9 +45,19 @@ class Attribute:
         return self.hierarchy.nodes if self.hierarchy else [self.name]
 
     @property
-    def default(self) -> str | None:
+    def default(self) -> str:
         """What a sparse row means by leaving it out."""
-        return self.values[0] if self.values else "0" if self.is_numeric else None
+        return self.values[0] if self.values else "0" if self.is_numeric else ""
+
+    @cached_property
+    def _allowed(self) -> frozenset[str]:
+        return frozenset([*self.values, ""])
+
+    def value(self, token: str, place: str) -> str:
+        text = "" if token == "?" else _unquoted(token)
+        if self.values and text not in self._allowed:
+            raise DataError(f"{place}: `{self.name}` declares no value `{text}`.")
+        return text
 
 
 @dataclass(frozen=True)
@@ -49,9 +67,11 @@ class Header:
 
 
 def content(lines: Iterable[str]) -> Lines:
-    """The numbered lines that are neither empty nor comments."""
-    stripped = enumerate((cells.composed(line.strip()) for line in lines), start=1)
-    return ((number, line) for number, line in stripped if line and line[0] != "%")
+    """The numbered lines without their comments, unless that leaves them empty."""
+    for number, line in enumerate(lines, start=1):
+        kept = _UNTIL_COMMENT.findall(line)[0] if "%" in line else line
+        if kept := cells.composed(kept.strip()):
+            yield number, kept
 
 
 def read_header(lines: Lines, name: str) -> Header:
@@ -74,24 +94,32 @@ def read_header(lines: Lines, name: str) -> Header:
     raise DataError(f"{name}: the file has no @data line.")
 
 
-def read_rows(lines: Lines, header: Header, name: str, *, hold: bool) -> Iterator[pd.DataFrame]:
-    width = sum(len(attribute.columns) for attribute in header.attributes)
-    rows: dict[int, list[str | None]] = {}
-    for count, (number, line) in enumerate(lines, start=1):
-        if hold and count * width > _MOST_CELLS:
-            raise DataError(f"{name}: written out, the table has over {_MOST_CELLS:,} cells.")
-        rows[number] = _row(line, header.attributes, f"{name}:{number}")
-        if len(rows) * len(header.attributes) >= _CELLS_AT_ONCE or (not hold and len(rows) >= 4096):
-            yield _frame(rows, header.attributes, name)
-            rows = {}
-    if rows:
-        yield _frame(rows, header.attributes, name)
+def refuse_if_too_large(lines: Lines, name: str) -> None:
+    """Before any row is written out, for a sparse file may be small."""
+    width = sum(len(attribute.columns) for attribute in read_header(lines, name).attributes)
+    if next(islice(lines, _MOST_CELLS // width, None), None):
+        raise DataError(f"{name}: written out, the table has over {_MOST_CELLS:,} cells.")
+
+
+def read_rows(lines: Lines, name: str) -> Iterator[pd.DataFrame]:
+    attributes = read_header(lines, name).attributes
+    for frame in text_frames(
+        [*map(str, range(len(attributes)))], _records(lines, attributes, name)
+    ):
+        frame = frame.set_axis([attribute.name for attribute in attributes], axis=1)
+        if any(attribute.hierarchy for attribute in attributes):
+            parts = [
+                each.hierarchy.table(column, name) if each.hierarchy else column
+                for each, (_, column) in zip(attributes, frame.items(), strict=True)
+            ]
+            frame = pd.concat(parts, axis=1)
+        yield frame
 
 
 def _attribute(title: str, kind: str, place: str) -> Attribute:
     word = next(iter(kind.split()), "").lower()
     if kind.startswith("{") and "}" in kind:
-        return Attribute(title, tuple(map(_unquoted, _split(kind[1 : kind.rindex("}")]))))
+        return Attribute(title, tuple(map(_unquoted, _listed(kind[1 : kind.rindex("}")]))))
     if word == "hierarchical":
         return Attribute(title, hierarchy=Hierarchy.parse(_split(kind[len(word) :]), place))
     if word not in (*_NUMERIC, "string", "date", "key"):
@@ -99,42 +127,55 @@ def _attribute(title: str, kind: str, place: str) -> Attribute:
     return Attribute(title, is_numeric=word in _NUMERIC)
 
 
-def _row(line: str, attributes: list[Attribute], place: str) -> list[str | None]:
-    if not (line.startswith("{") and line.endswith("}")):
-        row = list(map(_value, _split(line)))
-        if len(row) != len(attributes):
-            raise DataError(f"{place}: the row has {len(row)} values, not {len(attributes)}.")
-        return row
-    row = [attribute.default for attribute in attributes]
-    for entry in filter(None, _split(line[1:-1])):
+def _records(lines: Lines, attributes: list[Attribute], name: str) -> Iterator[Record]:
+    defaults, has_weights = [attribute.default for attribute in attributes], False
+    for number, line in lines:
+        place = f"{name}:{number}"
+        if line.endswith("}") and (weight := _WEIGHT.search(line)):
+            line = line[: weight.start()].rstrip().removesuffix(",").rstrip()
+            if not has_weights and cells.number(weight[0][1:-1].strip()) != 1:
+                problem = f"rows have weights, such as {weight[0]}, which are left unused"
+                warnings.warn(TableWarning(f"{place}: {problem}."), stacklevel=1)
+                has_weights = True
+        if line.startswith("{") and line.endswith("}"):
+            yield number, _sparse_row(line[1:-1], attributes, defaults.copy(), place)
+        else:
+            yield number, _dense_row(line, attributes, place)
+
+
+def _dense_row(line: str, attributes: list[Attribute], place: str) -> list[str]:
+    tokens = _split(line)
+    if len(tokens) != len(attributes):
+        tabbed = [part.strip() for part in line.split("\t")]
+        others = (each for each in (_WORD.findall(line), tabbed) if len(each) == len(attributes))
+        tokens = next(others, tokens)
+    if len(tokens) != len(attributes):
+        raise DataError(f"{place}: the row has {len(tokens)} values, not {len(attributes)}.")
+    return [each.value(token, place) for each, token in zip(attributes, tokens, strict=True)]
+
+
+def _sparse_row(text: str, attributes: list[Attribute], row: list[str], place: str) -> list[str]:
+    entries = list(filter(None, _split(text)))
+    if len(entries) == 1 and "\t" in text and len(words := _WORD.findall(text)) % 2 == 0:
+        entries = list(map(" ".join, zip(words[::2], words[1::2], strict=True)))
+    for entry in entries:
         index, *value = entry.split(maxsplit=1)
         if not value or not index.isdecimal() or len(index) > 9 or int(index) >= len(row):
             raise DataError(f"{place}: `{entry}` is not an attribute's position and a value.")
-        row[int(index)] = _value(value[0])
+        row[int(index)] = attributes[int(index)].value(value[0], place)
     return row
 
 
-def _frame(rows: dict[int, list], attributes: list[Attribute], name: str) -> pd.DataFrame:
-    index = pd.Index(list(rows), name="line")
-    parts = []
-    for attribute, values in zip(attributes, zip(*rows.values(), strict=True), strict=True):
-        column = pd.Series(values, index, TEXT, attribute.name)
-        if attribute.values:
-            for line, value in column[~column.isin(attribute.values)].dropna().items():
-                raise DataError(f"{name}:{line}: `{attribute.name}` declares no value `{value}`.")
-        parts.append(attribute.hierarchy.table(column, name) if attribute.hierarchy else column)
-    return pd.concat(parts, axis=1)
+def _listed(text: str) -> list[str]:
+    values = _split(text)
+    return _WORD.findall(text) if len(values) == 1 and text.strip() else values
 
 
 def _split(text: str) -> list[str]:
     if "'" not in text and '"' not in text:
         return [part.strip() for part in text.split(",")]
-    parts = _CELL.findall(text)
-    return parts if text.rstrip().endswith(",") else parts[:-1]
-
-
-def _value(token: str) -> str | None:
-    return None if token == "?" else _unquoted(token) or None
+    parts = [part.strip() for part in _CELL.findall(text)]
+    return parts if text.endswith(",") else parts[:-1]
 
 
 def _unquoted(token: str) -> str:

@@ -15,10 +15,37 @@ _TRUTHS = {word: bool(truth) for pair in SPELLINGS for truth, word in enumerate(
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:\.0+)?")
 NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?")
 
+# How programs and people write a missing number or date. In a column of words these stay words.
+GAPS = frozenset(
+    [
+        *("", "?", "-", "--", "–", "—", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat"),
+        *("null", "(null)", "\\n", "none", "unknown", "missing", "0000-00-00"),
+        "0000-00-00 00:00:00",
+    ]
+)
+SHEET_ERRORS = frozenset(["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!"])
+MARKS_OF_UNKNOWN = GAPS | SHEET_ERRORS | {"-1", "unlabelled", "unlabeled"}
+
+GROUPING = " '’\u00a0\u2009\u202f"
+_IN_LAKHS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
+# A number's digits, by its decimal mark.
+DIGITS = {
+    mark: (
+        f"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{other}{GROUPING}][0-9]{{3}})+{more})"
+        f"(?:[{mark}][0-9]*)?(?:[eE][-+]?[0-9]+)?"
+    )
+    for mark, other, more in [(".", ",", f"|{_IN_LAKHS}"), (",", ".", "")]
+}
+
 
 def composed(text: str) -> str:
     """The one spelling of accented letters, which macOS and others store in two ways."""
     return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """The same for values that differ only in case, width or a full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 
 def text_of(cell: object) -> str:
@@ -34,11 +61,30 @@ def whole_number(text: str) -> int | None:
     return int(match[1]) if match else None
 
 
+def without_point(text: str) -> str:
+    """`12.0` as `12`."""
+    whole = whole_number(text)
+    return text if whole is None else str(whole)
+
+
 def number(text: str) -> float | None:
     if not NUMBER.fullmatch(text):
         return None
     value = float(text)
     return value if math.isfinite(value) else None
+
+
+def plain_number(text: str, mark: str) -> str | None:
+    """`−1.234,5` as `-1234.5`, if the text is a number with this decimal mark."""
+    if not re.fullmatch(f"[-−+]?{DIGITS[mark]}", text):
+        return None
+    plain = re.sub(f"[^{mark}0-9eE+−-]", "", text).replace(mark, ".").replace("−", "-")
+    return plain if NUMBER.fullmatch(plain) else None
+
+
+def plain_numbers(text: str) -> set[str]:
+    """What a local spelling of a number could mean."""
+    return {plain for mark in DIGITS if (plain := plain_number(text, mark))} - {text}
 
 
 def truth(text: str) -> bool | None:

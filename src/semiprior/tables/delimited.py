@@ -3,18 +3,21 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
-from semiprior.errors import DataError
+from semiprior.errors import DataError, TableWarning
 from semiprior.tables.cells import composed
-from semiprior.tables.records import SAMPLE_ROWS, Record, header_and_body
+from semiprior.tables.records import SAMPLE_ROWS, Body, Record
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 1000
-_LAST_LINE = "\ufffe"
+_LONGEST_CELL = 2**31 - 1
+_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _SEPARATOR_HINT = re.compile(r"sep=(.)\r?\n")
 
 # Text that a spreadsheet would run as a formula. Writing puts an apostrophe before it, and
@@ -31,54 +34,83 @@ class Cells:
 
 def split_cells(text: str, name: str) -> Cells:
     """A small table, whole."""
-    _, records = split_lines(io.StringIO(text, newline=""), name)
-    header, records = header_and_body(records, name)
-    body = list(records)
+    found = Body(split_lines(io.StringIO(text, newline=""), name)[1], name)
+    header, body = found.titles, list(found)
     kept = [at for at, title in enumerate(header) if title or any(row[at] for _, row in body)]
     titles = [header[at] or f"Unnamed: {at}" for at in kept]
     return Cells(titles, [[row[at] for at in kept] for _, row in body], [line for line, _ in body])
 
 
-def split_lines(lines: Iterable[str], name: str) -> tuple[str, Iterator[Record]]:
+def split_lines(lines: Iterable[str], name: str, usual: str = ",") -> tuple[str, Iterator[Record]]:
     """The separator, and the rows without their stray spaces."""
+    csv.field_size_limit(_LONGEST_CELL)
     rest = map(composed, lines)
     first = list(islice(rest, _SAMPLE_LINES))
     if any("\0" in line for line in first):
         raise DataError(f"{name}: this is not UTF-8 text. Save it in UTF-8, or give --encoding.")
+    candidates = usual + _SEPARATORS
     if first and (hint := _SEPARATOR_HINT.fullmatch(first[0])):
-        separator, first[0] = hint[1], "\n"
-    else:
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(first, candidate))
-    return separator, _records(chain(first, rest), separator, name)
+        candidates, first[0] = hint[1], "\n"
+    elif first and usual == "\t":  # one column of prose is full of commas
+        candidates = usual + "".join(each for each in _SEPARATORS if each in first[0])
+    found = {candidate: _regularity(first, candidate) for candidate in candidates}
+    separator = max(found, key=found.__getitem__)
+    return separator, _records(chain(first, rest), separator, found[separator][1], name)
 
 
 def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     """How many of the first rows this separator cuts to one width above 1, and that width."""
-    rows = filter(any, csv.reader(lines, delimiter=separator, skipinitialspace=True))
-    try:
-        widths = [len(row) for row in islice(rows, SAMPLE_ROWS)]
-    except csv.Error:
-        return (0, 0)
-    counts = Counter(widths)
-    best = max(((times, width) for width, times in counts.items() if width > 1), default=(0, 0))
-    return best if best[0] >= counts[1] else (0, 0)
+    best = (0, 1)
+    quoted = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    bare = (line.rstrip("\r\n").split(separator) for line in lines)
+    for rows in [quoted, bare] if separator == "\t" else [quoted]:
+        with suppress(csv.Error):
+            counts = Counter(map(len, islice(filter(any, rows), SAMPLE_ROWS)))
+            wide = [(times, width) for width, times in counts.items() if width > 1]
+            best = max([best, *(each for each in wide if each[0] >= counts[1])])
+    return best
 
 
-def _records(lines: Iterable[str], separator: str, name: str) -> Iterator[Record]:
-    # A quote that is left open swallows this last line.
-    reader = csv.reader(chain(lines, [_LAST_LINE]), delimiter=separator, skipinitialspace=True)
-    line = 1
+def _records(lines: Iterable[str], separator: str, width: int, name: str) -> Iterator[Record]:
+    pairs = enumerate(pairwise(chain(lines, [""])), start=1)
+    for number, (line, following) in pairs:
+        if '"' not in line or (separator == "\t" and _has_bare_quotes(line, following, width)):
+            row = line.split(separator)
+        else:
+            more = (each for _, (each, _) in pairs)
+            row = _quoted_row(chain([line], more), separator, width, f"{name}:{number}")
+        cells = list(map(str.strip, row))
+        yield number, list(map(_unguarded, cells)) if "'" in "".join(cells) else cells
+
+
+def _has_bare_quotes(line: str, following: str, width: int) -> bool:
+    """Much TSV knows no quoting. Then a line is a whole row, though its quotes say otherwise."""
+    cells = list(map(str.strip, line.split("\t")))
+    odd = [cell for cell in cells if cell.startswith('"') and not _QUOTED.fullmatch(cell)]
+    if len(cells) != width or not odd:
+        return False
+    may_go_on = odd == cells[-1:] and _QUOTED.fullmatch(f'{odd[0]}"') and following
+    return not may_go_on or 1 < width == following.count("\t") + 1
+
+
+def _quoted_row(lines: Iterator[str], separator: str, width: int, place: str) -> list[str]:
+    taken: list[str] = []
+
+    def taking() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+        raise DataError(f"{place}: a quote in this row is never closed.")
+
     try:
-        for row in reader:
-            if row == [_LAST_LINE]:
-                return
-            if row and row[-1].endswith(_LAST_LINE):
-                raise DataError(f"{name}:{line}: a quote in this row is never closed.")
-            cells = list(map(str.strip, row))
-            yield line, list(map(_unguarded, cells)) if "'" in "".join(cells) else cells
-            line = reader.line_num + 1
+        row = next(csv.reader(taking(), delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
-        raise DataError(f"{name}:{line}: {error}. Is a quote left open?") from error
+        raise DataError(f"{place}: {error}. Is a quote left open?") from error
+    if len(taken) > 1 and all(line.count(separator) + 1 == width for line in taken):
+        problem = f"a quote joins {len(taken)} lines into one row, though each could be a row"
+        cure = "If they are, remove the quote."
+        warnings.warn(TableWarning(f"{place}: {problem}. {cure}", "joined lines"), stacklevel=1)
+    return row
 
 
 def _unguarded(cell: str) -> str:

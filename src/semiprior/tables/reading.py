@@ -1,8 +1,12 @@
 """Reading a table of any format, whole or a batch at a time."""
 
 import codecs
-from collections.abc import Iterator
+import lzma
+import re
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
@@ -10,23 +14,26 @@ import pyarrow
 
 from semiprior.errors import DataError
 from semiprior.files import StrPath
-from semiprior.tables import arff
+from semiprior.tables import arff, formats, json_rows
 from semiprior.tables.arff_labels import DeclaredLabels, declared_labels
 from semiprior.tables.delimited import split_lines
 from semiprior.tables.excel import sheet_records
+from semiprior.tables.notes import separator_of
 from semiprior.tables.parquet import parquet_batches
-from semiprior.tables.texts import text_batches
+from semiprior.tables.records import Body, Record
+from semiprior.tables.rewriting import with_plain_numbers
+from semiprior.tables.survey import Survey
+from semiprior.tables.texts import text_frames
 
-PARQUET_SUFFIXES = (".parquet", ".pq")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_UNTITLED = re.compile("Unnamed: [0-9]+")
 
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file's frames remember its name, for messages.
+    """A file's frames remember its name, for messages, and more: see `notes`.
 
-    Except in Parquet, cells stay text, so that `007` and `None` keep their spelling. Empty ones
-    are missing, and the index holds each row's line.
+    Except in Parquet and JSON, cells stay text, so that `007`, `1,3` and `None` keep their
+    spelling. Empty ones are missing, and the index holds each row's line.
     """
 
     path: Path
@@ -34,50 +41,81 @@ class TableFile:
     sheet: str | None = None
 
     def read(self) -> pd.DataFrame:
-        batches = list(self.batches(hold=True))
+        if self.is_arff and self.path.is_file():
+            arff.refuse_if_too_large(arff.content(self._lines()), str(self.path))
+        batches = list(self._frames())
         frame = pd.concat(batches) if len(batches) > 1 else batches[0]
-        frame.attrs = batches[0].attrs
+        frame.attrs = batches[-1].attrs | {"rows_before": 0}
         # Arrow's allocator would keep the batches' memory, which is as large as the table.
         del batches
         pyarrow.default_memory_pool().release_unused()
-        return frame
+        empty = [name for name in filter(_UNTITLED.fullmatch, frame) if frame[name].isna().all()]
+        return frame.drop(columns=empty) if empty else frame
 
-    def batches(self, *, hold: bool = False) -> Iterator[pd.DataFrame]:
-        """The rows, in constant memory unless the caller says that it will `hold` them all."""
+    def batches(self) -> Iterator[pd.DataFrame]:
+        """The rows in constant memory, for which the file is read twice."""
+        is_held = not self.path.is_file() or formats.format_of(self.path)[0] in formats.WORKBOOKS
+        frames = iter(()) if is_held else self._frames()
+        if len(first := list(islice(frames, 2))) < 2:
+            yield self.read()
+            return
+        survey = Survey()
+        for frame in chain(first, frames):
+            survey.see(frame)
+        names = [
+            name for name, has in survey.filled.items() if has or not _UNTITLED.fullmatch(name)
+        ]
+        witnesses = survey.witnesses
+        for frame in self._frames():
+            frame.attrs["witnesses"] = witnesses
+            absent = pd.Series(None, frame.index, object)
+            yield frame.assign(**{name: absent for name in names if name not in frame})[names]
+
+    @property
+    def is_arff(self) -> bool:
+        return formats.format_of(self.path)[0] == ".arff"
+
+    def declared_labels(self) -> DeclaredLabels | None:
+        """The labels that the file itself names, as only ARFF can."""
+        if not self.is_arff:
+            return None
+        header = arff.read_header(arff.content(self._lines()), str(self.path))
+        is_compressed = formats.format_of(self.path)[1] is not None
+        return declared_labels(header, self.path.with_suffix("") if is_compressed else self.path)
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
         before = 0
-        for frame in self._frames(hold):
+        for frame in self._by_format():
             if frame.index.name != "line":
                 frame.index = pd.RangeIndex(before, before + len(frame))
-            frame.attrs = {"source": str(self.path), "rows_before": before}
+            place = {"source": str(self.path), "rows_before": before}
+            frame.attrs = {"separator": ""} | frame.attrs | place
             before += len(frame)
             yield frame
         if not before:
             raise DataError(f"{self.path}: the table has no rows.")
 
-    def declared_labels(self) -> DeclaredLabels | None:
-        """The labels that the file itself names, as only ARFF can."""
-        if self.path.suffix.lower() != ".arff":
-            return None
-        header = arff.read_header(arff.content(self._lines()), str(self.path))
-        return declared_labels(header, self.path)
-
-    def _frames(self, hold: bool) -> Iterator[pd.DataFrame]:
-        suffix, name = self.path.suffix.lower(), str(self.path)
-        if suffix in PARQUET_SUFFIXES:
+    def _by_format(self) -> Iterator[pd.DataFrame]:
+        suffix, name = formats.format_of(self.path)[0], str(self.path)
+        if suffix in formats.PARQUET:
             return parquet_batches(self.path)
-        if suffix in WORKBOOK_SUFFIXES:
-            return text_batches(lambda: ("", sheet_records(self.path, self.sheet)), name, hold=True)
+        if suffix in formats.WORKBOOKS:
+            return _laid_out("", sheet_records(self.path, self.sheet), name)
         if suffix == ".arff":
-            lines = arff.content(self._lines())
-            return arff.read_rows(lines, arff.read_header(lines, name), name, hold=hold)
-        # A pipe can be read only once.
-        hold = hold or not self.path.is_file()
-        return text_batches(lambda: split_lines(self._lines(), name), name, hold=hold)
+            return arff.read_rows(arff.content(self._lines()), name)
+        if suffix == ".json":
+            return json_rows.document_frames(self._lines(), name)
+        if suffix in formats.JSON_LINES:
+            return json_rows.line_frames(self._lines(), name)
+        return _laid_out(*split_lines(self._lines(), name, "\t" if suffix == ".tsv" else ","), name)
 
     def _lines(self) -> Iterator[str]:
+        opener = formats.format_of(self.path)[1] or open
         try:
-            is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-            with self.path.open(encoding="utf-8-sig" if is_utf8 else self.encoding) as stream:
+            encoding = (
+                "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+            )
+            with opener(self.path, "rt", encoding=encoding) as stream:
                 yield from stream
         except LookupError as error:
             raise DataError(f"no text encoding is called `{self.encoding}`.") from error
@@ -86,8 +124,33 @@ class TableFile:
                 f"{self.path}: this is not {self.encoding.upper()} text. Save it in UTF-8, or give "
                 "its --encoding, such as cp1252 or utf-16."
             ) from error
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise DataError(f"{self.path}: the file cannot be unpacked: {error}.") from error
 
 
-def read_table(path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None) -> pd.DataFrame:
-    """Read CSV, TSV, Excel, Parquet or ARFF as the commands do."""
-    return TableFile(Path(path), encoding, sheet).read()
+def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[pd.DataFrame]:
+    body = Body(records, name)
+    titles = [title or f"Unnamed: {at}" for at, title in enumerate(body.titles)]
+    if len(set(titles)) < len(titles):  # a table that pandas has saved twice with its index
+        titles = [own or f"Unnamed: {len(titles) + at}" for at, own in enumerate(body.titles)]
+    for frame in text_frames(titles, body):
+        frame.attrs = {"separator": separator}
+        if body.skipped:
+            frame.attrs |= {"skipped": len(body.skipped), "first_skipped": body.skipped[0]}
+        yield frame
+
+
+def read_table(
+    path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None, as_written: bool = False
+) -> pd.DataFrame:
+    """Read CSV, TSV, Excel, Parquet, JSON or ARFF.
+
+    Args:
+        as_written: Leave every cell as it is, as the commands do. Otherwise a column of numbers
+            in a local spelling is made plain, `1.234,5` as `1234.5`, even if it holds ids.
+    """
+    frame = TableFile(Path(path), encoding, sheet).read()
+    is_laid_out = separator_of(frame) or formats.format_of(Path(path))[0] in formats.WORKBOOKS
+    return with_plain_numbers(frame) if is_laid_out and not as_written else frame

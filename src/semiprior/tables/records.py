@@ -1,43 +1,71 @@
 """Rows of text as people lay them out: finding the header among titles and empty rows."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
-from semiprior.errors import DataError
+from semiprior.errors import DataError, TableWarning
+from semiprior.tables.titles import one_line
 
 # Where a row starts in its file, and its cells.
 Record = tuple[int, list[str]]
 
 SAMPLE_ROWS = 50
 
-
-def header_and_body(records: Iterable[Record], name: str) -> tuple[list[str], Iterator[Record]]:
-    """The titles, of which some may be empty, and the rows, each as wide as the header."""
-    filled = (record for record in records if any(record[1]))
-    first = list(islice(filled, SAMPLE_ROWS))
-    if not first:
-        raise DataError(f"{name}: the file is empty.")
-    start = _header_position([row for _, row in first])
-    line, header = first[start]
-    for title, times in Counter(filter(None, header)).items():
-        if times > 1:
-            raise DataError(f"{name}:{line}: two columns are called `{title}`. Rename one.")
-    return header, _body(chain(first[start + 1 :], filled), header, name)
+_DASHES = re.compile(r"[\[(:]?[-–—]+[\]):]?")
 
 
-def _body(records: Iterable[Record], header: list[str], name: str) -> Iterator[Record]:
-    width = len(header)
-    for line, row in records:
-        if len(row) != width:
-            if any(header[len(row) :]):
-                raise _ragged(name, line, row, header, "Add the missing separators.")
-            if any(row[width:]):
-                raise _ragged(name, line, row, header, "Quote text that holds a separator.")
-            row = row[:width] + [""] * (width - len(row))
-        # Files that were joined repeat their header.
-        if row != header or width == 1:
-            yield line, row
+class Body:
+    """A table's titles, of which some may be empty, and its rows, each as wide as those.
+
+    Attributes:
+        skipped: The lines, among the rows so far, that were empty or repeated the header.
+    """
+
+    def __init__(self, records: Iterable[Record], name: str) -> None:
+        rest = iter(records)
+        first: list[Record] = []
+        filled: list[int] = []
+        for record in rest:
+            filled += [len(first)] * any(record[1])
+            first.append(record)
+            if len(filled) == SAMPLE_ROWS:
+                break
+        if not filled:
+            raise DataError(f"{name}: the file is empty.")
+        start = filled[_header_position([first[at][1] for at in filled])]
+        line, self._header = first[start]
+        self.titles = list(map(one_line, self._header))
+        for title, times in Counter(filter(None, self.titles)).items():
+            if times > 1:
+                raise DataError(f"{name}:{line}: two columns are called `{title}`. Rename one.")
+        self.skipped: list[int] = []
+        self._name, self._records = name, chain(first[start + 1 :], rest)
+
+    def __iter__(self) -> Iterator[Record]:
+        header, waiting, is_first = self._header, [], True
+        for line, row in self._records:
+            # Files that were joined repeat their header.
+            if not any(row) or (row == header and len(header) > 1):
+                waiting.append(line)
+            elif is_first and len(header) > 1 and all(map(_DASHES.fullmatch, filter(None, row))):
+                problem = "this row has only dashes, so it is taken for one of units, and skipped"
+                warnings.warn(TableWarning(f"{self._name}:{line}: {problem}."), stacklevel=1)
+            else:
+                self.skipped += waiting
+                waiting, is_first = [], False
+                yield line, row if len(row) == len(header) else self._fitted(line, row)
+
+    def _fitted(self, line: int, row: list[str]) -> list[str]:
+        width = len(self._header)
+        if any(self._header[len(row) :]) or any(row[width:]):
+            sizes = f"the row has {len(row)} cells and the header {width}"
+            is_short = len(row) < width
+            cure = "Add the missing separators" if is_short else "Quote text that holds a separator"
+            raise DataError(f"{self._name}:{line}: {sizes}. {cure}.")
+        return row[:width] + [""] * (width - len(row))
 
 
 def _header_position(rows: list[list[str]]) -> int:
@@ -48,8 +76,3 @@ def _header_position(rows: list[list[str]]) -> int:
     # A data frame saved with its index leaves the first title empty.
     above = rows[position - 1] if position else []
     return position - 1 if len(above) == 2 and not above[0] else position
-
-
-def _ragged(name: str, line: int, row: list[str], header: list[str], cure: str) -> DataError:
-    sizes = f"the row has {len(row)} cells and the header {len(header)}"
-    return DataError(f"{name}:{line}: {sizes}. {cure}")

@@ -1,56 +1,41 @@
 """Rows of text as data frames, a batch at a time."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
+import pyarrow
+import pyarrow.compute as pc
 
-from semiprior.tables.numerals import Spelling
-from semiprior.tables.records import Record, header_and_body
+from semiprior.tables.records import Record
 
 TEXT = pd.StringDtype("pyarrow")
+CELLS_AT_ONCE = 500_000
+# Each batch has a cost for each column, which must not outgrow that of its cells.
+FEWEST_ROWS = 256
 
-_CELLS_AT_ONCE = 500_000
-
-
-def text_batches(
-    split: Callable[[], tuple[str, Iterable[Record]]], name: str, *, hold: bool
-) -> Iterator[pd.DataFrame]:
-    """Frames of text, indexed by line. `split` gives the separator and the records, afresh.
-
-    How a column spells numbers is known only at its end. So a long file is read twice, unless
-    the caller is going to `hold` it all anyway.
-    """
-    separator, records = split()
-    header, body = header_and_body(records, name)
-    spellings: dict[int, Spelling] = defaultdict(Spelling)
-    used = {at for at, title in enumerate(header) if title}
-    held: list[pd.DataFrame] = []
-    count = 0
-    for batch in _batches(body, len(header)):
-        for at, cells in batch.items():
-            spellings[at].see(cells)
-            if cells.notna().any():
-                used.add(at)
-        count += 1
-        if hold or count == 1:
-            held.append(batch)
-    again = (
-        _batches(header_and_body(split()[1], name)[1], len(header)) if count > len(held) else held
-    )
-    for batch in again:
-        yield pd.DataFrame(
-            {
-                header[at] or f"Unnamed: {at}": spellings[at].plain(batch[at], separator)
-                for at in sorted(used)
-            }
-        )
+Row = TypeVar("Row")
 
 
-def _batches(body: Iterator[Record], width: int) -> Iterator[pd.DataFrame]:
-    for first in body:
-        lines, rows = zip(*chain([first], islice(body, _CELLS_AT_ONCE // width)), strict=True)
-        columns = ([cell or None for cell in cells] for cells in zip(*rows, strict=True))
-        arrays = {at: pd.array(cells, TEXT) for at, cells in enumerate(columns)}
-        yield pd.DataFrame(arrays, pd.Index(lines, name="line"))
+def rows_at_once(width: int) -> int:
+    return max(FEWEST_ROWS, CELLS_AT_ONCE // max(width, 1))
+
+
+def in_batches(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
+    rest = iter(rows)
+    while batch := list(islice(rest, rows_at_once(width))):
+        yield batch
+
+
+def text_frames(titles: Sequence[str], records: Iterable[Record]) -> Iterator[pd.DataFrame]:
+    """Indexed by line. An empty cell is missing."""
+    for batch in in_batches(records, len(titles)):
+        lines, rows = zip(*batch, strict=True)
+        cells = pyarrow.array(list(chain.from_iterable(rows)), pyarrow.large_string())
+        by_column = np.arange(len(cells)).reshape(len(rows), len(titles)).T.ravel()
+        cells = pc.if_else(pc.equal(cells, ""), None, cells).take(by_column)
+        columns = (cells.slice(at * len(rows), len(rows)) for at in range(len(titles)))
+        arrays = dict(zip(titles, map(pd.arrays.ArrowStringArray, columns), strict=True))
+        yield pd.DataFrame(arrays, pd.Index(lines, name="line"), copy=False)

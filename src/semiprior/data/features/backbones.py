@@ -16,6 +16,9 @@ from semiprior.errors import DataError, SemipriorError, needs_extra
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 IMAGE_MODEL = "facebook/dinov2-small"
 
+# Its vector tells whether a model is still the same. As a picture's path, it stands for a gradient.
+PROBE = "A quick probe: 42 green bottles, and one very good idea."
+
 _SPECIAL_TOKENS = 8
 _LONGEST_WORD = 30
 
@@ -79,6 +82,8 @@ def image_backbone(name: str, device: str) -> Backbone:
     model = getattr(model, "vision_model", model).to(device).eval()
 
     def picture(path: str) -> Image.Image:
+        if path == PROBE:
+            return Image.radial_gradient("L").convert("RGB")
         try:
             with Image.open(path) as image:
                 upright = ImageOps.exif_transpose(image)

@@ -1,5 +1,6 @@
 """Columns of text, or of paths to images, as the vectors of a pretrained model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -9,14 +10,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from semiprior.data.features import backbones, embedding_cache
-from semiprior.errors import DataError
-from semiprior.logic.core.encoding import cell_texts
+from semiprior.errors import DataError, SemipriorError
 from semiprior.progress import Progress
+from semiprior.tables.distinct import cell_texts
 from semiprior.tables.places import row_name, table_name
 
 Medium = Literal["text", "image"]
 
 _SURELY_WHOLE = 120
+_PROBED, _PROBE_TOLERANCE = 32, 0.05
 _BATCH = {"text": 256, "image": 16}
 
 
@@ -27,8 +29,8 @@ class Embedder:
 
     def vectors(
         self, frame: pd.DataFrame, name: str, medium: Medium, model: str, rows: np.ndarray
-    ) -> NDArray[np.float32]:
-        """A unit vector for each of these rows, or NaNs for an empty cell."""
+    ) -> tuple[NDArray[np.float32], list[float]]:
+        """A unit vector for each of these rows, or NaNs for an empty cell. And the probe."""
         codes, texts = cell_texts(frame[name].iloc[rows])
         items = {code: text for code, text in enumerate(texts) if text}
         if medium == "image":
@@ -36,22 +38,22 @@ class Embedder:
             items = {code: _path(frame, first[code], text) for code, text in items.items()}
         read = _text_key if medium == "text" else lambda path: Path(path).read_bytes()
         keys = embedding_cache.keys_for(model, map(read, items.values()))
-        found = embedding_cache.fetch(keys)
+        (probe,) = embedding_cache.keys_for(model, [f"\0{medium} probe".encode()])
+        found = embedding_cache.fetch([*keys, probe])
         wanted = {
             key: item for key, item in zip(keys, items.values(), strict=True) if key not in found
         }
-        found |= self._embed(wanted, name, medium, model)
+        if wanted or probe not in found:  # a model on the hub can change under its name
+            found |= self._embed(wanted | {probe: backbones.PROBE}, name, medium, model)
         table = np.full((len(texts), len(found[keys[0]]) if keys else 1), np.nan, np.float32)
         for code, key in zip(items, keys, strict=True):
             table[code] = found[key] / max(np.linalg.norm(found[key]), 1e-12)
-        return table[codes]
+        return table[codes], (found[probe] / np.linalg.norm(found[probe]))[:_PROBED].tolist()
 
     def _embed(
         self, items: dict[bytes, str], name: str, medium: Medium, model: str
     ) -> dict[bytes, np.ndarray]:
         found: dict[bytes, np.ndarray] = {}
-        if not items:
-            return found
         # Texts of like length waste least on padding.
         keys, size = sorted(items, key=lambda key: len(items[key])), _BATCH[medium]
         load = backbones.text_backbone if medium == "text" else backbones.image_backbone
@@ -67,36 +69,56 @@ class Embedder:
 
 @dataclass(frozen=True)
 class Embedded:
-    """Centred, and scaled as a whole. An empty cell counts as the mean."""
+    """Centred, and scaled as a whole. An empty cell counts as the mean.
+
+    Attributes:
+        probe: The start of the vector that the model gave a fixed text or picture.
+    """
 
     name: str
     medium: Medium
     model: str
     mean: list[float]
     scale: float
+    probe: Sequence[float] = ()
 
     @property
     def width(self) -> int:
         return len(self.mean)
 
     @classmethod
-    def of(cls, name: str, medium: Medium, model: str, vectors: np.ndarray) -> "Embedded":
+    def of(
+        cls, name: str, medium: Medium, model: str, vectors: np.ndarray, probe: list[float]
+    ) -> "Embedded":
         present = vectors[~np.isnan(vectors[:, 0])]
         if not len(present):
             raise DataError(f"the {medium} column `{name}` is empty. Fill it in, or ignore it.")
         scale = float(np.sqrt(present.var(axis=0).mean()))
-        located = str(Path(model).resolve()) if Path(model).is_dir() else model
-        return cls(
-            name, medium, located, present.mean(axis=0).tolist(), scale if scale > 1e-6 else 1
-        )
+        mean = present.mean(axis=0).tolist()
+        return cls(name, medium, located(model), mean, scale if scale > 1e-6 else 1, probe)
 
-    def standardised(self, vectors: np.ndarray) -> np.ndarray:
-        if vectors.shape[1] not in (1, self.width):
-            raise DataError(
-                f"`{self.model}` gives {vectors.shape[1]} numbers now, but gave {self.width} when "
-                "the model was fitted. Put that version back, or fit again."
+    def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
+        vectors, probe = embedder.vectors(frame, self.name, self.medium, self.model, rows)
+        if vectors.shape[1] not in (1, self.width) or self._differs(probe):
+            raise SemipriorError(
+                f"`{self.model}` is not the {self.medium} model that `{self.name}` was fitted "
+                f"with. Name that one with --{self.medium}-model, or fit again."
             )
         return np.nan_to_num((vectors - np.array(self.mean, np.float32)) / np.float32(self.scale))
+
+    def _differs(self, probe: list[float]) -> bool:
+        if not self.probe or len(probe) != len(self.probe):
+            return bool(self.probe)
+        change = np.linalg.norm(np.subtract(probe, self.probe))
+        return bool(change > _PROBE_TOLERANCE * np.linalg.norm(self.probe))
+
+    def __str__(self) -> str:
+        return "prose" if self.medium == "text" else "pictures"
+
+
+def located(model: str) -> str:
+    """A folder by its whole path, so that it is found from anywhere."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else model
 
 
 def _text_key(text: str) -> bytes:

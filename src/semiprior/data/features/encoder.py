@@ -1,6 +1,7 @@
 """From X, in any of its forms, to the numbers that a model takes."""
 
 import re
+import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,8 +15,10 @@ from semiprior.data.arrays import as_frame, dense
 from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
 from semiprior.data.features.embeddings import Embedder
 from semiprior.data.features.kinds import Features, Table, features_of
+from semiprior.data.features.surprises import surprises
 from semiprior.data.features.words import Vocabulary, term_numbers
 from semiprior.errors import DataError
+from semiprior.tables.titles import with_titles
 
 
 @dataclass(frozen=True)
@@ -47,14 +50,14 @@ class Encoder:
         *,
         keeps_order: bool,
         labels: Collection[str] = (),
-        categorical: Collection[str] = (),
+        kinds: Mapping[str, str] | None = None,
         ready: Mapping[str, Feature] | None = None,
     ) -> "Encoder":
         frame, names = as_frame(X), []
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
             names = list(frame.columns)
-        features = learn_features(frame, categorical, ready or {})
+        features = learn_features(frame, kinds or {}, ready or {})
         if names and not keeps_order:
             # Random weights fall on columns by position, which must not decide the model.
             features.sort(key=lambda feature: _natural(feature.name))
@@ -82,13 +85,17 @@ class Encoder:
             return pd.DataFrame(index=range(len(dense(X))))
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and self.names:
-            return frame
+            return with_titles(frame, self.names)
         if frame.shape[1] != self.count:
             raise DataError(
                 f"X has {frame.shape[1]} features, but {self.owner} is expecting {self.count} "
                 "features as input."
             )
         return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
+
+    def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
+        for warning in surprises(self.features or [], self.table(X), encoded.numpy()):
+            warnings.warn(warning, stacklevel=2)
 
     def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
         """The rows at these positions, or all."""

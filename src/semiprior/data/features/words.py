@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse
 from numpy.typing import NDArray
 
-from semiprior.logic.core.encoding import cell_texts
+from semiprior.tables.distinct import cell_texts
 
 # Stored models rely on these two, so they are part of the model file's format.
 TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -117,6 +117,9 @@ class Bag:
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
         out[:] = self.standardised(texts_of(frame, self.name, rows))
+
+    def __str__(self) -> str:
+        return "prose, by its words alone"
 
 
 def _rarity(rows_with_term: np.ndarray, rows: int) -> np.ndarray:

@@ -59,7 +59,13 @@ class Column:
         return 1 if self.is_yes_no else len(self.values)
 
     def position(self, text: str) -> int | None:
-        """Which value a cell's text stands for, if any."""
+        """Which value a cell's text stands for, if any. `1,5` may stand for 1.5."""
+        if (position := self._position(text)) is not None:
+            return position
+        meant = {self._position(plain) for plain in cells.plain_numbers(text)} - {None}
+        return meant.pop() if len(meant) == 1 else None
+
+    def _position(self, text: str) -> int | None:
         if self.is_yes_no:
             truth = cells.truth(text)
             return None if truth is None else int(truth)

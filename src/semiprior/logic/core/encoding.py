@@ -7,18 +7,15 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError
-from semiprior.logic.core.columns import UNKNOWN, Column
+from semiprior.logic.core.columns import UNKNOWN, Column, Cut
 from semiprior.logic.core.truth import Assignments
-from semiprior.tables.cells import text_of, values_found
+from semiprior.tables.amounts import Amounts
+from semiprior.tables.cells import MARKS_OF_UNKNOWN, text_of, values_found
+from semiprior.tables.distinct import Distinct, cell_texts
+from semiprior.tables.numerals import Numerals, commonest_unit, typed_numbers
 from semiprior.tables.places import row_name, table_name
 
 NO_SUCH_VALUE = -2
-
-
-def cell_texts(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """A code for each cell, and the text of each code. Code −1, the last text, is for missing."""
-    codes, uniques = pd.factorize(cells)
-    return codes, [*map(text_of, uniques), ""]
 
 
 def columns_found(frame: pd.DataFrame) -> list[Column]:
@@ -39,10 +36,27 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
     assignments = np.full((len(frame), len(columns)), UNKNOWN)
     read = lru_cache(maxsize=1)(lambda name: cell_texts(frame[name]))
     for position, column in enumerate(columns):
-        if column.source in frame.columns:
+        if column.source not in frame.columns:
+            continue
+        if column.cuts is not None:
+            assignments[:, position] = _stretches(column.cuts, _numbers(frame, column.name))
+        else:
             codes, texts = read(column.source)
             assignments[:, position] = _states(column, texts)[codes]
     return assignments
+
+
+def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
+    if (numbers := typed_numbers(frame[name])) is not None:
+        return numbers
+    return Numerals(unit=commonest_unit(Amounts.of(Distinct.of(frame, name)))).read(frame, name)
+
+
+def _stretches(cuts: Sequence[Cut], numbers: np.ndarray) -> Assignments:
+    passed = np.searchsorted([cut.at for cut in cuts if cut.above], numbers, "left")
+    reached = np.searchsorted([cut.at for cut in cuts if not cut.above], numbers, "right")
+    unread = [np.isnan(numbers), np.isinf(numbers)]
+    return np.select(unread, [UNKNOWN, NO_SUCH_VALUE], passed + reached)
 
 
 def _states(column: Column, texts: list[str]) -> Assignments:
@@ -57,7 +71,9 @@ def refuse_strange_values(
 ) -> None:
     for row, position in np.argwhere(assignments == NO_SUCH_VALUE)[:1]:
         column = columns[position]
-        problem = column.no_such_value(text_of(frame[column.name].iloc[row]))
+        problem = column.no_such_value(text := text_of(frame[column.name].iloc[row]))
+        if not column.is_input and text.casefold() in MARKS_OF_UNKNOWN:
+            problem += f" If it means no label, give --unknown='{text}', or `unknown` in Python."
         raise DataError(f"{table_name(frame)}, {row_name(frame, row)}: {problem}")
 
 

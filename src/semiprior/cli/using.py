@@ -1,0 +1,75 @@
+"""What the commands that use a fitted model share: their options, the model, and its rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from semiprior.cli import options
+from semiprior.errors import ModelFileError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+
+Moved = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is, if it has moved.")]
+
+
+@dataclass(frozen=True)
+class Using:
+    unknown: options.Unknown = None
+    text_model: Moved = None
+    image_model: Moved = None
+    encoding: options.Encoding = "utf-8"
+    sheet: options.Sheet = None
+    row_seconds: options.RowSeconds = None
+
+    def classifier(self, path: Path) -> SemiSupervisedClassifier:
+        from semiprior.estimators.classifier import SemiSupervisedClassifier
+        from semiprior.estimators.loading import load
+
+        model = load(path)
+        if not isinstance(model, SemiSupervisedClassifier):
+            raise ModelFileError(f"{path}: this is a {model.kind}. Open it with semiprior.load.")
+        if self.row_seconds is not None:
+            model.rules_.budget = replace(model.rules_.budget, row_seconds=self.row_seconds)
+        model.relocate(text_model=self.text_model, image_model=self.image_model)
+        unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
+        return model.set_params(verbose=True, unknown=unknown)
+
+    def rows(self, model: SemiSupervisedClassifier, table: Path) -> pd.DataFrame:
+        """The whole table. Any part of it is read as the whole would be."""
+        from semiprior.tables.reading import TableFile
+        from semiprior.tables.survey import Survey
+
+        frame, survey = TableFile(table, self.encoding, self.sheet).read(), Survey()
+        survey.see(frame)
+        frame.attrs["witnesses"] = survey.witnesses
+        return _as_fitted(model, frame)
+
+    def batches(self, model: SemiSupervisedClassifier, table: Path) -> Iterator[pd.DataFrame]:
+        from semiprior.tables.reading import TableFile
+
+        for frame in TableFile(table, self.encoding, self.sheet).batches():
+            yield _as_fitted(model, frame)
+
+
+def _as_fitted(model: SemiSupervisedClassifier, frame: pd.DataFrame) -> pd.DataFrame:
+    others = [*model.encoder_.names, *model.ignored_columns_]
+    return options.labelled_as(frame, model.rules_, model.unknown, others)
+
+
+def copied_columns(
+    model: SemiSupervisedClassifier, frame: pd.DataFrame, kept: Sequence[str] = ()
+) -> pd.DataFrame:
+    """The columns that `fit` ignored, which tell the user which row is which, and those `kept`."""
+    ignored = [name for name in model.ignored_columns_ if name in frame.columns]
+    if not kept:
+        return frame[ignored]
+    named = {*ignored, *options.matching_columns(frame, kept, "--keep")} - {*model.rules_.labels}
+    return frame[[name for name in frame.columns if name in named]]

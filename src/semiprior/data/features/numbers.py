@@ -1,0 +1,79 @@
+"""A column of numbers as a feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from semiprior.errors import DataError, shortened
+from semiprior.tables.distinct import Numbers
+from semiprior.tables.numerals import Numerals
+from semiprior.tables.places import row_name, table_name
+
+MOST_DEVIATIONS = 10.0
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number or a yes/no value, standardised. A gap counts as the mean, and may be marked."""
+
+    name: str
+    mean: float
+    scale: float
+    marks_gaps: bool
+    numerals: Numerals = Numerals()
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str, numerals: Numerals) -> "Number | None":
+        """None if the column is empty."""
+        numbers = cls(name, 0, 1, False, numerals).values(frame)
+        present = numbers[~np.isnan(numbers)]
+        if not len(present):
+            return None
+        return cls(name, *mean_and_scale(present), len(present) < len(numbers), numerals)
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_gaps
+
+    def values(self, frame: pd.DataFrame) -> Numbers:
+        unit = f" in {self.numerals.unit}" if self.numerals.unit else " or yes/no"
+        cure = f"Write a number such as 12.5{self.numerals.unit}"
+        return refusing_strays(
+            self.numerals.read(frame, self.name), frame, self.name, f"numbers{unit}", cure
+        )
+
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        numbers = self.values(frame)[rows]
+        standard = np.clip((numbers - self.mean) / self.scale, -MOST_DEVIATIONS, MOST_DEVIATIONS)
+        out[:, 0] = np.nan_to_num(standard)
+        if self.marks_gaps:
+            out[:, 1] = np.isnan(numbers)
+
+    def __str__(self) -> str:
+        spelt = self.numerals
+        unit = f" in {spelt.unit}" if spelt.unit else ""
+        if spelt.decimal == ",":
+            return f"numbers{unit}, as in 1.234,5"
+        return f"numbers{unit}, as in 1,234.5" if "," in spelt.signs else f"numbers{unit}"
+
+
+def mean_and_scale(numbers: Numbers) -> tuple[float, float]:
+    size = np.abs(numbers).max() or 1.0  # dividing first keeps huge numbers' squares finite
+    return float((numbers / size).mean() * size), float((numbers / size).std() * size or size)
+
+
+def refusing_strays(
+    values: Numbers, frame: pd.DataFrame, name: str, kind: str, cure: str
+) -> Numbers:
+    """Infinity stands for a cell that could not be read."""
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        is_first = not row and frame.attrs.get("rows_before") == 0
+        raise DataError(
+            f"{table_name(frame)}, {row_name(frame, row)}: `{name}` holds {kind}, and "
+            f"`{shortened(frame[name].iloc[row])}` is not one. {cure}, or leave the cell empty."
+            + " If this row holds units or more titles, delete it."
+            * is_first
+        )
+    return values

@@ -1,0 +1,34 @@
+"""What a file's name says of its format and its compression."""
+
+import bz2
+import gzip
+import lzma
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from semiprior.errors import DataError
+
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+# Any other name is taken for delimited text.
+_FOREIGN = {
+    *(".zip", ".zst", ".tar", ".tgz", ".7z", ".feather", ".arrow", ".orc", ".avro", ".pkl"),
+    *(".pickle", ".npy", ".npz", ".h5", ".sqlite", ".rds", ".rdata", ".sav", ".dta", ".sas7bdat"),
+    *(".xml", ".html", ".pdf"),
+}
+
+
+def format_of(path: Path) -> tuple[str, Callable[..., Any] | None]:
+    """The format's suffix, and what opens the file if it is compressed."""
+    opener = COMPRESSIONS.get(path.suffix.lower())
+    suffix = (Path(path.stem) if opener else path).suffix.lower()
+    if suffix in _FOREIGN or (opener and suffix in (*PARQUET, *WORKBOOKS)):
+        raise DataError(
+            f"{path}: a table is CSV, TSV, JSON or ARFF, any of which may end in .gz, .bz2 or .xz, "
+            "or else Excel or Parquet."
+        )
+    return suffix, opener
