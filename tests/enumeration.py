@@ -210,7 +210,7 @@ def evaluated_by(text, evaluator):
     if evaluator == "listed":
         rules._compiled = Listing(list_valid(rules.theory))
     elif evaluator == "circuit":
-        rules._compiled = compile_theory(rules.theory, rules.budget)
+        rules._compiled = compile_theory(rules.theory, rules.budget).compiled
     else:
         with Child(rules.budget) as child:
             compiler = Compiler(rules.theory, rules.budget, child)

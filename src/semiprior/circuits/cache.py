@@ -17,7 +17,7 @@ from semiprior.files import write_whole
 from semiprior.logic.core.theory import Theory
 
 # Raise this whenever the compiler's output changes its meaning.
-_LAYOUT = 1
+_LAYOUT = 2
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,7 @@
 """Choosing the form in which a theory is evaluated."""
 
+import warnings
+
 from semiprior.circuits import cache
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
@@ -30,9 +32,18 @@ def ready_form(source: Source, theory: Theory, budget: Budget) -> Compiled | Non
 
 
 def compiled_form(theory: Theory, budget: Budget) -> Circuit | Blocks:
-    compiled = compile_theory(theory, budget)
-    cache.store(cache.cache_key(theory, budget), compiled)
-    return compiled
+    outcome = compile_theory(theory, budget)
+    if outcome.is_settled:
+        cache.store(cache.cache_key(theory, budget), outcome.compiled)
+    else:
+        warnings.warn(
+            "the rule compiler crashed or was ended from outside, perhaps for lack of memory, so "
+            "the rules are in blocks and probabilities are approximate. Free some memory and load "
+            "the rules again: they will be compiled afresh.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return outcome.compiled
 
 
 def upper_count(theory: Theory, compiled: Compiled) -> int:

@@ -19,9 +19,18 @@ from semiprior.progress import Progress
 _QUIET_SECONDS = 1.0
 
 
-def compile_theory(theory: Theory, budget: Budget) -> Circuit | Blocks:
+@dataclass(frozen=True)
+class Outcome:
+    """It is settled unless an accident, rather than the budget, may have led to blocks."""
+
+    compiled: Circuit | Blocks
+    is_settled: bool
+
+
+def compile_theory(theory: Theory, budget: Budget) -> Outcome:
     with Child(budget) as child:
-        return Compiler(theory, budget, child).run()
+        compiled = Compiler(theory, budget, child).run()
+    return Outcome(compiled, isinstance(compiled, Circuit) or not child.has_died)
 
 
 @dataclass(frozen=True)

@@ -22,12 +22,18 @@ from semiprior.circuits.gates import Piece
 from semiprior.progress import Progress
 
 _POLL_SECONDS = 0.02
+_TRIES = 2
 
 
 class Child:
-    """Compiles jobs one at a time. A job that passes the budget gives None."""
+    """Compiles jobs one at a time. A job that passes the budget, or keeps dying, gives None.
+
+    Attributes:
+        has_died: Whether a process ended within the budget, so that a None may be bad luck.
+    """
 
     def __init__(self, budget: Budget) -> None:
+        self.has_died = False
         self._budget = budget
         self._folder = tempfile.TemporaryDirectory(prefix="semiprior-")
         self._courier = futures.ThreadPoolExecutor(1)
@@ -46,8 +52,20 @@ class Child:
         if job not in self._results:
             if time.monotonic() >= deadline:
                 return None
-            self._results[job] = self._run(job, deadline, progress)
+            self._results[job] = self._persevere(job, deadline, progress)
         return self._results[job]
+
+    def _persevere(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+        for _ in range(_TRIES):
+            try:
+                return self._run(job, deadline, progress)
+            except (EOFError, pickle.UnpicklingError):
+                self._stop()
+                complaint = Path(self._folder.name, "errors").read_text(errors="replace")
+                if "Traceback" in complaint and "MemoryError" not in complaint:
+                    raise RuntimeError(f"the rule compiler failed:\n{complaint}") from None
+                self.has_died = True
+        return None
 
     def _run(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
         process = self._process or self._start()
@@ -58,14 +76,7 @@ class Child:
             if time.monotonic() >= deadline or _megabytes(process) > self._budget.megabytes:
                 self._stop()
                 return None
-        try:
-            return answer.result()
-        except (EOFError, OSError, pickle.UnpicklingError):
-            self._stop()
-            complaint = Path(self._folder.name, "errors").read_text(errors="replace")
-            if "Traceback" in complaint and "MemoryError" not in complaint:
-                raise RuntimeError(f"the rule compiler failed:\n{complaint}") from None
-            return None
+        return answer.result()
 
     def _start(self) -> psutil.Popen:
         with Path(self._folder.name, "errors").open("wb") as errors:
@@ -80,8 +91,9 @@ class Child:
 
     def _stop(self) -> None:
         if self._process is not None:
-            with suppress(psutil.NoSuchProcess):
-                self._process.kill()
+            for member in _family(self._process):
+                with suppress(psutil.NoSuchProcess):
+                    member.kill()
             self._process.wait()
             # The courier lets go of the pipes once their other end is gone.
             self._courier.submit(_close, self._process).result()
@@ -89,8 +101,9 @@ class Child:
 
 
 def _ask(process: psutil.Popen, request: tuple[Job, int, float]) -> Piece | None:
-    pickle.dump(request, process.stdin)
-    process.stdin.flush()
+    with suppress(OSError):  # a dead process shows below, as the end of its answers
+        pickle.dump(request, process.stdin)
+        process.stdin.flush()
     return pickle.load(process.stdout)
 
 
@@ -100,8 +113,16 @@ def _close(process: psutil.Popen) -> None:
         process.stdin.close()
 
 
+def _family(process: psutil.Popen) -> list[psutil.Process]:
+    """On Windows, a virtual environment's Python is a launcher, whose child does the work."""
+    try:
+        return [process, *process.children(recursive=True)]
+    except psutil.NoSuchProcess:
+        return []
+
+
 def _megabytes(process: psutil.Popen) -> float:
     try:
-        return process.memory_info().rss / 2**20
+        return sum(member.memory_info().rss for member in _family(process)) / 2**20
     except psutil.NoSuchProcess:
         return 0
