@@ -50,7 +50,8 @@ def restore_ensemble(
         if kind == _ENSEMBLE:
             return restore_ensemble(settings["members"], own, network)
         if kind != _OWN:
-            return _KINDS[kind](**(own if issubclass(_KINDS[kind], Stored) else settings))
+            is_stored = issubclass(_KINDS[kind], Stored)
+            return _KINDS[kind](**own) if is_stored else _network(_KINDS[kind], settings, own)
         if network is None:
             raise ModelFileError(
                 "the model was trained with a network of your own, and the file holds only its "
@@ -58,8 +59,17 @@ def restore_ensemble(
             )
         return copy.deepcopy(network)
 
-    with torch.random.fork_rng([]):
-        members = [member(at, **each) for at, each in enumerate(described)]
+    members = [member(at, **each) for at, each in enumerate(described)]
     ensemble = Ensemble(members, tensors["weights"], tensors["scale"], tensors["bias"])
     ensemble.load_state_dict(tensors)
     return ensemble
+
+
+def _network(
+    kind: type[nn.Module], settings: dict[str, Any], weights: dict[str, Tensor]
+) -> nn.Module:
+    # With no values, it draws no random start, which would upset a fit in another thread.
+    with torch.device("meta"):
+        network = kind(**settings)
+    network.load_state_dict({name: each.clone() for name, each in weights.items()}, assign=True)
+    return network.float()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import torch
 
+from semiprior.inference.random_state import borrowed_random_state, seed_torch
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes
@@ -40,11 +41,11 @@ class Run:
     def reseed(self, name: str) -> int:
         """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""
         seed = zlib.crc32(f"{self.seed} {name}".encode())
-        torch.manual_seed(seed)
+        seed_torch(seed, self.processes.device)
         return seed
 
     @contextmanager
     def started(self) -> Iterator["Run"]:
         """Fitting seeds torch, for the user's network too. Its state is put back after."""
-        with torch.random.fork_rng([]), torch.enable_grad(), self.progress:
+        with borrowed_random_state(self.processes.device), torch.enable_grad(), self.progress:
             yield self
