@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -23,6 +22,7 @@ from semiprior.files import StrPath
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import MAYBE, NO, YES, Assignments, obeyed
+from semiprior.logic.formats.hierarchies import named_edges
 from semiprior.logic.formats.reading import read_theory, source_of
 from semiprior.logic.language import writing
 from semiprior.tables.cells import Value
@@ -99,7 +99,7 @@ class Rules:
     @classmethod
     def from_hierarchy(
         cls,
-        edges: Iterable[tuple[str | None, str]],
+        edges: Any,
         *,
         allow_empty: bool = False,
         single_path: bool = False,
@@ -108,11 +108,18 @@ class Rules:
         """A yes/no label for each node of a tree or acyclic graph. A child implies its parents.
 
         Args:
-            edges: (parent, child) pairs. A parent of None makes the child a root.
+            edges: From parent to child: pairs, a mapping to lists of children or to further
+                mappings, a networkx `DiGraph`, or a data frame with `parent` and `child`. A parent
+                of None makes the child a root. A node's label is its text, wherever it occurs.
             allow_empty: Whether a row may have no label at all. By default some root holds.
             single_path: Whether a row's labels are one path from a root down to a leaf.
+
+        >>> Rules.from_hierarchy({"animal": {"bird": ["owl"], "fish": []}}).labels
+        ['animal', 'bird', 'owl', 'fish']
         """
-        text = writing.hierarchy(edges, allow_empty=allow_empty, single_path=single_path)
+        text = writing.hierarchy(
+            named_edges(edges), allow_empty=allow_empty, single_path=single_path
+        )
         return cls(Source("<hierarchy>", text), budget=budget)
 
     @property
