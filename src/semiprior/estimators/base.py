@@ -1,6 +1,7 @@
 """What the estimators with a network share: reading X, seeding, and storing the network."""
 
 import copy
+import inspect
 from abc import ABC, abstractmethod
 from operator import attrgetter
 from typing import Any, ClassVar, Self
@@ -16,6 +17,7 @@ from semiprior.data.features.encoder import Encoder
 from semiprior.estimators.members import describe_members, restore_ensemble
 from semiprior.estimators.model_file import FORMAT, describe_encoder, restore_encoder
 from semiprior.files import StrPath
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.models.ensemble import Ensemble
 from semiprior.progress import Progress
 from semiprior.tensor_file import Description, write_tensors
@@ -45,6 +47,13 @@ class NetworkEstimator(BaseEstimator, ABC):
     n_features_in_ = fitted("encoder_.count")
     row_shape_ = fitted("encoder_.row_shape")
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Every public method runs under torch's defaults, whatever the caller's are."""
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, torch_defaults()(method))
+        super().__init_subclass__(**options)
+
     @property
     def feature_names_in_(self) -> np.ndarray:
         if not self.encoder_.names:
@@ -53,6 +62,7 @@ class NetworkEstimator(BaseEstimator, ABC):
             )
         return np.array(self.encoder_.names, object)
 
+    @torch_defaults()
     def encoded(self, X: Any, rows: np.ndarray | None = None) -> Tensor:
         """X, or the `rows` of it, as the network takes it."""
         return self.encoder_.encode(X, rows, self._embedder)

@@ -11,6 +11,7 @@ from semiprior.data import intake, labels
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.errors import DataError, counted
 from semiprior.inference.layout import Layout
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 from semiprior.tables.cells import text_of
@@ -19,6 +20,7 @@ from semiprior.tables.cells import text_of
 _LEAST = 1e-9
 
 
+@torch_defaults()
 def constrain(
     rules: Rules, probabilities: Any, table: pd.DataFrame | None = None, *, classes: Any = None
 ) -> Predictions:

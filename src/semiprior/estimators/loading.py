@@ -9,6 +9,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.model_file import FORMAT, migrated
 from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.files import StrPath
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.tensor_file import read_tensors
 
 _KINDS: dict[str, Any] = {
@@ -17,6 +18,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
+@torch_defaults()
 def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
     """Read a model that `save` wrote. No code in the file is run.
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import ModelFileError
+from semiprior.inference.torch_defaults import as_if_built_here
 from semiprior.models.convnet import ConvNet
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import KernelModel, KernelOddsModel
@@ -57,7 +58,7 @@ def restore_ensemble(
                 "the model was trained with a network of your own, and the file holds only its "
                 "weights. Pass one like it: semiprior.load(path, network=...)."
             )
-        return copy.deepcopy(network)
+        return as_if_built_here(copy.deepcopy(network))
 
     members = [member(at, **each) for at, each in enumerate(described)]
     ensemble = Ensemble(members, tensors["weights"], tensors["scale"], tensors["bias"])

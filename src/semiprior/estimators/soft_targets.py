@@ -13,6 +13,7 @@ from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError
 from semiprior.evidence.labels import Labels
 from semiprior.inference.shapes import Shapes
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.rules import Rules
 from semiprior.training.recipe import Recipe, targets_for
 
@@ -31,6 +32,7 @@ class SoftTargets:
     tensor([0., 0., 1.])
     """
 
+    @torch_defaults()
     def __init__(
         self,
         rules: Rules,
@@ -58,6 +60,7 @@ class SoftTargets:
         graph = None if features is None else x.graph
         self._rows, self._targets = len(known), targets_for(data, recipe or Recipe(), graph)
 
+    @torch_defaults()
     @torch.no_grad()
     def __call__(self, logits: Tensor) -> Tensor:
         """Marginals of valid labels, shaped like the logits. Known labels keep their values."""

@@ -12,6 +12,7 @@ from semiprior.inference.evaluators.choosing import evaluator_for
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.shapes import Shapes
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
@@ -61,6 +62,7 @@ class LabelSpace(Shapes, ABC):
     size: int
     damping: ClassVar[float]
 
+    @torch_defaults()
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
         self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)

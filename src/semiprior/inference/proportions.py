@@ -5,14 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from semiprior.inference.torch_defaults import torch_defaults
+
 TINY = 1e-12
 
-_STRENGTHS = torch.logspace(-2, 4, 61, dtype=torch.float64)
+_STRENGTHS = torch.logspace(-2, 4, 61, dtype=torch.float64, device="cpu")
 _ROUNDS = 20
 # A class that no row needs counts as unseen if EM gives it this little beside the rarest seen one.
 _FAINT = 0.1
 
 
+@torch_defaults()
 def shrunk_proportions(counts: Any) -> Tensor:
     """(n_k + a) / (n + K a), with the a that makes the counts likeliest (Dirichlet-multinomial).
 
@@ -104,7 +107,7 @@ def align(
     >>> align(torch.tensor([[0.9, 0.1], [0.7, 0.3]]), [0.5, 0.5], steps=20).mean(0)
     tensor([0.5000, 0.5000])
     """
-    wanted = torch.as_tensor(proportions).to(probabilities)
+    wanted = torch.as_tensor(proportions, dtype=probabilities.dtype, device=probabilities.device)
     if probabilities.dim() != 2 or wanted.shape != probabilities.shape[1:]:
         raise ValueError(
             f"expected probabilities (rows, classes) and a proportion for each class, not shapes "

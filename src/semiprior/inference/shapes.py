@@ -9,6 +9,7 @@ from torch import Tensor
 from semiprior.errors import DataError
 from semiprior.inference.constant import Constant
 from semiprior.inference.layout import Layout
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
@@ -24,6 +25,7 @@ def widened(logits: Tensor) -> Tensor:
 class Shapes:
     """Checks logits and assignments against the rules. It needs no compiling."""
 
+    @torch_defaults()
     def __init__(self, rules: Rules) -> None:
         self.rules = rules
         self.width = rules.width

@@ -9,6 +9,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from semiprior.data.dataset import Dataset
 from semiprior.errors import DataError
+from semiprior.inference.torch_defaults import as_if_built_here
 from semiprior.learners.learner import on_taught_rows
 from semiprior.learners.methods import Choice
 from semiprior.training.loop import Augment, Schedule, outputs_of, train
@@ -132,7 +133,7 @@ class Network:
 
 def checked_copy(network: nn.Module, features: Tensor, width: int) -> nn.Module:
     """A copy of the user's network, with any lazy layers filled in."""
-    template = copy.deepcopy(network).cpu()
+    template = as_if_built_here(copy.deepcopy(network).cpu())
     shape = (*outputs_of(template.eval(), features[:2]).shape[1:],)
     if shape != (width,):
         raise DataError(f"the network must give {width} outputs for each row, but gives {shape}.")

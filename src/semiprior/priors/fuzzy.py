@@ -8,6 +8,7 @@ from torch import Tensor
 
 from semiprior.errors import did_you_mean
 from semiprior.inference.shapes import Shapes, broadcast_rows
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.connectives import connectives_of
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
@@ -32,6 +33,7 @@ class FuzzyPrior(Prior):
     tensor(0.5000)
     """
 
+    @torch_defaults()
     def __init__(self, rules: Rules, logic: str = "product", floor: float = 1e-6) -> None:
         super().__init__(rules, compiles=False)
         if logic not in _CONJUNCTIONS:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from semiprior.errors import DataError
 from semiprior.inference.shapes import Shapes, as_matrix
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.prior import Prior
 from semiprior.priors.rule import checked_temperature
 from semiprior.rules import Rules
@@ -35,6 +36,7 @@ class LearnedPrior(Prior):
     3.0
     """
 
+    @torch_defaults()
     def __init__(self, rules: Rules | int, components: int = 32) -> None:
         super().__init__(rules if isinstance(rules, Rules) else None, compiles=False)
         self._shapes = Shapes(self.rules or Rules.parse(f"label y in 0..{rules} - 1"))
@@ -53,6 +55,7 @@ class LearnedPrior(Prior):
         """log p(α), up to a constant. It keeps a component from narrowing onto one point."""
         return -self.log_excess.exp().sum() / _CONCENTRATION_SCALE
 
+    @torch_defaults()
     def fit(self, logits: Tensor) -> Self:
         """Fit α to predictions, by its posterior's maximum."""
         wide = as_matrix(self._shapes.checked(logits.detach()).double())
@@ -62,14 +65,14 @@ class LearnedPrior(Prior):
         self._cluster(log_theta.exp(), temperature=5.0)
         own = [parameter.detach().requires_grad_() for parameter in self.parameters()]
         optimiser = torch.optim.Adam(own, lr=0.1)
-        with torch.enable_grad():
-            for _ in range(_GRADIENT_STEPS):
-                likelihood = self._log_density(log_theta, *own).sum()
-                optimiser.zero_grad()
-                (own[0].exp().sum() / _CONCENTRATION_SCALE - likelihood).backward()
-                optimiser.step()
+        for _ in range(_GRADIENT_STEPS):
+            likelihood = self._log_density(log_theta, *own).sum()
+            optimiser.zero_grad()
+            (own[0].exp().sum() / _CONCENTRATION_SCALE - likelihood).backward()
+            optimiser.step()
         return self
 
+    @torch_defaults()
     def fit_labels(self, labels: Any, temperature: float = 2.0) -> Self:
         """Fit α to labels: a data frame, assignments, or without rules the classes.
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from semiprior.errors import DataError
 from semiprior.inference.shapes import widened
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.prior import Prior
 
 
@@ -33,6 +34,7 @@ class OutputPrior(Prior):
     whitening: Tensor
     log_scales: Tensor
 
+    @torch_defaults()
     def __init__(self, targets: Any, components: int = 20, noise: float = 0.3) -> None:
         super().__init__()
         sample = np.asarray(targets, np.float64)

@@ -9,6 +9,7 @@ from semiprior.errors import RulesError
 from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.rules import Rules
 
 
@@ -19,6 +20,7 @@ class Prior(nn.Module):
     to load another.
     """
 
+    @torch_defaults()
     def __init__(self, rules: Rules | None = None, *, compiles: bool = True) -> None:
         super().__init__()
         if rules is not None and not isinstance(rules, Rules):

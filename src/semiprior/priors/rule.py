@@ -10,6 +10,7 @@ from torch.nn.functional import softplus
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.shapes import as_matrix, broadcast_rows
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 
@@ -26,6 +27,7 @@ class RulePrior(Prior):
     tensor([0.7500])
     """
 
+    @torch_defaults()
     def __init__(self, rules: Rules, temperature: float = 1.0) -> None:
         super().__init__(rules)
         self.temperature = checked_temperature(temperature)

@@ -11,6 +11,7 @@ from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import with_indicators
 from semiprior.priors.prior import Prior
@@ -39,6 +40,7 @@ class WeightedPrior(Prior):
 
     log_weights: Tensor
 
+    @torch_defaults()
     def __init__(
         self,
         rules: Rules,

@@ -44,7 +44,7 @@ class CircuitEvaluator:
         return operators.top(logits.detach(), known, *self._program, count)
 
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
-        seed = torch.randint(2**62, ())
+        seed = torch.randint(2**62, (), device="cpu")
         return operators.sample(logits.detach(), known, *self._program, count, seed)
 
 
