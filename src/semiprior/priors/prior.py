@@ -3,17 +3,18 @@
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from semiprior.errors import RulesError
 from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.priors.pretrained import KeepsValues
 from semiprior.rules import Rules
 
 
-class Prior(nn.Module):
+class Prior(KeepsValues):
     """A density p(θ) over a model's predictions, which need not be normalised.
 
     A prior with rules keeps a fingerprint of their logit layout in its `state_dict`, and refuses
@@ -52,10 +53,15 @@ class Prior(nn.Module):
         """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
         return self.space.posterior(logits, inputs)
 
+    def _check_loaded(self) -> None:
+        _refuse_another_layout(self, self.state_dict(), "")
+
 
 def _refuse_another_layout(prior: Prior, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     stored = state.get(f"{prefix}fingerprint")
-    if stored is not None and prior.rules and bytes(stored.tolist()) != prior.rules.fingerprint:
+    if stored is None or stored.is_meta:
+        return
+    if prior.rules and bytes(stored.tolist()) != prior.rules.fingerprint:
         raise RulesError(
             "this state was saved under rules with another logit layout: their labels, values or "
             "order differ. Load it with the rules that it was trained with."

@@ -1,0 +1,44 @@
+"""Keeping a module's values through `from_pretrained` of the transformers library.
+
+That builds a model on the meta device, and puts in each tensor that the file holds. It puts
+uninitialised memory in place of the others, such as those of a prior added to a pretrained model.
+It marks the first kind of tensor, and at last each module, with the attribute `_MARK`.
+"""
+
+from typing import Any, Self
+
+from torch import Tensor, nn
+
+from semiprior.inference.torch_defaults import default_device
+
+_MARK = "_is_hf_initialized"
+
+
+class KeepsValues(nn.Module):
+    """A tensor that the file lacks keeps the value that it was built with."""
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        module = super().__new__(cls)
+        # By the time of `__init__`, the CPU has been made the default.
+        if default_device().type == "meta":
+            vars(module)["_displaced"] = {}
+        return module
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        displaced = vars(self).get("_displaced")
+        if displaced is not None and name == _MARK:
+            del self._displaced
+            self._refill(displaced)
+            self._check_loaded()
+        elif displaced is not None and isinstance(built := getattr(self, name, None), Tensor):
+            displaced[name] = built
+        super().__setattr__(name, value)
+
+    def _refill(self, displaced: dict[str, Tensor]) -> None:
+        for name, built in displaced.items():
+            placed = getattr(self, name)
+            if not built.is_meta and not getattr(placed, _MARK, False):
+                placed.detach().copy_(built.detach())
+
+    def _check_loaded(self) -> None:
+        """In place of the hooks of `load_state_dict`, which is never called."""
