@@ -21,7 +21,10 @@ _LAYOUT = 2
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("SEMIPRIOR_CACHE") or platformdirs.user_cache_dir("semiprior"))
+    try:
+        return Path(os.environ.get("SEMIPRIOR_CACHE") or platformdirs.user_cache_dir("semiprior"))
+    except RuntimeError as error:  # a user with no home, as in some containers
+        raise FileNotFoundError(f"there is no folder for the cache: {error}") from error
 
 
 def cache_key(theory: Theory, budget: Budget) -> str:

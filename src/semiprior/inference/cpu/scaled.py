@@ -5,6 +5,7 @@ logarithms do. Zero has an exponent of −∞, or the lowest float.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,19 @@ from semiprior.inference.cpu.lanes import exponent_of, floor, power_of_two, wher
 Vector = Any
 
 inlined = njit(forceinline=True, error_model="numpy")
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 LN2 = math.log(2)
 # ln 2 in two parts. The first is so short that its product with an exponent is exact.
 _LN2_HIGH = 0.693359375
 _LN2_LOW = -2.1219444005469058e-4
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
+
+
+def compiled(function: Callable) -> Any:
+    try:
+        return njit(function, cache=True, nogil=True, error_model="numpy")
+    except RuntimeError:  # numba has nowhere to write, so each process compiles anew
+        return njit(function, nogil=True, error_model="numpy")
 
 
 @inlined
