@@ -10,10 +10,12 @@ if TYPE_CHECKING:
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.estimators.complete import complete
     from semiprior.estimators.constrain import constrain
+    from semiprior.estimators.folds import LabelledKFold
     from semiprior.estimators.generative import GenerativeClassifier
     from semiprior.estimators.learn_rules import learn_rules
     from semiprior.estimators.loading import load
     from semiprior.estimators.regressor import SemiSupervisedRegressor
+    from semiprior.estimators.scoring import LabelledScorer
     from semiprior.estimators.soft_targets import SoftTargets
     from semiprior.inference.posterior import Posterior
     from semiprior.inference.proportions import align, shrunk_proportions
@@ -55,6 +57,8 @@ __all__ = [
     "FuzzyPrior",
     "GaussianMixturePrior",
     "GenerativeClassifier",
+    "LabelledKFold",
+    "LabelledScorer",
     "LearnedPrior",
     "LearnedRules",
     "MethodScore",
@@ -101,6 +105,8 @@ _HOMES = {
     "FuzzyPrior": "priors.fuzzy",
     "GaussianMixturePrior": "priors.gaussian",
     "GenerativeClassifier": "estimators.generative",
+    "LabelledKFold": "estimators.folds",
+    "LabelledScorer": "estimators.scoring",
     "LearnedPrior": "priors.learned",
     "LearnedRules": "logic.learning.choosing",
     "MethodScore": "selection.comparison",
