@@ -1,6 +1,7 @@
 """Nearest neighbours: exact among few rows, and from an inverted index among many."""
 
 import math
+import sys
 
 import torch
 from torch import Tensor
@@ -31,7 +32,9 @@ def nearest(
 ) -> tuple[Tensor, Tensor]:
     """The nearest points to each query, and Gaussian weights that fall to exp(−FALL)."""
     count = min(count + skip_first, len(points))
-    search = _indexed if skip_first and len(points) > _MOST_EXACT else _exact
+    # On macOS, faiss and torch each bring an OpenMP runtime, and the second aborts the process.
+    can_index = skip_first and sys.platform != "darwin"
+    search = _indexed if can_index and len(points) > _MOST_EXACT else _exact
     cosines, positions = (found[:, skip_first:] for found in search(queries, points, count))
     gaps = (1 - cosines).clamp(min=LEAST_GAP)
     return positions, (-FALL * gaps / gaps[:, -1:]).exp()

@@ -40,8 +40,14 @@ class ConvNet(nn.Module):
         patches = functional.pixel_unshuffle(even, 2).contiguous(memory_format=torch.channels_last)
         maps = self.convolutions(patches)
         if maps.shape[2:] != (4, 4):
-            maps = functional.adaptive_avg_pool2d(maps, 4)
+            maps = _averaging(maps, 2).T @ maps @ _averaging(maps, 3)
         return self.head(maps.flatten(1))
+
+
+def _averaging(maps: Tensor, axis: int) -> Tensor:
+    """Adaptive pooling to 4 as a matrix, since MPS pools only sides that 4 divides."""
+    identity = torch.eye(maps.shape[axis], dtype=torch.float64, device="cpu")
+    return functional.adaptive_avg_pool1d(identity, 4).to(maps.dtype).to(maps.device)
 
 
 def with_channels(images: Tensor) -> Tensor:

@@ -1,6 +1,11 @@
 """The operators' passes for tensors that stay on their device."""
 
+import os
+import shutil
+import sysconfig
+import warnings
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -45,7 +50,7 @@ def _circuits(kernel: str, device: torch.device, *program: Tensor) -> list[Layer
     by_device = _prepared.setdefault(program[-1], {})
     if (kernel, device) not in by_device:
         kind = Layered
-        if kernel == "triton" or (not kernel and device.type == "cuda" and find_spec("triton")):
+        if kernel == "triton" or (not kernel and device.type == "cuda" and _can_use_triton()):
             from semiprior.inference.gpu.fused import Fused
 
             kind = Fused
@@ -56,6 +61,23 @@ def _circuits(kernel: str, device: torch.device, *program: Tensor) -> list[Layer
             for arrays in [(starts, children), (free.starts, free.children)]
         ]
     return by_device[kernel, device]
+
+
+def _can_use_triton() -> bool:
+    """Triton builds its launcher on first use, with a C compiler and Python's headers."""
+    if not find_spec("triton"):
+        return False
+    has_compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
+    if has_compiler and Path(sysconfig.get_path("include"), "Python.h").exists():
+        return True
+    warnings.warn(
+        "Triton needs a C compiler and Python's headers, so sums over the rules run in plain "
+        "torch, which launches more kernels. Install gcc and python3-dev, or set "
+        "SEMIPRIOR_KERNEL=torch to choose that way.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+    return False
 
 
 def _without_rules(columns: np.ndarray) -> Circuit:
