@@ -1,7 +1,10 @@
 """What other platforms lack, with a stand-in for each lack."""
 
+import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 from sklearn.neighbors import NearestNeighbors
@@ -10,6 +13,7 @@ from torch.nn import functional
 import semiprior as sp
 from semiprior.data import neighbours
 from semiprior.inference.gpu import passes
+from semiprior.logic.solver import decoding
 from tests.enumeration import evaluated_by
 
 
@@ -41,3 +45,18 @@ def test_cuda_without_a_c_compiler_gets_plain_torch(monkeypatch, tmp_path):
     monkeypatch.setattr(passes, "Layered", lambda levels, device: "plain torch")
     with pytest.warns(RuntimeWarning, match="C compiler"):
         assert passes._circuits("", torch.device("cuda"), *program) == ["plain torch"] * 2
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux's affinity")
+def test_searches_get_only_the_cores_that_a_container_allows(monkeypatch):
+    sizes = []
+
+    def recorded_pool(size):
+        sizes.append(size)
+        return ThreadPoolExecutor(size)
+
+    monkeypatch.setattr(os, "cpu_count", lambda: 64)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0})
+    monkeypatch.setattr(decoding, "ThreadPoolExecutor", recorded_pool)
+    decoding.satisfiable(sp.Rules.parse("label a, b\na -> b").theory, np.array([[1, -1]]), 10)
+    assert sizes == [1]

@@ -1,11 +1,11 @@
 """The best valid assignments of many rows, from the solver."""
 
-import os
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import joblib
 import numpy as np
 from numpy.typing import NDArray
 
@@ -83,7 +83,8 @@ def _each_row(
     solver: Solver, search: Callable[[int], Result], rows: int, title: str
 ) -> list[Result]:
     results = []
-    pool = ThreadPoolExecutor(os.cpu_count())
+    # A search has a time limit, so it needs a core. This count heeds a container's quota.
+    pool = ThreadPoolExecutor(joblib.cpu_count())
     try:
         with Progress(title, rows, delay=2.0) as progress:
             for result in pool.map(search, range(rows)):
