@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.datasets import make_blobs
@@ -91,6 +92,17 @@ def constrain():
     return sp.constrain(sp.Rules.parse(BIRDS), {"bird": [0.4], "flies": [0.9]}).confidence
 
 
+def complete():
+    table = pd.DataFrame({"bird": [None, "no", None], "flies": ["yes", None, None]})
+    return sp.complete(sp.Rules.parse(BIRDS), table).to_numpy()
+
+
+def propose_rules():
+    table = pd.DataFrame(X, columns=["across", "up"])
+    model = sp.SemiSupervisedClassifier(method="supervised", steps=30, random_state=0)
+    return sp.propose_rules(model.fit(table, FEW), table).text
+
+
 def proportions():
     shares = sp.shrunk_proportions([5, 3, 0, 1, 1])
     return shares.numpy(), sp.align(LOGITS.softmax(1), [0.1, 0.2, 0.3, 0.3, 0.1]).numpy()
@@ -119,6 +131,8 @@ CASES = [
     regressor,
     soft_targets,
     constrain,
+    complete,
+    propose_rules,
     proportions,
     learned_prior,
     posteriors,

@@ -10,6 +10,8 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
+from semiprior.data.features import backbones
+from semiprior.inference import random_state
 from semiprior.training.run import Run
 
 X, CLASSES = make_blobs(60, centers=3, cluster_std=4, random_state=0)
@@ -50,6 +52,12 @@ def test_loading_and_predicting_neither_wait_for_a_fit_nor_draw(tmp_path, monkey
         logits = pool.submit(lambda: sp.load(tmp_path / "model").logits(X)).result(timeout=120)
         assert torch.equal(torch.get_rng_state(), before)
     assert torch.equal(logits, model.logits(X))
+
+
+def test_a_pretrained_model_loads_in_its_turn():
+    pytest.importorskip("transformers")
+    with ThreadPoolExecutor(1) as pool, backbones._loading("model", "--text-model"):
+        assert not pool.submit(random_state._turn.acquire, blocking=False).result()
 
 
 def test_a_fit_on_the_cpu_seeds_no_gpu(monkeypatch):

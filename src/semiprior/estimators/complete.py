@@ -7,6 +7,7 @@ import torch
 from semiprior.data import labels, validation
 from semiprior.errors import DataError
 from semiprior.inference.factored import Factored
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns
@@ -16,6 +17,7 @@ _STEPS = 100
 _MOST_ROWS = 2000
 
 
+@torch_defaults()
 def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
     """The table, with each empty label filled in by the row's most probable valid completion.
 

@@ -12,6 +12,7 @@ from semiprior.data.hints import votes_on
 from semiprior.errors import SemipriorError, counted, shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.inference.layout import Layout
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import Column
 from semiprior.report.conditions import Condition, conditions_on, spell_state
 from semiprior.tables.places import row_name
@@ -47,6 +48,7 @@ class Proposals:
     text: str
 
 
+@torch_defaults()
 def propose_rules(
     model: SemiSupervisedClassifier, table: pd.DataFrame, count: int = 5
 ) -> Proposals:

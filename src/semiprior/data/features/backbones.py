@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from semiprior.errors import DataError, SemipriorError, needs_extra
+from semiprior.inference.random_state import borrowed_random_state
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 IMAGE_MODEL = "facebook/dinov2-small"
@@ -113,7 +114,7 @@ def _loading(name: str, option: str) -> Iterator[None]:
 
     logging.disable_progress_bar()
     try:
-        with torch.random.fork_rng([]):
+        with borrowed_random_state():
             yield
     except (OSError, ValueError, ImportError) as error:
         reason = str(error).strip().splitlines()[0]
