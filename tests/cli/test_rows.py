@@ -93,7 +93,7 @@ def test_predict_skips_the_values_that_fit_skips(run, folder):
     table.to_csv("t.csv", index=False)
     run("predict m t.csv --out p.csv", status=2)
     assert "row 4" in run("predict m t.csv --out p.csv --skip-invalid").err
-    assert pd.read_csv("p.csv")[LABELS].notna().all(axis=None)
+    assert (text_table("p.csv")[LABELS] != "").all(axis=None)
 
 
 def test_dates_are_exported(run, tmp_path):

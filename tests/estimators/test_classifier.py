@@ -105,7 +105,7 @@ def test_the_users_network_and_augmentation(tmp_path):
         (X, CLASSES[:5], "60 rows, but the labels have 5"),
         (X, np.full(60, -1), "no row is labelled"),
         (X, X[:, 0], "continuous"),
-        (pd.DataFrame({"price": [f"${n}" for n in range(60)]}), CLASSES, "plain number"),
+        (pd.DataFrame({"price": [*range(59), "$5"]}), CLASSES, "plain number"),
         (X[:, 0], CLASSES, "Reshape"),
         (np.where(X > 9, np.inf, X), CLASSES, "`inf` is neither"),
     ],

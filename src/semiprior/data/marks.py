@@ -16,7 +16,7 @@ from semiprior.tables.cells import MARKS_OF_UNKNOWN, text_of, whole_number, with
 from semiprior.tables.distinct import cell_texts, emptied
 from semiprior.tables.places import table_name
 
-# These are often real classes, so they are kept, with a warning.
+# These are often real classes, even the commonest, so they only get a warning.
 _OFTEN_CLASSES = ("none", "unknown", "missing")
 
 
@@ -95,8 +95,7 @@ def _may_be_mark(text: str, counts: Counter[str]) -> bool:
 
 
 def _is_likely_class(text: str, counts: Counter[str]) -> bool:
-    is_polarity = counts.keys() == {"-1", "0", "1"} and 2 * counts[text] <= counts.total()
-    return is_polarity or text.casefold() in _OFTEN_CLASSES
+    return 2 * counts[text] < counts.total() or text.casefold() in _OFTEN_CLASSES
 
 
 def _texts(cells: pd.Series) -> tuple[np.ndarray, list[str]]:

@@ -38,11 +38,11 @@ class Number:
         return 1 + self.marks_gaps
 
     def values(self, frame: pd.DataFrame) -> Numbers:
-        unit = f" in {self.numerals.unit}" if self.numerals.unit else " or yes/no"
-        cure = f"Write a number such as 12.5{self.numerals.unit}"
-        return refusing_strays(
-            self.numerals.read(frame, self.name), frame, self.name, f"numbers{unit}", cure
-        )
+        unit = self.numerals.unit
+        kind = f"numbers in {unit}" if unit else "numbers or yes/no"
+        cure = f"Write a number with its {unit}" if unit else "Write a plain number"
+        numbers = self.numerals.read(frame, self.name)
+        return refusing_strays(numbers, frame, self.name, kind, cure)
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
         numbers = self.values(frame)[rows]
@@ -70,10 +70,10 @@ def refusing_strays(
     """Infinity stands for a cell that could not be read."""
     for row in np.flatnonzero(np.isinf(values))[:1]:
         is_first = not row and frame.attrs.get("rows_before") == 0
+        cell, verdict = shortened(frame[name].iloc[row]), "neither" if " or " in kind else "not one"
+        advice = " If this row holds units or more titles, delete it." if is_first else ""
         raise DataError(
-            f"{table_name(frame)}, {row_name(frame, row)}: `{name}` holds {kind}, and "
-            f"`{shortened(frame[name].iloc[row])}` is not one. {cure}, or leave the cell empty."
-            + " If this row holds units or more titles, delete it."
-            * is_first
+            f"{table_name(frame)}, {row_name(frame, row)}: `{name}` holds {kind}, and `{cell}` is "
+            f"{verdict}. {cure}, or leave the cell empty.{advice}"
         )
     return values

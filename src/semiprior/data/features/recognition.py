@@ -131,7 +131,7 @@ class Recogniser:
             return None
         return self._numerals(amounts, unit, "", _gap_words(cells, odd))
 
-    def _numerals(self, amounts: Amounts, unit: str, mark: str, gaps: list[str]) -> Numerals:
+    def _numerals(self, amounts: Amounts, unit: str, mark: str, gaps: tuple[str, ...]) -> Numerals:
         cells, signs = amounts.cells, amounts.signs_in(amounts.readings.are_read)
         if cells.present(amounts.bounds != 0):
             place, text = cells.first(amounts.bounds != 0)
@@ -231,15 +231,15 @@ def _are_gap_words(cells: Distinct, odd: Mask) -> bool:
     return bool(counts.min() > 1 or counts.sum() > _MOST_STRAYS * len(cells.codes))
 
 
-def _gap_words(cells: Distinct, odd: Mask) -> list[str]:
+def _gap_words(cells: Distinct, odd: Mask) -> tuple[str, ...]:
     if not _are_gap_words(cells, odd):
-        return []
+        return ()
     words = some_of([f"`{word}`" for word in cells.present(odd)])
     _warn(
         f"{cells.first(odd)[0]}: in `{cells.name}`, {words} will count as a gap. If it holds "
         f"categories, give {_flag(cells.name, 'category')}."
     )
-    return sorted({word.casefold() for word in cells.present(odd)})
+    return tuple(sorted({word.casefold() for word in cells.present(odd)}))
 
 
 def _flag(name: str, kind: str) -> str:

@@ -38,11 +38,13 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
     for position, column in enumerate(columns):
         if column.source not in frame.columns:
             continue
+        states = np.full(len(frame), NO_SUCH_VALUE)
         if column.cuts is not None:
-            assignments[:, position] = _stretches(column.cuts, _numbers(frame, column.name))
-        else:
+            states = _stretches(column.cuts, _numbers(frame, column.name))
+        if (unread := states == NO_SUCH_VALUE).any():  # `decode` gives a number as its stretch
             codes, texts = read(column.source)
-            assignments[:, position] = _states(column, texts)[codes]
+            states[unread] = _states(column, texts)[codes[unread]]
+        assignments[:, position] = states
     return assignments
 
 
