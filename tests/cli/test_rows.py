@@ -105,3 +105,11 @@ def test_dates_are_exported(run, tmp_path):
     assert "seconds since 1970" in run("export m --out m.onnx").out
     (logits,) = onnxruntime.InferenceSession("m.onnx").run(["logits"], {"when": seconds})
     np.testing.assert_allclose(logits, sp.load("m").logits(table), atol=1e-6)
+
+
+def test_totals_and_serial_dates_are_said(run):
+    table = pd.DataFrame({"order_date": 45_000 + np.arange(30) % 7, "x": 1.5, "y": [0, 1] * 15})
+    table.to_csv("t.csv", index=False)
+    assert "`order_date` looks like dates" in run(f"fit t.csv --labels y {QUICK}").err
+    pd.concat([table, table.sum().to_frame().T]).drop(columns="y").to_csv("t.csv", index=False)
+    assert "row 31 (line 32): this looks like a row of totals" in run("predict m t.csv --out p").err

@@ -104,3 +104,15 @@ def test_two_processes_learn_what_one_does_and_one_writes(run, tmp_path, table):
     assert done.stdout.count("Wrote two") == 1
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.rules", "few.csv", "two"]
     assert sp.load("two").score(table, table[LABELS]) == 1
+
+
+def test_what_the_first_release_stored_keeps_its_dates_and_amounts_as_categories(tmp_path):
+    """The checkpoint holds the finished network of the model beside it."""
+    table = sp.read_table(STORED / "orders-1.csv", as_written=True)
+    record = json.loads((STORED / "orders-1.json").read_text())
+    shutil.copy(STORED / "orders-1.checkpoint", tmp_path / "c")
+    resumed = sp.SemiSupervisedClassifier(method="supervised", steps=20, random_state=0)
+    resumed.fit(table.drop(columns="y"), table.y, checkpoint=tmp_path / "c", resume=True)
+    for model in (sp.load(STORED / "orders-1.model"), resumed):
+        np.testing.assert_allclose(model.logits(table), record["logits"], atol=1e-4)
+        assert model.columns_["day"] == model.columns_["Weight"] == "categories"

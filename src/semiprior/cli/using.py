@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -60,6 +61,10 @@ class Using:
 
 
 def _as_fitted(model: SemiSupervisedClassifier, frame: pd.DataFrame) -> pd.DataFrame:
+    from semiprior.report.suspects import suspect_rows
+
+    for warning in suspect_rows(frame):
+        warnings.warn(warning, stacklevel=1)
     others = [*model.encoder_.names, *model.ignored_columns_]
     return options.labelled_as(frame, model.rules_, model.unknown, others)
 

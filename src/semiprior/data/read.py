@@ -18,6 +18,7 @@ from semiprior.data.features.columns import Feature, feature_of
 from semiprior.data.features.embeddings import Embedded, Embedder, Medium
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
+from semiprior.data.features.legacy import as_in_format_1
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.recognition import MARKS, Recogniser
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
@@ -43,6 +44,7 @@ class Reading:
         unknown: The marks that mean no label, if the user has named them.
         words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
+        resumes_format_1: Whether the fit goes on from such a checkpoint.
         owner: The estimator's name, for messages.
     """
 
@@ -55,6 +57,7 @@ class Reading:
     words: bool = True
     has_own_network: bool = False
     skip_invalid: bool = False
+    resumes_format_1: bool = False
     seed: int = 0
     owner: str = "the model"
 
@@ -232,6 +235,8 @@ def _encoder(
         kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
         ready=ready,
     )
+    if how.resumes_format_1:
+        encoder = as_in_format_1(encoder, table, keeps_order=how.has_own_network)
     read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
     vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)
     return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))

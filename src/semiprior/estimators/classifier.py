@@ -44,7 +44,7 @@ from semiprior.selection.sources import sources_of
 from semiprior.tables.titles import with_titles
 from semiprior.teaching.trust import Tally
 from semiprior.tensor_file import Description
-from semiprior.training.checkpoint import Checkpoint
+from semiprior.training.checkpoint import Checkpoint, version_of
 from semiprior.training.distributed import is_first_process
 from semiprior.training.loop import Augment
 from semiprior.training.objective import Output
@@ -175,7 +175,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         if resume and checkpoint is None:
             raise SemipriorError("to resume, give the `checkpoint` too.")
         run = self._new_run()
-        data, schema = read(X, y, self._reading(run), label_sample, proportions, groups)
+        how = replace(self._reading(run), resumes_format_1=resume and version_of(checkpoint) == 1)
+        data, schema = read(X, y, how, label_sample, proportions, groups)
         with self._keeping(run, data, checkpoint, resume).started() as run:
             plan = FitBudget().plan(data, wishes, run)
             out_of_fold = cross_fit(plan, data, run)

@@ -10,6 +10,9 @@ from semiprior.tables.distinct import holds_lists
 from semiprior.tables.places import row_name, table_name
 
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(id|index|key|row|no|nr)\W*$|^unnamed)|[a-z]I[dD]$")
+_DATE_TITLE = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|timestamp|at|on)($|[\W_]))|[a-z]Date")
+_SERIAL_DAYS = (20_000, 60_000)  # from 1954 to 2064
+_TOTALS = ("total", "totals", "grand total", "sum")
 _FEWEST_ROWS = 20
 _MOST_ROWS = 2000
 _MOST_LABELS = 100
@@ -33,6 +36,11 @@ def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[st
             continue
         values = column.iloc[at]
         numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
+        if _DATE_TITLE.search(str(name)) and _are_serial_days(numbers):
+            yield (
+                f"{table}: `{name}` looks like dates that a spreadsheet has saved as numbers, such "
+                f"as {np.nanmax(numbers):g}. Format them as dates, so that weekdays count too."
+            )
         codes = _codes(values)
         given_away = [
             label for label, truth in truths.items() if _gives_away(codes, numbers, truth)
@@ -46,17 +54,29 @@ def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[st
 
 def suspect_rows(features: pd.DataFrame) -> Iterator[str]:
     """A warning if the last row adds up the others, as a spreadsheet's totals do."""
-    if not _FEWEST_ROWS <= len(features) <= _MOST_SHEET_ROWS:
+    if not _FEWEST_ROWS <= len(features) <= _MOST_SHEET_ROWS or features.empty:
         return
     sums = []
     for _, column in features.iloc[:, :_MOST_SUMS].items():
+        if holds_lists(column):
+            continue
         numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
         others, last = np.nan_to_num(numbers[:-1]), numbers[-1]
         if np.isfinite(numbers).any() and abs(last) > np.abs(others).max():
             sums.append(np.isclose(others.sum(), last, rtol=1e-3))
-    if 2 * sum(sums) > len(sums):
+    if 2 * sum(sums) > len(sums) or _ends_in_total(features.iloc[:, 0]):
         place = f"{table_name(features)}, {row_name(features, len(features) - 1)}"
         yield f"{place}: this looks like a row of totals. If so, delete it."
+
+
+def _ends_in_total(column: pd.Series) -> bool:
+    last = column.iloc[-1]
+    return isinstance(last, str) and last.casefold() in _TOTALS and (column == last).sum() == 1
+
+
+def _are_serial_days(numbers: np.ndarray) -> bool:
+    present = numbers[~np.isnan(numbers)]
+    return len(present) > 0 and _SERIAL_DAYS[0] < present.min() <= present.max() < _SERIAL_DAYS[1]
 
 
 def _codes(column: pd.Series) -> np.ndarray:

@@ -47,7 +47,10 @@ def split_lines(lines: Iterable[str], name: str, usual: str = ",") -> tuple[str,
     rest = map(composed, lines)
     first = list(islice(rest, _SAMPLE_LINES))
     if any("\0" in line for line in first):
-        raise DataError(f"{name}: this is not UTF-8 text. Save it in UTF-8, or give --encoding.")
+        raise DataError(
+            f"{name}: this is not UTF-8 text, or has stray NUL characters. Save it in UTF-8 "
+            "without them, or give --encoding."
+        )
     candidates = usual + _SEPARATORS
     if first and (hint := _SEPARATOR_HINT.fullmatch(first[0])):
         candidates, first[0] = hint[1], "\n"

@@ -6,11 +6,16 @@ from pathlib import Path
 from torch import Tensor
 
 from semiprior.errors import ModelFileError
+from semiprior.files import StrPath
 from semiprior.tensor_file import Format, read_tensors, write_tensors
 
 FORMAT = Format("semiprior checkpoint", version=2, noun="checkpoint", cure="Fit without --resume.")
 
 State = dict[str, Tensor]
+
+
+def version_of(path: StrPath | None) -> int | None:
+    return read_tensors(path, FORMAT).version if path and Path(path).exists() else None
 
 
 class Checkpoint:

@@ -18,7 +18,7 @@ from semiprior.data.features.kinds import Features, Table, features_of
 from semiprior.data.features.surprises import surprises
 from semiprior.data.features.words import Vocabulary, term_numbers
 from semiprior.errors import DataError
-from semiprior.tables.titles import with_titles
+from semiprior.tables.titles import plain_title, with_titles
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Encoder:
         features = learn_features(frame, kinds or {}, ready or {})
         if names and not keeps_order:
             # Random weights fall on columns by position, which must not decide the model.
-            features.sort(key=lambda feature: _natural(feature.name))
+            features.sort(key=lambda feature: (natural(plain_title(feature.name)), feature.name))
         return cls(features, names, [frame.shape[1]], owner)
 
     @property
@@ -116,6 +116,6 @@ class Encoder:
         return features
 
 
-def _natural(name: str) -> tuple[str, str]:
+def natural(name: str) -> str:
     """A sort key that puts x2 before x10."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name), name
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)
