@@ -26,7 +26,9 @@ def compare(
 ) -> None:
     """Score every method on the same folds of the labelled rows."""
     if report:
-        options.check_output(report, table, chosen.rules, chosen.label_sample, flag="--report")
+        options.check_output(
+            report, table, chosen.rules, chosen.label_sample, chosen.costs, flag="--report"
+        )
     task = read_task(table, chosen)
     if report:
         options.check_not_attached(report, task.rules, "--report")
@@ -45,16 +47,25 @@ def compare(
     if as_json:
         print(json.dumps([asdict(score) for score in scores], indent=2))
         return
-    print(f"Every label right, in % of {counted(scores[0].rows, 'held-out row')}:")
-    print(f"  {'method':<14}{'score':>11}{'over supervised':>18}")
+    from semiprior.decisions.goals import WORDINGS
+
+    wording, rows = WORDINGS[scores[0].metric], counted(scores[0].rows, "held-out row")
+    title = "Every label right" if scores[0].metric == "accuracy" else f"The {wording.title}"
+    print(f"{title}, in % of {rows}:" if wording.is_share else f"{title}, on {rows}:")
+    print(f"  {'method':<14}{'score':>15}{'over supervised':>18}")
+    factor, digits = (100, 1) if wording.is_share else (1, 3)
     for each in scores:
         if each.problem:
             print(f"  {each.method:<14}not run: {each.problem}")
             continue
         score, error, gain, gain_error = (
-            100 * (figure or 0)
+            factor * (figure or 0)
             for figure in (each.score, each.standard_error, each.gain, each.gain_error)
         )
-        lead = "" if each.method == "supervised" else f"{gain:+.1f} ± {gain_error:.1f}"
-        print(f"  {each.method:<14}{f'{score:.1f} ± {error:.1f}':>11}{lead:>18}".rstrip())
+        own, lead = (
+            f"{score:.{digits}f} ± {error:.{digits}f}",
+            f"{gain:+.{digits}f} ± {gain_error:.{digits}f}",
+        )
+        lead = "" if each.method == "supervised" else lead
+        print(f"  {each.method:<14}{own:>15}{lead:>18}".rstrip())
     print("± is one standard error. A lead of less than two of them may well be chance.")

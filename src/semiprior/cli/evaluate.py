@@ -2,6 +2,9 @@
 
 import json
 from dataclasses import asdict
+from typing import Annotated
+
+import typer
 
 from semiprior.cli import options
 from semiprior.cli.signatures import with_options
@@ -17,9 +20,14 @@ def evaluate(
     model: options.Model,
     table: options.Table,
     as_json: options.AsJson = False,
+    row_weights: Annotated[
+        str | None, typer.Option(metavar="COL", help="How much each row counts.")
+    ] = None,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
     from semiprior.data.marks import check_new_classes
+    from semiprior.data.origin import weights_from
+    from semiprior.decisions.goals import WORDINGS
     from semiprior.decisions.scores import score
     from semiprior.tables.places import require_columns
 
@@ -32,10 +40,21 @@ def evaluate(
         rules.encode(classifier.known_cells(frame, frame))
     else:
         check_new_classes(frame[rules.labels], rules)
-    scores = score(classifier.predictions(frame), frame)
+    weight = None
+    for name in (
+        options.matching_columns(frame, [row_weights], "--row-weights") if row_weights else []
+    ):
+        weight = weights_from(frame[name], frame[rules.labels].notna().any(axis=1).to_numpy())
+    goal = classifier.goal_
+    scores = score(classifier.predictions(frame), frame, goal.all_metrics, weight)
     if as_json:
         print(json.dumps(asdict(scores), indent=2))
         return
+    is_plain = goal.name == "accuracy" and not goal.costs and not classifier.verdict_.rare_value
+    for name in [] if is_plain else sorted(scores.metrics, key=lambda name: name != goal.name):
+        if name != "accuracy":
+            title, figure = WORDINGS[name].title, WORDINGS[name].figure(scores.metrics[name])
+            print(f"{title[0].upper()}{title[1:]}: {figure}")
     print(
         f"Every label right: {scores.accuracy:.1%} ± {scores.standard_error:.1%} of "
         f"{counted(scores.rows, 'row')}"

@@ -29,7 +29,7 @@ def fit(
     ] = False,
 ) -> None:
     """Fit a model to a table in which some label cells are empty, or all."""
-    inputs = (table, chosen.rules, chosen.label_sample)
+    inputs = (table, chosen.rules, chosen.label_sample, chosen.costs)
     options.check_output(out, *inputs)
     if report:
         options.check_output(report, *inputs, flag="--report")

@@ -37,6 +37,16 @@ def predict(
         float,
         typer.Option(min=0, max=1, help="Leave empty each label that is less probable than this."),
     ] = 0.0,
+    coverage: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P", help="Add sets of values that hold the truth in this share of rows."
+        ),
+    ] = None,
+    max_error: Annotated[
+        float | None,
+        typer.Option(metavar="E", help="Leave rows empty, so that at most this share is wrong."),
+    ] = None,
     keep: Annotated[
         list[str] | None,
         typer.Option(metavar="COL", help="Copy this column too. Repeatable; * is a wildcard."),
@@ -62,12 +72,15 @@ def predict(
         result = pd.concat(
             [
                 copied_columns(classifier, frame, keep or ()),
-                predictions.sure_labels(min_confidence),
+                predictions.sure_labels(min_confidence, max_error),
             ],
             axis=1,
         )
         confidence = pd.DataFrame({"confidence": predictions.confidence}, frame.index)
         extras = [confidence, predictions.probability_table()] if probabilities else [confidence]
+        if coverage is not None:
+            sets = predictions.sets(coverage).map(lambda values: "|".join(map(str, values)))
+            extras.append(sets.rename(columns="set({})".format))
         progress.advance(len(frame))
         notes.update(frame.attrs)
         return options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+import sys
+import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,6 +14,7 @@ from semiprior.cli import options
 from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using, copied_columns
+from semiprior.errors import SemipriorError
 from semiprior.tables.places import row_name
 
 if TYPE_CHECKING:
@@ -20,21 +24,39 @@ if TYPE_CHECKING:
     from semiprior.report.suggestions import Suggestions
 
 
+def _columns(text: str) -> Any:
+    return typer.Option(metavar="COL", help=text)
+
+
 @with_options
 def suggest(
     using: Using,
-    model: options.Model,
-    table: options.Table,
+    model: Annotated[Path, typer.Argument(metavar="[MODEL]", help="Leave it out to start afresh.")],
+    table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="The rows.")] = None,
     count: Annotated[int, typer.Option(min=1, help="How many rows of each kind.")] = 20,
     as_json: options.AsJson = False,
+    ignore: Annotated[list[str] | None, _columns("With no model: an id, or no feature.")] = None,
+    text: Annotated[list[str] | None, _columns("With no model: a column of prose.")] = None,
 ) -> None:
     """List the unlabelled rows most worth labelling, and the labels most likely to be wrong."""
+    from semiprior.data.features.moments import Moment
     from semiprior.report.suggestions import worth_checking, worth_labelling
 
+    if table is None:
+        _start(using, model, count, ignore or [], text or [], as_json=as_json)
+        return
+    if ignore or text:
+        raise SemipriorError("a model knows its columns. Leave out --ignore and --text.")
     classifier = using.classifier(model)
     frame = using.rows(classifier, table)
     to_label = _entries(classifier, frame, worth_labelling(classifier, frame, count))
     to_check = _entries(classifier, frame, worth_checking(classifier, frame, count))
+    # A spreadsheet rewrites dates, so rows are known by their other cells.
+    steady = [f.name for f in classifier.features_ or [] if f.width and not isinstance(f, Moment)]
+    _remember(
+        table,
+        frame.iloc[[each["row"] - 1 for each in to_label]][steady or classifier.encoder_.names],
+    )
     if as_json:
         print(json.dumps({"label": to_label, "check": to_check}, indent=2, default=str))
         return
@@ -57,6 +79,46 @@ def suggest(
             f"  {place(entry)}: {labels_in_words(has, every=True)} is {chance}; "
             f"likelier is {labels_in_words(likelier, every=True)}"
         )
+
+
+def _start(
+    using: Using, table: Path, count: int, ignore: list[str], text: list[str], *, as_json: bool
+) -> None:
+    from semiprior.report.suggestions import first_to_label
+    from semiprior.tables.reading import TableFile
+
+    frame = TableFile(table, using.encoding, using.sheet).read()
+    ignored = options.matching_columns(frame, ignore, "--ignore")
+    features = frame.drop(columns=ignored).dropna(axis=1, how="all")
+    rows = first_to_label(features, count, options.matching_columns(features, text, "--text"))
+    _remember(table, features.iloc[rows])
+    ids = [frame[ignored].astype(object).iloc[row].dropna().to_dict() for row in rows]
+    if as_json:
+        entries = [
+            {"row": row + 1, "ids": own} for row, own in zip(rows.tolist(), ids, strict=True)
+        ]
+        print(json.dumps({"label": entries, "check": []}, indent=2, default=str))
+        return
+    print("Rows that together stand for the table:")
+    for row, own in zip(rows, ids, strict=True):
+        print(f"  {row_name(frame, row)}" + (f", {labels_in_words(own)}" if own else ""))
+
+
+def _remember(table: Path, rows: pd.DataFrame) -> None:
+    from semiprior.tables.suggested import note_path, remember
+
+    if rows.empty:
+        return
+    try:
+        remember(table, rows)
+    except OSError as error:
+        problem = f"{note_path(table)}: {error.strerror}, so `fit` will not know these rows"
+        warnings.warn(
+            f"{problem}. They are no random sample, and will bias its verdict.", stacklevel=1
+        )
+    else:
+        advice = "Keep it beside the table, and `fit` will leave them out of its verdict"
+        print(f"The rows to label are noted in {note_path(table)}. {advice}.", file=sys.stderr)
 
 
 def _entries(

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from semiprior.rules import Rules
 
 
+# Each of these names one column, which is no feature, and an argument of `fit`.
+_OF_ROWS = {"--group": "groups", "--time": "time", "--row-weights": "sample_weight"}
+
+
 def _columns(text: str) -> Any:
     return typer.Option(metavar="COL", help=text)
 
@@ -42,6 +46,19 @@ class Options:
     text: Annotated[list[str] | None, _columns("A column of prose.")] = None
     image: Annotated[list[str] | None, _columns("A column of paths to pictures.")] = None
     group: Annotated[str | None, _columns("Rows that share its value stay in one fold.")] = None
+    time: Annotated[str | None, _columns("Folds train on its past, and score its future.")] = None
+    row_weights: Annotated[str | None, _columns("How much each row counts.")] = None
+    metric: Annotated[
+        Literal["accuracy", "balanced", "f1", "auc", "average-precision", "log-loss"] | None,
+        typer.Option(help="What the model is chosen, used and scored for."),
+    ] = None
+    costs: Annotated[
+        Path | None, typer.Option(metavar="TABLE", help="Its columns: truth, predicted and cost.")
+    ] = None
+    sampling: Annotated[
+        Literal["random", "by-class", "positives"],
+        typer.Option(help="How the labelled rows were chosen."),
+    ] = "random"
     label_sample: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Labels that belong to no row.")
     ] = None
@@ -104,13 +121,16 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
     frame = options.without_marks(frame, names, chosen.unknown)
     roles = _roles(frame, chosen, names, rules)
-    unused = {*roles["--ignore"], *roles["--group"]}.difference(rules.inputs if rules else [])
+    unused = {name for flag in ("--ignore", *_OF_ROWS) for name in roles[flag]}.difference(
+        rules.inputs if rules else []
+    )
     ignored = [name for name in frame.columns if name in unused]
     features = frame.drop(columns=names + ignored)
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.report.suspects import suspect_columns, suspect_rows
+    from semiprior.tables.suggested import recalled
 
     declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
     plain = features.drop(columns=list(dict.fromkeys(declared)))
@@ -120,6 +140,9 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     model = SemiSupervisedClassifier(
         rules,
         method,
+        metric=chosen.metric,
+        costs=chosen.costs,
+        sampling=chosen.sampling,
         output=chosen.output,
         weight=chosen.weight,
         learn_rules=chosen.learn_rules,
@@ -134,8 +157,9 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         verbose=True,
         device=chosen.device,
     ).set_params(**{name: given for name, given in models.items() if given})
-    groups = frame[roles["--group"][0]] if roles["--group"] else None
-    extras = {"label_sample": sample, "groups": groups}
+    suggested = recalled(table, frame, frame[names].notna().any(axis=1).to_numpy())
+    extras = {key: frame[name] for flag, key in _OF_ROWS.items() for name in roles[flag]}
+    extras |= {"label_sample": sample, "suggested": suggested}
     return Task(model, features, frame[names], extras, ignored, rules)
 
 
@@ -200,18 +224,20 @@ def _roles(
         "--text": chosen.text,
         "--image": chosen.image,
         "--group": chosen.group and [chosen.group],
+        "--time": chosen.time and [chosen.time],
+        "--row-weights": chosen.row_weights and [chosen.row_weights],
     }
     roles = {flag: options.matching_columns(frame, p or [], flag) for flag, p in patterns.items()}
-    if len(roles["--group"]) > 1:
-        raise SemipriorError(f"--group takes one column, not {some_of(roles['--group'])}.")
+    for flag in (flag for flag in _OF_ROWS if len(roles[flag]) > 1):
+        raise SemipriorError(f"{flag} takes one column, not {some_of(roles[flag])}.")
     owners: dict[str, str] = {}
     inputs, texts = (rules.inputs, rules.knowledge.texts) if rules else ([], ())
     for flag, names in roles.items():
         for name in names:
-            is_allowed = flag == "--group" or (flag == "--text" and name in texts)
+            is_allowed = flag in _OF_ROWS or (flag == "--text" and name in texts)
             if name in labels or (name in inputs and not is_allowed):
                 raise SemipriorError(f"`{name}` is a label or an input, so {flag} cannot name it.")
             owner = owners.setdefault(name, flag)
-            if owner != flag and (owner, flag) != ("--ignore", "--group"):
+            if owner != flag and not (owner in ("--ignore", *_OF_ROWS) and flag in _OF_ROWS):
                 raise SemipriorError(f"{owner} and {flag} both name `{name}`. Keep one.")
     return roles

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from semiprior.data.features.kinds import Features
 from semiprior.data.labels import LabelForm
+from semiprior.data.origin import Origin
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
@@ -37,6 +38,7 @@ class Dataset:
     groups: Tensor | None = None
     form: LabelForm | None = None
     hints: Hints = Hints()
+    origin: Origin = Origin()
     _memory: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -46,7 +48,8 @@ class Dataset:
         evidence = tuple(each.take(rows) for each in self.evidence)
         groups = None if self.groups is None else self.groups[rows]
         hints = self.hints.take(rows, len(self))
-        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form, hints)
+        origin = self.origin.take(rows)
+        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form, hints, origin)
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))
@@ -63,7 +66,7 @@ class Dataset:
 
     def fingerprint(self, settings: str) -> str:
         """A digest of all that a fit with these settings depends on."""
-        tensors = {"features": self.x.values}
+        tensors = {"features": self.x.values} | self.origin.tensors()
         if self.groups is not None:
             tensors["groups"] = self.groups
         for each in self.evidence:

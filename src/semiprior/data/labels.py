@@ -90,6 +90,13 @@ def _from_array(array: np.ndarray, names: list[str] | None) -> pd.DataFrame:
     return pd.DataFrame(columns, columns=names, dtype=object)
 
 
+def with_other_values(labels: pd.DataFrame) -> pd.DataFrame:
+    """With one more row, in which a label that shows only `buyer` is `not buyer`."""
+    found = (column for column in encoding.columns_found(labels) if len(column.values) == 1)
+    others = pd.DataFrame({each.name: [f"not {each.values[0]}"] for each in found})
+    return pd.concat([labels.astype(object), others], ignore_index=True)
+
+
 def rules_without_constraints(labels: pd.DataFrame) -> Rules:
     """Each column is a label with the values found in it."""
     for name, column in labels.items():

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from semiprior.data import intake, labels, marks, taxonomy
 from semiprior.data.arrays import as_frame, dense
+from semiprior.data.copies import counted_rows, fixed_order
 from semiprior.data.dataset import Dataset
 from semiprior.data.descriptions import descriptions_of
 from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
@@ -24,6 +26,7 @@ from semiprior.data.features.recognition import MARKS, Recogniser
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
 from semiprior.data.hints import hints_on, unspoken
 from semiprior.data.label_arrays import as_labels
+from semiprior.data.origin import Origin, Sampling, mask_from, times_from, weights_from
 from semiprior.data.pool import LIMITS
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.labels import Labels
@@ -44,6 +47,7 @@ class Reading:
         unknown: The marks that mean no label, if the user has named them.
         words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
+        holds_out: Whether rows will be held out.
         resumes_format_1: Whether the fit goes on from such a checkpoint.
         owner: The estimator's name, for messages.
     """
@@ -57,9 +61,20 @@ class Reading:
     words: bool = True
     has_own_network: bool = False
     skip_invalid: bool = False
+    sampling: Sampling = "random"
+    holds_out: bool = True
     resumes_format_1: bool = False
     seed: int = 0
     owner: str = "the model"
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """The arguments of `fit` from which an `Origin` is made."""
+
+    weight: Any = None
+    time: Any = None
+    suggested: Any = None
 
 
 @dataclass(frozen=True)
@@ -100,11 +115,12 @@ def read(
     label_sample: Any = None,
     proportions: Any = None,
     groups: Any = None,
+    facts: RowFacts = RowFacts(),
 ) -> tuple[Dataset, Schema]:
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
     y = labels.none_known(how.rules, len(table)) if y is None and how.rules else as_labels(y)
-    rules, given, sample = _labels(y, label_sample, how)
+    rules, given, sample, weight = _labels(y, label_sample, how, facts.weight)
     table = with_titles(table, rules.inputs)
     require_columns(table, rules.inputs, "the rules take as input")
     require_columns(table, list(how.kinds), "`read_as` names")
@@ -112,7 +128,11 @@ def read(
     X = table if isinstance(X, pd.DataFrame) and set(rules.inputs) - set(map(str, X)) else X
     table = _with_numbers(table, inputs.values())
     frame = intake.beside(table, taxonomy.with_ends(given, rules), rules)
+    if weight is not None and not weight.all():
+        frame = frame.assign(**{name: frame[name].where(weight.numpy() > 0) for name in given})
     known, usable, skipped = intake.checked_rows(rules, frame, skip=how.skip_invalid)
+    usable, is_even = counted_rows(weight, usable, may_repeat=not how.holds_out)
+    counted = None if weight is None else usable
     form = labels.label_form(labels.shape_of(y), rules, given)
 
     is_label = [not column.is_input for column in rules.theory.declared]
@@ -124,19 +144,31 @@ def read(
     space = LIMITS.space(rules, min(len(usable) if has_hints else some, LIMITS.labelled))
     most = LIMITS.unlabelled if is_array else LIMITS.unlabelled_of_table(space, table.shape[1])
     pool = LIMITS.pool(usable, is_known.any(axis=1), most, how.seed)
-    census = Census((whole, some - whole, len(usable) - some), pool, skipped)
 
     shares = intake.shares(rules, form, proportions)
     numbers = intake.group_numbers(groups, len(table))
     unpaired = intake.label_sample(rules, sample, skip=how.skip_invalid)
-    gold = Labels(space, torch.from_numpy(known[pool]))
-    evidence = gold, *intake.on_proportions(unpaired, shares)
+    when, suggested = times_from(facts.time, len(table)), mask_from(facts.suggested, len(table))
 
     if is_array:
         encoder = Encoder.for_array(X, how.owner)
     else:
-        encoder = _encoder(X, pool, how, rules, inputs, is_named=isinstance(y, pd.DataFrame))
+        encoder = _encoder(
+            X, counted, pool, how, rules, inputs, is_named=isinstance(y, pd.DataFrame)
+        )
     values = encoder.encode(X, pool, how.embedder)
+    if not how.holds_out and not how.resumes_format_1:
+        order = fixed_order(values, torch.from_numpy(known[pool]))
+        values, pool = values[order], pool[order.numpy()]
+    is_known = (known != UNKNOWN)[np.unique(usable)][:, is_label]
+    some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
+    census = Census((whole, some - whole, len(is_known) - some), pool, skipped)
+    origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(
+        torch.from_numpy(pool)
+    )
+    are_fair = None if origin.suggested is None else ~origin.suggested
+    gold = Labels(space, torch.from_numpy(known[pool]), are_fair)
+    evidence = gold, *intake.on_proportions(unpaired, shares)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
     if not some and hints.descriptions is None and not any(len(c.rows) for c in hints.votes):
@@ -147,7 +179,7 @@ def read(
         )
         warnings.warn(f"{problem}. Add rules of thumb, descriptions or labels.", stacklevel=3)
     groups = None if numbers is None else numbers[pool]
-    data = Dataset(space, features, evidence, groups, form, hints)
+    data = Dataset(space, features, evidence, groups, form, hints, origin)
     return data, Schema(rules, how.rules is not None, form, encoder, census)
 
 
@@ -161,19 +193,24 @@ def _nothing_to_learn_from(table: pd.DataFrame, rules: Rules) -> DataError:
 
 
 def _labels(
-    y: Any, label_sample: Any, how: Reading
-) -> tuple[Rules, pd.DataFrame, pd.DataFrame | None]:
-    """The rules, and `y` and the sample with a column for each label."""
-    found = given = labels.label_frame(y, how.rules, unknown=how.unknown)
+    y: Any, label_sample: Any, how: Reading, weights: Any
+) -> tuple[Rules, pd.DataFrame, pd.DataFrame | None, Tensor | None]:
+    """The rules, and `y` and the sample with a column for each label, and the weights."""
+    is_positives = how.sampling == "positives"
+    unknown = ["-1"] if how.unknown is None and is_positives else how.unknown
+    given = labels.label_frame(y, how.rules, unknown=unknown)
+    weight = weights_from(weights, given.notna().any(axis=1).to_numpy())
+    found = given if weight is None else given[weight.numpy() > 0]
     sample = None
     if label_sample is not None:
         sample = labels.label_frame(label_sample, how.rules, list(given.columns), how.unknown)
-        found = pd.concat([given, sample], ignore_index=True)
+        found = pd.concat([found, sample], ignore_index=True)
         found.attrs = given.attrs
     if how.rules:
-        return how.rules, given, sample
+        return how.rules, given, sample, weight
     marks.check_classes(found, is_told=how.unknown is not None)
-    return how.rules_for(taxonomy.with_ends(found, None)), given, sample
+    found = labels.with_other_values(found) if is_positives else taxonomy.with_ends(found, None)
+    return how.rules_for(found), given, sample, weight
 
 
 def numeric_inputs(rules: Rules) -> list[str]:
@@ -206,6 +243,7 @@ def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
 
 def _encoder(
     X: Any,
+    counted: np.ndarray | None,
     rows: np.ndarray,
     how: Reading,
     rules: Rules,
@@ -234,9 +272,12 @@ def _encoder(
         labels=rules.labels if how.rules or is_named else (),
         kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
         ready=ready,
+        rows=counted,
     )
     if how.resumes_format_1:
         encoder = as_in_format_1(encoder, table, keeps_order=how.has_own_network)
+    elif not how.has_own_network:
+        encoder = encoder.with_levels(table if counted is None else table.iloc[counted])
     read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
     vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)
     return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.inference.posterior import Posterior
+from semiprior.decisions.policy import Policy
 from semiprior.logic.core.columns import UNKNOWN
 
 
@@ -26,10 +26,13 @@ class Answers:
 
 
 class Metric(Protocol):
-    """A score, of which more is better, and the decisions that suit it."""
+    """A score, of which more is better, and the decisions that suit it. A loss is negated."""
 
-    def decide(self, posterior: Posterior) -> Tensor:
-        """A valid assignment for each row."""
+    @property
+    def name(self) -> str: ...
+
+    def policy(self, probabilities: Mapping[str, np.ndarray], weight: Tensor) -> Policy | None:
+        """How to decide among rows like these. It reads no label. None is the likeliest answer."""
 
     def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
         """One number. Its slope in each row's `weight` gives its standard error.
@@ -41,8 +44,10 @@ class Metric(Protocol):
 class Accuracy:
     """The share of rows on which every known label is right."""
 
-    def decide(self, posterior: Posterior) -> Tensor:
-        return posterior.mode
+    name = "accuracy"
+
+    def policy(self, probabilities: Mapping[str, np.ndarray], weight: Tensor) -> Policy | None:
+        return None
 
     def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
         is_right = (answers.labels == truth) | (truth == UNKNOWN)
@@ -89,7 +94,8 @@ def measure(
     weight = torch.ones(len(truth)) if weight is None else weight
     weight = weight.double().clone().requires_grad_()
     value = metric.value(answers, truth, weight)
-    pulls = torch.autograd.grad(value, weight)[0] * weight.detach()
+    slopes = torch.autograd.grad(value, weight)[0] if value.requires_grad else 0
+    pulls = slopes * weight.detach()
     shares = weight.detach() / weight.detach().sum()
     groups = torch.arange(len(truth)) if groups is None else groups
     return Measured(value.item(), pulls, groups, float(shares.square().sum()))

@@ -11,6 +11,8 @@ from torch import Tensor
 
 from semiprior.data import validation
 from semiprior.data.labels import LabelForm
+from semiprior.decisions.guarantees import Guarantees
+from semiprior.decisions.policy import Policy, decided
 from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.inference.factored import Factored
 from semiprior.logic.core import encoding
@@ -29,9 +31,10 @@ class Predictions:
     """A model's answer for each row of a table.
 
     Attributes:
-        assignments: The most probable valid assignments.
+        assignments: The valid assignments that were decided on: by default the most probable.
         confidence: The probability that the whole row is right.
         probabilities: For each label, (rows, values), with the values as the rules declare them.
+        given: The inputs and labels that the rows came with.
     """
 
     rules: Rules
@@ -40,16 +43,21 @@ class Predictions:
     assignments: Assignments
     confidence: NDArray[np.float64]
     probabilities: dict[str, NDArray[np.float64]]
+    guarantees: Guarantees = Guarantees(reason="these predictions come from no fitted model")
+    given: Assignments | None = None
 
     @property
     def labels(self) -> pd.DataFrame:
         """The assignments' labels, spelt as in the training table."""
         return self.form.frame(self.rules, self.assignments).set_axis(self.index)
 
-    def sure_labels(self, min_confidence: float) -> pd.DataFrame:
+    def sure_labels(
+        self, min_confidence: float = 0.0, max_error: float | None = None
+    ) -> pd.DataFrame:
         """The labels, with each left empty if its own probability is below `min_confidence`.
 
-        In a taxonomy, a row so keeps the levels that the model is sure of.
+        In a taxonomy, a row so keeps the levels that the model is sure of. With `max_error`, whole
+        rows are left empty, so that at most that share of the others is wrong.
         """
         if not 0 <= min_confidence <= 1:
             raise SemipriorError(
@@ -60,7 +68,33 @@ class Predictions:
             if min_confidence and name in self.probabilities:
                 chances = self.probabilities[name][rows, sure[:, at]]
                 sure[chances < min_confidence - _ROUNDING, at] = UNKNOWN
+        if max_error is not None:
+            least = self.guarantees.least_confidence(max_error)
+            if least > 1:
+                problem = f"even the surest held-out rows do not show an error below {max_error:g}"
+                warnings.warn(f"{problem}, so no row is filled in. Label more.", stacklevel=2)
+            unsure = self.confidence < least
+            sure[unsure] = UNKNOWN if self.given is None else self.given[unsure]
         return self.form.frame(self.rules, sure).set_axis(self.index)
+
+    def sets(self, coverage: float) -> pd.DataFrame:
+        """For each label, a tuple of values, the likeliest first.
+
+        In at least this share of rows, each label's true value is among its set.
+        """
+        least, columns = self.guarantees.least_probability(coverage), {}
+        for name, values in self.form.spellings.items():
+            chances, answers = (
+                self.probabilities[name],
+                self.assignments[:, self.rules.names.index(name)],
+            )
+            is_in = ((chances >= least) & (chances > 0)) | (
+                answers[:, None] == np.arange(len(values))
+            )
+            orders = np.argsort(-chances, axis=1, kind="stable")
+            rows = zip(orders, is_in, strict=True)
+            columns[name] = [tuple(values[at] for at in order[kept[order]]) for order, kept in rows]
+        return pd.DataFrame(columns, self.index)
 
     def probability_table(self) -> pd.DataFrame:
         """`P(name)` for a yes/no label, and `P(name=value)` for the rest."""
@@ -112,7 +146,14 @@ def _known(rules: Rules, frame: pd.DataFrame) -> Assignments:
 
 @torch.no_grad()
 def predictions_from(
-    rules: Rules, form: LabelForm, logits: Tensor, frame: pd.DataFrame, *, skip: bool, decode: bool
+    rules: Rules,
+    form: LabelForm,
+    logits: Tensor,
+    frame: pd.DataFrame,
+    *,
+    skip: bool,
+    decode: bool,
+    policy: Policy | None = None,
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = _known(rules, frame) if skip else rules.encode(frame)
@@ -123,7 +164,7 @@ def predictions_from(
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
         posterior = space.posterior(chunk.double(), given).given(given)
-        modes.append(posterior.mode if decode else given)
+        modes.append(decided(policy, space, posterior, given) if decode else given)
         confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
         marginals.append(layout.probabilities(posterior.mean).clamp(0, 1))
     assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
@@ -139,4 +180,6 @@ def predictions_from(
         confidence[unanswered], per_state[unanswered] = 0, torch.nan
     by_label = zip(rules.labels, per_state.split(layout.sizes, dim=1), strict=True)
     probabilities = {name: values.numpy() for name, values in by_label}
-    return Predictions(rules, form, frame.index, assignments, confidence, probabilities)
+    return Predictions(
+        rules, form, frame.index, assignments, confidence, probabilities, given=known
+    )

@@ -1,5 +1,7 @@
 """How well some predictions match a labelled table."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from semiprior.decisions.metrics import Accuracy, Answers, measure
+from semiprior.decisions.goals import WORDINGS
+from semiprior.decisions.metrics import Accuracy, Answers, Measured, Metric, measure
 from semiprior.decisions.predictions import Predictions
 
 
@@ -19,6 +22,7 @@ class Scores:
         accuracy: The share of them with every known label right.
         valid: The share of predictions that obey the rules, checked afresh.
         labels: Each label's accuracy, or None where no row has it.
+        metrics: Each that is defined on these rows, by name.
     """
 
     rows: int
@@ -26,26 +30,38 @@ class Scores:
     standard_error: float
     valid: float
     labels: dict[str, float | None]
+    metrics: dict[str, float]
 
 
-def accuracy(
-    predictions: Predictions, truth: pd.DataFrame, weight: Any = None
-) -> tuple[float, float]:
-    """The share of labelled rows with every known label right, and its standard error."""
+def measured(
+    predictions: Predictions, truth: pd.DataFrame, metric: Metric, weight: Any = None
+) -> Measured:
     answers = Answers(torch.from_numpy(predictions.label_states), predictions.probabilities)
-    weight = None if weight is None else torch.tensor(np.asarray(weight, float))
-    measured = measure(Accuracy(), answers, torch.tensor(predictions.states_of(truth)), weight)
-    return measured.value, float(measured.pulls.norm())
+    weight = (
+        None
+        if weight is None
+        else torch.tensor(np.array(weight.tolist() if torch.is_tensor(weight) else weight, float))
+    )
+    return measure(metric, answers, torch.tensor(predictions.states_of(truth)), weight)
 
 
-def score(predictions: Predictions, truth: pd.DataFrame) -> Scores:
+def score(
+    predictions: Predictions,
+    truth: pd.DataFrame,
+    metrics: Sequence[Metric] = (),
+    weight: Any = None,
+) -> Scores:
+    accuracy = measured(predictions, truth, Accuracy(), weight)
+    values = {each.name: measured(predictions, truth, each, weight).value for each in metrics}
     right, filled = predictions.against(truth)
     rules, assignments = predictions.rules, predictions.assignments
     valid = rules.allows(assignments) & (assignments >= 0).any(axis=1)
     by_label = zip(rules.labels, right.sum(axis=0), filled.sum(axis=0), strict=True)
     return Scores(
         int(filled.any(axis=1).sum()),
-        *accuracy(predictions, truth),
+        accuracy.value,
+        float(accuracy.pulls.norm()),
         valid=float(valid.mean()),
         labels={name: float(hits / rows) if rows else None for name, hits, rows in by_label},
+        metrics={name: WORDINGS[name].signed(v) for name, v in values.items() if not math.isnan(v)},
     )

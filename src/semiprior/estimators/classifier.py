@@ -19,10 +19,13 @@ from semiprior.data.features.embeddings import Embedded, located
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.hints import votes_on
 from semiprior.data.marks import as_marks
-from semiprior.data.read import Reading, Schema, read
+from semiprior.data.origin import SAMPLINGS, Sampling
+from semiprior.data.read import Reading, RowFacts, Schema, read
+from semiprior.decisions.costs import Costs, read_costs
+from semiprior.decisions.goals import check_metric
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.predictions import Predictions, predictions_from
-from semiprior.decisions.scores import accuracy
+from semiprior.decisions.scores import measured
 from semiprior.errors import SemipriorError
 from semiprior.estimators.base import NetworkEstimator, fitted
 from semiprior.estimators.fitted import FittedModel
@@ -35,11 +38,12 @@ from semiprior.logic.core.source import Source
 from semiprior.models.ensemble import Ensemble
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
-from semiprior.selection.auto import Selection, select
-from semiprior.selection.budget import FitBudget
+from semiprior.selection.auto import Selection
 from semiprior.selection.comparison import MethodScore, compare_methods
-from semiprior.selection.cross_fit import OutOfFold, cross_fit
+from semiprior.selection.cross_fit import OutOfFold
+from semiprior.selection.deciding import Deciding
 from semiprior.selection.feedback import Feedback, feedback_on
+from semiprior.selection.procedure import goal_for, prepared, selected
 from semiprior.selection.sources import sources_of
 from semiprior.tables.titles import with_titles
 from semiprior.teaching.trust import Tally
@@ -51,6 +55,8 @@ from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe
 from semiprior.training.run import Run
 
+_LATER_DEFAULTS = [("words", True), ("sampling", "random")]
+
 
 class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     """Learns from labelled, partly labelled and unlabelled rows; predicts only valid labels.
@@ -59,6 +65,11 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         rules: `Rules` or the path of a rules file. With None, each column of `y` is a label with
             the values found in it.
         method: `auto`, `supervised`, the name of a prior, `recipe`, or a `Prior` or `Recipe`.
+        metric: What the model is chosen, used and scored for: `accuracy`, `balanced`, `f1`, `auc`,
+            `average-precision` or `log-loss`. By default it is the cost, or else the accuracy.
+        costs: A table with the columns truth, predicted and cost, or its path; or a mapping from
+            (truth, predicted) to the cost. Predictions then have the least expected cost.
+        sampling: How the labelled rows were chosen: at `random`, `by-class`, or only `positives`.
         output: `posterior` or `independent`: what the network is trained to give. By default it
             is what the method needs. Predictions are valid either way.
         weight: The weight w_u that the unlabelled rows rise to, in place of the method's own.
@@ -96,6 +107,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     network_ = fitted("model_.network")
     verdict_ = fitted("model_.verdict")
     feedback_ = fitted("model_.feedback")
+    goal_ = fitted("model_.deciding.goal")
     held_out_ = fitted("model_.held_out")
     encoder_ = fitted("model_.schema.encoder")
     rules_ = fitted("model_.schema.rules")
@@ -110,6 +122,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         rules: Rules | StrPath | None = None,
         method: str | Prior | Recipe = "auto",
         *,
+        metric: str | None = None,
+        costs: Any = None,
+        sampling: Sampling = "random",
         output: Output | None = None,
         weight: float | None = None,
         learn_rules: bool = False,
@@ -130,6 +145,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     ) -> None:
         self.rules = rules
         self.method = method
+        self.metric = metric
+        self.costs = costs
+        self.sampling = sampling
         self.output = output
         self.weight = weight
         self.learn_rules = learn_rules
@@ -156,6 +174,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         *,
         proportions: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
+        suggested: Any = None,
         checkpoint: StrPath | None = None,
         resume: bool = False,
     ) -> Self:
@@ -168,6 +189,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             proportions: The true shares of the label's values, as a mapping or in the order of
                 `classes_`. For several labels, a mapping from some of their names to those.
             groups: An entry for each row. Rows that share one are held out together.
+            sample_weight: How much each labelled row counts. A row of weight 0 is left out.
+            time: A date or a number for each row. Folds train on the past, and score the future.
+            suggested: The rows that `suggest` chose, as bools or positions. They are not scored.
             checkpoint: A file to keep the work in, every few seconds. It is left in place.
             resume: Go on from that file, if it exists.
         """
@@ -175,14 +199,17 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         if resume and checkpoint is None:
             raise SemipriorError("to resume, give the `checkpoint` too.")
         run = self._new_run()
+        facts = RowFacts(sample_weight, time, suggested)
         how = replace(self._reading(run), resumes_format_1=resume and version_of(checkpoint) == 1)
-        data, schema = read(X, y, how, label_sample, proportions, groups)
+        data, schema = read(X, y, how, label_sample, proportions, groups, facts)
+        costs = self._costs(schema)
         with self._keeping(run, data, checkpoint, resume).started() as run:
-            plan = FitBudget().plan(data, wishes, run)
-            out_of_fold = cross_fit(plan, data, run)
-            selection = select(out_of_fold, Accuracy(), run)
+            data, caveats = prepared(data, schema.encoder, run)
+            goal = goal_for(data, self.metric, costs)
+            selection, out_of_fold = selected(data, wishes, goal, run, caveats)
             feedback = _feedback(out_of_fold, selection, schema)
-        self.model_ = FittedModel(schema, *selection, feedback)
+            deciding = Deciding.of(selection, data, goal)
+        self.model_ = FittedModel(schema, *selection, feedback, deciding)
         return self
 
     def compare(
@@ -193,21 +220,36 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         *,
         proportions: Any = None,
         groups: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
+        suggested: Any = None,
         methods: Sequence[str] | None = None,
     ) -> list[MethodScore]:
         """Every method's score on the same folds, or that of the `methods` named. Fits no model."""
-        run = self._new_run()
-        data, _ = read(X, y, self._reading(run), label_sample, proportions, groups)
+        wishes, run = self._wishes("auto"), self._new_run()
+        if self.sampling == "positives":
+            raise SemipriorError("with positives alone there is one method, and none to compare.")
+        how, facts = (
+            replace(self._reading(run), holds_out=True),
+            RowFacts(sample_weight, time, suggested),
+        )
+        data, schema = read(X, y, how, label_sample, proportions, groups, facts)
         with run.started():
-            return compare_methods(data, self._wishes("auto"), methods, Accuracy(), run)
+            data, _ = prepared(data, schema.encoder, run)
+            metric = goal_for(data, self.metric, self._costs(schema)).metric
+            return compare_methods(data, wishes, methods, metric, run)
 
-    def predict(self, X: Any, known: Any = None) -> Any:
-        """The most probable valid labels, shaped and spelt like `y`.
+    def predict(self, X: Any, known: Any = None, *, max_error: float | None = None) -> Any:
+        """The valid labels that suit the metric or the costs, shaped and spelt like `y`.
 
-        Labels filled in in `known`, which is shaped like `y`, are kept and inform the others.
+        Labels filled in in `known`, which is shaped like `y`, are kept and inform the others. With
+        `max_error`, rows are left missing so that at most that share of the others is wrong.
         """
-        predicted = self.predictions(X, known).labels
-        return self.form_.like_y(predicted)
+        return self.form_.like_y(self.predictions(X, known).sure_labels(max_error=max_error))
+
+    def predict_sets(self, X: Any, known: Any = None, *, coverage: float = 0.95) -> Any:
+        """Shaped like `y`: tuples of values, which hold the truth in that share of rows."""
+        return self.form_.like_y(self.predictions(X, known).sets(coverage))
 
     def predict_proba(self, X: Any, known: Any = None) -> Any:
         """Probabilities in the order of `classes_`; for several labels, a list of them."""
@@ -219,9 +261,11 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def predictions(self, X: Any, known: Any = None, *, decode: bool = True) -> Predictions:
         """Labels, confidence and probabilities in one pass."""
         logits, frame = self.logits(X), self.known_cells(X, known)
-        return predictions_from(
-            self.rules_, self.form_, logits, frame, skip=self.skip_invalid, decode=decode
+        deciding, skip = self.model_.deciding, self.skip_invalid
+        found = predictions_from(
+            self.rules_, self.form_, logits, frame, skip=skip, decode=decode, policy=deciding.policy
         )
+        return replace(found, guarantees=deciding.guarantees)
 
     def logits(self, X: Any) -> Tensor:
         """What `network_` and the rules of thumb give, shaped (rows, `rules_.width`)."""
@@ -237,11 +281,13 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         return intake.beside(self.table(X), given, self.rules_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of labelled rows on which every known label is right."""
+        """The metric on the labelled rows; of a loss, its negative. By default it is the share of
+        them on which every known label is right.
+        """
         truth = labels.label_frame(
             y, self.rules_, list(self.form_.spellings), as_marks(self.unknown)
         )
-        return accuracy(self.predictions(X), truth, sample_weight)[0]
+        return measured(self.predictions(X), truth, self.goal_.metric, sample_weight).value
 
     @property
     def classes_(self) -> Any:
@@ -282,7 +328,15 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         self.model_ = replace(self.model_, schema=schema)
         return self
 
+    def _costs(self, schema: Schema) -> Costs | None:
+        return None if self.costs is None else read_costs(self.costs, schema.rules)
+
     def _wishes(self, method: str | Prior | Recipe) -> Wishes:
+        check_metric(self.metric)
+        if self.sampling not in SAMPLINGS:
+            raise SemipriorError(
+                f"the sampling is one of {', '.join(SAMPLINGS)}, not {self.sampling!r}."
+            )
         choice = Choice(method, self.output, self.weight)
         recipe = self.method if isinstance(self.method, Recipe) else None
         return Wishes(choice, self.network, self.augment, self.steps, recipe)
@@ -304,6 +358,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             words=self.words,
             has_own_network=self.network is not None,
             skip_invalid=self.skip_invalid,
+            sampling=self.sampling,
+            holds_out=self.method == "auto" or self.sampling != "random",
             seed=run.seed,
             owner=type(self).__name__,
         )
@@ -313,7 +369,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         if path is None:
             return run
         # A newer argument counts only when it is changed, so that older checkpoints still match.
-        settings = {k: v for k, v in self._plain_parameters().items() if (k, v) != ("words", True)}
+        settings = {
+            k: v for k, v in self._plain_parameters().items() if (k, v) not in _LATER_DEFAULTS
+        }
         # These two show in the rows themselves.
         settings = {k: v for k, v in settings.items() if k not in ("read_as", "unknown")}
         fingerprint = data.fingerprint(json.dumps([run.seed, settings]))
@@ -324,7 +382,8 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
 
     def _plain_parameters(self) -> dict[str, Any]:
         given = {"read_as": self.read_as and dict(self.read_as), "unknown": as_marks(self.unknown)}
-        return super()._plain_parameters() | {k: v for k, v in given.items() if v is not None}
+        plain = {k: v for k, v in super()._plain_parameters().items() if k != "costs"}
+        return plain | {k: v for k, v in given.items() if v is not None}
 
     def _describe(self) -> Description:
         return self.model_.describe() | {"ignored": getattr(self, "ignored_columns_", [])}
@@ -332,11 +391,14 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None:
         self.model_ = FittedModel.restore(description, encoder, network)
         self.rules = self.rules_ if self.declares_values_ else None
+        self.costs = self.goal_.costs
         self.ignored_columns_ = description["ignored"]
 
 
-def _feedback(out_of_fold: OutOfFold, selection: Selection, schema: Schema) -> Feedback | None:
-    if not out_of_fold.data.hints or schema.census is None:
+def _feedback(
+    out_of_fold: OutOfFold | None, selection: Selection, schema: Schema
+) -> Feedback | None:
+    if not out_of_fold or not out_of_fold.data.hints or schema.census is None:
         return None
     sources = sources_of(out_of_fold, selection.held_out, Accuracy())
     return feedback_on(out_of_fold.data, torch.from_numpy(schema.census.used), sources)

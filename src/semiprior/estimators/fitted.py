@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.read import Schema
 from semiprior.estimators.model_file import (
+    DECIDING,
     LABELS,
     TRUST,
     VERDICT,
@@ -14,6 +15,7 @@ from semiprior.estimators.model_file import (
     restore_rules,
 )
 from semiprior.models.ensemble import Ensemble
+from semiprior.selection.deciding import Deciding
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.judging import HeldOut
 from semiprior.selection.verdict import Verdict
@@ -37,6 +39,7 @@ class FittedModel:
     held_out: HeldOut | None = None
     trust: Trust | None = None
     feedback: Feedback | None = None
+    deciding: Deciding = Deciding()
 
     def describe(self) -> Description:
         return {
@@ -44,6 +47,7 @@ class FittedModel:
             "declares_values": self.schema.declares_values,
             "labels": LABELS.describe(self.schema.form),
             "verdict": VERDICT.describe(self.verdict),
+            "deciding": DECIDING.describe(self.deciding),
             "trust": self.trust and TRUST.describe(self.trust),
             "feedback": self.feedback and describe_feedback(self.feedback),
         }
@@ -57,4 +61,7 @@ class FittedModel:
         verdict = VERDICT.restore(description["verdict"])
         trust = description.get("trust") and TRUST.restore(description["trust"])
         feedback = description.get("feedback") and restore_feedback(description["feedback"])
-        return cls(schema, network, verdict, None, trust, feedback)
+        deciding = (
+            DECIDING.restore(description["deciding"]) if "deciding" in description else Deciding()
+        )
+        return cls(schema, network, verdict, None, trust, feedback, deciding)

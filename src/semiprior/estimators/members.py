@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from semiprior.errors import ModelFileError
 from semiprior.inference.torch_defaults import as_if_built_here
+from semiprior.models.boosted import BoostedTrees
 from semiprior.models.convnet import ConvNet
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import KernelModel, KernelOddsModel
@@ -23,6 +24,7 @@ _KINDS: dict[str, Any] = {
     "kernel": KernelModel,
     "kernel odds": KernelOddsModel,
     "forest": Forest,
+    "boosted": BoostedTrees,
     "neighbours": NeighbourModel,
     "words": WordModel,
 }

@@ -8,12 +8,18 @@ from semiprior.circuits.budget import Budget
 from semiprior.data.features.categories import Category
 from semiprior.data.features.embeddings import Embedded
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.levels import Levels
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.data.labels import LabelForm
+from semiprior.decisions.costs import Costs
+from semiprior.decisions.goals import Goal
+from semiprior.decisions.guarantees import Guarantees
+from semiprior.decisions.policy import Policy
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
+from semiprior.selection.deciding import Deciding
 from semiprior.selection.feedback import Feedback, RuleFeedback, ShareFeedback, SourceFeedback
 from semiprior.selection.verdict import Verdict
 from semiprior.tables.dates import Calendar
@@ -40,12 +46,14 @@ class Record:
 
     def describe(self, thing: object) -> Description:
         fields = {key: getattr(thing, key) for key in self.keys}
-        return fields | {key: part.describe(fields[key]) for key, part in self.parts.items()}
+        return fields | {
+            key: fields[key] and part.describe(fields[key]) for key, part in self.parts.items()
+        }
 
     def restore(self, description: Description) -> Any:
         fields = {k: description[k] for k in self.keys if k in description or k not in self.later}
         parts = {
-            key: part.restore(fields[key]) for key, part in self.parts.items() if key in fields
+            key: part.restore(fields[key]) for key, part in self.parts.items() if fields.get(key)
         }
         return self.kind(**fields | parts)
 
@@ -75,13 +83,26 @@ TRUST = Record(Trust, ("weights", "overlaps", "say"))
 SOURCE = Record(Source, ("name", "text", "format", "attachments"))
 BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds"))
 LABELS = Record(LabelForm, ("shape", "spellings"))
+LEVELS = Record(Levels, ("name", "terms"))
+COSTS = Record(Costs, ("entries",))
+GOAL = Record(Goal, ("name", "rare", "costs"), parts={"costs": COSTS})
+POLICY = Record(Policy, ("hits", "prices", "costs"))
+GUARANTEES = Record(Guarantees, ("rows", "sets", "answers", "reason"))
+DECIDING = Record(
+    Deciding,
+    ("goal", "policy", "guarantees"),
+    parts={"goal": GOAL, "policy": POLICY, "guarantees": GUARANTEES},
+)
+_LATER_IN_VERDICT = ("metric", "rare_value", "rare_share", "recall", "precision", "auc", "caveats")
 VERDICT = Record(
     Verdict,
     (
         *("conclusion", "with_unlabelled", "without_unlabelled", "standard_error", "rows"),
         *("chosen", "uses_unlabelled", "reason"),
         *("estimate", "estimate_error", "commonest", "commonest_answer", "lead_error"),
+        *_LATER_IN_VERDICT,
     ),
+    later=_LATER_IN_VERDICT,
 )
 FEEDBACK = Record(
     Feedback, ("rules", "shares", "sources", "coverage", "trust_in_names", "is_clustered")
@@ -128,6 +149,7 @@ def describe_encoder(encoder: Encoder) -> Description:
         "feature_names": encoder.names,
         "row_shape": encoder.row_shape,
         "vocabularies": [VOCABULARY.describe(each) for each in encoder.vocabularies],
+        "levels": [LEVELS.describe(each) for each in encoder.levels],
     }
 
 
@@ -135,7 +157,8 @@ def restore_encoder(description: Description, owner: str) -> Encoder:
     features = [FEATURES[name].restore(fields) for name, fields in description["features"]]
     vocabularies = tuple(map(VOCABULARY.restore, description.get("vocabularies", [])))
     names, shape = description["feature_names"], description["row_shape"]
-    return Encoder(features or None, names, shape, owner, vocabularies)
+    levels = tuple(map(LEVELS.restore, description.get("levels", [])))
+    return Encoder(features or None, names, shape, owner, vocabularies, levels)
 
 
 def migrated(version: int, description: Description) -> Description:

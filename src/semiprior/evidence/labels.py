@@ -10,12 +10,16 @@ from semiprior.inference.label_space import Belief, LabelSpace, Observed
 
 
 class Labels(Evidence):
-    """`known` has an assignment for every row, with −1 for unknown."""
+    """`known` has an assignment for every row, with −1 for unknown.
+
+    π comes from the rows that `are_fair`, a random sample, if there are `fewest_fair` of them.
+    """
 
     is_gold = True
+    fewest_fair = 20
 
-    def __init__(self, space: LabelSpace, known: Tensor) -> None:
-        self._space, self.known = space, known
+    def __init__(self, space: LabelSpace, known: Tensor, are_fair: Tensor | None = None) -> None:
+        self._space, self.known, self._are_fair = space, known, are_fair
         self._has_label = space.is_known(known).any(1)
         self._places = self._has_label.cumsum(0) - 1  # among the rows that have a label
 
@@ -26,12 +30,17 @@ class Labels(Evidence):
         return self._observed.log_prob(belief, self._places[rows])
 
     def take(self, rows: Tensor) -> "Labels":
-        return Labels(self._space, self.known[rows])
+        are_fair = None if self._are_fair is None else self._are_fair[rows]
+        return Labels(self._space, self.known[rows], are_fair)
 
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
         return self._observed.narrowed(targets, self._places[rows])
 
     def proportions(self, space: LabelSpace, so_far: Tensor) -> Tensor:
+        if self._are_fair is not None:
+            fair = self.known[self._has_label & self._are_fair]
+            if len(fair) >= self.fewest_fair:
+                return space.observed(fair).proportions()
         return self._observed.proportions() if torch.any(self._has_label) else so_far
 
     def tensors(self) -> dict[str, Tensor]:

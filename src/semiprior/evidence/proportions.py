@@ -46,3 +46,14 @@ class Shares(OnProportions):
 
     def tensors(self) -> dict[str, Tensor]:
         return {f"share of {name}": shares for name, shares in self.by_label.items()}
+
+
+@dataclass(frozen=True)
+class FoundShares(OnProportions):
+    """π as the unlabelled rows show it."""
+
+    mean: Tensor
+    sample_size: int = 0
+
+    def proportions(self, space: LabelSpace, so_far: Tensor) -> Tensor:
+        return self.mean

@@ -3,12 +3,16 @@
 from itertools import pairwise
 
 import numpy as np
+import torch
 
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Listing
 from semiprior.circuits.levels import Levels
+from semiprior.decisions.policy import Policy
+from semiprior.errors import SemipriorError
 from semiprior.export.graph import Graph, Node
 from semiprior.inference.cpu.program import column_table
+from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
@@ -16,7 +20,9 @@ from semiprior.rules import Rules
 _BOTTOM = -1e30
 
 
-def decoded(g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node]) -> tuple[Node, Node]:
+def decoded(
+    g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node], policy: Policy | None
+) -> tuple[Node, Node]:
     """Assignments (rows, columns) and confidence (rows,); −1s and 0 where no label is valid.
 
     `inputs` holds the states of the input columns, by position.
@@ -32,7 +38,19 @@ def decoded(g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node]) -> tu
         np.put_along_axis(has_leaf, states + table[:, 0], 1, axis=1)
         scores = g("MatMul", leaves, has_leaf.T)
         best, total = g("ReduceMax", scores, [1]), _log_sum(g, scores, 1, keep=True)
-        assignments = g("Gather", compiled.assignments, g("ArgMax", scores, axis=1, keepdims=0))
+        choice = g("ArgMax", scores, axis=1)
+        if policy is not None:
+            worth = _worth(g, policy, rules, compiled, g("Exp", g("Sub", scores, total)))
+            choice = g(
+                "ArgMax", g("Where", g("Greater", scores, _BOTTOM / 2), worth, _BOTTOM), axis=1
+            )
+            best = g("GatherElements", scores, choice, axis=1)
+        assignments = g("Gather", compiled.assignments, g("Squeeze", choice, [1]))
+    elif policy is not None:
+        raise SemipriorError(
+            "a model that decides by costs, `balanced` or `f1` can be exported only if its valid "
+            "labels are few enough to list. Use `predict`, or fit with another metric."
+        )
     else:
         assignments, best, total = _through_circuit(g, levels, leaves, len(columns))
     exists = g("Greater", best, _BOTTOM / 2)
@@ -41,6 +59,15 @@ def decoded(g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node]) -> tu
 
 
 _NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
+
+
+def _worth(g: Graph, policy: Policy, rules: Rules, listing: Listing, chances: Node) -> Node:
+    """Of each listed assignment. It is linear in the states' probabilities."""
+    layout = Layout(rules.theory.declared)
+    holds = layout.one_hot(torch.tensor(listing.assignments)).double()
+    at_zero = policy.worth(holds.new_zeros(1, layout.states))
+    slopes = policy.worth(torch.eye(layout.states, dtype=holds.dtype)) - at_zero
+    return g("MatMul", g("Gemm", g("MatMul", chances, holds), slopes, at_zero), holds.T)
 
 
 def _leaves(g: Graph, rules: Rules, levels: Levels, logits: Node, inputs: dict[int, Node]) -> Node:

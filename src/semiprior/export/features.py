@@ -1,15 +1,14 @@
 """A table's columns as the graph's inputs, encoded as `data/features/` does."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from semiprior.data.features.categories import CATEGORY_SIZE, Category
 from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import MOST_DEVIATIONS, Number
-from semiprior.data.features.words import Bag, Vocabulary
+from semiprior.data.features.words import Bag
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
 from semiprior.export.moments import moment_parts
@@ -24,15 +23,22 @@ def encoded(g: Graph, features: list[Feature]) -> Node:
     return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
 
 
-def term_numbers(g: Graph, vocabularies: Sequence[Vocabulary], features: Node) -> Node:
-    """As `data/features/words.py` numbers them, from each row's distinct terms."""
-    one_for_each_row, parts, first = g("Concat", g("Shape", features, end=1), [1], axis=0), [], 1
-    for vocabulary in vocabularies:
+def term_numbers(g: Graph, encoder: Encoder, features: Node, *, reads_words: bool) -> Node:
+    """As the encoder numbers them: each row's levels, and then its distinct terms."""
+    one_for_each_row, parts = g("Concat", g("Shape", features, end=1), [1], axis=0), []
+    *firsts, first = encoder.firsts
+    for levels, start in zip(encoder.levels, firsts, strict=True):
+        own = list(enumerate(levels.terms, start=start))
+        numbers = {text: at for at, term in own[::-1] for text in _cases(term)} | {
+            t: at for at, t in own
+        }
+        parts.append(g("Unsqueeze", _looked_up(g, g.input(levels.name, STRING), numbers, 0), [1]))
+    for vocabulary in encoder.vocabularies if reads_words else ():
         numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
         given = g.optional_strings(f"{vocabulary.name} terms")
         parts.append(g("Expand", _looked_up(g, given, numbers, 0), one_for_each_row))
         first += len(numbers)
-    return g("Concat", *parts, axis=1)
+    return g("Concat", *parts, axis=1) if parts else ""
 
 
 def input_state(g: Graph, column: Column, feature: Feature) -> Node:

@@ -1,10 +1,12 @@
 """The ensemble's members, each as its `forward` computes it."""
 
+import numpy as np
 from torch import nn
 
 from semiprior.data.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, INT64, Graph, Node
+from semiprior.models.boosted import BoostedTrees
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import LEAST_EXPONENT, KernelModel
 from semiprior.models.mlp import Perceptron
@@ -26,6 +28,8 @@ def _member(g: Graph, member: nn.Module, features: Node, terms: Node) -> Node:
         return logits_of(g, member, features, terms)
     if isinstance(member, WordModel):
         return _words(g, member, features, terms)
+    if isinstance(member, BoostedTrees):
+        return _boosted(g, member, features, terms)
     if isinstance(member, Perceptron):
         return _perceptron(g, member, features)
     if isinstance(member, NeighbourModel):
@@ -66,7 +70,15 @@ def _kernel(g: Graph, model: KernelModel, features: Node) -> Node:
     return g("Gemm", kernel, model.coefficients, model.intercepts)
 
 
-def _forest(g: Graph, model: Forest, features: Node) -> Node:
+def _boosted(g: Graph, model: BoostedTrees, features: Node, terms: Node) -> Node:
+    if levels := int(model.shape[1]):
+        numbers = g("Clip", g.columns(terms, np.arange(levels)), 0, len(model.by_level) - 1)
+        features = g("Concat", features, g("Flatten", g("Gather", model.by_level, numbers)), axis=1)
+    values = g("Gather", model.values, _leaves(g, model, features))
+    return g("Gemm", values, model.to_logits, model.intercepts)
+
+
+def _leaves(g: Graph, model: Forest | BoostedTrees, features: Node) -> Node:
     columns, thresholds, lefts = map(g.constant, (model.columns, model.thresholds, model.lefts))
     rows = g("Shape", features, end=1)
     nodes = g("Expand", model.roots, g("Concat", rows, [len(model.roots)], axis=0))
@@ -74,6 +86,11 @@ def _forest(g: Graph, model: Forest, features: Node) -> Node:
         values = g("GatherElements", features, g("Gather", columns, nodes), axis=1)
         goes_right = g("Greater", values, g("Gather", thresholds, nodes))
         nodes = g("Add", g("Gather", lefts, nodes), g("Cast", goes_right, to=INT64))
+    return nodes
+
+
+def _forest(g: Graph, model: Forest, features: Node) -> Node:
+    rows, nodes = g("Shape", features, end=1), _leaves(g, model, features)
     zeros = g("Expand", 0, g("Concat", rows, [len(model.goals)], axis=0))
     leaves, ones = g("Gather", model.leaf_goals, nodes), g("Expand", 1, g("Shape", nodes))
     votes = g("Cast", g("ScatterElements", zeros, leaves, ones, axis=1, reduction="add"), to=DOUBLE)

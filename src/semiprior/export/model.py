@@ -31,8 +31,10 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "without such rules."
         )
     features, vocabularies = encoded(g, model.features_), model.encoder_.vocabularies
-    reads_words = any(isinstance(each, WordModel) for each in model.network_.modules())
-    terms = term_numbers(g, vocabularies, features) if reads_words else ""
+    reads_words = bool(vocabularies) and any(
+        isinstance(each, WordModel) for each in model.network_.modules()
+    )
+    terms = term_numbers(g, model.encoder_, features, reads_words=reads_words)
     logits = logits_of(g, model.network_, features, terms)
     if rules.evaluator == "blocks":
         summary = (
@@ -68,7 +70,7 @@ def _add_labels(g: Graph, model: SemiSupervisedClassifier, logits: Node) -> None
         for at, column in enumerate(rules.theory.declared)
         if column.is_input
     }
-    assignments, confidence = decoded(g, rules, logits, inputs)
+    assignments, confidence = decoded(g, rules, logits, inputs, model.model_.deciding.policy)
     for name, values in model.form_.spellings.items():
         states = g.columns(assignments, rules.names.index(name))
         # A state of −1 takes the last entry, which stands for an empty cell.

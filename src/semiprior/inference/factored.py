@@ -21,6 +21,8 @@ class Factored(LabelSpace):
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
         self.size = self.width
+        if len(rules.labels) == 1:
+            self.damping = 1.0
 
     def scores(self, logits: Tensor) -> Tensor:
         return logits

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
@@ -60,7 +60,7 @@ class LabelSpace(Shapes, ABC):
     """
 
     size: int
-    damping: ClassVar[float]
+    damping: float
 
     @torch_defaults()
     def __init__(self, rules: Rules) -> None:

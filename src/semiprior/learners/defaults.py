@@ -7,8 +7,10 @@ from torch import nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Images, Table
+from semiprior.learners.boosting import Boosting
+from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
-from semiprior.learners.forest import Trees
+from semiprior.learners.forest import BestSplitTrees, Trees
 from semiprior.learners.informed import Informed, NearestName
 from semiprior.learners.kernel import Kernel, KernelRecipe
 from semiprior.learners.learner import Learner
@@ -67,7 +69,11 @@ def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
         return learners[-1:]
     if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
         return learners
-    return [each for each in learners if not isinstance(each, Linear | Kernel | Trees | Words)]
+    return [
+        each
+        for each in learners
+        if not isinstance(each, Linear | Kernel | Trees | Boosting | Words)
+    ]
 
 
 def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
@@ -81,7 +87,9 @@ def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
     learners: list[Learner] = [plain]
     if isinstance(data.x, Table):
         linear = Linear(choice=plain.choice, augment=wishes.augment).with_steps(steps)
-        learners += [linear, Kernel(), Trees(), Words()]
+        learners += [linear, Kernel(), Trees(), BestSplitTrees(), Boosting(), Words()]
+        if data.origin.sampling == "by-class" and choice.has_prior:
+            learners += [Contrast(linear), Contrast(Boosting())]
     if choice.has_prior:
         recipe_choice = replace(choice, method="recipe")
         learners.append(replace(plain, name="recipe", choice=recipe_choice, plain=plain))

@@ -1,10 +1,12 @@
 """Extremely randomised trees, grown by scikit-learn and kept as tensors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
@@ -27,6 +29,7 @@ class Trees:
     """
 
     name: str = "trees"
+    grower: Callable[..., Any] = ExtraTreesRegressor
     readout: Readout = Readout()
     trees: tuple[int, int] = (50, 200)
     trees_per_row: int = 4
@@ -52,17 +55,33 @@ class Trees:
         distinct, goal_of_row = targets.unique(dim=0, return_inverse=True)
         if targets.shape[1] > self.most_outputs:
             targets = targets @ torch.randn(targets.shape[1], self.most_outputs)
-        grown = ExtraTreesRegressor(
+        weights = None if data.origin.weight is None else data.origin.weights(at).numpy()
+        grown = self.grower(
             self._count(len(at)),
             max_features="sqrt",
             max_depth=self.most_depth,
             random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
-        ).fit(features, targets.squeeze(1).numpy())
+        ).fit(features, targets.squeeze(1).numpy(), weights)
         nodes = _nodes(grown, features, goal_of_row)
         return Forest(**nodes, goals=distinct, **self.readout.tensors(data))
 
     def _count(self, rows: int) -> int:
         return int(np.clip(min(self.trees_per_row * rows, self.most_leaves // rows), *self.trees))
+
+
+@dataclass(frozen=True)
+class BestSplitTrees(Trees):
+    """A random forest, for one label with two values. It finds sharp thresholds from few rows."""
+
+    name: str = "forest"
+    grower: Callable[..., Any] = RandomForestRegressor
+    most_leaves: int = 300_000
+    fewest_rows: int = 100
+    most_columns: int = 300
+
+    def cost(self, data: Dataset) -> float | None:
+        suits = data.space.layout.sizes == [2] and data.x.values.shape[1] <= self.most_columns
+        return super().cost(data) if suits and len(data.taught) >= self.fewest_rows else None
 
 
 def _nodes(

@@ -48,9 +48,10 @@ class Kernel:
     def solve(self, data: Dataset) -> KernelModel:
         at = evenly(len(data.taught), self.most_centres)
         centres, targets = data.x.values[data.taught[at]], data.targets[at]
-        tuned, means = self.tuning.best(centres, targets), targets.mean(0)
+        weights = data.origin.weights(data.taught[at])
+        tuned, means = self.tuning.best(centres, targets), (weights[:, None] * targets).mean(0)
         gram = gaussian_kernel(centres.double(), centres.double(), tuned.gamma)
-        gram.diagonal().add_(tuned.ridge)
+        gram.diagonal().add_(tuned.ridge / weights.double())
         coefficients = torch.cholesky_solve((targets - means).double(), torch.linalg.cholesky(gram))
         return self.model(data, centres, tuned.gamma, coefficients.float(), means)
 
@@ -113,7 +114,9 @@ class KernelRecipe:
         basis -= centre
 
         weights, rows_for_each = torch.ones(len(data), 1), len(data) / len(data.taught)
-        weights[data.taught] = max(1, self.taught_weight * rows_for_each)
+        weights[data.taught] = (
+            max(1, self.taught_weight * rows_for_each) * data.origin.weights(data.taught)[:, None]
+        )
         weighted = basis * weights
         gram = (weighted.T @ basis).double()
         gram.diagonal().add_(self.ridge * rows_for_each + self.jitter * float(gram.trace()))

@@ -44,6 +44,7 @@ class Words:
         terms, rarities = weighted_terms(places[numbers])
         by_term_first, scale = terms.T.tocsr(), data.x.values.shape[1] ** -0.5
         columns, wanted = scale * data.x.values, space.marginals(data.targets)
+        own = data.origin.weights(torch.arange(len(data)))
         sizes = [columns.shape[1], terms.shape[1], 1]
         weights = torch.zeros(sum(sizes), space.width)
         search = torch.optim.LBFGS(
@@ -54,7 +55,7 @@ class Words:
             by_column, by_term, offsets = weights.split(sizes)
             logits = columns @ by_column + torch.from_numpy(terms @ by_term.numpy())
             logits = (logits + offsets + data.base_logits).requires_grad_()
-            total = space.log_partition(data.belief(logits)).sum() - (logits * wanted).sum()
+            total = own @ (space.log_partition(data.belief(logits)) - (logits * wanted).sum(1))
             (slopes,) = torch.autograd.grad(total, logits)
             of_terms = torch.from_numpy(by_term_first @ slopes.numpy())
             weights.grad = torch.cat([columns.T @ slopes, of_terms, slopes.sum(0, keepdim=True)])

@@ -1,5 +1,7 @@
 """A forest of trees, as tensors."""
 
+from typing import Any
+
 from torch import Tensor
 
 from semiprior.models.stored import ProbabilityModel
@@ -17,13 +19,19 @@ class Forest(ProbabilityModel):
     depth: Tensor
 
     def probabilities(self, features: Tensor) -> Tensor:
-        nodes = self.roots.expand(len(features), -1)
-        for _ in range(int(self.depth)):
-            values = features.gather(1, _at(self.columns, nodes).long())
-            nodes = _at(self.lefts, nodes) + (values > _at(self.thresholds, nodes))
+        nodes = leaves_of(self, features)
         votes = features.new_zeros(len(features), len(self.goals))
         votes.scatter_add_(1, _at(self.leaf_goals, nodes).long(), features.new_ones(nodes.shape))
         return votes @ self.goals / len(self.roots)
+
+
+def leaves_of(trees: Any, features: Tensor) -> Tensor:
+    """The node at which each row ends in each tree."""
+    nodes = trees.roots.expand(len(features), -1)
+    for _ in range(int(trees.depth)):
+        values = features.gather(1, _at(trees.columns, nodes).long())
+        nodes = _at(trees.lefts, nodes) + (values > _at(trees.thresholds, nodes))
+    return nodes
 
 
 def _at(by_node: Tensor, nodes: Tensor) -> Tensor:

@@ -1,24 +1,33 @@
 """What to do next: which rows to label, and which labels to check."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.cluster import KMeans
 from torch import Tensor
 
 from semiprior.data import validation
 from semiprior.data.dataset import Dataset
-from semiprior.data.neighbours import spaced
+from semiprior.data.features.backbones import TEXT_MODEL
+from semiprior.data.features.columns import Feature
+from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.kinds import Features, Table
+from semiprior.data.neighbours import root_mean_square, spaced
 from semiprior.data.pool import LIMITS
+from semiprior.decisions.policy import Policy, decided
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.evidence.labels import Labels
 from semiprior.inference.factored import Factored
+from semiprior.inference.layout import Layout
+from semiprior.inference.proportions import TINY
 from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.progress import Progress
+from semiprior.report.herding import herd
 from semiprior.selection.budget import Plan
 from semiprior.selection.cross_fit import cross_fit
 from semiprior.selection.splits import Folds
@@ -26,9 +35,10 @@ from semiprior.selection.stacking import Stacking, combined
 from semiprior.training.run import Run
 
 _UNUSABLE = UNKNOWN - 1
-_MOST_ROWS = 10_000
+_MOST_ROWS = 8000
 _MOST_UNLABELLED_TO_CHECK = 5000
-_DOUBTFUL_FOR_EACH = 10
+# A model can be sure and wrong, so every row counts as in doubt by this part of the mean.
+_CURIOSITY = 0.3
 _CHECKERS = ("network", "kernel", "trees", "graph")
 _CHECKERS_STEPS = (120, 300)  # between these, one for each row
 _MOST_STACKED = 2000
@@ -46,32 +56,47 @@ class Suggestions:
 def worth_labelling(
     model: SemiSupervisedClassifier, table: pd.DataFrame, count: int
 ) -> Suggestions:
-    """Rows in doubt that are unlike each other: the most typical of each cluster of such rows.
-
-    The probabilities are the predictions' confidence.
-    """
+    """Rows that stand for many others in doubt. The probabilities are their confidence."""
     known, _ = _known(model, table)
-    is_label = [not column.is_input for column in model.rules_.theory.declared]
-    at = np.flatnonzero(
-        (known[:, is_label] == UNKNOWN).any(axis=1) & (known != _UNUSABLE).all(axis=1)
+    space, is_usable = Factored(model.rules_), (known != _UNUSABLE).all(axis=1)
+    is_open = ~space.is_known(torch.from_numpy(known)).all(1).numpy()
+    at = np.sort(
+        np.random.default_rng(0).permutation(np.flatnonzero(is_open & is_usable))[:_MOST_ROWS]
     )
-    at = np.sort(np.random.default_rng(0).permutation(at)[:_MOST_ROWS])
     if not len(at) or not count:
         return Suggestions(at[:0], known[:0], np.empty(0))
-    features = model.encoded(table, at)
-    logits = model.logits(table.iloc[at]).double()
-    posterior = Factored(model.rules_).posterior(logits, known[at]).given(known[at])
-    layout = Factored(model.rules_).layout
-    groups = layout.grouped(layout.probabilities(posterior.mean))
-    doubt = np.sum([_doubt(group).numpy() for group in groups], axis=0).clip(min=1e-9)
-    doubtful = np.argsort(-doubt, kind="stable")[: max(_DOUBTFUL_FOR_EACH * count, len(at) // 5)]
-    columns = model.encoder_.for_learners(features, is_table=False).values
-    points = (columns * model.network_.main_scale)[doubtful].flatten(1).numpy()
-    chosen = doubtful[_typical(points, doubt[doubtful], count)]
-    posterior = Factored(model.rules_).posterior(logits[chosen], known[at[chosen]])
-    posterior = posterior.given(known[at[chosen]])
-    best = posterior.mode
-    return Suggestions(at[chosen], best.numpy(), posterior.log_prob(best).exp().numpy())
+    logits, given = model.logits(table.iloc[at]).double(), torch.from_numpy(known[at])
+    posterior, policy = space.posterior(logits, given).given(given), model.model_.deciding.policy
+    doubts = _doubts(space.layout, space.layout.probabilities(posterior.mean), policy)
+    labelled = spaced(torch.from_numpy(np.flatnonzero(~is_open & is_usable)), _MOST_ROWS).numpy()
+    encoded = model.encoded(table, np.r_[at, labelled])
+    points = _points(model.encoder_.for_learners(encoded, is_table=model.network is None), model)
+    weights = doubts / doubts.mean().clamp(min=TINY) + _CURIOSITY
+    chosen = herd(points[: len(at)], weights.float(), points[len(at) :], count)
+    posterior = space.posterior(logits[chosen], given[chosen]).given(given[chosen])
+    best = decided(policy, space, posterior, given[chosen])
+    return Suggestions(at[chosen.numpy()], best.numpy(), posterior.log_prob(best).exp().numpy())
+
+
+def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()) -> np.ndarray:
+    """With no label yet: the positions of rows that together stand for the whole table."""
+    at = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
+    embedder, ready = Embedder(verbose=True), dict[str, Feature]()
+    for name in texts:
+        vectors = embedder.vectors(features, name, "text", TEXT_MODEL, at)
+        ready[name] = Embedded.of(name, "text", TEXT_MODEL, *vectors)
+    encoder = Encoder.for_table(features, "suggest", keeps_order=False, ready=ready)
+    table = Table.of(encoder.encode(features, at, embedder), None)
+    points = table.values * table.scales[-1]  # by their ranges, which tames the mostly constant
+    return at[herd(points, torch.ones(len(at)), points[:0], count).numpy()]
+
+
+def _points(features: Features, model: SemiSupervisedClassifier) -> Tensor:
+    """As far apart as the model finds them."""
+    if not isinstance(features, Table):
+        return features.points()
+    points = features.values * model.network_.main_scale
+    return points / root_mean_square(points)
 
 
 def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: int) -> Suggestions:
@@ -120,23 +145,17 @@ def _known(model: SemiSupervisedClassifier, table: pd.DataFrame) -> tuple[Assign
     return known, broken
 
 
-def _doubt(probabilities: Tensor) -> Tensor:
-    """Summed over labels: one less the lead of the likeliest value."""
-    best = torch.nn.functional.pad(probabilities, (0, 1)).topk(2).values
-    return (1 - best[..., 0] + best[..., 1]).sum(-1)
-
-
-def _typical(points: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
-    """The point nearest the centre of each of `count` clusters, the heaviest cluster first."""
-    distinct = np.sort(np.unique(points, axis=0, return_index=True)[1])
-    if len(distinct) <= count:
-        return distinct
-    clusters = KMeans(count, n_init=1, random_state=0).fit(points, sample_weight=weights)
-    gaps = np.square(points - clusters.cluster_centers_[clusters.labels_]).sum(axis=1)
-    nearest_first = np.argsort(gaps, kind="stable")
-    numbers, firsts = np.unique(clusters.labels_[nearest_first], return_index=True)
-    sizes = np.bincount(clusters.labels_, weights)[numbers]
-    return nearest_first[firsts][np.argsort(-sizes, kind="stable")]
+def _doubts(layout: Layout, states: Tensor, policy: Policy | None) -> Tensor:
+    """What it would be worth to know each row's labels before deciding on them."""
+    if policy is None:
+        return (
+            torch.cat([1 - each.amax(-1) for each in layout.grouped(states)], 1).sum(1).clamp(min=0)
+        )
+    if_known = policy.worth(torch.eye(layout.states, dtype=states.dtype))
+    firsts = zip(layout.first_states, layout.sizes, strict=True)
+    best = torch.cat([if_known[at : at + n, at : at + n].amax(1) for at, n in firsts])
+    expected = torch.cat([each.amax(-1) for each in layout.grouped(policy.worth(states))], 1)
+    return (states @ best - expected.sum(1)).clamp(min=0)
 
 
 def _cross_fitted(data: Dataset, model: SemiSupervisedClassifier) -> tuple[Tensor, Tensor]:

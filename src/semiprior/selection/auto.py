@@ -63,9 +63,10 @@ def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
                 members.setdefault(name, []).append(model)
     weights = dict.fromkeys(members, 1 / len(members))
     network = mixed(members, weights, torch.zeros(data.space.width))
-    if plan.is_auto:
+    is_corrected = plan.is_auto or data.origin.sampling != "random"
+    if is_corrected:
         _meet_proportions(network, data, judge)
-    uses = _use_unlabelled(list(network.members), data, corrected=plan.is_auto)
+    uses = _use_unlabelled(list(network.members), data, corrected=is_corrected)
     conclusion: Conclusion = "untested" if uses else "no unlabelled rows"
     verdict = Verdict(conclusion, chosen=weights, uses_unlabelled=uses, reason=plan.reason)
     return Selection(network, verdict, trust=_trust(data, judge.stacking.votes[0]))

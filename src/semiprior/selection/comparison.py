@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
+from semiprior.decisions.goals import WORDINGS
 from semiprior.decisions.metrics import Metric
 from semiprior.errors import DataError, SemipriorError
 from semiprior.learners.defaults import Wishes, default_learners
@@ -20,7 +21,7 @@ from semiprior.training.run import Run
 
 @dataclass(frozen=True)
 class MethodScore:
-    """A method's share of held-out rows with every label right, or the `problem` that it met.
+    """A method's score on held-out rows by the `metric`, or the `problem` that it met.
 
     Attributes:
         gain, gain_error: Its lead over `supervised`, and that lead's standard error.
@@ -33,6 +34,7 @@ class MethodScore:
     gain: float | None = None
     gain_error: float | None = None
     problem: str = ""
+    metric: str = "accuracy"
 
 
 def compare_methods(
@@ -55,6 +57,7 @@ def compare_methods(
     kept = judge.budget.stacked(data, len(held_out))
     # Partly labelled rows flatter every method alike, so they can still rank them.
     is_whole = data.space.is_known(data.known[held_out[kept]]).all(1)
+    is_whole &= data.origin.are_fair(held_out[kept])
     counts = is_whole | (is_whole.sum() < judge.fewest_rows)
     scored = judge.budget.scored(data, counts.nonzero()[:, 0])
     exam = judge.exam(data, metric, held_out[kept][scored])
@@ -69,7 +72,15 @@ def compare_methods(
         weights = {name: 1.0} | (
             {VOTES: judge.stacking.votes[0]} if data.hints.has_learnt_votes else {}
         )
-        return combined(out_of_fold.given, weights)[kept]
+        logits = combined(out_of_fold.given, weights)
+        for number, fold in enumerate(
+            out_of_fold.given.folds if data.origin.sampling != "random" else []
+        ):
+            model, rows = fold.models[name], fold.split.training
+            logits[out_of_fold.given.numbers == number] += judge.correction.shift(
+                model, data, rows, fold.proportions
+            )
+        return logits[kept]
 
     measured, failed = {}, []
     for name in names:
@@ -79,10 +90,18 @@ def compare_methods(
             if name == "supervised":
                 raise
             failed.append(MethodScore(name, problem=str(error)))
-    scores = []
+    scores, signed = [], WORDINGS[metric.name].signed
     for name, score in sorted(measured.items(), key=lambda pair: -pair[1].value):
         gain = score - measured["supervised"]
         scores.append(
-            MethodScore(name, len(scored), score.value, score.error, gain.value, gain.error)
+            MethodScore(
+                name,
+                len(scored),
+                signed(score.value),
+                score.error,
+                gain.value,
+                gain.error,
+                metric=metric.name,
+            )
         )
     return [*scores, *failed]

@@ -7,46 +7,68 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Answers, Measured, Metric, measure
+from semiprior.decisions.policy import Policy, decided
+
+_TRIED = 10
 
 
 @dataclass(frozen=True)
 class Exam:
-    """Labelled rows, by position, each with its weight in the score."""
+    """Labelled rows, by position, each with its weight in the score.
+
+    Attributes:
+        supposed: The labels to score against, in place of the rows' own.
+    """
 
     data: Dataset
     metric: Metric
     rows: Tensor
     weight: Tensor
+    supposed: Tensor | None = None
+
+    @property
+    def truth(self) -> Tensor:
+        own = self.data.space.labels(self.data.known[self.rows])
+        return own if self.supposed is None else self.supposed
 
     @torch.no_grad()
     def answers(self, logits: Tensor) -> Answers:
-        space = self.data.space
-        posterior = space.posterior(logits, self.data.inputs[self.rows])
-        return self._answers(space.labels(self.metric.decide(posterior)), posterior.mean)
+        space, inputs = self.data.space, self.data.inputs[self.rows]
+        posterior = space.posterior(logits.double(), inputs)
+        probabilities = self._by_label(posterior.mean)
+        policy = self.metric.policy(probabilities, self.weight)
+        return Answers(space.labels(decided(policy, space, posterior, inputs)), probabilities)
+
+    @torch.no_grad()
+    def policy(self, logits: Tensor) -> Policy | None:
+        posterior = self.data.space.posterior(logits.double(), self.data.inputs[self.rows])
+        return self.metric.policy(self._by_label(posterior.mean), self.weight)
 
     def score(self, answers: Answers, among: Tensor | None = None) -> Measured:
         """`among` says of each row whether it counts."""
-        groups = None if self.data.groups is None else self.data.groups[self.rows]
+        groups = self.rows if self.data.groups is None else self.data.groups[self.rows]
         weight = self.weight if among is None else self.weight * among
-        return measure(self.metric, answers, self._truth, weight, groups)
+        return measure(self.metric, answers, self.truth, weight, groups)
 
     def commonest(self) -> tuple[Answers, str]:
-        """The same answer for every row, and its spelling if it is one label's value."""
-        distinct, kinds = self._truth.unique(dim=0, return_inverse=True)
-        best = distinct[kinds.bincount(self.weight).argmax()]
-        indicators = self.data.space.indicators(self.data.known[self.rows])
-        means = self.weight.float() @ indicators / self.weight.sum()
-        answers = self._answers(best.expand_as(self._truth), means.expand_as(indicators))
+        """The best answer that is the same for every row, and its spelling if it is one value."""
+        distinct, kinds = self.truth.unique(dim=0, return_inverse=True)
+        space, known = self.data.space, self.data.known[self.rows].clone()
+        known[:, space.layout.label_columns] = self.truth
+        means = self.weight.float() @ space.indicators(known) / self.weight.sum()
+        probabilities = self._by_label(means.expand(len(known), -1))
+
+        def always(labels: Tensor) -> Answers:
+            return Answers(labels.expand_as(self.truth), probabilities)
+
+        by_weight = distinct[kinds.bincount(self.weight).argsort(descending=True, stable=True)]
+        best = max(by_weight[:_TRIED], key=lambda each: round(self.score(always(each)).value, 9))
         if len(best) > 1 or self.data.form is None:
-            return answers, ""
+            return always(best), ""
         (values,) = self.data.form.spellings.values()
-        return answers, str(values[int(best)])
+        return always(best), str(values[int(best)])
 
-    @property
-    def _truth(self) -> Tensor:
-        return self.data.space.labels(self.data.known[self.rows])
-
-    def _answers(self, labels: Tensor, marginals: Tensor) -> Answers:
+    def _by_label(self, marginals: Tensor) -> dict:
         layout = self.data.space.layout
         by_label = (part.numpy() for part in layout.probabilities(marginals).split(layout.sizes, 1))
-        return Answers(labels, dict(zip(self.data.rules.labels, by_label, strict=True)))
+        return dict(zip(self.data.rules.labels, by_label, strict=True))

@@ -1,19 +1,29 @@
 """The whole procedure, judged on rows that no step of it has seen."""
 
+import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.decisions.metrics import Measured, Metric
+from semiprior.decisions.metrics import Answers, Measured, Metric
 from semiprior.models.ensemble import Ensemble
 from semiprior.selection.budget import FitBudget
 from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
 from semiprior.selection.exam import Exam
 from semiprior.selection.proportions import Correction
+from semiprior.selection.rare import with_rare_value
 from semiprior.selection.stacking import Stacking, Weights, combined
 from semiprior.selection.verdict import Verdict, conclusion_of
+
+
+@dataclass(frozen=True)
+class Graded:
+    """The exam that the verdict rests on, with the logits for its rows."""
+
+    exam: Exam
+    logits: Tensor
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class HeldOut:
 
     positions: Tensor
     logits: Tensor
+    graded: Graded | None = None
 
 
 @dataclass(frozen=True)
@@ -59,10 +70,13 @@ class Judge:
         given, control = given.among(kept), control and control.among(kept)
         logits = self.cross_stacked(data, given)
         is_whole = data.space.is_known(data.known[given.rows]).all(1)
+        is_whole &= data.origin.are_fair(given.rows)
         if (whole := int(is_whole.sum())) < self.fewest_rows:
             reason = (
                 f"it takes {self.fewest_rows} held-out rows with every label filled in, and there "
                 f"are {whole}"
+                + " that `suggest` did not choose"
+                * (data.origin.suggested is not None)
             )
             verdict = Verdict("untested", reason=reason)
             return Judgement(verdict, HeldOut(given.rows, logits), given, is_control=False)
@@ -71,10 +85,15 @@ class Judge:
         exam = self.exam(data, metric, given.rows[scored])
         answers = exam.answers(logits[scored])
         score = exam.score(answers)
+        if math.isnan(score.value):
+            verdict = Verdict("untested", reason="the held-out rows all have the same labels")
+            return Judgement(verdict, HeldOut(given.rows, logits), given, is_control=False)
         if control is None:
             verdict = Verdict("no unlabelled rows", None, score.value, score.error)
-            verdict = _with_estimate(verdict, exam, score)
-            return Judgement(verdict, HeldOut(given.rows, logits), given, is_control=False)
+            held_out = HeldOut(given.rows, logits, Graded(exam, logits[scored]))
+            return Judgement(
+                with_estimate(verdict, exam, answers), held_out, given, is_control=False
+            )
 
         control_logits = self.cross_stacked(data, control, is_control=True)
         control_answers = exam.answers(control_logits[scored])
@@ -90,15 +109,16 @@ class Judge:
                 falls_back[parts == part] = self._loses(lead)
         if falls_back.any():
             logits = torch.where(falls_back.unsqueeze(1), control_logits, logits)
-            score = exam.score(exam.answers(logits[scored]))
-        verdict, is_control = _with_estimate(verdict, exam, score), self._loses(gain)
-        held_out = HeldOut(given.rows, logits)
+            answers = exam.answers(logits[scored])
+        verdict, is_control = with_estimate(verdict, exam, answers), self._loses(gain)
+        held_out = HeldOut(given.rows, logits, Graded(exam, logits[scored]))
         return Judgement(verdict, held_out, control if is_control else given, is_control)
 
     def exam(self, data: Dataset, metric: Metric, rows: Tensor) -> Exam:
+        weight = data.origin.weights(rows)
         if data.proportions_sample_size:
-            return Exam(data, metric, rows, self.correction.row_weights(data, rows))
-        return Exam(data, metric, rows, torch.ones(len(rows)))
+            weight = weight * self.correction.row_weights(data, rows)
+        return Exam(data, metric, rows, weight)
 
     def cross_stacked(self, data: Dataset, trials: Trials, *, is_control: bool = False) -> Tensor:
         """Each held-out row's logits, under weights that were fitted without it."""
@@ -143,11 +163,11 @@ def _parts(trials: Trials) -> Tensor:
     return torch.arange(len(trials.numbers)) % 2
 
 
-def _with_estimate(verdict: Verdict, exam: Exam, score: Measured) -> Verdict:
-    answers, words = exam.commonest()
-    commonest = exam.score(answers)
+def with_estimate(verdict: Verdict, exam: Exam, answers: Answers) -> Verdict:
+    constant, words = exam.commonest()
+    score, commonest = exam.score(answers), exam.score(constant)
     return replace(
-        verdict,
+        with_rare_value(verdict, exam, answers),
         rows=len(exam.rows),
         estimate=score.value,
         estimate_error=score.error,

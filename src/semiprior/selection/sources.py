@@ -73,7 +73,8 @@ def _compared(
     exam = Exam(data, metric, rows[some], torch.ones(len(some)))
     ours, theirs = (exam.answers(logits[some]).labels for logits in both)
     feedback = SourceFeedback(name, float((ours != theirs).any(1).float().mean()))
-    whole = data.space.is_known(data.known[rows]).all(1).nonzero()[:, 0]
+    is_whole = data.space.is_known(data.known[rows]).all(1)
+    whole = (is_whole & data.origin.are_fair(rows)).nonzero()[:, 0]
     if len(whole) < judge.fewest_rows:
         return feedback
     whole = judge.budget.scored(data, whole[judge.budget.stacked(data, len(whole))])

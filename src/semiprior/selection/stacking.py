@@ -61,6 +61,7 @@ class Stacking:
         means, deviations = torch.tensor([*normal.values()], dtype=torch.float64).T
         logits = torch.stack([trials.logits[name] for name in [*names, *normal]])
         labels, count = data.space.observed(data.known[trials.rows]), len(names)
+        own_weights = data.origin.weights(trials.rows).double()
         usual = self.shape, self.rival_rate if trials.informed & {*names} else self.shape * count
         gammas = [self.informed if name in trials.informed else usual for name in names]
         shapes, rates = torch.tensor(gammas, dtype=torch.float64).T
@@ -70,7 +71,7 @@ class Stacking:
             own, others = weights[:count], (weights[count:] - means) / deviations
             penalty = rates @ own - shapes @ own.log() + others.square().sum() / 2
             belief = data.belief(torch.tensordot(weights.float(), logits, 1), trials.rows)
-            loss = (penalty - labels.log_prob(belief).double().sum()) / len(trials.rows)
+            loss = (penalty - own_weights @ labels.log_prob(belief).double()) / len(trials.rows)
             return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()
 
         best = minimize(

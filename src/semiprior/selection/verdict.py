@@ -1,23 +1,26 @@
 """How good is the model, and did the unlabelled rows help?"""
 
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+import textwrap
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Literal
 
+from semiprior.decisions.goals import WORDINGS, Wording
 from semiprior.errors import counted
 
-Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "untested"]
+Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "needed", "untested"]
 
 
 @dataclass(frozen=True)
 class Verdict:
     """What cross-validation says about a model. Printed, it says so in words.
 
-    A score is the share of held-out rows with every label right. Only rows that have all their
-    labels are scored.
+    A score is the `metric`: by default the share of held-out rows with every label right. Only
+    rows that have all their labels are scored.
 
     Attributes:
         conclusion: `helped` or `hurt` if the difference passes two standard errors, and else
-            `unclear`; or `no unlabelled rows`; or `untested`, for the `reason` given.
+            `unclear`; or `no unlabelled rows`; or `needed`, with positives alone; or
+            `untested`, for the `reason` given.
         with_unlabelled, without_unlabelled: The scores of the same learners, given the unlabelled
             rows or not.
         standard_error: That of the difference; or, with no unlabelled rows, of the one score.
@@ -26,9 +29,12 @@ class Verdict:
         uses_unlabelled: Whether one of them learnt from the unlabelled rows.
         estimate, estimate_error: The score to expect on new rows, and its standard error. It
             covers the whole procedure: the mix of learners, and the choice to use the rows or not.
-        commonest: The score of always giving the commonest answer.
+        commonest: The score of always giving the best single answer, such as the commonest.
         commonest_answer: That answer, if the model has one label.
         lead_error: The standard error of the estimate's lead over that.
+        rare_value, rare_share: The rarest value, if it is rare, and its share of the rows.
+        recall, precision, auc: Of that value. The precision is None if it is never predicted.
+        caveats: Sentences on what the estimate rests on.
     """
 
     conclusion: Conclusion
@@ -44,25 +50,46 @@ class Verdict:
     commonest: float | None = None
     commonest_answer: str = ""
     lead_error: float | None = None
+    metric: str = "accuracy"
+    rare_value: str = ""
+    rare_share: float | None = None
+    recall: float | None = None
+    precision: float | None = None
+    auc: float | None = None
+    caveats: list[str] = field(default_factory=list)
 
     sure: ClassVar[float] = 2.0  # standard errors
 
+    def by_metric(self, name: str) -> "Verdict":
+        """From scores of which more is better, to the figures of this metric."""
+        scores = ("with_unlabelled", "without_unlabelled", "estimate", "commonest")
+        given = {key: value for key in scores if (value := getattr(self, key)) is not None}
+        figures: dict[str, Any] = {key: WORDINGS[name].signed(each) for key, each in given.items()}
+        return replace(self, metric=name, **figures)
+
+    @property
+    def wording(self) -> Wording:
+        return WORDINGS[self.metric]
+
     @property
     def difference(self) -> float | None:
+        """What the unlabelled rows gained. Of a loss, it is how much they lowered it."""
         if self.with_unlabelled is None or self.without_unlabelled is None:
             return None
-        return self.with_unlabelled - self.without_unlabelled
+        return self.wording.signed(self.with_unlabelled - self.without_unlabelled)
 
     @property
     def answer(self) -> str:
         """One sentence on whether the unlabelled rows helped."""
+        if self.conclusion == "needed":
+            return "The unlabelled rows stood in for the rows that lack the value."
         if self.conclusion == "untested" and self.uses_unlabelled:
             question = "Whether the unlabelled rows helped"
             return f"{question} is untested, and so is the score: {self.reason}."
         if self.difference is None or self.standard_error is None:
             untested = f" The score is untested: {self.reason}." if self.reason else ""
             return f"No unlabelled row was learnt from.{untested}"
-        size = f"{100 * self.difference:+.1f} ± {100 * self.standard_error:.1f} points"
+        size = self.wording.gain(self.difference, self.standard_error)
         if self.conclusion == "unclear":
             return f"The unlabelled rows made no clear difference: {size} (one standard error)."
         return f"The unlabelled rows {self.conclusion}: {size} (one standard error)."
@@ -72,7 +99,7 @@ class Verdict:
         """One sentence if the model does not clearly beat the commonest answer, and else none."""
         if self.estimate is None or self.commonest is None or self.lead_error is None:
             return ""
-        lead = self.estimate - self.commonest
+        lead = self.wording.signed(self.estimate - self.commonest)
         if lead > self.sure * self.lead_error:
             return ""
         how = "no better" if lead <= 0 else "not clearly better"
@@ -89,25 +116,42 @@ class Verdict:
         return {words: score for words, score in found.items() if score is not None}
 
     @property
+    def of_rare_value(self) -> str:
+        """One sentence on the rare value, if there is one."""
+        if not self.rare_value:
+            return ""
+        precision = (
+            "none, as it is never predicted" if self.precision is None else f"{self.precision:.1%}"
+        )
+        figures = f"recall {self.recall:.1%}, precision {precision}, AUC {self.auc:.3f}"
+        return f"For `{self.rare_value}`, in {self.rare_share:.1%} of rows: {figures}."
+
+    @property
     def _always(self) -> str:
+        if self.metric in ("auc", "average-precision", "log-loss"):
+            return "ignoring the features"
         if self.commonest_answer:
             return f"always answering `{self.commonest_answer}`"
         return "always giving the commonest answer"
 
     def __str__(self) -> str:
-        lines = []
+        lines, figure = [], self.wording.figure
         if self.estimate is not None:
-            error = "" if self.estimate_error is None else f" ± {self.estimate_error:.1%}"
+            error = "" if self.estimate_error is None else f" ± {figure(self.estimate_error)}"
             rows = counted(self.rows, "held-out labelled row")
-            lines.append(f"Estimated score, on {rows}: {self.estimate:.1%}{error}")
+            lines.append(
+                f"Estimated {self.wording.title}, on {rows}: {figure(self.estimate)}{error}"
+            )
         width = max(map(len, self.comparisons), default=0)
-        lines += [f"  {words:<{width}}  {score:6.1%}" for words, score in self.comparisons.items()]
+        lines += [
+            f"  {words:<{width}}  {figure(score):>6}" for words, score in self.comparisons.items()
+        ]
         chosen = ", ".join(f"{name} {share:.0%}" for name, share in self.chosen.items())
         unused = self.with_unlabelled is not None and not self.uses_unlabelled
         ending = ". These leave the unlabelled rows out." if unused else "."
-        return "\n".join(
-            filter(None, [*lines, self.warning, self.answer, f"Chose: {chosen}{ending}"])
-        )
+        lines += [self.of_rare_value, self.warning, self.answer]
+        lines += [textwrap.fill(each, 100, break_on_hyphens=False) for each in self.caveats]
+        return "\n".join(filter(None, [*lines, f"Chose: {chosen}{ending}"]))
 
 
 def conclusion_of(gain: float, error: float) -> Conclusion:

@@ -66,7 +66,8 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
     best = (0, 1)
     quoted = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     bare = (line.rstrip("\r\n").split(separator) for line in lines)
-    for rows in [quoted, bare] if separator == "\t" else [quoted]:
+    ways: list[Iterator[list[str]]] = [quoted, bare] if separator == "\t" else [quoted]
+    for rows in ways:
         with suppress(csv.Error):
             counts = Counter(map(len, islice(filter(any, rows), SAMPLE_ROWS)))
             wide = [(times, width) for width, times in counts.items() if width > 1]

@@ -69,6 +69,7 @@ class Lesson:
             unlabelled rows, and the share of the latter's weight.
         refresh: Is given every row's outputs now and then, and told if that is the first time.
         memory: What `refresh` keeps from one time to the next.
+        weights: Labelled rows are drawn as often as these say.
     """
 
     features: Tensor
@@ -77,6 +78,12 @@ class Lesson:
     loss: Callable[[Tensor, Tensor, Tensor, Tensor, float], Tensor]
     refresh: Callable[[Tensor, bool], None] | None = None
     memory: nn.Module = field(default_factory=nn.Module)
+    weights: Tensor | None = None
+
+    def draw(self, count: int) -> Tensor:
+        if self.weights is None:
+            return torch.randint(len(self.labelled), (count,))
+        return torch.multinomial(self.weights, count, replacement=True)
 
 
 def train(
@@ -124,7 +131,7 @@ def _loss(
     step: int,
 ) -> Tensor:
     share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
-    drawn = torch.randint(len(lesson.labelled), (schedule.labelled_batch,))
+    drawn = lesson.draw(schedule.labelled_batch)
     labelled, others = lesson.labelled[processes.share(drawn)], lesson.unlabelled[:0]
     if share:
         drawn = torch.randint(

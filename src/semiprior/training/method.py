@@ -38,10 +38,11 @@ class Method:
                 total = total - share * self.weight * prior(theirs, at).mean()
             return total
 
+        weights = None if data.origin.weight is None else data.origin.weights(data.taught)
         if prior is None:
-            return Lesson(data.x.values, data.taught, unlabelled, loss)
+            return Lesson(data.x.values, data.taught, unlabelled, loss, weights=weights)
         refresh = prior.refresh if term is _Targets or self.start else None
-        return Lesson(data.x.values, data.taught, unlabelled, loss, refresh, prior)
+        return Lesson(data.x.values, data.taught, unlabelled, loss, refresh, prior, weights)
 
     def _log_likelihood(self, data: Dataset) -> Callable[[Tensor, Tensor], Tensor]:
         """Of all the evidence on some rows, from their logits."""

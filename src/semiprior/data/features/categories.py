@@ -28,7 +28,7 @@ class Category:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Category":
-        codes, texts = _texts(frame[name])
+        codes, texts = category_texts(frame[name])
         counts = Counter(np.array(texts, object)[codes])
         # A value seen once says nothing about any other row.
         repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
@@ -46,7 +46,7 @@ class Category:
         return len(self.values)
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
-        codes, texts = _texts(frame[self.name].iloc[rows])
+        codes, texts = category_texts(frame[self.name].iloc[rows])
         by_text = {value: at for at, value in enumerate(self.values)}
         by_folded = {cells.folded(value): at for value, at in by_text.items()}
 
@@ -63,6 +63,6 @@ class Category:
         return "categories" if any(self.values) else "of no use, as no value is repeated"
 
 
-def _texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+def category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     codes, texts = cell_texts(column)
     return codes, list(map(cells.without_point, texts))

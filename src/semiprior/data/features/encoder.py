@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,11 @@ import torch
 from torch import Tensor
 
 from semiprior.data.arrays import as_frame, dense
+from semiprior.data.features.categories import Category
 from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
 from semiprior.data.features.embeddings import Embedder
 from semiprior.data.features.kinds import Features, Table, features_of
+from semiprior.data.features.levels import Levels, with_levels
 from semiprior.data.features.surprises import surprises
 from semiprior.data.features.words import Vocabulary, term_numbers
 from semiprior.errors import DataError
@@ -30,6 +33,7 @@ class Encoder:
         names: The columns' names, if X came with any.
         owner: The estimator's name, for messages.
         vocabularies: The terms of the text columns. Their numbers follow the other features.
+        levels: Likewise the values of columns with very many. They come before the terms.
     """
 
     features: list[Feature] | None
@@ -37,6 +41,7 @@ class Encoder:
     row_shape: list[int]
     owner: str
     vocabularies: tuple[Vocabulary, ...] = ()
+    levels: tuple[Levels, ...] = ()
 
     @classmethod
     def for_array(cls, X: Any, owner: str) -> "Encoder":
@@ -52,8 +57,9 @@ class Encoder:
         labels: Collection[str] = (),
         kinds: Mapping[str, str] | None = None,
         ready: Mapping[str, Feature] | None = None,
+        rows: np.ndarray | None = None,
     ) -> "Encoder":
-        frame, names = as_frame(X), []
+        frame, names = as_frame(X) if rows is None else as_frame(X).iloc[rows], []
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
             names = list(frame.columns)
@@ -73,11 +79,25 @@ class Encoder:
         units = units_of(self.features) if self.features else None
         return None if units is None else torch.from_numpy(units)
 
+    @property
+    def firsts(self) -> list[int]:
+        """The first number of each column of levels, and then that of the terms."""
+        return list(accumulate((len(each.terms) for each in self.levels), initial=1))
+
+    def with_levels(self, frame: pd.DataFrame) -> "Encoder":
+        pairs = [
+            with_levels(f, frame) if isinstance(f, Category) else (f, None)
+            for f in self.features or []
+        ]
+        levels = tuple(each for _, each in pairs if each)
+        return replace(self, features=[feature for feature, _ in pairs], levels=levels)
+
     def for_learners(self, encoded: Tensor, *, is_table: bool) -> Features:
-        if not self.vocabularies:
+        if not self.vocabularies and not self.levels:
             return features_of(encoded, is_table=is_table, units=self.units)
         width = sum(feature.width for feature in self.features or [])
-        return replace(Table.of(encoded[:, :width].contiguous(), None), terms=encoded[:, width:])
+        table = Table.of(encoded[:, :width].contiguous(), None)
+        return replace(table, terms=encoded[:, width:], levels=len(self.levels))
 
     def table(self, X: Any) -> pd.DataFrame:
         """X under the names it was fitted with. An array for a network has no columns."""
@@ -94,7 +114,7 @@ class Encoder:
         return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
 
     def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
-        for warning in surprises(self.features or [], self.table(X), encoded.numpy()):
+        for warning in surprises(self.features or [], self.levels, self.table(X), encoded.numpy()):
             warnings.warn(warning, stacklevel=2)
 
     def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
@@ -102,10 +122,16 @@ class Encoder:
         if self.features is not None:
             table = self.table(X)
             values = encode_features(self.features, table, rows, embedder)
-            if self.vocabularies:
-                rows = np.arange(len(table)) if rows is None else rows
-                values = np.hstack([values, term_numbers(self.vocabularies, table, rows)])
-            return torch.from_numpy(values)
+            rows, (*firsts, last) = np.arange(len(table)) if rows is None else rows, self.firsts
+            more = [
+                each.numbers(table, rows, at) for each, at in zip(self.levels, firsts, strict=True)
+            ]
+            more += (
+                [term_numbers(self.vocabularies, table, rows, last)] if self.vocabularies else []
+            )
+            return torch.from_numpy(
+                np.column_stack([values, *more]).astype(np.float32) if more else values
+            )
         array = dense(X)
         if list(array.shape[1:]) != self.row_shape:
             shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape,)}"

@@ -64,10 +64,12 @@ class Table(Features):
         scales: Sets of a factor for each column, among which a learner may choose.
         terms: The numbers of each row's words and pairs of words, padded with 0. A model is
             given them after the columns, and most leave them unread.
+        levels: So many of their first columns each hold the number of a category.
     """
 
     scales: tuple[Tensor, ...] = ()
     terms: Tensor | None = None
+    levels: int = 0
     _scaled: dict[int, "Table"] = field(default_factory=dict, init=False, repr=False)
     sample_rows: ClassVar[int] = 5000
     range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
@@ -87,6 +89,10 @@ class Table(Features):
         if units is not None:
             scales.append(units * (deviations > 0))
         return cls(values, tuple(each / root_mean_square(deviations * each) for each in scales))
+
+    @property
+    def level_numbers(self) -> Tensor:
+        return (self.values if self.terms is None else self.terms)[:, : self.levels].long()
 
     def take(self, rows: Tensor) -> Self:
         return replace(super().take(rows), terms=None if self.terms is None else self.terms[rows])

@@ -1,6 +1,6 @@
 """Columns of new rows that the model can make nothing of, though no cell is wrong."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ import pandas as pd
 from semiprior.data.features.categories import Category
 from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded
+from semiprior.data.features.levels import Levels
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import MOST_DEVIATIONS, Number
 from semiprior.errors import TableWarning, shortened
@@ -20,12 +21,13 @@ _LEAST_LIKENESS = 0.15
 
 
 def surprises(
-    features: list[Feature], frame: pd.DataFrame, encoded: np.ndarray
+    features: list[Feature], levels: Sequence[Levels], frame: pd.DataFrame, encoded: np.ndarray
 ) -> Iterator[TableWarning]:
-    start = 0
+    start, width = 0, sum(feature.width for feature in features)
+    numbers = {each.name: encoded[:, [width + at]] for at, each in enumerate(levels)}
     for feature in (feature for feature in features if feature.width):
         own, start = encoded[:, start : start + feature.width], start + feature.width
-        if problem := _problem(feature, frame[feature.name], own):
+        if problem := _problem(feature, frame[feature.name], numbers.get(feature.name, own)):
             message = f"{table_name(frame)}: `{feature.name}` {problem}."
             yield TableWarning(message, f"surprise {feature.name}")
 

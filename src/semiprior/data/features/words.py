@@ -52,11 +52,10 @@ class Vocabulary:
 
 
 def term_numbers(
-    vocabularies: Sequence[Vocabulary], frame: pd.DataFrame, rows: np.ndarray
+    vocabularies: Sequence[Vocabulary], frame: pd.DataFrame, rows: np.ndarray, first: int
 ) -> NDArray[np.float32]:
-    """Each row's terms, numbered from 1 through all the columns, and then zeros."""
+    """Each row's terms, numbered from `first` through all the columns, and then zeros."""
     by_row: list[list[int]] = [[] for _ in rows]
-    first = 1
     for vocabulary in vocabularies:
         numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
         for found, text in zip(by_row, texts_of(frame, vocabulary.name, rows), strict=True):

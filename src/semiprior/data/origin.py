@@ -1,0 +1,107 @@
+"""How the rows came to be in the table, and how they came to be labelled."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from semiprior.data.features.columns import feature_of
+from semiprior.data.features.moments import Moment
+from semiprior.data.features.numbers import Number
+from semiprior.data.features.recognition import Recogniser
+from semiprior.errors import DataError
+from semiprior.tables.places import row_name, table_name
+
+Sampling = Literal["random", "by-class", "positives"]
+SAMPLINGS = ("random", "by-class", "positives")
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Each tensor has an entry for every row, or is None if all rows are alike in it.
+
+    Attributes:
+        weight: How much a labelled row counts, in learning and in scoring.
+        times: Only their order matters.
+        suggested: The rows that a model chose for labelling. They teach, but are never scored.
+    """
+
+    weight: Tensor | None = None
+    times: Tensor | None = None
+    suggested: Tensor | None = None
+    sampling: Sampling = "random"
+
+    def take(self, rows: Tensor) -> "Origin":
+        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})  # type: ignore[arg-type]
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
+
+    def weights(self, rows: Tensor) -> Tensor:
+        """With a mean of 1, so that their scale does not change how much the rows tell."""
+        if self.weight is None:
+            return torch.ones(len(rows))
+        return (self.weight[rows] / self.weight[rows].mean()).float()
+
+    def are_fair(self, rows: Tensor) -> Tensor:
+        is_any = torch.ones(len(rows), dtype=torch.bool)
+        return is_any if self.suggested is None else ~self.suggested[rows]
+
+
+def weights_from(given: Any, has_label: np.ndarray) -> Tensor | None:
+    """A row with no label needs none."""
+    if given is None:
+        return None
+    frame = _column(given, len(has_label), "sample_weight")
+    (name,) = frame.columns
+    feature = feature_of(frame, name, Recogniser(frame).numerals(name, "number"))
+    weights = feature.values(frame) if isinstance(feature, Number) else np.full(len(frame), np.nan)
+    for row in np.flatnonzero((weights < 0) | (np.isnan(weights) & has_label))[:1]:
+        problem = f"`{name}` must be a number from 0 up, not {frame.iloc[row, 0]}"
+        raise DataError(f"{table_name(frame)}, {row_name(frame, row)}: {problem}.")
+    if has_label.any() and not weights[has_label].any():
+        raise DataError("the weights of the labelled rows are all zero.")
+    return torch.tensor(np.where(np.isnan(weights), 1.0, weights))
+
+
+def times_from(given: Any, rows: int) -> Tensor | None:
+    if given is None:
+        return None
+    frame = _column(given, rows, "time")
+    (name,) = frame.columns
+    if isinstance(frame[name].dtype, pd.CategoricalDtype) and frame[name].cat.ordered:
+        frame = frame[name].cat.codes.where(frame[name].notna()).to_frame(name)
+    spelling = Recogniser(frame).spelling(name)
+    feature = spelling and feature_of(frame, name, spelling)
+    if not isinstance(feature, Number | Moment):
+        raise DataError(
+            f"{table_name(frame)}: `{name}` must hold dates or numbers to put the rows in order, "
+            f"and has `{frame.iloc[0, 0]}`. Write dates as in 2024-01-31."
+        )
+    times = feature.values(frame)
+    for row in np.flatnonzero(np.isnan(times))[:1]:
+        raise DataError(f"{table_name(frame)}, {row_name(frame, row)}: `{name}` is empty.")
+    return torch.tensor(times)
+
+
+def mask_from(given: Any, rows: int) -> Tensor | None:
+    """From a bool for each row, or the positions of some."""
+    if given is None:
+        return None
+    mask = np.zeros(rows, bool)
+    try:
+        mask[np.asarray(given) if len(given) else []] = True
+    except (IndexError, TypeError) as error:
+        raise DataError("`suggested` is a bool for each row, or the positions of some.") from error
+    return torch.from_numpy(mask) if mask.any() else None
+
+
+def _column(given: Any, rows: int, name: str) -> pd.DataFrame:
+    cells = given if isinstance(given, pd.Series) else np.asarray(given)
+    if cells.shape != (rows,):
+        raise DataError(f"`{name}` needs an entry for each of {rows} rows, not {cells.shape}.")
+    column = pd.Series(cells)
+    return column.to_frame(column.name if isinstance(column.name, str) else name)

@@ -1,0 +1,159 @@
+"""Gradient boosting, grown by scikit-learn and kept as tensors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
+from torch import Tensor, nn
+
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.kinds import Table
+from semiprior.learners.learner import on_taught_rows
+from semiprior.learners.level_means import LevelMeans
+from semiprior.models.boosted import BoostedTrees
+from semiprior.training.run import Run
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """A booster for each label. More rows bring larger trees, and more of them.
+
+    Attributes:
+        rows_per_leaf: A tree has a leaf for so many rows outside the commonest class, within
+            `leaves`. Likewise `rows_per_round` and `rounds`.
+        fewest_rows, rows_per_logit: With fewer labels it adds only noise to the mix.
+        most_seconds: It is left out where it would take longer.
+    """
+
+    name: str = "boosting"
+    levels: LevelMeans = LevelMeans()
+    learning_rate: float = 0.05
+    leaves: tuple[int, int] = (8, 63)
+    rows_per_leaf: int = 60
+    rounds: tuple[int, int] = (150, 600)
+    rows_per_round: int = 8
+    least_leaf: int = 10
+    column_share: float = 0.3
+    few_columns: int = 4
+    penalty: float = 5.0
+    fewest_rows: int = 100
+    rows_per_logit: int = 40
+    most_seconds: float = 25.0
+    seconds_per_tree: float = 8e-4
+    seconds_per_bin: float = 1e-7
+    seconds_per_cell: float = 3e-9
+
+    def cost(self, data: Dataset) -> float | None:
+        rows, width = len(data.taught), data.space.width
+        if not isinstance(data.x, Table) or rows < max(
+            self.fewest_rows, self.rows_per_logit * width
+        ):
+            return None
+        per_column = self.seconds_per_cell * rows + self.seconds_per_bin * min(rows, 256)
+        tree = self.seconds_per_tree + data.x.values.shape[1] * per_column
+        seconds = width * self.rounds[0] * tree
+        return seconds if seconds <= self.most_seconds else None
+
+    @on_taught_rows
+    def fit(self, data: Dataset, run: Run) -> nn.Module:
+        assert isinstance(data.x, Table)
+        layout, weights = data.space.layout, data.origin.weights(torch.arange(len(data)))
+        numbers = data.x.level_numbers
+        by_level, read = self.levels(numbers, data.space.marginals(data.targets), weights)
+        inputs = torch.cat([data.x.values, read], 1).numpy()
+        by_label = layout.probabilities(data.space.marginals(data.targets)).split(layout.sizes, 1)
+        # Where a row's label is a guess, it is drawn. Where nothing is known of it, it is left out.
+        is_told = data.space.is_known(data.known) | ~data.space.is_known(data.known).any(1, True)
+        trees, states, starts = [], [], torch.zeros(layout.states)
+        for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):
+            classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1)[:, 0]
+            own = self._grown(
+                inputs[rows], classes.numpy(), weights[rows].numpy(), chances.shape[1]
+            )
+            starts[first : first + chances.shape[1]] = own[0]
+            trees += [nodes for _, nodes in own[1]]
+            states += [first + state for state, _ in own[1]]
+        return BoostedTrees(
+            **_tensors(trees or [_STUMP]),
+            shape=torch.tensor([data.x.values.shape[1], numbers.shape[1]]),
+            by_level=by_level,
+            to_logits=layout.logits(torch.eye(layout.states)[states or [0]]),
+            intercepts=layout.logits(starts),
+        )
+
+    def _grown(
+        self, inputs: np.ndarray, classes: np.ndarray, weights: np.ndarray, states: int
+    ) -> tuple[Tensor, list[tuple[int, Any]]]:
+        """Each state's starting score, and each tree with the state that it adds to."""
+        counts = np.bincount(classes, minlength=states)
+        starts = np.log((counts + 0.5) / (counts.max() + 0.5))
+        if np.count_nonzero(counts) < 2:
+            return torch.tensor(starts), []
+        others = len(classes) - counts.max()
+        booster = HistGradientBoostingClassifier(
+            learning_rate=self.learning_rate,
+            max_iter=int(np.clip(others // self.rows_per_round, *self.rounds)),
+            max_leaf_nodes=int(np.clip(others // self.rows_per_leaf, *self.leaves)),
+            min_samples_leaf=self.least_leaf,
+            max_features=min(1.0, max(self.column_share, self.few_columns / inputs.shape[1])),
+            l2_regularization=self.penalty,
+            early_stopping=False,
+            random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
+        ).fit(inputs, classes, None if np.ptp(weights) == 0 else weights)
+        # scikit-learn has no public way to its trees. A test holds that these give its scores.
+        scored, baseline = (
+            booster.classes_[-booster.n_trees_per_iteration_ :],
+            booster._baseline_prediction,
+        )
+        starts[booster.classes_] = 0
+        starts[scored] = baseline.ravel()
+        rounds = booster._predictors
+        return torch.tensor(starts), [
+            (int(s), t.nodes) for each in rounds for s, t in zip(scored, each, strict=True)
+        ]
+
+
+_STUMP = np.array(
+    [(0.0, 0, 0.0, 0, 0, 0, 1)],
+    [
+        ("value", "f8"),
+        ("feature_idx", "i8"),
+        ("num_threshold", "f8"),
+        ("left", "u4"),
+        ("right", "u4"),
+        ("depth", "u4"),
+        ("is_leaf", "u1"),
+    ],
+)
+
+
+def _tensors(trees: list[Any]) -> dict[str, Tensor]:
+    parts, start = [], 0
+    for nodes in trees:
+        is_leaf = nodes["is_leaf"] > 0
+        order = np.append(0, np.stack([nodes["left"], nodes["right"]], 1)[~is_leaf]).astype(int)
+        number = start + np.argsort(order)
+        left = np.where(is_leaf, number, number[nodes["left"]])
+        threshold = np.where(is_leaf, np.inf, nodes["num_threshold"])
+        by_node = (nodes["feature_idx"], _rounded_down(threshold), left, nodes["value"])
+        parts.append(([start], *(values[order] for values in by_node)))
+        start += len(nodes)
+    roots, columns, thresholds, lefts, values = (
+        torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*parts, strict=True)
+    )
+    return {
+        "roots": roots.int(),
+        "columns": columns.int(),
+        "thresholds": thresholds,
+        "lefts": lefts.int(),
+        "values": values.float(),
+        "depth": torch.tensor(max(int(nodes["depth"].max()) for nodes in trees)),
+    }
+
+
+def _rounded_down(thresholds: np.ndarray) -> np.ndarray:
+    """To float32, so that every feature stays on its side."""
+    near = thresholds.astype(np.float32)
+    return np.where(near > thresholds, np.nextafter(near, np.float32("-inf")), near)

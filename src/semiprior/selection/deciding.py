@@ -1,0 +1,56 @@
+"""How a fitted model decides, and what it can promise."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from semiprior.data.dataset import Dataset
+from semiprior.decisions.goals import Goal
+from semiprior.decisions.guarantees import Guarantees
+from semiprior.decisions.policy import Policy
+from semiprior.selection.auto import Selection
+from semiprior.selection.exam import Exam
+from semiprior.selection.judging import JUDGE
+from semiprior.training.loop import outputs_of
+
+_OLD = "this model was stored without them. Fit it again"
+
+
+@dataclass(frozen=True)
+class Deciding:
+    goal: Goal = Goal()
+    policy: Policy | None = None
+    guarantees: Guarantees = Guarantees(reason=_OLD)
+
+    @classmethod
+    def of(cls, selection: Selection, data: Dataset, goal: Goal) -> "Deciding":
+        graded = selection.held_out and selection.held_out.graded
+        if not graded:
+            rows = JUDGE.budget.stacked(data, len(data))
+            exam = Exam(data, goal.metric, rows, data.origin.weights(rows))
+            is_plain = goal.name == "accuracy" and not goal.costs
+            logits = None if is_plain else outputs_of(selection.network, data.x.for_models(rows))
+            reason = f"none were scored: {selection.verdict.reason}"
+            return cls(
+                goal, None if logits is None else exam.policy(logits), Guarantees(reason=reason)
+            )
+        return cls(goal, graded.exam.policy(graded.logits), _guarantees(graded.exam, graded.logits))
+
+
+@torch.no_grad()
+def _guarantees(exam: Exam, logits: Tensor) -> Guarantees:
+    if exam.supposed is not None:
+        return Guarantees(reason="with positives alone, no wrong answer is ever seen to be wrong")
+    data, answers = exam.data, exam.answers(logits)
+    given = data.known[exam.rows].clone()
+    given[:, data.space.layout.label_columns] = answers.labels
+    confidence = data.space.posterior(logits.double(), data.inputs[exam.rows]).log_prob(given).exp()
+    by_label = zip(answers.probabilities.values(), exam.truth.T, answers.labels.T, strict=True)
+    # A label that is answered rightly is in its set whatever its probability.
+    of_truth = torch.stack(
+        [torch.tensor(p)[range(len(t)), t].where(t != a, 1) for p, t, a in by_label]
+    )
+    is_right = (answers.labels == exam.truth).all(1)
+    parts = of_truth.amin(0), confidence, is_right, exam.weight.double()
+    return Guarantees.of(*(each.numpy() for each in parts))

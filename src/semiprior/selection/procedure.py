@@ -1,0 +1,63 @@
+"""From a dataset to a selection, in the way that suits how its labels were picked."""
+
+import warnings
+from dataclasses import replace
+
+from semiprior.data.dataset import Dataset
+from semiprior.data.features.encoder import Encoder
+from semiprior.decisions.costs import Costs
+from semiprior.decisions.goals import Goal
+from semiprior.learners.defaults import Wishes
+from semiprior.selection.auto import Selection, select
+from semiprior.selection.budget import FitBudget
+from semiprior.selection.cross_fit import OutOfFold, cross_fit
+from semiprior.selection.likeness import check_several_values, unlikeness
+from semiprior.selection.positives import Positives, positive_states
+from semiprior.selection.rare import rare_states
+from semiprior.selection.sampling import with_true_shares
+from semiprior.training.run import Run
+
+
+def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[str]]:
+    """With its true shares, where they have to be found; and what the verdict should add."""
+    if data.origin.sampling == "positives":
+        return data, []
+    check_several_values(data)
+    if data.origin.sampling == "by-class":
+        return with_true_shares(data, run)
+    caveats = unlikeness(data, encoder)
+    for caveat in caveats:
+        warnings.warn(caveat[0].lower() + caveat[1:], stacklevel=5)
+    return data, caveats
+
+
+def goal_for(data: Dataset, metric: str | None, costs: Costs | None) -> Goal:
+    rare = rare_states(data)
+    if data.origin.sampling == "positives":
+        rare |= {data.rules.names[at]: state for at, state in positive_states(data).items()}
+    return Goal(metric or ("cost" if costs else "accuracy"), rare, costs)
+
+
+def selected(
+    data: Dataset, wishes: Wishes, goal: Goal, run: Run, caveats: list[str]
+) -> tuple[Selection, OutOfFold | None]:
+    out_of_fold = None
+    if data.origin.sampling == "positives":
+        selection = Positives()(data, wishes, goal.metric, run)
+    else:
+        out_of_fold = cross_fit(FitBudget().plan(data, wishes, run), data, run)
+        selection = select(out_of_fold, goal.metric, run)
+    caveats = [*selection.verdict.caveats, *caveats, *_of_origin(data, selection)]
+    verdict = replace(selection.verdict, caveats=caveats).by_metric(goal.name)
+    return selection._replace(verdict=verdict), out_of_fold
+
+
+def _of_origin(data: Dataset, selection: Selection) -> list[str]:
+    found = []
+    if data.origin.times is not None and selection.verdict.estimate is not None:
+        found.append("Each scored row was predicted from earlier rows alone.")
+    if count := int((~data.origin.are_fair(data.labelled)).sum()):
+        found.append(
+            f"The {count:,} rows that `suggest` chose teach the model, but are not scored."
+        )
+    return found
