@@ -14,10 +14,18 @@ class Calibration:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> "Calibration":
+    def of(
+        cls,
+        confidence: np.ndarray,
+        right: np.ndarray,
+        bins: int = 10,
+        weight: np.ndarray | None = None,
+    ) -> "Calibration":
+        weight = np.ones(len(right)) if weight is None else weight
         numbers = np.minimum((confidence * bins).astype(int), bins - 1)
-        _, which, rows = np.unique(numbers, return_inverse=True, return_counts=True)
-        return cls(np.bincount(which, confidence) / rows, np.bincount(which, right) / rows, rows)
+        rows, sure, hits = (np.bincount(numbers, weight * each) for each in (1, confidence, right))
+        kept = rows > 1e-9 * rows.sum()
+        return cls(sure[kept] / rows[kept], (hits[kept] / rows[kept]).clip(0, 1), rows[kept])
 
     @property
     def error(self) -> float:

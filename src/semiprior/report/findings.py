@@ -11,6 +11,8 @@ from semiprior.decisions.scores import Scores, score
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
+from semiprior.report.curves import Curves, curves_of
+from semiprior.report.importance import importances
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
 
 _MOST_ROWS = 2000
@@ -53,6 +55,8 @@ class Findings:
     busiest: list[BusyLine]
     overruled: float
     sample: str
+    curves: Curves | None
+    importances: dict[str, float] | None
 
 
 def findings_of(
@@ -71,12 +75,15 @@ def findings_of(
     by_row = overruling(rules, own, predicted.assignments)
     labelled = used[has_label] if has_label.any() else used[:1]
     known = rules.encode(model.known_cells(*(t.iloc[labelled] for t in (features, labels))))
+    graded = model.held_out_ and model.held_out_.graded
     return Findings(
         _held_out(model, features, labels, most),
         _proportions(predicted, known),
         busiest_lines(by_row),
         float(np.mean([bool(culprits) for culprits in by_row])),
         f"{len(sample):,} {'labelled' if has_label.all() else 'unlabelled'} rows",
+        curves_of(graded, model.goal_.costs) if graded else None,
+        importances(model, sample),
     )
 
 
@@ -87,22 +94,34 @@ def _spaced(positions: np.ndarray, most: int) -> np.ndarray:
 def _held_out(
     model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame, most: int
 ) -> HeldOutFindings | None:
-    if model.held_out_ is None:
+    if model.held_out_ is None or model.sampling == "positives":
         return None
     some = _spaced(np.arange(len(model.held_out_.positions)), most)
+    weight = np.ones(len(some))
+    if graded := model.held_out_.graded:  # the rows count as they do in the verdict
+        by_row = dict(zip(graded.exam.rows.tolist(), graded.exam.weight.tolist(), strict=True))
+        weight = np.array(
+            [by_row.get(row, 0.0) for row in model.held_out_.positions[some].tolist()]
+        )
     at = model.used_rows_[model.held_out_.positions.numpy()[some]]
     logits = model.held_out_.logits[some]
     rules, rows, truth = model.rules_, features.iloc[at], labels.iloc[at]
     predicted = predictions_from(
-        rules, model.form_, logits, model.known_cells(rows), skip=True, decode=True
+        rules,
+        model.form_,
+        logits,
+        model.known_cells(rows),
+        skip=True,
+        decode=True,
+        policy=model.model_.deciding.policy,
     )
     right, filled = predicted.against(truth)
     # Confidence is about the whole row, so a partly labelled row cannot test it.
-    whole = filled.all(axis=1)
+    whole = filled.all(axis=1) & (weight > 0)
     return HeldOutFindings(
         score(predicted, truth),
         _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
-        Calibration.of(predicted.confidence[whole], right[whole].min(axis=1)),
+        Calibration.of(predicted.confidence[whole], right[whole].min(axis=1), weight=weight[whole]),
     )
 
 

@@ -6,10 +6,13 @@ from functools import partial
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from semiprior.decisions.goals import WORDINGS
 from semiprior.errors import shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.report import feedback, plots
+from semiprior.report.curves import PER_ROWS
 from semiprior.report.findings import findings_of
+from semiprior.report.importance import MOST_COLUMNS
 from semiprior.selection.comparison import MethodScore
 from semiprior.tables.places import row_name, table_name
 
@@ -32,6 +35,8 @@ def fit_page(model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd
         label_count=len(scored),
         rules_of_thumb=feedback.least_trusted_first(model.feedback_) if model.feedback_ else [],
         effect_of=feedback.effect_of,
+        per_rows=PER_ROWS,
+        most_columns=MOST_COLUMNS,
         example=partial(_example, model, features),
     )
 
@@ -47,7 +52,13 @@ def _example(model: SemiSupervisedClassifier, features: pd.DataFrame, row: int) 
 
 def comparison_page(table: str, scores: Sequence[MethodScore]) -> str:
     rivals = [each for each in scores if not each.problem and each.method != "supervised"]
-    return _render("comparison.html", table=table, scores=scores, rivals=rivals)
+    return _render(
+        "comparison.html",
+        table=table,
+        scores=scores,
+        rivals=rivals,
+        wording=WORDINGS[scores[0].metric],
+    )
 
 
 def _render(template: str, **values: object) -> str:

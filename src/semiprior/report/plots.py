@@ -12,16 +12,23 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from semiprior.report.curves import PER_ROWS, Curves
 from semiprior.report.findings import Calibration, Proportion
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9822b", "#8a919c"
 _PANELS, _ACROSS = 6, 3
 
 
-def gains(names: Sequence[str], gains: Sequence[float], errors: Sequence[float], title: str) -> str:
+def gains(
+    names: Sequence[str],
+    gains: Sequence[float],
+    errors: Sequence[float],
+    title: str,
+    factor: float = 100,
+) -> str:
     """Each gain with one standard error as a thick line, and two as a thin one."""
     figure, (axes,) = _figure(7, 0.9 + 0.32 * len(names))
-    points, spread, places = 100 * np.array(gains), 100 * np.array(errors), range(len(names))
+    points, spread, places = factor * np.array(gains), factor * np.array(errors), range(len(names))
     axes.axvline(0, color=_GREY, linewidth=1)
     axes.errorbar(points, places, xerr=2 * spread, fmt="none", color=_BLUE, linewidth=1)
     axes.errorbar(points, places, xerr=spread, fmt="o", color=_BLUE, linewidth=3.5, markersize=8)
@@ -30,12 +37,35 @@ def gains(names: Sequence[str], gains: Sequence[float], errors: Sequence[float],
     return _address(figure)
 
 
-def calibration(bins: Calibration) -> str:
+def calibration(bins: Calibration, across: str = "Confidence", up: str = "Rows right") -> str:
     figure, (axes,) = _figure(4.2, 3.8)
     axes.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
     sizes = 12 + 250 * bins.rows / bins.rows.max()
     axes.scatter(bins.confidence, bins.right, sizes, _BLUE, alpha=0.8, clip_on=False)
-    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel="Confidence", ylabel="Rows right")
+    return _in_percent(figure, axes, across, up)
+
+
+def precision_recall(curves: Curves) -> str:
+    figure, (axes,) = _figure(4.2, 3.8)
+    own = curves.thresholds[0]
+    axes.axhline(curves.share, color=_GREY, linewidth=1)
+    axes.step(curves.recall, curves.precision, color=_BLUE, clip_on=False)
+    if own.precision is not None:
+        axes.plot(own.recall, own.precision, "o", color=_ORANGE, markersize=9, clip_on=False)
+    return _in_percent(figure, axes, "Recall", "Precision")
+
+
+def gain(curves: Curves) -> str:
+    figure, (axes,) = _figure(4.2, 3.8)
+    own = curves.thresholds[0]
+    axes.plot([0, 1], [0, 1], color=_GREY, linewidth=1)
+    axes.plot([0, *curves.flagged], [0, *curves.recall], color=_BLUE, clip_on=False)
+    axes.plot(own.flagged / PER_ROWS, own.recall, "o", color=_ORANGE, markersize=9, clip_on=False)
+    return _in_percent(figure, axes, "Rows flagged", "Recall")
+
+
+def _in_percent(figure: Figure, axes: Axes, across: str, up: str) -> str:
+    axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel=up)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     return _address(figure)
