@@ -1,0 +1,85 @@
+"""The values of a column of categories, and the words of a column of text, that recur."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from semiprior.tables import cells
+from semiprior.tables.distinct import cell_texts
+
+_WORD = re.compile(r"\w+")
+_MOST_VALUES, _FEWEST_WITH_A_VALUE = 500, 2
+_MOST_WORDS, _FEWEST_WITH_A_WORD = 2000, 3
+_WATCHED_WORDS = 100
+_READ_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Values:
+    """The gap, and then the commonest values. A last code stands for every other."""
+
+    names: list[str]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Values":
+        codes, texts = cell_texts(column)
+        counts = Counter(np.array([*map(cells.without_point, texts)], object)[codes])
+        del counts[""]
+        common = _commonest(counts, _FEWEST_WITH_A_VALUE, _MOST_VALUES)
+        return cls(["", *common])
+
+    def codes(self, column: pd.Series) -> np.ndarray:
+        """As for the model, neither case nor a number's spelling makes another value."""
+        places = {cells.folded(name): at for at, name in reversed([*enumerate(self.names)])}
+
+        def code(text: str) -> int:
+            spellings = map(cells.without_point, [text, *sorted(cells.plain_numbers(text))])
+            found = (places[each] for each in map(cells.folded, spellings) if each in places)
+            return next(found, len(self.names))
+
+        codes, texts = cell_texts(column)
+        return np.array([*map(code, texts)])[codes]
+
+
+@dataclass(frozen=True)
+class Words:
+    """`rarities` is −log of the share of texts with each word, and last with any other word."""
+
+    names: list[str]
+    rarities: np.ndarray
+
+    @classmethod
+    def of(cls, texts: list[str]) -> "Words":
+        counts = Counter(word for text in texts for word in _words_of(text))
+        names = _commonest(counts, _FEWEST_WITH_A_WORD, _MOST_WORDS)
+        rows = np.array([*(counts[name] for name in names), 0.5])
+        return cls(names, np.log(len(texts) / rows).astype(np.float32))
+
+    @property
+    def watched(self) -> list[str]:
+        return self.names[:_WATCHED_WORDS]
+
+    def read(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each text's log length and its words' mean rarity, and which watched words it has."""
+        places = {name: at for at, name in enumerate(self.names)}
+        rarities, other = self.rarities.tolist(), len(self.names)
+        lengths, means = np.full((2, len(texts)), np.nan)
+        has_word = np.zeros((len(texts), len(self.watched)), bool)
+        for row, text in enumerate(texts):
+            if text:
+                found = sorted(places.get(word, other) for word in _words_of(text)) or [other]
+                lengths[row], means[row] = len(text), sum(rarities[at] for at in found) / len(found)
+                has_word[row, [at for at in found if at < has_word.shape[1]]] = True
+        return np.log(lengths), means, has_word
+
+
+def _words_of(text: str) -> set[str]:
+    return set(_WORD.findall(text[:_READ_CHARACTERS].lower()))
+
+
+def _commonest(counts: Counter[str], fewest: int, most: int) -> list[str]:
+    repeated = sorted((-rows, name) for name, rows in counts.items() if rows >= fewest)
+    return [name for _, name in repeated[:most]]

@@ -1,0 +1,66 @@
+"""What a model keeps of its training rows, to set new ones against."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from semiprior.decisions.drift.cells import Cells, Columns
+from semiprior.decisions.drift.counts import Counts, Facts
+from semiprior.decisions.drift.measures import Scales
+from semiprior.decisions.drift.novelty import Norms, Novelty
+from semiprior.decisions.drift.ranks import FEWEST_IN_A_MEAN
+
+FEWEST_ROWS = 20
+
+_MOST_ROWS, _ALWAYS_ROWS, _MOST_CELLS = 12_000, 400, 5_000_000
+
+
+@dataclass(frozen=True)
+class Summary:
+    """One half of the rows says what to measure. The other is measured, as new rows will be.
+
+    Attributes:
+        counts: Of that second half.
+        shares: For each label, the share of training rows for which each value is predicted.
+    """
+
+    scales: Scales
+    novelty: Novelty
+    facts: Facts
+    counts: Counts
+    shares: list[np.ndarray]
+
+    @classmethod
+    def of(
+        cls, columns: Columns, shaping: Cells, fresh: Cells, shares: list[np.ndarray]
+    ) -> "Summary":
+        scales, shaped = Scales.of(shaping)
+        norms, measures = Norms.of(shaped, scales.sizes), scales.measure(fresh)
+        facts = Facts.of(shaped, measures, norms.tails, len(columns.gauges))
+        novelty, unfamiliar = Novelty.of(norms, measures)
+        counts = facts.count(measures, scales.sizes, unfamiliar)
+        is_scarce = (counts.present < FEWEST_IN_A_MEAN) | np.isinf(scales.scale)
+        for each in (counts.present, counts.sums, counts.below, counts.above):
+            each[..., is_scarce] = 0
+        return cls(scales, novelty, facts, counts, shares)
+
+    def unfamiliar(self, cells: Cells) -> np.ndarray:
+        return self.novelty.unfamiliar(self.scales.measure(cells))
+
+    def count(self, cells: Cells) -> Counts:
+        measures = self.scales.measure(cells)
+        return self.facts.count(measures, self.scales.sizes, self.novelty.unfamiliar(measures))
+
+
+def halves(rows: int, width: int, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
+    """Two sets of rows, each in a random order. No group is in both, if they allow that."""
+    random = np.random.default_rng(seed)
+    order = random.permutation(rows)
+    is_first = np.arange(rows) < rows // 2
+    if groups is not None:
+        _, numbers, sizes = np.unique(groups[order], return_inverse=True, return_counts=True)
+        shuffled = random.permutation(len(sizes))
+        by_group = np.isin(numbers, shuffled[sizes[shuffled].cumsum() <= rows // 2])
+        is_first = by_group if by_group.sum() >= max(FEWEST_ROWS // 2, rows // 4) else is_first
+    most = int(np.clip(_MOST_CELLS // width, _ALWAYS_ROWS, _MOST_ROWS)) // 2
+    return [order[is_first][:most], order[~is_first][:most]]
