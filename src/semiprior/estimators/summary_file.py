@@ -1,0 +1,67 @@
+"""The summary of the training rows in a model file. Its names are written out here."""
+
+import base64
+from typing import Any
+
+import numpy as np
+
+from semiprior.decisions.drift.clusters import Clusters
+from semiprior.decisions.drift.commonest import Values, Words
+from semiprior.decisions.drift.counts import Counts, Facts
+from semiprior.decisions.drift.measures import Scales
+from semiprior.decisions.drift.novelty import Norms, Novelty
+from semiprior.decisions.drift.ranks import Ranks
+from semiprior.decisions.drift.summary import Summary
+
+_PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares")),
+    "scales": (Scales, ("values", "words", "topics", "mean", "scale")),
+    "values": (Values, ("names",)),
+    "words": (Words, ("names", "rarities")),
+    "clusters": (Clusters, ("centres", "axes", "variances")),
+    "novelty": (Novelty, ("norms", "ranks", "overall")),
+    "norms": (Norms, ("tails", "gap_rarities", "code_rarities", "whole", "parts")),
+    "ranks": (Ranks, ("knots", "below")),
+    "facts": (Facts, ("cuts", "sides")),
+    "counts": (
+        Counts,
+        (
+            *("rows", "present", "sums", "below", "above", "gaps"),
+            *("codes", "words", "agreements", "unfamiliar"),
+        ),
+    ),
+}
+_NAMES = {kind: name for name, (kind, _) in _PARTS.items()}
+
+
+def describe_summary(part: Any) -> Any:
+    """A summary, any part of one, or None."""
+    if isinstance(part, np.ndarray):
+        stored = part.astype(_stored_type(part))
+        text = base64.b64encode(stored.tobytes()).decode()
+        return {"kind": "array", "type": stored.dtype.str, "shape": part.shape, "bytes": text}
+    if isinstance(part, list):
+        return [*map(describe_summary, part)]
+    if name := _NAMES.get(type(part)):
+        return {"kind": name} | {k: describe_summary(getattr(part, k)) for k in _PARTS[name][1]}
+    return part
+
+
+def restore_summary(described: Any) -> Any:
+    if isinstance(described, list):
+        return [*map(restore_summary, described)]
+    if not isinstance(described, dict):
+        return described
+    if described["kind"] == "array":
+        array = np.frombuffer(base64.b64decode(described["bytes"]), described["type"])
+        return array.reshape(described["shape"]).astype(
+            int if array.dtype.kind == "i" else array.dtype.type
+        )
+    kind, keys = _PARTS[described["kind"]]
+    return kind(**{key: restore_summary(described[key]) for key in keys})
+
+
+def _stored_type(array: np.ndarray) -> np.dtype | str:
+    if array.dtype.kind == "f":
+        return array.dtype.newbyteorder("<")
+    return "<i2" if np.abs(array).max(initial=0) < 2**15 else "<i8"

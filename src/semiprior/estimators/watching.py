@@ -1,0 +1,120 @@
+"""A classifier's summary of its training rows: making it, and setting new rows against it."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from semiprior.data import intake
+from semiprior.data.dataset import Dataset
+from semiprior.data.hints import votes_on
+from semiprior.decisions.drift.cells import Cells, Columns
+from semiprior.decisions.drift.changes import Comparison
+from semiprior.decisions.drift.result import Drift, Share
+from semiprior.decisions.drift.summary import FEWEST_ROWS, Summary, halves
+from semiprior.decisions.predictions import predictions_from
+from semiprior.errors import DataError, SemipriorError
+from semiprior.estimators.fitted import FittedModel
+from semiprior.inference.layout import Layout
+from semiprior.inference.random_state import borrowed_random_state
+from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.tables.places import table_name
+from semiprior.teaching.trust import Tally
+from semiprior.training.loop import outputs_of
+
+if TYPE_CHECKING:
+    from semiprior.estimators.classifier import SemiSupervisedClassifier
+
+_CELLS_AT_ONCE, _MOST_AT_ONCE = 5_000_000, 10_000
+_MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
+
+
+def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary | None:
+    """None where the rows are so few that it would give them away."""
+    if len(data) < FEWEST_ROWS or model.schema.census is None:
+        return None
+    columns, used = Columns(model.schema.encoder), model.schema.census.used
+    table, encoded = model.schema.encoder.table(X), data.x.values.numpy()
+    groups = None if data.groups is None else data.groups.numpy()
+    parts = halves(len(data), max(1, encoded[0].size), groups, seed)
+    shaping, fresh = (columns.cells(table.iloc[used[rows]], encoded[rows]) for rows in parts)
+
+    most = np.clip(_EDGE_VISITS // (1 + data.rules.edges), _ALWAYS_PREDICTED, _MOST_PREDICTED)
+    rows = np.concatenate([part[: most // 2] for part in parts])
+    sample = model.schema.table(X).iloc[used[rows]]
+    with borrowed_random_state():  # the user's own network may draw
+        counts = _predicted(model, sample, data.x.for_models(torch.from_numpy(rows)))
+    return Summary.of(columns, shaping, fresh, [_shares(each) for each in counts])
+
+
+def unfamiliar_of(classifier: "SemiSupervisedClassifier", X: Any) -> np.ndarray:
+    summary = summary_of(classifier)
+    parts = _cells(classifier, X, classifier.encoded(X))
+    return np.concatenate([np.zeros(0), *map(summary.unfamiliar, parts)])
+
+
+@torch_defaults()
+def drift_of(classifier: "SemiSupervisedClassifier", batches: Iterable[Any]) -> Drift:
+    """Of the rows of all the batches. Only their counts are held."""
+    summary, model = summary_of(classifier), classifier.model_
+    counts, predicted, name = None, [np.zeros(len(each)) for each in summary.shares], "X"
+    for X in batches:
+        table, encoded = classifier.table(X), classifier.encoded(X)
+        name = table_name(table)
+        for cells in _cells(classifier, X, encoded):
+            counts = summary.count(cells) if counts is None else counts + summary.count(cells)
+        if len(table):
+            for total, more in zip(predicted, _predicted(model, table, encoded), strict=True):
+                total += more
+    if counts is None:
+        raise DataError(f"{name}: there is no row to compare with those of training.")
+    columns, together = Comparison(Columns(classifier.encoder_), summary, counts).changes()
+    shares = {}
+    for label, now, before in zip(classifier.rules_.labels, predicted, summary.shares, strict=True):
+        values = map(str, classifier.form_.spellings[label])
+        pairs = map(Share, _shares(now).tolist(), before.tolist())
+        shares[label] = dict(zip(values, pairs, strict=True))
+    shifted = any(change.shifted for change in [*columns, *together])
+    return Drift(shifted, counts.rows, columns, together, shares)
+
+
+def summary_of(classifier: "SemiSupervisedClassifier") -> Summary:
+    check_is_fitted(classifier, "network_")
+    if classifier.model_.summary is None:
+        raise SemipriorError(
+            "the model holds no summary of its training rows to compare with: an earlier release "
+            f"stored it, or it had under {FEWEST_ROWS} rows. Fit it again, on at least so many."
+        )
+    return classifier.model_.summary
+
+
+def _cells(classifier: "SemiSupervisedClassifier", X: Any, encoded: Tensor) -> Iterator[Cells]:
+    columns, table = Columns(classifier.encoder_), classifier.encoder_.table(X)
+    size = int(np.clip(_CELLS_AT_ONCE // classifier.encoder_.count, 1, _MOST_AT_ONCE))
+    for rows in (slice(start, start + size) for start in range(0, len(table), size)):
+        yield columns.cells(table.iloc[rows], encoded[rows].numpy())
+
+
+@torch.no_grad()
+def _predicted(model: FittedModel, table: pd.DataFrame, encoded: Tensor) -> list[np.ndarray]:
+    """For each label, how many rows get each value. A row with no valid label gets none."""
+    rules, logits = model.schema.rules, outputs_of(model.network, encoded)
+    if model.trust is not None:
+        votes = Tally(votes_on(table, rules))
+        logits = logits + model.trust.logits(votes, Layout(rules.theory.declared), logits)
+    # Where the solver would have to decode each row, each label's likeliest value stands in.
+    decode, inputs = rules.evaluator != "blocks", intake.beside(table, None, rules)
+    found = predictions_from(rules, model.schema.form, logits, inputs, skip=True, decode=decode)
+    counts = []
+    for states, chances in zip(found.label_states.T, found.probabilities.values(), strict=True):
+        states = (states if decode else chances.argmax(axis=1))[~np.isnan(chances[:, 0])]
+        counts.append(np.bincount(states[states >= 0], minlength=chances.shape[1]))
+    return counts
+
+
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return counts / max(1, counts.sum())
