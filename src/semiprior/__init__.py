@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
+    from semiprior.decisions.drift.result import Drift
     from semiprior.decisions.predictions import Predictions
     from semiprior.errors import DataError, ModelFileError, RulesError, SemipriorError
     from semiprior.estimators.classifier import SemiSupervisedClassifier
@@ -51,6 +52,7 @@ __all__ = [
     "Budget",
     "ConvNet",
     "DataError",
+    "Drift",
     "EntropyPrior",
     "ExclusionPrior",
     "Feedback",
@@ -99,6 +101,7 @@ _HOMES = {
     "Budget": "circuits.budget",
     "ConvNet": "models.convnet",
     "DataError": "errors",
+    "Drift": "decisions.drift.result",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
     "Feedback": "selection.feedback",

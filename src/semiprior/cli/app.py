@@ -10,6 +10,7 @@ from semiprior import __version__
 from semiprior.cli import (
     compare,
     demo,
+    drift,
     evaluate,
     explain,
     export,
@@ -31,6 +32,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
+app.command()(drift.drift)
 app.command()(compare.compare)
 app.command()(suggest.suggest)
 app.command()(explain.explain)

@@ -33,6 +33,9 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each value's probability.")
     ] = False,
+    unfamiliar: Annotated[
+        bool, typer.Option("--unfamiliar", help="Add how unlike training each row is, from 0 to 1.")
+    ] = False,
     min_confidence: Annotated[
         float,
         typer.Option(min=0, max=1, help="Leave empty each label that is less probable than this."),
@@ -77,6 +80,8 @@ def predict(
             axis=1,
         )
         confidence = pd.DataFrame({"confidence": predictions.confidence}, frame.index)
+        if unfamiliar:
+            confidence["unfamiliar"] = classifier.unfamiliar(frame)
         extras = [confidence, predictions.probability_table()] if probabilities else [confidence]
         if coverage is not None:
             sets = predictions.sets(coverage).map(lambda values: "|".join(map(str, values)))

@@ -22,6 +22,7 @@ from semiprior.data.marks import as_marks
 from semiprior.data.origin import SAMPLINGS, Sampling
 from semiprior.data.read import Reading, RowFacts, Schema, read
 from semiprior.decisions.costs import Costs, read_costs
+from semiprior.decisions.drift.result import Drift
 from semiprior.decisions.goals import check_metric
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.predictions import Predictions, predictions_from
@@ -30,6 +31,7 @@ from semiprior.errors import SemipriorError
 from semiprior.estimators.base import NetworkEstimator, fitted
 from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.learn_rules import rules_of
+from semiprior.estimators.watching import drift_of, summarise, unfamiliar_of
 from semiprior.files import StrPath
 from semiprior.inference.layout import Layout
 from semiprior.learners.defaults import Wishes
@@ -210,6 +212,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             feedback = _feedback(out_of_fold, selection, schema)
             deciding = Deciding.of(selection, data, goal)
         self.model_ = FittedModel(schema, *selection, feedback, deciding)
+        self.model_ = replace(self.model_, summary=summarise(self.model_, X, data, run.seed))
         return self
 
     def compare(
@@ -266,6 +269,14 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             self.rules_, self.form_, logits, frame, skip=skip, decode=decode, policy=deciding.policy
         )
         return replace(found, guarantees=deciding.guarantees)
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """For each row, the share of training rows that look more ordinary, from 0 to 1."""
+        return unfamiliar_of(self, X)
+
+    def drift(self, X: Any) -> Drift:
+        """Whether these rows differ from those of training, and how. It needs no labels."""
+        return drift_of(self, [X])
 
     def logits(self, X: Any) -> Tensor:
         """What `network_` and the rules of thumb give, shaped (rows, `rules_.width`)."""

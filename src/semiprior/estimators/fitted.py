@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.read import Schema
+from semiprior.decisions.drift.summary import Summary
 from semiprior.estimators.model_file import (
     DECIDING,
     LABELS,
@@ -14,6 +15,7 @@ from semiprior.estimators.model_file import (
     restore_feedback,
     restore_rules,
 )
+from semiprior.estimators.summary_file import describe_summary, restore_summary
 from semiprior.models.ensemble import Ensemble
 from semiprior.selection.deciding import Deciding
 from semiprior.selection.feedback import Feedback
@@ -40,6 +42,7 @@ class FittedModel:
     trust: Trust | None = None
     feedback: Feedback | None = None
     deciding: Deciding = Deciding()
+    summary: Summary | None = None
 
     def describe(self) -> Description:
         return {
@@ -50,6 +53,7 @@ class FittedModel:
             "deciding": DECIDING.describe(self.deciding),
             "trust": self.trust and TRUST.describe(self.trust),
             "feedback": self.feedback and describe_feedback(self.feedback),
+            "summary": describe_summary(self.summary),
         }
 
     @classmethod
@@ -61,7 +65,8 @@ class FittedModel:
         verdict = VERDICT.restore(description["verdict"])
         trust = description.get("trust") and TRUST.restore(description["trust"])
         feedback = description.get("feedback") and restore_feedback(description["feedback"])
+        summary = restore_summary(description.get("summary"))
         deciding = (
             DECIDING.restore(description["deciding"]) if "deciding" in description else Deciding()
         )
-        return cls(schema, network, verdict, None, trust, feedback, deciding)
+        return cls(schema, network, verdict, None, trust, feedback, deciding, summary)

@@ -108,7 +108,15 @@ def _predicted(model: FittedModel, table: pd.DataFrame, encoded: Tensor) -> list
         logits = logits + model.trust.logits(votes, Layout(rules.theory.declared), logits)
     # Where the solver would have to decode each row, each label's likeliest value stands in.
     decode, inputs = rules.evaluator != "blocks", intake.beside(table, None, rules)
-    found = predictions_from(rules, model.schema.form, logits, inputs, skip=True, decode=decode)
+    found = predictions_from(
+        rules,
+        model.schema.form,
+        logits,
+        inputs,
+        skip=True,
+        decode=decode,
+        policy=model.deciding.policy,
+    )
     counts = []
     for states, chances in zip(found.label_states.T, found.probabilities.values(), strict=True):
         states = (states if decode else chances.argmax(axis=1))[~np.isnan(chances[:, 0])]
