@@ -8,8 +8,9 @@ import zlib
 import numpy as np
 import pandas as pd
 import rdata
+from other_tables import from_mlbench
 
-NAMES = ("deposits", "churn", "loans")
+NAMES = ("deposits", "churn", "soil", "loans")
 WAYS = {"300 at random": "random", "150 of each": "by-class", "200 positives": "positives"}
 
 # From the R package modeldata (Kuhn): the data set, its label, and the rare value.
@@ -18,10 +19,13 @@ _MODELDATA = {"churn": ("mlc_churn", "churn", "yes"), "loans": ("lending_club", 
 
 def load(folders, name):
     """Training features and outcomes, then the same for the test rows."""
-    tasks, modeldata = folders
+    tasks, mlbench, modeldata = folders
     if name == "deposits":
         train, test = (pd.read_parquet(tasks / name / f"{p}.parquet") for p in ("train", "test"))
         train, label, rare = train[:10_000], "subscribed", "yes"
+    elif name == "soil":
+        task = from_mlbench(mlbench, "satellite")
+        train, test, label, rare = task.train, task.test, "classes", "damp grey soil"
     else:
         file, label, rare = _MODELDATA[name]
         table = _from_database(modeldata, file)
