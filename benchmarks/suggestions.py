@@ -1,57 +1,84 @@
 """`suggest` beside random choice: which rows to label, and which labels are wrong.
 
-python benchmarks/suggestions.py FOLDER_OF_TASKS
+python benchmarks/suggestions.py FOLDER_OF_TASKS MLBENCH_DATA [--only NAME]... [--jobs 2] [--keep F]
 """
 
 import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
-from tasks import SEEDS, from_folder, print_table, spread
+from few_labels import TASKS, TITLES, load, published, set_aside, text_of
+from runs import add_run_options, run_all
+from tasks import SEEDS, print_table
 
 import semiprior as sp
-from semiprior.report.suggestions import worth_checking, worth_labelling
+from semiprior.report.suggestions import worth_checking
 
-TASKS = {"digits": 50, "xray": 200}
 CHECKED, SPOILT = 300, 30
 
 
-def fitted(task, labels, seed):
-    model = sp.SemiSupervisedClassifier(task.rules, random_state=seed)
-    return model.fit(task.features(task.train), labels)
+def labelling(folders, name, count, seed, split):
+    """Half of the task's labels are random. The score then, and with the rest chosen each way."""
+    task, at_random = load(folders, name, count, seed, split)
+    labels, features = load(folders, name, count // 2, seed, split)[1], task.features(task.train)
 
+    def fitted(y, **more):
+        model = sp.SemiSupervisedClassifier(task.rules, text=text_of(task), random_state=seed)
+        return model.fit(features, y, **more)
 
-def labelling(task, count, seed):
-    """The score at first, after as many labels again at random, and after those suggested."""
-    labels, truth = task.few_labels(count, seed), task.train[task.rules.labels]
-    model = fitted(task, labels, seed)
-    chosen = worth_labelling(model, task.features(task.train).join(labels), count).positions
-    labels.iloc[chosen] = truth.iloc[chosen]
-    models = [model, *(fitted(task, y, seed) for y in (task.few_labels(2 * count, seed), labels))]
-    return model, [100 * task.right(each.predict(task.test)).mean() for each in models]
+    first = fitted(labels)
+    chosen = sp.suggest(first, features.join(labels), count - count // 2)
+    labels.iloc[chosen] = task.train[task.rules.labels].iloc[chosen]
+    models = [first, fitted(at_random), fitted(labels, suggested=chosen)]
+    scores = [100 * task.right(each.predict(task.test)).mean() for each in models]
+    found = [
+        *scores,
+        100 * (models[2].verdict_.estimate or np.nan) - scores[2],
+        checking(task, first, seed),
+    ]
+    print(name, count, seed, np.round(found, 1), file=sys.stderr)
+    return found
 
 
 def checking(task, model, seed):
     """Some rows get another valid label. How many of the first suggestions are those?"""
     random, labels = np.random.default_rng(seed), task.few_labels(CHECKED, seed)
-    truth = task.train[task.rules.labels]
+    truth = task.train[task.rules.labels].dropna()
     spoilt = random.choice(np.flatnonzero(labels.notna().all(axis=1)), SPOILT, replace=False)
     for row in spoilt:
-        others = np.flatnonzero((truth != truth.iloc[row]).any(axis=1))
+        others = np.flatnonzero((truth != labels.iloc[row]).any(axis=1))
         labels.iloc[row] = truth.iloc[random.choice(others)]
     found = worth_checking(model, task.features(task.train).join(labels), SPOILT).positions
     return 100 * np.isin(found, spoilt).sum() / SPOILT
 
 
-if __name__ == "__main__":
+def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    folder, rows = parser.parse_args().folder, []
-    for name, count in TASKS.items():
-        task, results = from_folder(folder / name), []
-        for seed in SEEDS:
-            model, scores = labelling(task, count, seed)
-            results.append([*scores, checking(task, model, seed)])
-        rows.append([f"{name} : {count}", *map(spread, zip(*results, strict=True))])
-    header = ["At first", "Doubled at random", "Doubled as suggested", "Wrong labels found, %"]
-    print_table(["Task : labels", *header], rows)
+    parser.add_argument("folders", type=Path, nargs=2)
+    parser.add_argument("--only", action="append", help="a task, such as digits or xray:200")
+    parser.add_argument("--set-aside", action="store_true", help="score on training rows, to tune")
+    add_run_options(parser)
+    arguments = parser.parse_args()
+    # The two tasks with a twist have rows that cannot be labelled.
+    tasks = [task for task in TASKS if "," not in task[0]]
+    tasks = [t for t in tasks if not arguments.only or {t[0], f"{t[0]}:{t[1]}"} & {*arguments.only}]
+    split = set_aside if arguments.set_aside else published
+    runs = [(*task, seed, split) for task in tasks for seed in SEEDS]
+    results, rows = run_all(labelling, arguments.folders, runs, arguments), []
+    for task in tasks:
+        half, random, chosen, off, found = np.mean(
+            [results[*task, s, split] for s in SEEDS], axis=0
+        )
+        scores = [f"{each:.1f}" for each in (half, random, chosen)]
+        rows.append(
+            [TITLES[task], *scores, f"{chosen - random:+.1f}", f"{off:+.1f}", f"{found:.0f}"]
+        )
+    header = ["Half", "The rest at random", "The rest as suggested", "Lead", "Estimate off by"]
+    print_table(["Task : labels", *header, "Wrong labels found, %"], rows)
+
+
+if __name__ == "__main__":
+    import suggestions  # so that the processes and the kept runs know its functions by one name
+
+    suggestions.main()

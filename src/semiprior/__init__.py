@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from semiprior.priors.target import TargetPrior
     from semiprior.priors.weighted import WeightedPrior
     from semiprior.report.proposals import propose_rules
+    from semiprior.report.suggestions import suggest
     from semiprior.rules import Rules
     from semiprior.selection.comparison import MethodScore
     from semiprior.selection.feedback import Feedback
@@ -94,6 +95,7 @@ __all__ = [
     "propose_rules",
     "read_table",
     "shrunk_proportions",
+    "suggest",
 ]
 
 # Names load on first use, so that importing the package costs neither torch nor numba.
@@ -143,6 +145,7 @@ _HOMES = {
     "propose_rules": "report.proposals",
     "read_table": "tables.reading",
     "shrunk_proportions": "inference.proportions",
+    "suggest": "report.suggestions",
 }
 
 

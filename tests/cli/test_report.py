@@ -54,7 +54,9 @@ def test_the_report_of_a_fit(run, table, show):
     estimate, *_, answer = page.locator(".answer").all_inner_texts()
     assert answer in printed
     assert estimate.split(" on ")[1].removesuffix(" of new rows.") in printed
-    assert page.locator("img").count() == 3
+    assert page.locator("img").count() == 6
+    assert page.locator("#thresholds tr").count() == 11
+    assert set(page.locator("#importances td:first-child").all_inner_texts()) == {"x", "z"}
     assert page.locator("#scores tr").count() == 3
     for section in ("#confusions", "#proportions", "#rules"):
         assert NASTY in page.inner_text(section)

@@ -10,16 +10,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import semiprior as sp
 
-MINUS_ONE = {"check_classifiers_classes": "−1 marks an unlabelled row, and is no class"}
-
 
 @parametrize_with_checks(
     [
         sp.SemiSupervisedClassifier(method="supervised", steps=60),
         sp.SemiSupervisedRegressor(steps=40),
         sp.GenerativeClassifier(),
-    ],
-    expected_failed_checks=lambda estimator: MINUS_ONE,
+    ]
 )
 def test_scikit_learns_contract(estimator, check):
     check(estimator)

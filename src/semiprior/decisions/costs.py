@@ -105,7 +105,7 @@ def read_costs(given: Any, rules: Rules) -> Costs:
         place = f"{table_name(frame)}, {row_name(frame, at)}"
         key = _pair(row, labels, place)
         if np.isnan(cost) or found.setdefault(key, cost) != cost:
-            raise DataError(f"{place}: each pair of truth and prediction needs one cost.")
+            raise DataError(f"{place}: each pair of truth and prediction needs one cost, a number.")
     if not found:
         raise DataError(f"{table_name(frame)}: the table of costs has no rows.")
     for label in (label for label in labels if any(key[0] == label.name for key in found)):

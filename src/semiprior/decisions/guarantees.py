@@ -9,8 +9,9 @@ from scipy.stats import beta
 
 from semiprior.errors import SemipriorError
 
-# The chance, over the choice of the labelled rows, that a promise fails. Stored models rely on it.
-RISK = 0.05
+# The chance, over the choice of the labelled rows, that one threshold's bound fails. It is small
+# because the best of many thresholds is taken. Stored models rely on it.
+RISK = 0.01
 
 _MOST_STEPS = 1000
 

@@ -248,11 +248,13 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         Labels filled in in `known`, which is shaped like `y`, are kept and inform the others. With
         `max_error`, rows are left missing so that at most that share of the others is wrong.
         """
-        return self.form_.like_y(self.predictions(X, known).sure_labels(max_error=max_error))
+        predicted = self.predictions(X, known).sure_labels(max_error=max_error)
+        return self.form_.like_y(predicted)
 
     def predict_sets(self, X: Any, known: Any = None, *, coverage: float = 0.95) -> Any:
         """Shaped like `y`: tuples of values, which hold the truth in that share of rows."""
-        return self.form_.like_y(self.predictions(X, known).sets(coverage))
+        sets = self.predictions(X, known).sets(coverage)
+        return self.form_.like_y(sets)
 
     def predict_proba(self, X: Any, known: Any = None) -> Any:
         """Probabilities in the order of `classes_`; for several labels, a list of them."""

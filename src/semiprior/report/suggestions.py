@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from semiprior.data import validation
+from semiprior.data.arrays import as_frame
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.features.columns import Feature
@@ -23,6 +24,7 @@ from semiprior.evidence.labels import Labels
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
+from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
@@ -53,6 +55,19 @@ class Suggestions:
     probabilities: np.ndarray
 
 
+@torch_defaults()
+def suggest(
+    model: SemiSupervisedClassifier | None, table: pd.DataFrame, count: int = 20
+) -> np.ndarray:
+    """The positions of the rows most worth labelling. Give them to the next `fit` as `suggested`.
+
+    `table` has the features, and the labels so far. With no model, it has the features alone.
+    """
+    if model is None:
+        return first_to_label(as_frame(table), count)
+    return worth_labelling(model, table, count).positions
+
+
 def worth_labelling(
     model: SemiSupervisedClassifier, table: pd.DataFrame, count: int
 ) -> Suggestions:
@@ -81,7 +96,7 @@ def worth_labelling(
 def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()) -> np.ndarray:
     """With no label yet: the positions of rows that together stand for the whole table."""
     at = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
-    embedder, ready = Embedder(verbose=True), dict[str, Feature]()
+    embedder, ready = Embedder(verbose=bool(texts)), dict[str, Feature]()
     for name in texts:
         vectors = embedder.vectors(features, name, "text", TEXT_MODEL, at)
         ready[name] = Embedded.of(name, "text", TEXT_MODEL, *vectors)

@@ -19,7 +19,7 @@ from semiprior.selection.budget import FitBudget, Plan
 from semiprior.selection.cross_fit import cross_fit
 from semiprior.selection.exam import Exam
 from semiprior.selection.judging import JUDGE, Graded, HeldOut, with_estimate
-from semiprior.selection.sampling import with_expected_shares
+from semiprior.selection.sampling import depletion, with_expected_shares
 from semiprior.selection.splits import Folds
 from semiprior.selection.verdict import Verdict
 from semiprior.training.run import Run
@@ -55,14 +55,15 @@ class Positives:
     """Learns the positives against the unlabelled rows, and then moves the logits to their share.
 
     Attributes:
-        caution: A bound on the share counts as so many standard errors higher.
+        caution: In choosing among bounds on the share, each counts as so many standard errors
+            higher. The least of many noisy ones would else be too low.
         slopes: Those tried for the logits.
     """
 
     stand_ins: StandIns = StandIns()
     steps: int = 450
     fewest_rows: int = 10
-    caution: float = 1.5
+    caution: float = 4.0
     least_recall: float = 0.1
     slopes: tuple[float, ...] = (0.5, 0.7, 1.0, 1.3, 1.7, 2.2, 3.0, 4.0)
     rounds: int = 40
@@ -98,6 +99,10 @@ class Positives:
         logits = slope * held_out.logits + bias
 
         caveats = [_UNKNOWABLE, *[_BOUND.format(share=max(shares.values()))] * is_bound]
+        if is_bound and len(data.rules.labels) == 1:
+            ((state, share),), (name,) = shares.items(), data.rules.labels
+            value = (data.form.spellings if data.form else data.rules.values)[name][state]
+            caveats += depletion(data, f"{name} = {value}", share, len(data.labelled))
         verdict = Verdict("needed", chosen=verdict.chosen, uses_unlabelled=True, caveats=caveats)
         if len(data.rules.labels) > 1 or is_given.sum() < judge.fewest_rows:
             reason = f"positives can score only a single label, and it takes {judge.fewest_rows}"
@@ -133,13 +138,9 @@ class Positives:
         positives, others = chances[is_given].sort(descending=True).values, chances[~is_given]
         if not len(positives) or not len(others):
             return 0.5
-        found = (
-            (positives >= positives.unsqueeze(1)).sum(1)
-            if len(positives) < 2000
-            else torch.arange(1, len(positives) + 1)
-        )
+        found = len(positives) - torch.searchsorted(positives.flip(0), positives)
         above = len(others) - torch.searchsorted(others.sort().values, positives) + 1
-        recall = found / len(positives)
+        recall = found / (len(positives) + 1)
         ratios = above / (len(others) + 1) / recall
         errors = ((1 - recall) / found + 1 / above).sqrt()
         cautious = (ratios * (1 + self.caution * errors)).where(

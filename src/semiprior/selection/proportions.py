@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.neighbours import spaced
+from semiprior.evidence.proportions import FoundShares
 from semiprior.training.loop import outputs_of
 
 
@@ -17,12 +18,14 @@ class Correction:
     Attributes:
         doubt: Each class counts as seen so often besides, so one that is seldom seen moves little.
         tilt_variance: That of a normal prior on the logarithm of a class's weight.
+        picked_variance: It is so many times as large where the labels were picked by class.
     """
 
     doubt: float = 5.0
     rounds: int = 8
     most_rows: int = 5000
     tilt_variance: float = 1.0
+    picked_variance: float = 100.0
     tilt_steps: int = 50
 
     def shift(self, model: nn.Module, data: Dataset, rows: Tensor, wanted: Tensor) -> Tensor:
@@ -36,6 +39,11 @@ class Correction:
         labelled, blank = rows[is_labelled], rows[~is_labelled]
         shown = space.observed(data.known[labelled]).proportions()
         by_labels = space.damping * space.shift(shown, wanted, doubt)
+        # A share that is told is the whole table's, out of which the labelled rows were picked.
+        if data.origin.sampling == "by-class" and not any(
+            isinstance(each, FoundShares) for each in data.evidence
+        ):
+            blank = rows
         if not len(blank):
             return by_labels
         at, by_rows = spaced(blank, self.most_rows), torch.zeros(space.width)
@@ -52,6 +60,7 @@ class Correction:
         targets = data.pooled(data.proportions.repeat(len(rows), 1), rows, only_gold=True).double()
         tilt = torch.zeros_like(wanted, requires_grad=True)
         variance = self.tilt_variance * min(len(rows), data.proportions_sample_size)
+        variance *= self.picked_variance if data.origin.sampling == "by-class" else 1
         search = torch.optim.LBFGS([tilt], max_iter=self.tilt_steps, line_search_fn="strong_wolfe")
 
         def loss() -> Tensor:

@@ -1,5 +1,6 @@
 """Labels that are no random sample: noticing it, and finding the true shares."""
 
+import warnings
 from dataclasses import dataclass, replace
 
 import torch
@@ -20,6 +21,7 @@ from semiprior.selection.stacking import Stacking, combined
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
+_DEPLETED = 1.3
 _GIVE_SHARES = "Or give the true shares: `expect` in the rules, or `proportions` in Python."
 
 
@@ -154,8 +156,23 @@ def with_true_shares(data: Dataset, run: Run) -> tuple[Dataset, list[str]]:
     spellings = data.form.spellings if data.form else data.rules.values
     titles = [f"{name} = {value}" for name in data.rules.labels for value in spellings[name]]
     rarest = int(states.argmin())
-    return data, [
+    found = (
         "The labels were picked by class, and all is corrected to the shares among the unlabelled "
         f"rows, such as {states[rarest]:.1%} ± {errors[rarest]:.1%} for `{titles[rarest]}`. The "
         "estimate takes those as exact."
-    ]
+    )
+    labelled = int(data.space.layout.one_hot(data.known[data.labelled])[:, rarest].sum())
+    return data, [found, *depletion(data, titles[rarest], float(states[rarest]), labelled)]
+
+
+def depletion(data: Dataset, title: str, share: float, labelled: int) -> list[str]:
+    """A sentence if labelling has taken many of a value's rows from among the unlabelled ones."""
+    whole = (labelled + share * (len(data) - len(data.labelled))) / len(data)
+    if whole < _DEPLETED * share:
+        return []
+    sentence = (
+        f"Counting the labelled rows, {whole:.1%} of the table has `{title}`. If new rows are like "
+        "the whole table, its probabilities are too low: give that share with `expect`."
+    )
+    warnings.warn(sentence[0].lower() + sentence[1:], stacklevel=6)
+    return [sentence]

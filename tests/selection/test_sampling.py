@@ -1,0 +1,134 @@
+"""Labels that were picked by class, from the positives alone, by a model, or through time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.metrics import f1_score, roc_auc_score
+
+import semiprior as sp
+from semiprior.data.read import RowFacts, read
+from semiprior.selection.splits import Folds
+from semiprior.training.run import Run
+
+SHARE = 0.15
+
+
+def table(rows, seed):
+    random = np.random.default_rng(seed)
+    truth = random.random(rows) < SHARE
+    frame = pd.DataFrame(random.normal(size=(rows, 2)) + 2 * truth[:, None], columns=["a", "b"])
+    return frame.assign(banned=~truth & (random.random(rows) < 0.1)), truth
+
+
+(X, Y), (NEW, TRUTH) = table(3000, 0), table(3000, 1)
+RULES = "label buys\ninput banned\nbanned -> not buys\n"
+
+
+def picked(yes, no):
+    rows = np.r_[np.flatnonzero(Y)[:yes], np.flatnonzero(~Y)[:no]]
+    return np.where(np.isin(np.arange(len(Y)), rows), Y, np.nan)
+
+
+def fit(y, rules=None, **settings):
+    rules = rules and sp.Rules.parse(rules)
+    return sp.SemiSupervisedClassifier(rules, steps=60, random_state=0, **settings).fit(X, y)
+
+
+@pytest.mark.parametrize(("rules", "method"), [(None, "auto"), (RULES, "supervised")])
+def test_labels_by_class_are_corrected_to_the_unlabelled_rows(rules, method):
+    model = fit(picked(45, 45), rules, method=method, sampling="by-class")
+    assert model.predict_proba(NEW)[:, 1].mean() == pytest.approx(SHARE, abs=0.05)
+    assert "picked by class" in str(model.verdict_)
+    if method == "auto":
+        assert model.verdict_.commonest == pytest.approx(1 - SHARE, abs=0.06)
+        assert model.verdict_.estimate == pytest.approx(model.score(NEW, TRUTH), abs=0.05)
+
+
+@pytest.mark.parametrize(("sampling", "no"), [("by-class", 45), ("positives", 0)])
+def test_an_expected_share_takes_the_place_of_the_estimate(sampling, no):
+    model = fit(picked(45, no), f"{RULES}expect 30%: buys", method="supervised", sampling=sampling)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.3, abs=0.02)
+
+
+def test_labelling_most_of_the_rare_rows_is_said():
+    with pytest.warns(UserWarning, match=r"counting the labelled rows, 1[3-6]\.\d% of the table"):
+        fit(picked(300, 100), method="supervised", sampling="by-class")
+
+
+def test_without_the_flag_such_labels_are_noticed():
+    with pytest.raises(sp.DataError, match=r"one class, `y` = `1`.*--sampling positives"):
+        fit(picked(45, 0))
+    with pytest.warns(UserWarning, match="plainly unlike the rest"):
+        assert "--sampling by-class" in str(
+            fit(picked(60, 60), method="supervised").verdict_
+        ).replace("\n", " ")
+    at_random = np.where(np.arange(len(Y)) < 120, Y, np.nan)
+    assert not fit(at_random, method="supervised").verdict_.caveats
+
+
+@pytest.mark.parametrize("rules", [None, RULES])
+def test_positives_alone(rules):
+    model = fit(
+        picked(60, 0),
+        rules,
+        sampling="positives",
+        metric="f1",
+        method="supervised" if rules else "auto",
+    )
+    chances, predicted, verdict = model.predict_proba(NEW)[:, 1], model.predict(NEW), model.verdict_
+    assert chances.mean() == pytest.approx(SHARE, abs=0.05) and roc_auc_score(TRUTH, chances) > 0.95
+    assert verdict.estimate == pytest.approx(
+        f1_score(TRUTH, predicted), abs=2 * verdict.estimate_error
+    )
+    assert verdict.recall == pytest.approx(predicted[TRUTH].mean(), abs=0.15)
+    assert "nothing can check the precision" in verdict.caveats[0]
+    assert not rules or not predicted[NEW.banned].any()
+    with pytest.raises(sp.SemipriorError, match="positives alone"):
+        model.predict(NEW, max_error=0.1)
+
+
+def test_positives_of_several_labels_and_of_a_named_value():
+    quick = {"sampling": "positives", "method": "supervised"}
+    tags = pd.DataFrame({"buys": picked(60, 0), "visits": np.nan})
+    model = fit(tags, "label buys, visits\nbuys -> visits", **quick)
+    predicted = model.predict(NEW)
+    assert model.rules_.holds(predicted).all() and f1_score(TRUTH, predicted.buys) > 0.7
+    named = fit(pd.Series(picked(60, 0)).map({1: "buyer"}), **quick)
+    assert named.classes_.tolist() == ["buyer", "not buyer"]
+    with pytest.raises(sp.DataError, match="--sampling by-class"):
+        fit(picked(20, 20), **quick)
+
+
+def test_folds_by_time_train_on_the_past_alone():
+    days = np.random.default_rng(0).integers(0, 30, len(Y))
+    dates = (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime("%d/%m/%Y")
+    data, _ = read(X, picked(50, 100), groups=np.arange(len(Y)) // 2, facts=RowFacts(time=dates))
+    splits = Folds().splits(data, Run(0))
+    assert len(splits) == 5 and len(torch.cat([each.held_out for each in splits]).unique()) >= 70
+    for each in splits:
+        assert days[each.training].max() < days[each.held_out].min()
+        assert not np.isin(each.training // 2, each.held_out // 2).any()
+
+
+def test_time_shows_a_model_that_goes_stale():
+    """Each stretch of time has a rule of its own."""
+    random = np.random.default_rng(0)
+    period, sign = np.arange(200) // 20, random.choice([-1, 1], 200)
+    frame = pd.DataFrame({"x": sign, "period": period.astype(str)}).astype({"period": "category"})
+    y = sign * (-1) ** period > 0
+    model = sp.SemiSupervisedClassifier(steps=30, random_state=0)
+    assert model.fit(frame, y).verdict_.estimate > 0.9
+    assert model.fit(frame, y, time=np.arange(200)).verdict_.estimate < 0.65
+
+
+def test_weights_count_in_learning_and_in_the_verdict():
+    rows, weight = slice(300), np.where(Y, 1 / SHARE, 1 / (1 - SHARE))
+    blurred = X[["a"]] + np.random.default_rng(2).normal(size=(len(X), 1))
+    model = sp.SemiSupervisedClassifier(steps=60, random_state=0)
+    model.fit(blurred[rows], Y[rows], sample_weight=weight[rows])
+    assert model.predict(blurred)[Y].mean() > 0.6
+    assert model.verdict_.commonest == pytest.approx(0.5, abs=0.08)
+    assert model.verdict_.estimate == pytest.approx(model.score(blurred, Y, weight), abs=0.07)
+    with pytest.raises(sp.DataError, match=r"row 3.*from 0 up"):
+        model.fit(X[:5], Y[:5], sample_weight=[1, 1, 1, -1, 1])
