@@ -105,6 +105,12 @@ class Dataset:
         """The rows that lack some label. A partly labelled row is in `labelled` too."""
         return (~self.space.is_known(self.known).all(1)).nonzero()[:, 0]
 
+    @cached_property
+    def blank(self) -> Tensor:
+        """The rows with no gold label at all."""
+        rows = torch.arange(len(self))
+        return rows[~torch.isin(rows, self.labelled)]
+
     @property
     def labelled_part(self) -> "Dataset":
         return self._part(self.labelled)

@@ -30,7 +30,7 @@ class StandIns:
 
     def __call__(self, data: Dataset, rare: dict[int, int]) -> tuple[Dataset, Tensor]:
         """`rare` gives a state for some columns. Also returns the positions of the rows taken."""
-        blank = (~torch.isin(torch.arange(len(data)), data.labelled)).nonzero()[:, 0]
+        blank = data.blank
         drawn = blank[torch.randperm(len(blank))[: max(self.rows, 2 * len(data.labelled))]]
         rows = torch.cat([data.labelled, drawn]).sort().values
         part = data.take(rows)

@@ -32,9 +32,7 @@ def check_several_values(data: Dataset) -> None:
 
 def unlikeness(data: Dataset, encoder: Encoder) -> list[str]:
     """A sentence if the labelled rows plainly differ from the rest in some column."""
-    rows = torch.arange(len(data))
-    is_labelled = torch.isin(rows, data.labelled)
-    sides = rows[is_labelled & data.origin.are_fair(rows)], rows[~is_labelled]
+    sides = data.labelled[data.origin.are_fair(data.labelled)], data.blank
     if data.proportions_sample_size or min(map(len, sides)) < _FEWEST_ROWS or not encoder.features:
         return []
     ours, theirs = (data.x.values[spaced(each, _MOST_ROWS)] for each in sides)
