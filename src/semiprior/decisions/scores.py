@@ -56,7 +56,8 @@ def score(
     right, filled = predictions.against(truth)
     rules, assignments = predictions.rules, predictions.assignments
     valid = rules.allows(assignments) & (assignments >= 0).any(axis=1)
-    by_label = zip(rules.labels, right.sum(axis=0), filled.sum(axis=0), strict=True)
+    own = np.ones(len(right)) if weight is None else np.array(weight.tolist(), float)
+    by_label = zip(rules.labels, own @ right, own @ filled, strict=True)
     return Scores(
         int(filled.any(axis=1).sum()),
         accuracy.value,

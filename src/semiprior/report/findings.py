@@ -119,7 +119,7 @@ def _held_out(
     # Confidence is about the whole row, so a partly labelled row cannot test it.
     whole = filled.all(axis=1) & (weight > 0)
     return HeldOutFindings(
-        score(predicted, truth),
+        score(predicted, truth, weight=weight),
         _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
         Calibration.of(predicted.confidence[whole], right[whole].min(axis=1), weight=weight[whole]),
     )
