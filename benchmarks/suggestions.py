@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from few_labels import TASKS, TITLES, load, published, set_aside, text_of
+from few_labels import TASKS, load, published, set_aside, text_of
 from runs import add_run_options, run_all
 from tasks import SEEDS, print_table
 
@@ -19,16 +19,16 @@ CHECKED, SPOILT = 300, 30
 
 
 def labelling(folders, name, count, seed, split):
-    """Half of the task's labels are random. The score then, and with the rest chosen each way."""
-    task, at_random = load(folders, name, count, seed, split)
-    labels, features = load(folders, name, count // 2, seed, split)[1], task.features(task.train)
+    """The score with so many random labels, and with as many again, chosen each way."""
+    task, at_random = load(folders, name, 2 * count, seed, split)
+    labels, features = load(folders, name, count, seed, split)[1], task.features(task.train)
 
     def fitted(y, **more):
         model = sp.SemiSupervisedClassifier(task.rules, text=text_of(task), random_state=seed)
         return model.fit(features, y, **more)
 
     first = fitted(labels)
-    chosen = sp.suggest(first, features.join(labels), count - count // 2)
+    chosen = sp.suggest(first, features.join(labels), count)
     labels.iloc[chosen] = task.train[task.rules.labels].iloc[chosen]
     models = [first, fitted(at_random), fitted(labels, suggested=chosen)]
     scores = [100 * task.right(each.predict(task.test)).mean() for each in models]
@@ -58,23 +58,31 @@ def main():
     parser.add_argument("folders", type=Path, nargs=2)
     parser.add_argument("--only", action="append", help="a task, such as digits or xray:200")
     parser.add_argument("--set-aside", action="store_true", help="score on training rows, to tune")
+    parser.add_argument("--half", action="store_true", help="start from half of the labels")
     add_run_options(parser)
     arguments = parser.parse_args()
     # The two tasks with a twist have rows that cannot be labelled.
     tasks = [task for task in TASKS if "," not in task[0]]
     tasks = [t for t in tasks if not arguments.only or {t[0], f"{t[0]}:{t[1]}"} & {*arguments.only}]
+    tasks = [(name, count // 2 if arguments.half else count) for name, count in tasks]
     split = set_aside if arguments.set_aside else published
     runs = [(*task, seed, split) for task in tasks for seed in SEEDS]
     results, rows = run_all(labelling, arguments.folders, runs, arguments), []
     for task in tasks:
-        half, random, chosen, off, found = np.mean(
+        first, random, chosen, off, found = np.mean(
             [results[*task, s, split] for s in SEEDS], axis=0
         )
-        scores = [f"{each:.1f}" for each in (half, random, chosen)]
+        scores = [f"{each:.1f}" for each in (first, random, chosen)]
         rows.append(
-            [TITLES[task], *scores, f"{chosen - random:+.1f}", f"{off:+.1f}", f"{found:.0f}"]
+            [
+                f"{task[0]} : {task[1]:,}",
+                *scores,
+                f"{chosen - random:+.1f}",
+                f"{off:+.1f}",
+                f"{found:.0f}",
+            ]
         )
-    header = ["Half", "The rest at random", "The rest as suggested", "Lead", "Estimate off by"]
+    header = ["At first", "Doubled at random", "Doubled as suggested", "Lead", "Estimate off by"]
     print_table(["Task : labels", *header, "Wrong labels found, %"], rows)
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import Tensor, nn
 
@@ -18,43 +19,48 @@ from semiprior.training.run import Run
 
 @dataclass(frozen=True)
 class Boosting:
-    """A booster for each label. More rows bring larger trees, and more of them.
+    """A booster for each label. More rows bring larger trees.
 
     Attributes:
         rows_per_leaf: A tree has a leaf for so many rows outside the commonest class, within
-            `leaves`. Likewise `rows_per_round` and `rounds`.
+            `leaves`.
+        rounds: The usual number, and the most. From `rows_to_tune` such rows, a `tuning_share` of
+            all is set aside to find it. With no time for that, it learns at the `hasty_rate`.
         fewest_rows, rows_per_logit: With fewer labels it adds only noise to the mix.
-        most_seconds: It is left out where it would take longer.
+        most_seconds: It is left out where the usual rounds would take longer, and takes no more
+            than fit in that time.
     """
 
     name: str = "boosting"
     levels: LevelMeans = LevelMeans()
     learning_rate: float = 0.05
+    hasty_rate: float = 0.1
     leaves: tuple[int, int] = (8, 63)
     rows_per_leaf: int = 60
-    rounds: tuple[int, int] = (150, 600)
-    rows_per_round: int = 8
+    rounds: tuple[int, int] = (150, 1000)
+    rows_to_tune: int = 300
+    tuning_share: float = 0.2
+    patience: int = 30
     least_leaf: int = 10
     column_share: float = 0.3
     few_columns: int = 4
     penalty: float = 5.0
     fewest_rows: int = 100
     rows_per_logit: int = 40
-    most_seconds: float = 25.0
-    seconds_per_tree: float = 8e-4
-    seconds_per_bin: float = 1e-7
+    most_seconds: float = 16.0
+    seconds_per_leaf: float = 4e-5
+    seconds_per_bin: float = 3e-9
     seconds_per_cell: float = 3e-9
 
     def cost(self, data: Dataset) -> float | None:
-        rows, width = len(data.taught), data.space.width
-        if not isinstance(data.x, Table) or rows < max(
-            self.fewest_rows, self.rows_per_logit * width
-        ):
+        rows, width, columns = len(data.taught), data.space.width, data.x.values.shape[1]
+        fewest = max(self.fewest_rows, self.rows_per_logit * width)
+        if not isinstance(data.x, Table) or rows < fewest:
             return None
-        per_column = self.seconds_per_cell * rows + self.seconds_per_bin * min(rows, 256)
-        tree = self.seconds_per_tree + data.x.values.shape[1] * per_column
-        seconds = width * self.rounds[0] * tree
-        return seconds if seconds <= self.most_seconds else None
+        leaves = np.clip(rows * width / (width + 1) / self.rows_per_leaf, *self.leaves)
+        leaf = self.seconds_per_leaf + self.seconds_per_bin * columns * min(rows, 256)
+        seconds = width * self.rounds[0] * (leaves * leaf + self.seconds_per_cell * rows * columns)
+        return float(seconds) if seconds <= self.most_seconds else None
 
     @on_taught_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
@@ -66,11 +72,13 @@ class Boosting:
         by_label = layout.probabilities(data.space.marginals(data.targets)).split(layout.sizes, 1)
         # Where a row's label is a guess, it is drawn. Where nothing is known of it, it is left out.
         is_told = data.space.is_known(data.known) | ~data.space.is_known(data.known).any(1, True)
+        times = self.most_seconds / (self.cost(data) or self.most_seconds) / 2  # it is grown twice
+        most = min(self.rounds[1], int(self.rounds[0] * times))
         trees, states, starts = [], [], torch.zeros(layout.states)
         for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):
             classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1)[:, 0]
             own = self._grown(
-                inputs[rows], classes.numpy(), weights[rows].numpy(), chances.shape[1]
+                inputs[rows], classes.numpy(), weights[rows].numpy(), chances.shape[1], most
             )
             starts[first : first + chances.shape[1]] = own[0]
             trees += [nodes for _, nodes in own[1]]
@@ -84,7 +92,7 @@ class Boosting:
         )
 
     def _grown(
-        self, inputs: np.ndarray, classes: np.ndarray, weights: np.ndarray, states: int
+        self, inputs: np.ndarray, classes: np.ndarray, weights: np.ndarray, states: int, most: int
     ) -> tuple[Tensor, list[tuple[int, Any]]]:
         """Each state's starting score, and each tree with the state that it adds to."""
         counts = np.bincount(classes, minlength=states)
@@ -94,14 +102,22 @@ class Boosting:
         others = len(classes) - counts.max()
         booster = HistGradientBoostingClassifier(
             learning_rate=self.learning_rate,
-            max_iter=int(np.clip(others // self.rows_per_round, *self.rounds)),
+            max_iter=self.rounds[0],
             max_leaf_nodes=int(np.clip(others // self.rows_per_leaf, *self.leaves)),
             min_samples_leaf=self.least_leaf,
             max_features=min(1.0, max(self.column_share, self.few_columns / inputs.shape[1])),
             l2_regularization=self.penalty,
             early_stopping=False,
             random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
-        ).fit(inputs, classes, None if np.ptp(weights) == 0 else weights)
+        )
+        own = None if np.ptp(weights) == 0 else weights
+        if others >= self.rows_to_tune and most <= self.rounds[0]:
+            booster.set_params(learning_rate=self.hasty_rate)
+        elif others >= self.rows_to_tune:
+            booster.set_params(
+                max_iter=self._best_rounds(clone(booster), inputs, classes, own, most)
+            )
+        booster.fit(inputs, classes, own)
         # scikit-learn has no public way to its trees. A test holds that these give its scores.
         scored, baseline = (
             booster.classes_[-booster.n_trees_per_iteration_ :],
@@ -113,6 +129,23 @@ class Boosting:
         return torch.tensor(starts), [
             (int(s), t.nodes) for each in rounds for s, t in zip(scored, each, strict=True)
         ]
+
+    def _best_rounds(
+        self, booster: Any, inputs: np.ndarray, classes: np.ndarray, weights: Any, most: int
+    ) -> int:
+        is_out = torch.rand(len(classes)).numpy() < self.tuning_share
+        is_out[np.unique(classes, return_index=True)[1]] = False
+        booster.set_params(max_iter=most, early_stopping=True, n_iter_no_change=self.patience)
+        booster.fit(
+            inputs[~is_out],
+            classes[~is_out],
+            None if weights is None else weights[~is_out],
+            X_val=inputs[is_out],
+            y_val=classes[is_out],
+            sample_weight_val=None if weights is None else weights[is_out],
+        )
+        # More rows bear more rounds.
+        return int((1 + booster.validation_score_.argmax()) / (1 - self.tuning_share))
 
 
 _STUMP = np.array(

@@ -58,6 +58,8 @@ def _of_origin(data: Dataset, selection: Selection) -> list[str]:
         found.append("Each scored row was predicted from earlier rows alone.")
     if count := int((~data.origin.are_fair(data.labelled)).sum()):
         found.append(
-            f"The {count:,} rows that `suggest` chose teach the model, but are not scored."
+            f"The {count:,} rows that `suggest` chose teach the model, but are not scored. They "
+            "lie away from the rows that are, so the estimate errs on the low side until more "
+            "are labelled at random."
         )
     return found
