@@ -109,7 +109,8 @@ def test_marks_in_python():
 def test_minus_one_and_one_are_two_classes(run):
     with pytest.warns(UserWarning, match="two classes"):
         assert quick().fit(X, 2 * Y - 1).score(X, 2 * Y - 1) > 0.8
-    assert quick(unknown=-1).fit(X, 2 * Y - 1).row_counts_[0] == Y.sum()
+    with pytest.raises(sp.DataError, match="only one class, `y` = `1`"):
+        quick(unknown=-1).fit(X, 2 * Y - 1)
     pd.DataFrame({"x": X[:, 0], "y": 2 * Y - 1}).to_csv("t.csv", index=False)
     done = run("fit t.csv --labels y --method supervised --steps 5 --out m")
     assert "60 labelled" in done.out and "class" not in done.err
