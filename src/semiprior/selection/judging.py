@@ -100,6 +100,8 @@ class Judge:
         without = exam.score(control_answers)
         gain = score - without
         conclusion = conclusion_of(gain.value, gain.error)
+        if _are_like_guessing(exam, score, without):
+            conclusion = "unclear"
         verdict = Verdict(conclusion, score.value, without.value, gain.error)
 
         parts, falls_back = _parts(given), torch.zeros(len(given.rows), dtype=torch.bool)
@@ -149,6 +151,13 @@ def mixed(models: dict[str, list[nn.Module]], weights: Weights, base_logits: Ten
     shares = [weights[name] / len(models[name]) for name in names for _ in models[name]]
     bias = weights.get(BASE, 0.0) * base_logits
     return Ensemble(members, torch.tensor(shares), torch.ones(()), bias)
+
+
+def _are_like_guessing(exam: Exam, *scores: Measured) -> bool:
+    """Two models that cannot be told from a constant answer are not told from each other."""
+    commonest = exam.score(exam.commonest()[0])
+    leads = [score - commonest for score in scores]
+    return all(conclusion_of(lead.value, lead.error) == "unclear" for lead in leads)
 
 
 def _differ(given: Trials, control: Trials) -> bool:
