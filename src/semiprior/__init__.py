@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from semiprior.inference.proportions import align, shrunk_proportions
     from semiprior.logic.learning.choosing import LearnedRules
     from semiprior.models.convnet import ConvNet
+    from semiprior.models.slots import Slots
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
     from semiprior.priors.fuzzy import FuzzyPrior
@@ -83,6 +84,7 @@ __all__ = [
     "SemiSupervisedLoss",
     "SemiSupervisedRegressor",
     "SemipriorError",
+    "Slots",
     "SoftTargets",
     "TargetPrior",
     "Verdict",
@@ -133,6 +135,7 @@ _HOMES = {
     "SemiSupervisedLoss": "training.objective",
     "SemiSupervisedRegressor": "estimators.regressor",
     "SemipriorError": "errors",
+    "Slots": "models.slots",
     "SoftTargets": "estimators.soft_targets",
     "TargetPrior": "priors.target",
     "Verdict": "selection.verdict",

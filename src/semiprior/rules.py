@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
@@ -55,6 +56,10 @@ class Rules:
         self._compiled = choosing.ready_form(self.source, self.theory, self.budget)
         if self._is_contradictory():
             raise self._contradiction()
+        if self.derived:
+            from semiprior.logic.solver.derivation import check_derived
+
+            check_derived(self.theory, self.source.name, _SOLVER_SECONDS)
         if self.knowledge.expectations:
             from semiprior.logic.solver.shares import check_shares
 
@@ -129,7 +134,7 @@ class Rules:
 
     @property
     def names(self) -> list[str]:
-        """The columns of an assignment: labels and inputs as declared, then tests of text.
+        """The columns of an assignment: all as they are declared, then tests of text.
 
         An input that only `soft:` and `expect` mention is not among them.
         """
@@ -137,7 +142,22 @@ class Rules:
 
     @property
     def labels(self) -> list[str]:
+        """The columns that have logits."""
+        return [column.name for column in self.theory.declared if column.is_label]
+
+    @property
+    def derived(self) -> list[str]:
+        """The columns that follow from the labels and inputs."""
+        return [column.name for column in self.theory.declared if column.is_derived]
+
+    @property
+    def outputs(self) -> list[str]:
+        """The columns that are predicted: the labels and the derived ones, as declared."""
         return [column.name for column in self.theory.declared if not column.is_input]
+
+    def needed_among(self, titles: Iterable[object]) -> list[str]:
+        """The labels that a table with these titles must have: none, beside a derived column."""
+        return self.labels if set(self.derived).isdisjoint(titles) else []
 
     @property
     def inputs(self) -> list[str]:
@@ -163,7 +183,7 @@ class Rules:
     @property
     def slices(self) -> dict[str, slice]:
         """Each label's logits."""
-        labels = [column for column in self.theory.declared if not column.is_input]
+        labels = [column for column in self.theory.declared if column.is_label]
         stops = accumulate(label.width for label in labels)
         return {
             label.name: slice(stop - label.width, stop)
@@ -248,7 +268,7 @@ class Rules:
 
     def holds(self, frame: pd.DataFrame) -> NDArray[np.bool_]:
         """Whether each row obeys the hard rules, or can once its empty labels are filled in."""
-        require_columns(frame, self.labels, "the rules declare as a label")
+        require_columns(frame, self.needed_among(frame), "the rules declare as a label")
         return self.allows(self.encode(frame))
 
     def allows(

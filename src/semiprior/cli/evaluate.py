@@ -34,7 +34,8 @@ def evaluate(
     classifier = using.classifier(model).set_params(skip_invalid=False)
     frame = using.rows(classifier, table)
     rules = classifier.rules_
-    require_columns(frame, rules.labels, "the model predicts and `evaluate` compares with")
+    needed = rules.needed_among(frame)
+    require_columns(frame, needed, "the model predicts and `evaluate` compares with")
     if classifier.declares_values_:
         # A strange value is a mistake here. Without rules it is a class that training never saw.
         rules.encode(classifier.known_cells(frame, frame))
@@ -44,7 +45,9 @@ def evaluate(
     for name in (
         options.matching_columns(frame, [row_weights], "--row-weights") if row_weights else []
     ):
-        weight = weights_from(frame[name], frame[rules.labels].notna().any(axis=1).to_numpy())
+        weight = weights_from(
+            frame[name], frame.filter(rules.outputs).notna().any(axis=1).to_numpy()
+        )
     goal = classifier.goal_
     scores = score(classifier.predictions(frame), frame, goal.all_metrics, weight)
     if as_json:

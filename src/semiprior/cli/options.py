@@ -99,8 +99,8 @@ def labelled_as(
     """Under the titles that the rules and `others` have, with each `unknown` label empty."""
     from semiprior.tables.titles import with_titles
 
-    frame = with_titles(frame, [*rules.labels, *rules.inputs, *others])
-    return without_marks(frame, [name for name in rules.labels if name in frame.columns], unknown)
+    frame = with_titles(frame, [*rules.outputs, *rules.inputs, *others])
+    return without_marks(frame, [name for name in rules.outputs if name in frame.columns], unknown)
 
 
 def without_marks(

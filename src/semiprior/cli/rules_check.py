@@ -65,8 +65,9 @@ def check(
 
 def _about_rules(found: RuleCheck, has_inputs: bool) -> Iterator[str]:
     soft = f" ({found.soft_rules:,} soft)" if found.soft_rules else ""
+    derived = f"{found.derived:,} derived, " if found.derived else ""
     yield (
-        f"{counted(found.labels, 'label')}, {counted(found.inputs, 'input')}, "
+        f"{counted(found.labels, 'label')}, {derived}{counted(found.inputs, 'input')}, "
         f"{counted(found.rules, 'rule')}{soft}; {counted(found.width, 'logit')}"
     )
     if found.rules_of_thumb or found.descriptions or found.shares:

@@ -130,7 +130,7 @@ def _entries(
     rows = frame.iloc[found.positions]
     parts = (
         copied_columns(model, rows),
-        rows.reindex(columns=model.rules_.labels),
+        rows.reindex(columns=model.rules_.outputs),
         model.form_.frame(model.rules_, found.assignments),
     )
     return [

@@ -205,15 +205,15 @@ def _labels_of(rules: Rules, frame: pd.DataFrame, names: list[str], chosen: Opti
     # With no label at all, a table may lack their columns. With some, a missing one is a slip.
     has_hints = rules.knowledge.heuristics or rules.knowledge.texts or chosen.text
     spelt = {str(title).casefold() for title in frame.columns}
-    is_bare = has_hints and spelt.isdisjoint(name.casefold() for name in rules.labels)
-    needed = rules.inputs if is_bare else [*rules.labels, *rules.inputs]
+    is_bare = has_hints and spelt.isdisjoint(name.casefold() for name in rules.outputs)
+    needed = rules.inputs if is_bare else [*rules.needed_among(frame), *rules.inputs]
     require_columns(frame, needed, f"{chosen.rules} declares")
     if names and set(names) != set(rules.labels):
         raise SemipriorError(
             f"--labels differs from the labels of {chosen.rules}: {some_of(rules.labels)}. With "
             "--rules, leave it out."
         )
-    return rules.labels
+    return rules.outputs
 
 
 def _roles(

@@ -76,5 +76,5 @@ def copied_columns(
     ignored = [name for name in model.ignored_columns_ if name in frame.columns]
     if not kept:
         return frame[ignored]
-    named = {*ignored, *options.matching_columns(frame, kept, "--keep")} - {*model.rules_.labels}
+    named = {*ignored, *options.matching_columns(frame, kept, "--keep")} - {*model.rules_.outputs}
     return frame[[name for name in frame.columns if name in named]]

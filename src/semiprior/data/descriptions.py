@@ -19,7 +19,7 @@ def descriptions_of(rules: Rules) -> list[list[str]]:
     written: dict[tuple[str, str], list[str]] = {}
     for each in rules.knowledge.descriptions:
         written.setdefault((each.label, str(each.value)), []).append(each.text)
-    labels = [column for column in rules.theory.declared if not column.is_input]
+    labels = [column for column in rules.theory.declared if column.is_label]
     flags = _in_words([label.name for label in labels])
     return [
         written.get((label.name, str(value)), [name] if name else [])

@@ -13,6 +13,7 @@ from semiprior.data import labels, validation
 from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.proportions import LabelSample, Shares
+from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.priors.weighted import value_weights
@@ -49,6 +50,18 @@ def checked_rows(
             warnings.warn(f"{table_name(frame)}: skipped {skipped}: {places}.", stacklevel=5)
     usable = np.delete(np.arange(len(frame)), impossible)
     return known, usable, np.union1d(cleared, impossible)
+
+
+def with_derived(rules: Rules, known: Assignments) -> Assignments:
+    """With the derived columns filled in, in the rows that have all their labels and inputs."""
+    is_derived = np.array([column.is_derived for column in rules.theory.declared])
+    is_known = known != UNKNOWN
+    rows = is_known[:, ~is_derived].all(axis=1) & ~is_known.all(axis=1)
+    if not rows.any():
+        return known
+    filled, given = known.copy(), torch.from_numpy(known[rows])
+    filled[rows] = Factored(rules).posterior(torch.zeros(rules.width), given).given(given).mode
+    return filled
 
 
 def label_sample(rules: Rules, sample: pd.DataFrame | None, *, skip: bool) -> Tensor | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from semiprior.data import marks
 from semiprior.data.label_arrays import as_labels, checked_cells
 from semiprior.data.taxonomy import ENDED
-from semiprior.errors import DataError, RulesError, shortened
+from semiprior.errors import DataError, RulesError, shortened, some_of
 from semiprior.logic.core import encoding, limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.source import Source
@@ -54,10 +54,12 @@ def shape_of(y: pd.DataFrame | np.ndarray) -> Shape:
     return "vector" if y.ndim == 1 else "matrix"
 
 
-def none_known(rules: Rules, rows: int) -> Any:
-    """A `y` with no label in it: a vector for one label, and a data frame for several."""
-    frame = pd.DataFrame(index=range(rows), columns=rules.labels, dtype=object)
-    return frame.iloc[:, 0] if len(rules.labels) == 1 else frame
+def as_given(y: Any, rules: Rules | None, rows: int) -> pd.DataFrame | np.ndarray:
+    """`y` in the shape that predictions will have. With rules, it may be None."""
+    if y is None and rules:
+        frame = pd.DataFrame(index=range(rows), columns=rules.outputs, dtype=object)
+        y = frame.iloc[:, 0] if len(rules.outputs) == 1 else frame
+    return _with_derived(y, rules) if rules and rules.derived else as_labels(y)
 
 
 def label_frame(
@@ -67,7 +69,8 @@ def label_frame(
     unknown: Sequence[str] | None = None,
 ) -> pd.DataFrame:
     """`y` with a column for each label, and missing cells where it is unknown."""
-    names, y = names or (rules.labels if rules else None), as_labels(y)
+    names = names or (rules.outputs if rules else None)
+    y = _with_derived(y, rules) if rules and rules.derived else as_labels(y)
     if isinstance(y, pd.DataFrame):
         frame = y.rename(columns=str)
         if names:
@@ -77,6 +80,25 @@ def label_frame(
     else:
         frame = _from_array(y, names)
     return marks.without_marks(checked_cells(frame), rules, unknown)
+
+
+def _with_derived(y: Any, rules: Rules) -> pd.DataFrame:
+    """`y` may lack the derived columns or, beside one of those, the labels."""
+    y = y.to_frame() if isinstance(y, pd.Series) and y.name in rules.outputs else as_labels(y)
+    if not isinstance(y, pd.DataFrame):
+        count = 1 if y.ndim == 1 else y.shape[1]
+        fitting = [
+            each for each in (rules.outputs, rules.labels, rules.derived) if len(each) == count
+        ]
+        if len(fitting) != 1:
+            raise DataError(
+                "with derived columns, it is unclear which columns y holds. Give a data frame, "
+                f"with some of the titles {some_of(rules.outputs, 6)}."
+            )
+        y = _from_array(y, fitting[0])
+    frame = with_titles(y.rename(columns=str), rules.outputs)
+    require_columns(frame, rules.needed_among(frame), "the rules declare as a label")
+    return frame.reindex(columns=rules.outputs)
 
 
 def _from_array(array: np.ndarray, names: list[str] | None) -> pd.DataFrame:

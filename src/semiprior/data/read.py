@@ -20,14 +20,15 @@ from semiprior.data.features.columns import Feature, feature_of
 from semiprior.data.features.embeddings import Embedded, Embedder, Medium
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
+from semiprior.data.features.kinds import Table
 from semiprior.data.features.legacy import as_in_format_1
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.recognition import MARKS, Recogniser
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
 from semiprior.data.hints import hints_on, unspoken
-from semiprior.data.label_arrays import as_labels
 from semiprior.data.origin import Origin, Sampling, mask_from, times_from, weights_from
 from semiprior.data.pool import LIMITS
+from semiprior.data.slots import labels_by_image, slots_of
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.labels import Labels
 from semiprior.logic.core.columns import UNKNOWN
@@ -119,7 +120,7 @@ def read(
 ) -> tuple[Dataset, Schema]:
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
-    y = labels.none_known(how.rules, len(table)) if y is None and how.rules else as_labels(y)
+    y = labels.as_given(y, how.rules, len(table))
     rules, given, sample, weight = _labels(y, label_sample, how, facts.weight)
     table = with_titles(table, rules.inputs)
     require_columns(table, rules.inputs, "the rules take as input")
@@ -135,6 +136,7 @@ def read(
     counted = None if weight is None else usable
     form = labels.label_form(labels.shape_of(y), rules, given)
 
+    known = intake.with_derived(rules, known)
     is_label = [not column.is_input for column in rules.theory.declared]
     is_known = (known != UNKNOWN)[usable][:, is_label]
     some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
@@ -170,6 +172,8 @@ def read(
     gold = Labels(space, torch.from_numpy(known[pool]), are_fair)
     evidence = gold, *intake.on_proportions(unpaired, shares)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
+    if isinstance(features, Table) and (by_image := _labels_by_image(how, rules)):
+        features = replace(features, slots=slots_of(encoder.features or [], by_image))
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
     if not some and hints.descriptions is None and not any(len(c.rows) for c in hints.votes):
         raise _nothing_to_learn_from(table, rules)
@@ -241,6 +245,11 @@ def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
     return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
 
 
+def _labels_by_image(how: Reading, rules: Rules) -> dict[str, list[str]]:
+    images = [name for medium, names, _ in how.media if medium == "image" for name in names]
+    return {} if how.resumes_format_1 else labels_by_image(images, rules)
+
+
 def _encoder(
     X: Any,
     counted: np.ndarray | None,
@@ -255,12 +264,14 @@ def _encoder(
     ready = dict(inputs)
     for medium, (names, model) in media.items():
         require_columns(table, names, f"`{medium}` names")
-        for name in names:
-            if medium == "text" and model == TEXT_MODEL and not has_text_extra():
-                ready[name] = _bag(table, name, rows, rules)
-            else:
-                vectors = how.embedder.vectors(table, name, medium, model, rows)
-                ready[name] = Embedded.of(name, medium, model, *vectors)
+        if medium == "text" and model == TEXT_MODEL and names and not has_text_extra():
+            ready |= {name: _bag(table, name, rows, rules) for name in names}
+            continue
+        # Images that share a network are centred and scaled alike.
+        are_alike = medium == "image" and _labels_by_image(how, rules)
+        for alike in [names] if are_alike else ([name] for name in names):
+            found = [how.embedder.vectors(table, name, medium, model, rows) for name in alike]
+            ready |= {each.name: each for each in Embedded.alike(alike, medium, model, found)}
     if rules.knowledge.descriptions and not media["text"][0]:
         warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
     columns = rules.knowledge.theory.declared
@@ -269,7 +280,7 @@ def _encoder(
         X,
         how.owner,
         keeps_order=how.has_own_network,
-        labels=rules.labels if how.rules or is_named else (),
+        labels=rules.outputs if how.rules or is_named else (),
         kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
         ready=ready,
         rows=counted,

@@ -44,6 +44,6 @@ def decided(
     """With no policy, the likeliest valid answer. `known` is what the posterior was given."""
     if policy is None:
         return posterior.mode
-    worth = policy.worth(space.layout.probabilities(posterior.mean.double()))
-    chooser = space.posterior(space.layout.logits(_SHARPNESS * worth / policy.size), known)
+    worth = policy.worth(posterior.by_state().double())
+    chooser = space.preferring(_SHARPNESS * worth / policy.size, known)
     return (chooser.given(known) if known.shape[-1] else chooser).mode

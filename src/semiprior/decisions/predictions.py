@@ -158,15 +158,14 @@ def predictions_from(
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = _known(rules, frame) if skip else rules.encode(frame)
     space = Factored(rules)
-    layout = space.layout
     modes, confidences, marginals = [], [], []
-    size = min(4096, max(16, _CELLS_AT_ONCE // rules.width))
+    size = min(4096, max(16, _CELLS_AT_ONCE // space.outputs.width))
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
         posterior = space.posterior(chunk.double(), given).given(given)
         modes.append(decided(policy, space, posterior, given) if decode else given)
         confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
-        marginals.append(layout.probabilities(posterior.mean).clamp(0, 1))
+        marginals.append(posterior.by_state().clamp(0, 1))
     assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
     per_state = torch.cat(marginals)
 
@@ -178,7 +177,7 @@ def predictions_from(
         problem = f"left {counted(len(unanswered), 'row')} with no valid label empty"
         warnings.warn(f"{table_name(frame)}: {problem}: {places}.", stacklevel=4)
         confidence[unanswered], per_state[unanswered] = 0, torch.nan
-    by_label = zip(rules.labels, per_state.split(layout.sizes, dim=1), strict=True)
+    by_label = zip(rules.outputs, per_state.split(space.outputs.sizes, dim=1), strict=True)
     probabilities = {name: values.numpy() for name, values in by_label}
     return Predictions(
         rules, form, frame.index, assignments, confidence, probabilities, given=known

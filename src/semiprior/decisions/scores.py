@@ -57,7 +57,7 @@ def score(
     rules, assignments = predictions.rules, predictions.assignments
     valid = rules.allows(assignments) & (assignments >= 0).any(axis=1)
     own = np.ones(len(right)) if weight is None else np.array(weight.tolist(), float)
-    by_label = zip(rules.labels, own @ right, own @ filled, strict=True)
+    by_label = zip(rules.outputs, own @ right, own @ filled, strict=True)
     return Scores(
         int(filled.any(axis=1).sum()),
         accuracy.value,

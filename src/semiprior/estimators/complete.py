@@ -33,7 +33,8 @@ def complete(rules: Rules, table: pd.DataFrame) -> pd.DataFrame:
         raise DataError("the table has no rows.")
     names = [each.source for each in rules.theory.declared]
     table = with_titles(table, names)
-    require_columns(table, names, "the rules declare")
+    needed = {*names}.difference(rules.outputs).union(rules.needed_among(table))
+    require_columns(table, [name for name in names if name in needed], "the rules declare")
     given = labels.label_frame(table, rules)
     frame = table.assign(**{name: given[name] for name in given.columns})
     known = validation.valid_assignments(rules, frame, skip=False)[0]

@@ -38,7 +38,7 @@ def constrain(
     >>> constrain(rules, {"bird": [0.4], "flies": [0.9]}).labels.values.tolist()
     [[True, True]]
     """
-    columns = [column for column in rules.theory.declared if not column.is_input]
+    columns = [column for column in rules.theory.declared if column.is_label]
     if classes is not None and len(columns) == 1 and np.ndim(classes[0]) == 0:
         classes = [classes]
     if isinstance(classes, Mapping):
@@ -54,8 +54,8 @@ def constrain(
     if any(len(each) != len(table) for each in chances):
         raise DataError(f"expected {counted(len(table), 'row')} of probabilities for each label.")
     scores = torch.from_numpy(np.hstack(chances)).clamp(min=_LEAST).log()
-    given = labels.label_frame(table.reindex(columns=rules.labels), rules)
-    form = labels.LabelForm("frame", {column.name: list(column.values) for column in columns})
+    given = labels.label_frame(table.reindex(columns=rules.outputs), rules)
+    form = labels.LabelForm("frame", {name: list(rules.values[name]) for name in rules.outputs})
     logits, frame = Layout(rules.theory.declared).logits(scores), intake.beside(table, given, rules)
     return predictions_from(rules, form, logits, frame, skip=False, decode=True)
 

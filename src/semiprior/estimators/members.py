@@ -14,12 +14,14 @@ from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import KernelModel, KernelOddsModel
 from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
+from semiprior.models.slots import SharedPerceptron
 from semiprior.models.stored import Stored
 from semiprior.models.trees import Forest
 from semiprior.models.words import WordModel
 
 _KINDS: dict[str, Any] = {
     "perceptron": Perceptron,
+    "shared": SharedPerceptron,
     "convolutional": ConvNet,
     "kernel": KernelModel,
     "kernel odds": KernelOddsModel,

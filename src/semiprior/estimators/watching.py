@@ -74,7 +74,9 @@ def drift_of(classifier: "SemiSupervisedClassifier", batches: Iterable[Any]) -> 
         raise DataError(f"{name}: there is no row to compare with those of training.")
     columns, together = Comparison(Columns(classifier.encoder_), summary, counts).changes()
     shares = {}
-    for label, now, before in zip(classifier.rules_.labels, predicted, summary.shares, strict=True):
+    for label, now, before in zip(
+        classifier.rules_.outputs, predicted, summary.shares, strict=True
+    ):
         values = map(str, classifier.form_.spellings[label])
         pairs = map(Share, _shares(now).tolist(), before.tolist())
         shares[label] = dict(zip(values, pairs, strict=True))

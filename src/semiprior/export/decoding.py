@@ -63,7 +63,7 @@ _NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
 
 def _worth(g: Graph, policy: Policy, rules: Rules, listing: Listing, chances: Node) -> Node:
     """Of each listed assignment. It is linear in the states' probabilities."""
-    layout = Layout(rules.theory.declared)
+    layout = Layout(rules.theory.columns[: len(rules.names)])
     holds = layout.one_hot(torch.tensor(listing.assignments)).double()
     at_zero = policy.worth(holds.new_zeros(1, layout.states))
     slopes = policy.worth(torch.eye(layout.states, dtype=holds.dtype)) - at_zero
@@ -71,16 +71,19 @@ def _worth(g: Graph, policy: Policy, rules: Rules, listing: Listing, chances: No
 
 
 def _leaves(g: Graph, rules: Rules, levels: Levels, logits: Node, inputs: dict[int, Node]) -> Node:
-    soft = rules.theory.soft_logits
-    extended = g(
-        "Add", g("Pad", logits, [0, 0, 0, len(soft) + 1]), np.r_[[0.0] * rules.width, soft, 0]
-    )
-    leaves = g.columns(extended, levels.leaves[:, 0])
+    theory = rules.theory
+    # The last place is for the leaves with no logit, and for those of derived columns.
+    places = np.full(sum(column.width for column in theory.columns) + 1, -1)
+    places[theory.own_logits] = np.arange(rules.width)
+    fixed = np.zeros(len(places))
+    fixed[len(places) - 1 - len(theory.soft) : -1] = theory.soft_logits
+    own = g.columns(g("Pad", logits, [0, 0, 0, 1]), places[levels.leaves[:, 0]])
+    leaves = g("Add", own, fixed[levels.leaves[:, 0]])
     if not inputs:
         return leaves
     states = g("Concat", *(g("Unsqueeze", state, [1]) for state in inputs.values()), axis=1)
-    places = {column: place for place, column in enumerate(inputs)}
-    given = g.columns(states, [places.get(column, 0) for column in levels.leaves[:, 1]])
+    order = {column: place for place, column in enumerate(inputs)}
+    given = g.columns(states, [order.get(column, 0) for column in levels.leaves[:, 1]])
     is_label = ~np.isin(levels.leaves[:, 1], list(inputs))
     allowed = g("Or", g("Equal", given, levels.values.astype(np.int64)), is_label)
     return g("Where", allowed, leaves, _BOTTOM)

@@ -11,6 +11,7 @@ from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import LEAST_EXPONENT, KernelModel
 from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
+from semiprior.models.slots import SharedPerceptron
 from semiprior.models.stored import ProbabilityModel
 from semiprior.models.trees import Forest
 from semiprior.models.words import WordModel
@@ -32,6 +33,9 @@ def _member(g: Graph, member: nn.Module, features: Node, terms: Node) -> Node:
         return _boosted(g, member, features, terms)
     if isinstance(member, Perceptron):
         return _perceptron(g, member, features)
+    if isinstance(member, SharedPerceptron):
+        parts = (g.columns(features, np.r_[span]) for span in member.spans)
+        return g("Concat", *(_member(g, member.slots.network, x, terms) for x in parts), axis=1)
     if isinstance(member, NeighbourModel):
         return _neighbours(g, member, features)
     if isinstance(member, KernelModel):

@@ -81,7 +81,10 @@ class ObservedValues:
         return posterior.log_prob(self._known[rows])
 
     def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
-        layout = self._space.layout
+        space, layout = self._space, self._space.layout
+        if space.outputs is not layout and not self._is_known[rows].all():
+            known = self._known[rows]  # a derived column tells of the labels behind it
+            return space.posterior(space.scores_of(targets), known).given(known).mean
         is_known = layout.at_logits(
             self._is_known[rows].repeat_interleave(torch.tensor(layout.sizes), 1)
         )

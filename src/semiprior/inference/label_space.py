@@ -67,10 +67,29 @@ class LabelSpace(Shapes, ABC):
         super().__init__(rules)
         self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)
         self.fixed = torch.tensor(rules.theory.soft_logits, dtype=torch.float64)
-        self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.layout
+        self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.outputs
+        self._own = Constant(torch.tensor(rules.theory.own_logits)) if rules.derived else None
         self._fixed = Constant(self.fixed) if len(self.fixed) else None
 
     def extended(self, logits: Tensor) -> Tensor:
+        """A model's logits as the evaluator takes them: with zeros for the derived columns."""
+        if self._own is not None:
+            zeros = logits.new_zeros(*logits.shape[:-1], self.outputs.width)
+            logits = zeros.index_copy(-1, self._own.beside(logits), logits)
+        return self._with_fixed(logits)
+
+    def own(self, extended: Tensor) -> Tensor:
+        """The part that is shaped like a model's logits."""
+        if self._own is None:
+            return extended[..., : self.width]
+        return extended.index_select(-1, self._own.beside(extended))
+
+    def preferring(self, scores: Tensor, inputs: Any = None) -> Posterior:
+        """The posterior under a score for each state of `outputs`, derived ones too."""
+        logits = self._with_fixed(self.outputs.logits(scores))
+        return Posterior(self, logits, self.inputs(inputs, logits), logits.dtype)
+
+    def _with_fixed(self, logits: Tensor) -> Tensor:
         if self._fixed is None:
             return logits
         fixed = self._fixed.beside(logits).to(logits.dtype)
@@ -85,8 +104,15 @@ class LabelSpace(Shapes, ABC):
         return Belief(self, self.scores(logits), inputs)
 
     def labels(self, assignments: Tensor) -> Tensor:
-        """Assignments without their inputs."""
         return assignments[:, self.layout.label_columns]
+
+    def answers(self, assignments: Tensor) -> Tensor:
+        """Assignments without their inputs."""
+        return assignments[:, self.outputs.label_columns]
+
+    def is_told(self, assignments: Tensor) -> Tensor:
+        """For each row, whether it knows any label or derived column."""
+        return (self.answers(assignments) != UNKNOWN).any(1)
 
     def is_known(self, assignments: Tensor) -> Tensor:
         return self.labels(assignments) != UNKNOWN

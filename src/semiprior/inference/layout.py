@@ -16,12 +16,12 @@ from semiprior.logic.core.columns import UNKNOWN, Column
 
 class Layout:
     def __init__(self, columns: Sequence[Column]) -> None:
-        labels = [column for column in columns if not column.is_input]
+        labels = [column for column in columns if column.is_label]
         self.sizes = [label.states for label in labels]
         self.first_states = list(accumulate(self.sizes, initial=0))[:-1]
         self.width = sum(label.width for label in labels)
         self.states = sum(self.sizes)
-        self.label_columns = torch.tensor([at for at, c in enumerate(columns) if not c.is_input])
+        self.label_columns = torch.tensor([at for at, c in enumerate(columns) if c.is_label])
 
         # In these index lists, one past the end points to a padded zero.
         logit_of_state: list[int] = []

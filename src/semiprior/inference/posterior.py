@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
+from semiprior.errors import DataError, did_you_mean
 from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
 
@@ -47,7 +48,20 @@ class Posterior(Distribution):
     @property
     def mean(self) -> Tensor:
         """The marginal probabilities, shaped like the logits."""
-        return self._marginals(self._logits)[..., : self._space.width].to(self._dtype)
+        return self._space.own(self._marginals(self._logits)).to(self._dtype)
+
+    def marginal(self, name: str) -> Tensor:
+        """The probability of each value of a label or a derived column: (*batch, values)."""
+        names = self._space.rules.outputs
+        if name not in names:
+            raise DataError(f"nothing predicted is called `{name}`.{did_you_mean(name, names)}")
+        return self.by_state().split(self._space.outputs.sizes, -1)[names.index(name)]
+
+    def by_state(self) -> Tensor:
+        """The `marginal` of each of the rules' outputs, one after the other."""
+        layout = self._space.outputs
+        marginals = self._marginals(self._logits)[..., : layout.width].to(self._dtype)
+        return layout.probabilities(marginals)
 
     @property
     def mode(self) -> Tensor:

@@ -26,7 +26,12 @@ def widened(logits: Tensor) -> Tensor:
 
 
 class Shapes:
-    """Checks logits and assignments against the rules. It needs no compiling."""
+    """Checks logits and assignments against the rules. It needs no compiling.
+
+    Attributes:
+        layout: Of the labels, which a model has logits for.
+        outputs: Of all that is predicted: the labels and the derived columns.
+    """
 
     @torch_defaults()
     def __init__(self, rules: Rules) -> None:
@@ -34,6 +39,8 @@ class Shapes:
         self.width = rules.width
         self.layout = Layout(rules.theory.declared)
         self.columns = len(rules.names)
+        plain = rules.theory.columns[: self.columns]
+        self.outputs = Layout(plain) if rules.derived else self.layout
         self.has_inputs = rules.has_inputs
         self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])

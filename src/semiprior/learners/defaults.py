@@ -18,6 +18,7 @@ from semiprior.learners.methods import Choice
 from semiprior.learners.network import Network, checked_copy
 from semiprior.learners.perceptron import Linear, TableNetwork
 from semiprior.learners.propagation import Propagation
+from semiprior.learners.shared import SharedNetwork, slots_in
 from semiprior.learners.words import Words
 from semiprior.teaching.informed import as_if_informed
 from semiprior.training.loop import Augment
@@ -67,6 +68,8 @@ def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
         return [each for each in learners if isinstance(each, Informed)]
     if not isinstance(data.x, Table):
         return learners[-1:]
+    if isinstance(learners[0], SharedNetwork):
+        return learners[:1]
     if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
         return learners
     return [
@@ -88,6 +91,9 @@ def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
     if isinstance(data.x, Table):
         linear = Linear(choice=plain.choice, augment=wishes.augment).with_steps(steps)
         learners += [linear, Kernel(), Trees(), BestSplitTrees(), Boosting(), Words()]
+        if slots_in(data) and not isinstance(plain, SharedNetwork):
+            shared = SharedNetwork(choice=plain.choice, augment=wishes.augment)
+            learners.append(shared.with_steps(steps))
         if data.origin.sampling == "by-class" and choice.has_prior:
             learners += [Contrast(linear), Contrast(Boosting())]
     if choice.has_prior:
@@ -108,6 +114,8 @@ def _is_recipe(learner: Learner) -> bool:
 
 
 def _network(data: Dataset, wishes: Wishes) -> Network:
+    if slots_in(data) and data.rules.derived:  # a sum does not tell which image shows which label
+        return SharedNetwork(augment=wishes.augment)
     if isinstance(data.x, Table):
         return TableNetwork(augment=wishes.augment)
     template = None

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from semiprior.errors import did_you_mean
+from semiprior.errors import RulesError, did_you_mean
 from semiprior.inference.shapes import Shapes, broadcast_rows
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.connectives import connectives_of
@@ -41,6 +41,11 @@ class FuzzyPrior(Prior):
             raise ValueError(f"the logics are {', '.join(_CONJUNCTIONS)}, not `{logic}`.{hint}")
         if not 0 <= floor < 1:
             raise ValueError(f"the floor must be at least 0 and below 1, not {floor}.")
+        if rules.derived:
+            raise RulesError(
+                f"fuzzy logic needs a probability for each column, and `{rules.derived[0]}` is "
+                "derived. Use `RulePrior`, or declare it as a label."
+            )
         self.logic = logic
         self.floor = floor
         self._shapes = Shapes(rules)

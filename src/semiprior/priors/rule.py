@@ -1,5 +1,6 @@
 """Rules as a prior: Eqs. 10 and 11, relaxed."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -31,7 +32,10 @@ class RulePrior(Prior):
     def __init__(self, rules: Rules, temperature: float = 1.0) -> None:
         super().__init__(rules)
         self.temperature = checked_temperature(temperature)
-        self._log_soft_total = float(softplus(self.space.fixed, threshold=50).sum())
+        # The evaluator divides by a total over all its columns, though only labels are drawn.
+        derived = (column.states for column in rules.theory.declared if column.is_derived)
+        of_soft = float(softplus(self.space.fixed, threshold=50).sum())
+        self._log_fixed_total = of_soft + sum(map(math.log, derived))
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         space = self.space
@@ -41,8 +45,8 @@ class RulePrior(Prior):
             return log_relaxation(space.layout, log_g, self.posterior, inputs).to(logits.dtype)
         rows, known = broadcast_rows(space.extended(wide), space.inputs(inputs, wide))
         log_q = space.evaluator.log_sum(as_matrix(rows), as_matrix(known), normalise=True)
-        if self._log_soft_total:
-            log_q = log_q + self._log_soft_total
+        if self._log_fixed_total:
+            log_q = log_q + self._log_fixed_total
         if log_q.dtype != logits.dtype:
             log_q = log_q.to(logits.dtype)
         return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])

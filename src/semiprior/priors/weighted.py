@@ -113,7 +113,7 @@ def _factor_weights(rules: Rules, factors: Mapping[str, Any]) -> tuple[Tensor, T
     for name in set(factors).difference(rules.labels):
         raise DataError(f"no label is called `{name}`.{did_you_mean(name, rules.labels)}")
     weights, is_named = [], []
-    for label in (column for column in rules.theory.declared if not column.is_input):
+    for label in (column for column in rules.theory.declared if column.is_label):
         weights.append(value_weights(label, factors.get(label.name, [1.0] * label.states)))
         is_named += [label.name in factors] * label.states
     # A weight of zero would make a yes/no label's logit infinite.

@@ -36,7 +36,7 @@ class DataCheck:
 
 def check_data(rules: Rules, frame: pd.DataFrame) -> DataCheck:
     if not rules.knowledge.heuristics and not rules.knowledge.texts:
-        require_columns(frame, rules.labels, "the rules declare as a label")
+        require_columns(frame, rules.needed_among(frame), "the rules declare as a label")
     known = rules.encode_leniently(frame)
     is_label = [not column.is_input for column in rules.theory.declared]
     labelled = int((known[:, is_label] != UNKNOWN).any(axis=1).sum())

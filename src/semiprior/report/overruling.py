@@ -17,7 +17,7 @@ def unruled(rules: Rules, logits: Tensor, known: Assignments) -> Assignments:
     """Each label's own likeliest value, beside the inputs and the labels that are known."""
     assignments, slices = known.copy(), rules.slices
     for at, column in enumerate(rules.theory.declared):
-        if not column.is_input:
+        if column.is_label:
             own = logits[:, slices[column.name]]
             best = own[:, 0] > 0 if column.is_yes_no else torch.argmax(own, 1)
             assignments[:, at] = np.where(known[:, at] == UNKNOWN, best.numpy(), known[:, at])

@@ -93,7 +93,7 @@ def propose_rules(
 
 def _states_to_explain(model: SemiSupervisedClassifier, column: Column) -> range:
     """Among several yes/no labels, a no needs no rule."""
-    if column.is_input:
+    if not column.is_label:
         return range(0)
     return range(column.is_yes_no and len(model.rules_.labels) > 1, column.states)
 

@@ -23,6 +23,7 @@ class RuleCheck:
     """`count` is None for blocks; `forced` and `impossible` are None if time ran out."""
 
     labels: int
+    derived: int
     inputs: int
     width: int
     rules: int
@@ -61,6 +62,7 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
     at_most = upper_count(theory, compiled)
     return RuleCheck(
         labels=len(rules.labels),
+        derived=len(rules.derived),
         inputs=len(rules.inputs),
         width=rules.width,
         rules=len(theory.rules),

@@ -82,7 +82,7 @@ def worth_labelling(
         return Suggestions(at[:0], known[:0], np.empty(0))
     logits, given = model.logits(table.iloc[at]).double(), torch.from_numpy(known[at])
     posterior, policy = space.posterior(logits, given).given(given), model.model_.deciding.policy
-    doubts = _doubts(space.layout, space.layout.probabilities(posterior.mean), policy)
+    doubts = _doubts(space.outputs, posterior.by_state(), policy)
     labelled = spaced(torch.from_numpy(np.flatnonzero(~is_open & is_usable)), _MOST_ROWS).numpy()
     encoded = model.encoded(table, np.r_[at, labelled])
     points = _points(model.encoder_.for_learners(encoded, is_table=model.network is None), model)
@@ -124,7 +124,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
         LIMITS.space(rules, len(table)),
         np.flatnonzero((known != _UNUSABLE).all(axis=1)),
     )
-    has_label = space.is_known(torch.from_numpy(known[usable])).any(1).numpy()
+    has_label = space.is_told(torch.from_numpy(known[usable])).numpy()
     positions, logits = broken[:0], torch.empty(0, rules.width)
     if has_label.any() and count:
         most = min(_MOST_UNLABELLED_TO_CHECK, LIMITS.unlabelled_of_table(space, table.shape[1]))

@@ -14,6 +14,7 @@ from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.learners.methods import METHODS
 from semiprior.selection.budget import TOO_FEW, Plan, steps_of
 from semiprior.selection.cross_fit import VOTES, cross_fit
+from semiprior.selection.exam import scorable
 from semiprior.selection.judging import JUDGE, Judge
 from semiprior.selection.stacking import combined
 from semiprior.training.run import Run
@@ -56,8 +57,7 @@ def compare_methods(
     held_out = torch.cat([split.held_out for split in splits])
     kept = judge.budget.stacked(data, len(held_out))
     # Partly labelled rows flatter every method alike, so they can still rank them.
-    is_whole = data.space.is_known(data.known[held_out[kept]]).all(1)
-    is_whole &= data.origin.are_fair(held_out[kept])
+    is_whole = scorable(data, held_out[kept], judge.fewest_rows)
     counts = is_whole | (is_whole.sum() < judge.fewest_rows)
     scored = judge.budget.scored(data, counts.nonzero()[:, 0])
     exam = judge.exam(data, metric, held_out[kept][scored])

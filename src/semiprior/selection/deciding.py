@@ -9,6 +9,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.goals import Goal
 from semiprior.decisions.guarantees import Guarantees
 from semiprior.decisions.policy import Policy
+from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.auto import Selection
 from semiprior.selection.exam import Exam
 from semiprior.selection.judging import JUDGE
@@ -42,15 +43,20 @@ class Deciding:
 def _guarantees(exam: Exam, logits: Tensor) -> Guarantees:
     if exam.supposed is not None:
         return Guarantees(reason="with positives alone, no wrong answer is ever seen to be wrong")
+    if exam.unseen:
+        return Guarantees(reason=f"too few rows show `{exam.unseen[0]}` to tell when it is right")
     data, answers = exam.data, exam.answers(logits)
     given = data.known[exam.rows].clone()
-    given[:, data.space.layout.label_columns] = answers.labels
+    given[:, data.space.outputs.label_columns] = answers.labels
     confidence = data.space.posterior(logits.double(), data.inputs[exam.rows]).log_prob(given).exp()
     by_label = zip(answers.probabilities.values(), exam.truth.T, answers.labels.T, strict=True)
     # A label that is answered rightly is in its set whatever its probability.
     of_truth = torch.stack(
-        [torch.tensor(p)[range(len(t)), t].where(t != a, 1) for p, t, a in by_label]
+        [
+            torch.tensor(p)[range(len(t)), t].where((t != a) & (t != UNKNOWN), 1)
+            for p, t, a in by_label
+        ]
     )
-    is_right = (answers.labels == exam.truth).all(1)
+    is_right = ((answers.labels == exam.truth) | (exam.truth == UNKNOWN)).all(1)
     parts = of_truth.amin(0), confidence, is_right, exam.weight.double()
     return Guarantees.of(*(each.numpy() for each in parts))

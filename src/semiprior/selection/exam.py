@@ -8,6 +8,7 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Answers, Measured, Metric, measure
 from semiprior.decisions.policy import Policy, decided
+from semiprior.logic.core.columns import UNKNOWN
 
 _TRIED = 10
 
@@ -28,21 +29,21 @@ class Exam:
 
     @property
     def truth(self) -> Tensor:
-        own = self.data.space.labels(self.data.known[self.rows])
+        own = self.data.space.answers(self.data.known[self.rows])
         return own if self.supposed is None else self.supposed
 
     @torch.no_grad()
     def answers(self, logits: Tensor) -> Answers:
         space, inputs = self.data.space, self.data.inputs[self.rows]
         posterior = space.posterior(logits.double(), inputs)
-        probabilities = self._by_label(posterior.mean)
+        probabilities = self._by_label(posterior.by_state())
         policy = self.metric.policy(probabilities, self.weight)
-        return Answers(space.labels(decided(policy, space, posterior, inputs)), probabilities)
+        return Answers(space.answers(decided(policy, space, posterior, inputs)), probabilities)
 
     @torch.no_grad()
     def policy(self, logits: Tensor) -> Policy | None:
         posterior = self.data.space.posterior(logits.double(), self.data.inputs[self.rows])
-        return self.metric.policy(self._by_label(posterior.mean), self.weight)
+        return self.metric.policy(self._by_label(posterior.by_state()), self.weight)
 
     def score(self, answers: Answers, among: Tensor | None = None) -> Measured:
         """`among` says of each row whether it counts."""
@@ -53,9 +54,9 @@ class Exam:
     def commonest(self) -> tuple[Answers, str]:
         """The best answer that is the same for every row, and its spelling if it is one value."""
         distinct, kinds = self.truth.unique(dim=0, return_inverse=True)
-        space, known = self.data.space, self.data.known[self.rows].clone()
-        known[:, space.layout.label_columns] = self.truth
-        means = self.weight.float() @ space.indicators(known) / self.weight.sum()
+        layout, known = self.data.space.outputs, self.data.known[self.rows].clone()
+        known[:, layout.label_columns] = self.truth
+        means = self.weight.float() @ layout.one_hot(known).float() / self.weight.sum()
         probabilities = self._by_label(means.expand(len(known), -1))
 
         def always(labels: Tensor) -> Answers:
@@ -68,7 +69,28 @@ class Exam:
         (values,) = self.data.form.spellings.values()
         return always(best), str(values[int(best)])
 
-    def _by_label(self, marginals: Tensor) -> dict:
-        layout = self.data.space.layout
-        by_label = (part.numpy() for part in layout.probabilities(marginals).split(layout.sizes, 1))
-        return dict(zip(self.data.rules.labels, by_label, strict=True))
+    def _by_label(self, by_state: Tensor) -> dict:
+        by_label = (part.numpy() for part in by_state.split(self.data.space.outputs.sizes, 1))
+        return dict(zip(self.data.rules.outputs, by_label, strict=True))
+
+    @property
+    def unseen(self) -> list[str]:
+        """The labels that some of the rows lack, so that only a derived column checks them."""
+        lacking = (~self.data.space.is_known(self.data.known[self.rows])).any(0).tolist()
+        return [name for name, lacks in zip(self.data.rules.labels, lacking, strict=True) if lacks]
+
+
+def scorable(data: Dataset, rows: Tensor, fewest: int) -> Tensor:
+    """Which of these labelled rows can be scored: the fair ones that have every label.
+
+    If those are too few, a derived column can stand in. Then it is the rows that have each column
+    that most of them have.
+    """
+    are_fair = data.origin.are_fair(rows)
+    whole = data.space.is_known(data.known[rows]).all(1) & are_fair
+    is_known = data.known[rows] != UNKNOWN
+    usual = (2 * is_known.sum(0) > len(rows)) & ~data.space.is_input.beside(rows)
+    derived = torch.tensor([column.is_derived for column in data.rules.theory.declared])
+    if whole.sum() >= fewest or not (usual & derived).any():
+        return whole
+    return is_known[:, usual].all(1) & are_fair

@@ -11,7 +11,7 @@ from semiprior.decisions.metrics import Answers, Measured, Metric
 from semiprior.models.ensemble import Ensemble
 from semiprior.selection.budget import FitBudget
 from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
-from semiprior.selection.exam import Exam
+from semiprior.selection.exam import Exam, scorable
 from semiprior.selection.proportions import Correction
 from semiprior.selection.rare import with_rare_value
 from semiprior.selection.stacking import Stacking, Weights, combined
@@ -69,8 +69,7 @@ class Judge:
         kept = self.budget.stacked(data, len(given.rows))
         given, control = given.among(kept), control and control.among(kept)
         logits = self.cross_stacked(data, given)
-        is_whole = data.space.is_known(data.known[given.rows]).all(1)
-        is_whole &= data.origin.are_fair(given.rows)
+        is_whole = scorable(data, given.rows, self.fewest_rows)
         if (whole := int(is_whole.sum())) < self.fewest_rows:
             reason = (
                 f"it takes {self.fewest_rows} held-out rows with every label filled in, and there "

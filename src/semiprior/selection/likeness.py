@@ -14,14 +14,15 @@ _SURE, _LEAST_GAP = 2.5, 0.2
 
 def check_several_values(data: Dataset) -> None:
     """Labels that show one value would teach a model to give it to every row."""
-    layout = data.space.layout
+    layout = data.space.outputs
     is_seen = layout.one_hot(data.known[data.labelled]).any(0)
     seen = [each.nonzero()[:, 0].tolist() for each in is_seen.split(layout.sizes)]
     is_told = data.hints.are_on_rows or (data.space.has_inputs and len(data.rules.labels) > 1)
     only_yes = layout.sizes == [2] * len(seen) and all(each in ([], [1]) for each in seen)
-    if is_told or not len(data.labelled) or not (only_yes or list(map(len, seen)) == [1]):
+    shown = [len(each) for each in seen if each or not data.rules.derived]
+    if is_told or not len(data.labelled) or not (only_yes or shown == [1]):
         return
-    name, states = next(pair for pair in zip(data.rules.labels, seen, strict=True) if pair[1])
+    name, states = next(pair for pair in zip(data.rules.outputs, seen, strict=True) if pair[1])
     value = (data.form.spellings if data.form else data.rules.values)[name][states[0]]
     raise DataError(
         f"the labels show only one class, `{name}` = `{value}`, so a model would give it to every "

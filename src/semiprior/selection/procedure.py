@@ -7,10 +7,14 @@ from semiprior.data.dataset import Dataset
 from semiprior.data.features.encoder import Encoder
 from semiprior.decisions.costs import Costs
 from semiprior.decisions.goals import Goal
+from semiprior.errors import SemipriorError, some_of
 from semiprior.learners.defaults import Wishes
+from semiprior.learners.shared import slots_in
+from semiprior.models.slots import SharedPerceptron
 from semiprior.selection.auto import Selection, select
 from semiprior.selection.budget import FitBudget
 from semiprior.selection.cross_fit import OutOfFold, cross_fit
+from semiprior.selection.judging import JUDGE
 from semiprior.selection.likeness import check_several_values, unlikeness
 from semiprior.selection.positives import Positives, positive_states
 from semiprior.selection.rare import rare_states
@@ -20,6 +24,11 @@ from semiprior.training.run import Run
 
 def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[str]]:
     """With its true shares, where they have to be found; and what the verdict should add."""
+    if data.origin.sampling != "random" and data.rules.derived:
+        raise SemipriorError(
+            f"the sampling `{data.origin.sampling}` does not work with derived columns, such as "
+            f"`{data.rules.derived[0]}`. Leave those out of the rules."
+        )
     if data.origin.sampling == "positives":
         return data, []
     check_several_values(data)
@@ -53,7 +62,16 @@ def selected(
 
 
 def _of_origin(data: Dataset, selection: Selection) -> list[str]:
-    found = []
+    found, graded = [], selection.held_out and selection.held_out.graded
+    if any(isinstance(each, SharedPerceptron) for each in selection.network.modules()):
+        pairs = [f"`{slot.name}` for {' and '.join(slot.labels)}" for slot in slots_in(data)]
+        found.append(f"One network reads the images in the order given: {some_of(pairs, 4)}.")
+    if graded and (unseen := some_of([f"`{name}`" for name in graded.exam.unseen], 5)):
+        found.append(
+            f"Too few rows show {unseen}, so the score is that of the columns that follow from "
+            "them. Other labels may explain those just as well, and `confidence` cannot tell. "
+            f"Label {JUDGE.fewest_rows} rows wholly to check."
+        )
     if data.origin.times is not None and selection.verdict.estimate is not None:
         found.append("Each scored row was predicted from earlier rows alone.")
     if count := int((~data.origin.are_fair(data.labelled)).sum()):

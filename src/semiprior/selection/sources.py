@@ -11,7 +11,7 @@ from semiprior.evidence.labels import Labels
 from semiprior.learners.informed import Informed, NearestName
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
-from semiprior.selection.exam import Exam
+from semiprior.selection.exam import Exam, scorable
 from semiprior.selection.feedback import SourceFeedback
 from semiprior.selection.judging import JUDGE, HeldOut, Judge
 from semiprior.teaching.informed import pooled_hints
@@ -48,7 +48,7 @@ def sources_of(
 def _without_labels(data: Dataset) -> Dataset:
     if not len(data.labelled):
         return data
-    known = data.known.index_fill(1, data.space.layout.label_columns, UNKNOWN)
+    known = data.known.index_fill(1, data.space.outputs.label_columns, UNKNOWN)
     return replace(data, evidence=(Labels(data.space, known), *data.evidence[1:]))
 
 
@@ -73,8 +73,7 @@ def _compared(
     exam = Exam(data, metric, rows[some], torch.ones(len(some)))
     ours, theirs = (exam.answers(logits[some]).labels for logits in both)
     feedback = SourceFeedback(name, float((ours != theirs).any(1).float().mean()))
-    is_whole = data.space.is_known(data.known[rows]).all(1)
-    whole = (is_whole & data.origin.are_fair(rows)).nonzero()[:, 0]
+    whole = scorable(data, rows, judge.fewest_rows).nonzero()[:, 0]
     if len(whole) < judge.fewest_rows:
         return feedback
     whole = judge.budget.scored(data, whole[judge.budget.stacked(data, len(whole))])

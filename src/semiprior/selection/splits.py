@@ -45,7 +45,7 @@ class Folds:
             return []
         if data.origin.times is not None:
             return self._by_time(data, data.origin.times)
-        kinds = data.space.labels(data.known[labelled]).unique(dim=0, return_inverse=True)[1]
+        kinds = data.space.answers(data.known[labelled]).unique(dim=0, return_inverse=True)[1]
         repeated = (kinds.bincount()[kinds] > 1).float().mean()
         if len(data.rules.labels) == 1 and repeated < self.least_repeated:
             return []

@@ -13,7 +13,7 @@ def guessed_shares(data: Dataset, evenness: float, named: float) -> Tensor:
     """
     layout, columns = data.space.layout, data.rules.theory.declared
     # Of several yes/no labels, a row seldom has many.
-    flags = sum(column.is_yes_no for column in columns if not column.is_input)
+    flags = sum(column.is_yes_no for column in columns if column.is_label)
     even = layout.probabilities(torch.full((layout.width,), 1 / max(flags, 2)))
 
     votes = _rows_voted(data)

@@ -54,7 +54,10 @@ class SemiSupervisedLoss(nn.Module):
         self.reduction = reduction
         rules = rules or prior.rules
         self._shapes = Shapes(rules) if rules else None
-        self._space = Factored(rules) if rules and output == "posterior" else None
+        self._space = (
+            Factored(rules) if rules and (output == "posterior" or rules.derived) else None
+        )
+        self._is_independent = output != "posterior"
 
     def forward(
         self,
@@ -84,7 +87,12 @@ class SemiSupervisedLoss(nn.Module):
     def log_likelihood(self, logits: Tensor, known: Any) -> Tensor:
         """log θ_y for each row, summed over the labels that are unknown."""
         if self._space is not None:
-            return self._space.posterior(logits, known).log_prob(known)
+            posterior, layout = self._space.posterior(logits, known), self._space.layout
+            if not self._is_independent:
+                return posterior.log_prob(known)
+            # Only a sum over the valid labels tells how likely a derived column's value is.
+            total = layout.log_total(layout.scores(logits.double()))
+            return (posterior.given(known).log_sum() - total).to(logits.dtype)
         if self._shapes is None:
             classes = torch.as_tensor(known, device=logits.device).reshape(*logits.shape[:-1], 1)
             log_theta = widened(logits).log_softmax(-1).gather(-1, classes.clamp(min=0))

@@ -1,7 +1,7 @@
 """Columns of text, or of paths to images, as the vectors of a pretrained model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -96,6 +96,21 @@ class Embedded:
         scale = float(np.sqrt(present.var(axis=0).mean()))
         mean = present.mean(axis=0).tolist()
         return cls(name, medium, located(model), mean, scale if scale > 1e-6 else 1, probe)
+
+    @classmethod
+    def alike(
+        cls,
+        names: Sequence[str],
+        medium: Medium,
+        model: str,
+        found: Sequence[tuple[np.ndarray, list[float]]],
+    ) -> list["Embedded"]:
+        """Columns with one centre and scale, from the vectors and the probe of each."""
+        each = [cls.of(name, medium, model, *own) for name, own in zip(names, found, strict=True)]
+        if len(each) == 1:
+            return each
+        pooled = cls.of("", medium, model, np.vstack([own[0] for own in found]), found[0][1])
+        return [replace(pooled, name=name) for name in names]
 
     def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
         vectors, probe = embedder.vectors(frame, self.name, self.medium, self.model, rows)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -56,6 +56,14 @@ class Images(Features):
         return _standardised(EdgeHistograms()(self.values))
 
 
+class Slot(NamedTuple):
+    """A column of images, the labels that it shows, and where its vector lies in a row."""
+
+    name: str
+    labels: list[str]
+    span: range
+
+
 @dataclass(frozen=True, eq=False)
 class Table(Features):
     """Standardised columns.
@@ -70,6 +78,7 @@ class Table(Features):
     scales: tuple[Tensor, ...] = ()
     terms: Tensor | None = None
     levels: int = 0
+    slots: tuple[Slot, ...] = ()
     _scaled: dict[int, "Table"] = field(default_factory=dict, init=False, repr=False)
     sample_rows: ClassVar[int] = 5000
     range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)

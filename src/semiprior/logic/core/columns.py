@@ -24,7 +24,8 @@ class Cut(NamedTuple):
 class Column:
     """A label or an input. A numeric input's values are the stretches between its `cuts`.
 
-    An input with a `test` is no column of the table, but says whether one's text passes.
+    An input with a `test` is no column of the table, but says whether one's text passes. A
+    derived column is like a label, but has no logits: the labels and inputs fix it.
     """
 
     name: str
@@ -32,6 +33,11 @@ class Column:
     is_input: bool = False
     cuts: tuple[Cut, ...] | None = None
     test: TextTest | None = None
+    is_derived: bool = False
+
+    @property
+    def is_label(self) -> bool:
+        return not (self.is_input or self.is_derived)
 
     @property
     def source(self) -> str:
@@ -54,7 +60,7 @@ class Column:
     @property
     def width(self) -> int:
         """How many logits the column has."""
-        if self.is_input:
+        if not self.is_label:
             return 0
         return 1 if self.is_yes_no else len(self.values)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from semiprior.logic.core.columns import Column
@@ -28,7 +28,8 @@ class Theory:
     """The declared columns, then a yes/no indicator for each soft rule that says it is broken.
 
     The `constraints` are the hard rules and the indicators' definitions. So a soft rule is one
-    more label with a fixed logit, and evaluators need know nothing of it.
+    more label with a fixed logit, and evaluators need know nothing of it. Likewise, among the
+    `columns` a derived one is a label, whose logits are 0.
     """
 
     def __init__(self, declared: Sequence[Column], formulas: Formulas, rules: Sequence[Rule]):
@@ -37,7 +38,8 @@ class Theory:
         self.rules = tuple(rules)
         self.hard = tuple(rule for rule in rules if rule.belief is None)
         self.soft = tuple(rule for rule in rules if rule.belief is not None)
-        self.columns = self.declared + tuple(Column(f"broken: {rule}") for rule in self.soft)
+        plain = (replace(each, is_derived=False) if each.is_derived else each for each in declared)
+        self.columns = (*plain, *(Column(f"broken: {rule}") for rule in self.soft))
         definitions = [
             formulas.iff(formulas.has(column, 0b01), rule.formula)
             for column, rule in enumerate(self.soft, start=len(declared))
@@ -48,6 +50,13 @@ class Theory:
     def soft_logits(self) -> list[float]:
         beliefs = [rule.belief for rule in self.rules if rule.belief is not None]
         return [math.log1p(-belief) - math.log(belief) for belief in beliefs]
+
+    @cached_property
+    def own_logits(self) -> list[int]:
+        """The places of a model's logits among those of the `columns`."""
+        pairs = zip(self.declared, self.columns, strict=False)
+        is_own = (own.is_label for own, plain in pairs for _ in range(plain.width))
+        return [at for at, flag in enumerate(is_own) if flag]
 
     @cached_property
     def statements(self) -> dict[Place, list[Rule]]:

@@ -50,7 +50,7 @@ class Declarations:
                 elif domain == "number":
                     self.add(declared, numeric_input(name, ()))
                 else:
-                    self.add(declared, Column(name, values, is_input))
+                    self.add(declared, Column(name, values, is_input, is_derived=role == "derived"))
 
     def allowed_rows(self, statement: Syntax, read: Callable[[str], str]) -> Table:
         """Read the table of an `allow rows of`, and declare the columns that are new."""

@@ -90,7 +90,7 @@ class Expressions:
         column = self._column(name, bindings)
         if column is None and name.data == "word":
             raise self._unknown(name, name.children[0])
-        if column is None or (label := self._columns[column]).is_input:
+        if column is None or not (label := self._columns[column]).is_label:
             raise self._error(name, "`about` describes a label, and this is none.")
         if relation is None and label.is_yes_no:
             return label, True

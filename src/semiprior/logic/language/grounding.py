@@ -48,7 +48,7 @@ class _Grounder:
         for statement in statements:
             if statement.data != "declaration":
                 self._unroll(statement, self._document.place(statement), {}, None)
-        if all(column.is_input for column in columns):
+        if not any(column.is_label for column in columns):
             place = self._document.place(statements[0]) if statements else whole_line(name, 1, "")
             raise place.error(
                 "the rules declare no label. Start with a line like `label cat, dog`."
@@ -111,7 +111,11 @@ class _Grounder:
         teaches = (
             belief is not None and instance.inputs and len(self._heuristics) < limits.HEURISTICS
         )
-        if teaches and 1 < self._combinations(instance.rule) <= limits.COMBINATIONS:
+        if (
+            teaches
+            and not self._derived(instance.rule)
+            and 1 < self._combinations(instance.rule) <= limits.COMBINATIONS
+        ):
             self._heuristics.append(self._rules[-1])
 
     def _add_heuristic(self, instance: _Instance) -> None:
@@ -139,6 +143,10 @@ class _Grounder:
 
     def _is_about_labels(self, rule: Rule, cure: str) -> bool:
         """One turn of a loop may say nothing of the labels. Anywhere else, that is a slip."""
+        for name in self._derived(rule):
+            raise rule.place.error(
+                f"a hint speaks of labels, and `{name}` is derived. Say it of the labels behind it."
+            )
         combinations = self._combinations(rule)
         if combinations > limits.COMBINATIONS:
             limit = f"the limit of {limits.COMBINATIONS:,} combinations"
@@ -146,6 +154,11 @@ class _Grounder:
         if combinations == 1 and not rule.bindings:
             raise rule.place.error("this says nothing of a label. Is `-> label = value` missing?")
         return combinations > 1
+
+    def _derived(self, rule: Rule) -> list[str]:
+        mentioned = sorted(self._expressions.formulas.columns_of(rule.formula))
+        columns = (self._declared.columns[at] for at in mentioned)
+        return [column.name for column in columns if column.is_derived]
 
     def _combinations(self, rule: Rule) -> int:
         mentioned = self._expressions.formulas.columns_of(rule.formula)

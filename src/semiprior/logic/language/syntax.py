@@ -70,6 +70,10 @@ def _with_keywords(tokens: list[Token]) -> Iterator[Token]:
             yield token.update("_EXPECT")
         elif token == "about" and starts and after in _NAMES and later not in _SOUGHT:
             yield token.update("_ABOUT")
+        elif (
+            token == "derived" and before == "_NEWLINE" and after in _NAMES and later not in _SOUGHT
+        ):
+            yield token.update("DERIVED")
         elif token in ("contains", "matches") and before in (*_NAMES, "RSQB") and after in _SOUGHT:
             yield token.update("TEST")
         else:
