@@ -114,6 +114,8 @@ def test_f1_and_balanced_accuracy_get_the_best_threshold():
     ("rows", "message"),
     [
         ([("maybe", "yes", 1)], "row 0: `maybe` is not a value of `y`"),
+        ([("no", "yes", "high"), ("yes", "no", "1")], "row 0: `cost` must be a number, not `high`"),
+        ([("no", "yes", "1"), ("yes", "no", ">50")], "row 1: `cost` must be a number, not `>50`"),
         ([("no", "yes", 1), ("no", "yes", 2)], "row 1: each pair .* one cost"),
         ([("no", "yes", "high")], "row 0: .* a number"),
     ],

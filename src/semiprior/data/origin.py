@@ -57,7 +57,7 @@ def weights_from(given: Any, has_label: np.ndarray) -> Tensor | None:
         return None
     frame = _column(given, len(has_label), "sample_weight")
     (name,) = frame.columns
-    feature = feature_of(frame, name, Recogniser(frame).numerals(name, "number"))
+    feature = feature_of(frame, name, Recogniser(frame).figures(name))
     weights = feature.values(frame) if isinstance(feature, Number) else np.full(len(frame), np.nan)
     for row in np.flatnonzero((weights < 0) | (np.isnan(weights) & has_label))[:1]:
         problem = f"`{name}` must be a number from 0 up, not {frame.iloc[row, 0]}"

@@ -97,9 +97,7 @@ def read_costs(given: Any, rules: Rules) -> Costs:
     frame = _frame(given)
     require_columns(frame, _TITLES, "a table of costs needs")
     labels = [column for column in rules.theory.declared if not column.is_input]
-    numbers = Number("cost", 0, 1, False, Recogniser(frame).numerals("cost", "number")).values(
-        frame
-    )
+    numbers = Number("cost", 0, 1, False, Recogniser(frame).figures("cost")).values(frame)
     found: dict[tuple[str, int, int], float] = {}
     for at, (row, cost) in enumerate(zip(frame.to_dict("records"), numbers.tolist(), strict=True)):
         place = f"{table_name(frame)}, {row_name(frame, at)}"

@@ -27,16 +27,15 @@ class Slots(nn.Module):
         self.network, self.count = network, count
 
     def forward(self, batch: Tensor | Sequence[Tensor]) -> Tensor:
-        if not isinstance(batch, Tensor):
-            batch = torch.stack(list(batch), 1)
-        elif batch.dim() == 2 and batch.shape[1] % self.count == 0:
-            batch = batch.unflatten(1, (self.count, -1))
-        if batch.dim() < 3 or batch.shape[1] != self.count:
+        slots = batch if isinstance(batch, Tensor) else torch.stack(list(batch), 1)
+        if slots.dim() == 2 and slots.shape[1] % self.count == 0:
+            slots = slots.unflatten(1, (self.count, -1))
+        if slots.dim() < 3 or slots.shape[1] != self.count:
             raise DataError(
                 f"expected {self.count} slots in each row, as (rows, {self.count}, ...), but the "
-                f"batch has shape {(*batch.shape,)}."
+                f"batch has shape {(*slots.shape,)}."
             )
-        return self.network(batch.flatten(0, 1)).unflatten(0, batch.shape[:2]).flatten(1)
+        return self.network(slots.flatten(0, 1)).unflatten(0, slots.shape[:2]).flatten(1)
 
 
 class SharedPerceptron(nn.Module):

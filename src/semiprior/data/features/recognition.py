@@ -86,6 +86,16 @@ class Recogniser:
         words = _words(amounts.cells, suits)
         return self._numerals(amounts, unit, MARKS.get(kind, ""), _gap_words(amounts.cells, words))
 
+    def figures(self, name: str) -> Numerals:
+        """For costs and weights, where no bound or word can stand for a number."""
+        if typed_numbers(self.frame[name]) is None:
+            amounts = Amounts.of(Distinct.of(self.frame, name))
+            odd = _words(amounts.cells, _suited(amounts)[1] & (amounts.bounds == 0))
+            if odd.any():
+                place, text = amounts.cells.first(odd)
+                raise DataError(f"{place}: `{name}` must be a number, not `{text}`.")
+        return self.numerals(name, "number")
+
     def calendar(self, name: str, kind: str = "") -> Calendar | None:
         if typed := typed_seconds(self.frame[name]):
             return typed[1]
