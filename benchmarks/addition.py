@@ -88,7 +88,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--digits", type=int, nargs="+", default=[4, 15, 100])
-    parser.add_argument("--epochs", type=int, default=12)
+    parser.add_argument("--epochs", type=int, default=10)
     parser.add_argument("--set-aside", action="store_true", help="score on training images")
     add_run_options(parser)
     arguments = parser.parse_args()
