@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from semiprior.logic.learning.choosing import LearnedRules
     from semiprior.models.convnet import ConvNet
     from semiprior.models.slots import Slots
+    from semiprior.priors.chain import Chain
     from semiprior.priors.entropy import EntropyPrior
     from semiprior.priors.exclusion import ExclusionPrior
     from semiprior.priors.fuzzy import FuzzyPrior
@@ -52,6 +53,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Budget",
+    "Chain",
     "ConvNet",
     "DataError",
     "Drift",
@@ -103,6 +105,7 @@ __all__ = [
 # Names load on first use, so that importing the package costs neither torch nor numba.
 _HOMES = {
     "Budget": "circuits.budget",
+    "Chain": "priors.chain",
     "ConvNet": "models.convnet",
     "DataError": "errors",
     "Drift": "decisions.drift.result",

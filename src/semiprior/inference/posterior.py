@@ -14,7 +14,8 @@ from semiprior.logic.core.columns import UNKNOWN
 if TYPE_CHECKING:
     from semiprior.inference.label_space import LabelSpace
 
-_CONFLICT = -2
+# Where two known values differ: it agrees with nothing.
+CONFLICT = -2
 
 
 class Posterior(Distribution):
@@ -75,7 +76,7 @@ class Posterior(Distribution):
         if self._known.shape[-1]:
             ours, merged = broadcast_rows(self._known, merged)
             keep = space.is_input.beside(ours) | (merged == UNKNOWN) | (merged == ours)
-            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, _CONFLICT))
+            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
         return Posterior(space, self._logits, merged, self._dtype)
 
     def log_prob(self, value: Any) -> Tensor:
@@ -94,11 +95,9 @@ class Posterior(Distribution):
         if order == 1:
             return self.entropy()
         if order == torch.inf:
-            best = self._space.evaluator.mode(*self._rows())
-            log_best = self._log_probs(best.reshape(*self.batch_shape, best.shape[-1]))
+            log_best = self._log_mode()
             return -log_best.masked_fill(log_best.isneginf(), 0)
-        logits = self._logits.double()
-        total, powered = self._with(logits).log_sum(), self._with(order * logits).log_sum()
+        total, powered = self._tempered(1).log_sum(), self._tempered(order).log_sum()
         entropy = (order * total - powered) / (order - 1)
         return entropy.masked_fill(total.isneginf(), 0).to(self._dtype)
 
@@ -112,15 +111,26 @@ class Posterior(Distribution):
         """Log-probabilities (*batch, k) and assignments (*batch, k, columns), best first."""
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}.")
-        best = self._space.evaluator.top(*self._rows(), k)
-        best = best.reshape(k, *self.batch_shape, best.shape[-1])
+        best = self._top(k)
         log_probs, order = self._log_probs(best).sort(dim=0, descending=True, stable=True)
-        ranked = best[..., : self._space.columns].take_along_dim(order.unsqueeze(-1), 0)
+        ranked = best[..., : self.event_shape[0]].take_along_dim(order.unsqueeze(-1), 0)
         return log_probs.movedim(0, -1), ranked.movedim(0, -2)
 
     def log_sum(self) -> Tensor:
         """`log_partition` in float64, for differences that must not cancel."""
         return self._space.evaluator.log_sum(*self._rows()).reshape(self.batch_shape)
+
+    def _top(self, count: int) -> Tensor:
+        best = self._space.evaluator.top(*self._rows(), count)
+        return best.reshape(count, *self.batch_shape, best.shape[-1])
+
+    def _log_mode(self) -> Tensor:
+        best = self._space.evaluator.mode(*self._rows())
+        return self._log_probs(best.reshape(*self.batch_shape, best.shape[-1]))
+
+    def _tempered(self, order: float) -> "Posterior":
+        """With every score times `order`, in float64."""
+        return self._with(order * self._logits.double())
 
     def _log_probs(self, assignments: Tensor) -> Tensor:
         layout = self._space.extended_layout

@@ -1,0 +1,1 @@
+"""Sequences of tags, each of which depends on the one before."""

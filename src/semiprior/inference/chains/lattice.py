@@ -1,0 +1,40 @@
+"""What every pass over a batch of sequences is given."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+# Rows of `Lattice.moves`.
+START, END = -2, -1
+
+
+class Lattice(NamedTuple):
+    """A sequence's score is the sum of its tags' emissions and of its moves.
+
+    Attributes:
+        emissions: (rows, length, tags), float32 or float64. The padding may hold anything.
+        moves: (tags + 2, tags): from each tag to each, then from the start to each, then from each
+            to the end. One that is not allowed is −∞.
+        lengths: (rows,). A row of length 0 has one sequence, the empty one, which scores 0.
+        known: (rows, length), or (rows, 0) if no tag is known. −1 agrees with every tag, and
+            anything else that is no tag with none.
+    """
+
+    emissions: Tensor
+    moves: Tensor
+    lengths: Tensor
+    known: Tensor
+
+    def inside(self) -> Tensor:
+        """(rows, length): False in the padding."""
+        return inside(self.lengths, self.emissions.shape[1])
+
+    def precise(self) -> "Lattice":
+        """In float64, on every device that has it."""
+        dtype = torch.float32 if self.emissions.is_mps else torch.float64
+        return self._replace(emissions=self.emissions.to(dtype), moves=self.moves.to(dtype))
+
+
+def inside(lengths: Tensor, length: int) -> Tensor:
+    return torch.arange(length, device=lengths.device) < lengths.unsqueeze(-1)

@@ -1,0 +1,121 @@
+"""The passes in plain torch, for any device. They work in logarithms, and never wait for it."""
+
+import torch
+from torch import Tensor
+
+from semiprior.inference.chains.lattice import END, START, Lattice
+from semiprior.logic.core.columns import UNKNOWN
+
+
+def log_sum(lattice: Lattice) -> Tensor:
+    """A, for each row."""
+    scores, moves = _scores(lattice)
+    return _forward(scores, moves, lattice.lengths)[0]
+
+
+def slopes(lattice: Lattice) -> tuple[Tensor, Tensor]:
+    """∇A: the marginals, and how often each row is expected to make each move."""
+    scores, moves = _scores(lattice)
+    prefixes = _forward(scores, moves, lattice.lengths)[1]
+    marginals: list[Tensor] = []
+    later = ends = torch.zeros_like(prefixes[0])
+    follows = scores.new_zeros(len(scores), *moves[:START].shape)
+    for at, prefix in reversed(list(enumerate(prefixes))):
+        is_last = (lattice.lengths == at + 1).unsqueeze(1)
+        last = torch.where(is_last, _softmax(prefix + moves[END]), 0)
+        pairs = _softmax(prefix.unsqueeze(2) + moves[:START]) * later.unsqueeze(1)
+        later, follows, ends = last + pairs.sum(2), follows + pairs, ends + last
+        marginals.append(later)
+    by_place = torch.stack(marginals[::-1], 1)[:, : lattice.emissions.shape[1]]
+    by_place = torch.where(lattice.inside().unsqueeze(2), by_place, 0)
+    counts = torch.cat([follows, later.unsqueeze(1), ends.unsqueeze(1)], 1)
+    return by_place.to(lattice.emissions.dtype), counts
+
+
+@torch.no_grad()
+def top(lattice: Lattice, count: int) -> Tensor:
+    """The best sequences, best first: (count, rows, length)."""
+    scores, moves = _scores(lattice)
+    rows, length, tags = scores.shape
+    # For each tag, the scores of the best prefixes that end in it: (rows, tags, count).
+    best = scores.new_full((rows, tags, count), -torch.inf)
+    best[:, :, 0] = scores[:, 0] + moves[START]
+    sources = []
+    for at in range(1, length):
+        extended = (best.unsqueeze(1) + moves[:START].T.unsqueeze(2)).flatten(2)
+        kept, source = extended.topk(count)
+        goes_on = (at < lattice.lengths).view(-1, 1, 1)
+        best = torch.where(goes_on, kept + scores[:, at].unsqueeze(2), best)
+        sources.append(source.flatten(1))
+    totals, state = (best + moves[END].unsqueeze(1)).flatten(1).topk(count)
+    states = [state]
+    for at in range(length - 1, 0, -1):
+        goes_on = (at < lattice.lengths).unsqueeze(1)
+        state = torch.where(goes_on, sources[at - 1].gather(1, state), state)
+        states.append(state)
+    exists = totals.isfinite() & (totals[:, :1] < torch.inf) & (lattice.lengths <= length)[:, None]
+    return _padded(torch.stack(states[::-1], 2).transpose(0, 1) // count, exists.T, lattice)
+
+
+@torch.no_grad()
+def sample(lattice: Lattice, count: int) -> Tensor:
+    """Independent draws: (count, rows, length)."""
+    scores, moves = _scores(lattice)
+    total, prefixes = _forward(scores, moves, lattice.lengths)
+    drawn = [lattice.lengths.new_zeros(count, len(scores))]
+    for at, prefix in reversed(list(enumerate(prefixes))):
+        is_last = (lattice.lengths == at + 1).unsqueeze(1)
+        weights = prefix + torch.where(is_last, moves[END], moves[:START].T[drawn[-1]])
+        noise = torch.rand_like(weights).clamp(min=torch.finfo(weights.dtype).tiny)
+        drawn.append((weights - (-noise.log()).log()).argmax(-1))
+    return _padded(torch.stack(drawn[:0:-1], 2), total.isfinite(), lattice)
+
+
+def _scores(lattice: Lattice) -> tuple[Tensor, Tensor]:
+    """Emissions for at least one place, 0 in the padding and −∞ where another tag is known."""
+    scores, moves, _, known = lattice.precise()
+    if known.shape[1]:
+        tags, known = torch.arange(scores.shape[2], device=known.device), known.unsqueeze(2)
+        scores = scores.masked_fill((known != UNKNOWN) & (known != tags), -torch.inf)
+    scores = torch.where(lattice.inside().unsqueeze(2), scores, 0)
+    return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), moves
+
+
+def _forward(scores: Tensor, moves: Tensor, lengths: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """A; and at each place, the log-weight of the prefixes that end in each tag, less its peak."""
+    prefixes: list[Tensor] = []
+    shift = scores.new_zeros(len(scores))
+    total = shift.masked_fill(lengths != 0, -torch.inf)
+    reached = moves[START]
+    for at, own in enumerate(scores.unbind(1)):
+        peak = _peak(reached + own)
+        prefix, shift = own - peak + reached, shift + peak.squeeze(1)
+        total = torch.where(lengths == at + 1, shift + _log_sum_exp(prefix + moves[END]), total)
+        reached = _log_sum_exp(prefix.unsqueeze(2) + moves[:START])
+        prefixes.append(prefix)
+    return total, prefixes
+
+
+def _padded(sequences: Tensor, exists: Tensor, lattice: Lattice) -> Tensor:
+    kept = lattice.inside() & exists.unsqueeze(-1)
+    return torch.where(kept, sequences[..., : kept.shape[-1]], UNKNOWN)
+
+
+# These three work along axis 1. Where all is −∞, torch's own would give NaN gradients.
+def _peak(scores: Tensor) -> Tensor:
+    peak = scores.detach().amax(1, keepdim=True)
+    return peak.masked_fill(peak.isneginf(), 0)
+
+
+def _log_sum_exp(scores: Tensor) -> Tensor:
+    peak = _peak(scores)
+    total = (scores - peak).exp().sum(1)
+    is_empty = total == 0
+    log_total = total.masked_fill(is_empty, 1).log() + peak.squeeze(1)
+    return log_total.masked_fill(is_empty, -torch.inf)
+
+
+def _softmax(scores: Tensor) -> Tensor:
+    weights = (scores - _peak(scores)).exp()
+    total = weights.sum(1, keepdim=True)
+    return weights / total.masked_fill(total == 0, 1)
