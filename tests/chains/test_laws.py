@@ -9,6 +9,7 @@ from tests.chains.sequences import GRAMMARS, chain_of, listed
 
 LENGTHS = [4, 0, 1, 3, 2, 4]
 INF = torch.inf
+pytestmark = pytest.mark.usefixtures("both_ways")
 
 
 def emissions_for(chain, scale=1.0, dtype=torch.float64):

@@ -30,10 +30,29 @@ class Lattice(NamedTuple):
         """(rows, length): False in the padding."""
         return inside(self.lengths, self.emissions.shape[1])
 
+    def detached(self) -> "Lattice":
+        return Lattice(*(each.detach() for each in self))
+
     def precise(self) -> "Lattice":
         """In float64, on every device that has it."""
         dtype = torch.float32 if self.emissions.is_mps else torch.float64
         return self._replace(emissions=self.emissions.to(dtype), moves=self.moves.to(dtype))
+
+
+class Sums(NamedTuple):
+    """A row's log-sum A is its rest plus its shifts. Apart, they let no difference cancel.
+
+    Attributes:
+        rests: (rows,), with the gradient of A.
+        shifts: (rows, length): about the emission of each place's likely tags, with no gradient.
+        marginals: The gradient of A by the emissions.
+        counts: (rows, tags + 2, tags): how often each move is expected to be made.
+    """
+
+    rests: Tensor
+    shifts: Tensor
+    marginals: Tensor
+    counts: Tensor
 
 
 def inside(lengths: Tensor, length: int) -> Tensor:

@@ -3,33 +3,18 @@
 import torch
 from torch import Tensor
 
-from semiprior.inference.chains.lattice import END, START, Lattice
+from semiprior.inference.chains.lattice import END, START, Lattice, Sums
 from semiprior.logic.core.columns import UNKNOWN
 
 
-def log_sum(lattice: Lattice) -> Tensor:
-    """A, for each row."""
+def sums(lattice: Lattice, with_slopes: bool) -> Sums:
+    """Without slopes, the marginals and counts are empty."""
     scores, moves = _scores(lattice)
-    return _forward(scores, moves, lattice.lengths)[0]
-
-
-def slopes(lattice: Lattice) -> tuple[Tensor, Tensor]:
-    """∇A: the marginals, and how often each row is expected to make each move."""
-    scores, moves = _scores(lattice)
-    prefixes = _forward(scores, moves, lattice.lengths)[1]
-    marginals: list[Tensor] = []
-    later = ends = torch.zeros_like(prefixes[0])
-    follows = scores.new_zeros(len(scores), *moves[:START].shape)
-    for at, prefix in reversed(list(enumerate(prefixes))):
-        is_last = (lattice.lengths == at + 1).unsqueeze(1)
-        last = torch.where(is_last, _softmax(prefix + moves[END]), 0)
-        pairs = _softmax(prefix.unsqueeze(2) + moves[:START]) * later.unsqueeze(1)
-        later, follows, ends = last + pairs.sum(2), follows + pairs, ends + last
-        marginals.append(later)
-    by_place = torch.stack(marginals[::-1], 1)[:, : lattice.emissions.shape[1]]
-    by_place = torch.where(lattice.inside().unsqueeze(2), by_place, 0)
-    counts = torch.cat([follows, later.unsqueeze(1), ends.unsqueeze(1)], 1)
-    return by_place.to(lattice.emissions.dtype), counts
+    rests, shifts, prefixes = _forward(scores, moves, lattice.lengths)
+    shifts = torch.where(lattice.inside(), shifts[:, : lattice.emissions.shape[1]], 0)
+    if not with_slopes:
+        return Sums(rests, shifts, scores[:, :0], scores[:, :0])
+    return Sums(rests, shifts, *_backward(lattice, moves, prefixes))
 
 
 @torch.no_grad()
@@ -39,13 +24,14 @@ def top(lattice: Lattice, count: int) -> Tensor:
     rows, length, tags = scores.shape
     # For each tag, the scores of the best prefixes that end in it: (rows, tags, count).
     best = scores.new_full((rows, tags, count), -torch.inf)
-    best[:, :, 0] = scores[:, 0] + moves[START]
+    best[:, :, 0] = scores[:, 0] - _peak(scores[:, 0] + moves[START]) + moves[START]
     sources = []
     for at in range(1, length):
         extended = (best.unsqueeze(1) + moves[:START].T.unsqueeze(2)).flatten(2)
         kept, source = extended.topk(count)
         goes_on = (at < lattice.lengths).view(-1, 1, 1)
-        best = torch.where(goes_on, kept + scores[:, at].unsqueeze(2), best)
+        own = scores[:, at] - _peak(scores[:, at] + kept[:, :, 0])
+        best = torch.where(goes_on, own.unsqueeze(2) + kept, best)
         sources.append(source.flatten(1))
     totals, state = (best + moves[END].unsqueeze(1)).flatten(1).topk(count)
     states = [state]
@@ -61,14 +47,14 @@ def top(lattice: Lattice, count: int) -> Tensor:
 def sample(lattice: Lattice, count: int) -> Tensor:
     """Independent draws: (count, rows, length)."""
     scores, moves = _scores(lattice)
-    total, prefixes = _forward(scores, moves, lattice.lengths)
+    rests, _, prefixes = _forward(scores, moves, lattice.lengths)
     drawn = [lattice.lengths.new_zeros(count, len(scores))]
     for at, prefix in reversed(list(enumerate(prefixes))):
         is_last = (lattice.lengths == at + 1).unsqueeze(1)
         weights = prefix + torch.where(is_last, moves[END], moves[:START].T[drawn[-1]])
         noise = torch.rand_like(weights).clamp(min=torch.finfo(weights.dtype).tiny)
         drawn.append((weights - (-noise.log()).log()).argmax(-1))
-    return _padded(torch.stack(drawn[:0:-1], 2), total.isfinite(), lattice)
+    return _padded(torch.stack(drawn[:0:-1], 2), rests.isfinite(), lattice)
 
 
 def _scores(lattice: Lattice) -> tuple[Tensor, Tensor]:
@@ -81,19 +67,35 @@ def _scores(lattice: Lattice) -> tuple[Tensor, Tensor]:
     return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), moves
 
 
-def _forward(scores: Tensor, moves: Tensor, lengths: Tensor) -> tuple[Tensor, list[Tensor]]:
-    """A; and at each place, the log-weight of the prefixes that end in each tag, less its peak."""
+def _forward(scores: Tensor, moves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+    """Rests and shifts; and at each place, the log-weight of the prefixes that end in each tag."""
     prefixes: list[Tensor] = []
-    shift = scores.new_zeros(len(scores))
-    total = shift.masked_fill(lengths != 0, -torch.inf)
-    reached = moves[START]
-    for at, own in enumerate(scores.unbind(1)):
-        peak = _peak(reached + own)
-        prefix, shift = own - peak + reached, shift + peak.squeeze(1)
-        total = torch.where(lengths == at + 1, shift + _log_sum_exp(prefix + moves[END]), total)
-        reached = _log_sum_exp(prefix.unsqueeze(2) + moves[:START])
-        prefixes.append(prefix)
-    return total, prefixes
+    shifts, arrivals = [], moves[START]
+    for own in scores.unbind(1):
+        if prefixes:
+            arrivals = _log_sum_exp(prefixes[-1].unsqueeze(2) + moves[:START])
+        shifts.append(_peak(arrivals + own))
+        prefixes.append(own - shifts[-1] + arrivals)
+    last = (lengths - 1).clamp(0, len(prefixes) - 1).view(-1, 1, 1)
+    rests = _log_sum_exp(torch.stack(prefixes, 1).take_along_dim(last, 1).squeeze(1) + moves[END])
+    rests = rests.masked_fill((lengths < 0) | (lengths > len(prefixes)), -torch.inf)
+    return rests.masked_fill(lengths == 0, 0), torch.cat(shifts, 1), prefixes
+
+
+def _backward(lattice: Lattice, moves: Tensor, prefixes: list[Tensor]) -> tuple[Tensor, Tensor]:
+    marginals: list[Tensor] = []
+    later = ends = torch.zeros_like(prefixes[0])
+    follows = moves.new_zeros(len(ends), *moves[:START].shape)
+    for at, prefix in reversed(list(enumerate(prefixes))):
+        is_last = (lattice.lengths == at + 1).unsqueeze(1)
+        last = torch.where(is_last, _softmax(prefix + moves[END]), 0)
+        pairs = _softmax(prefix.unsqueeze(2) + moves[:START]) * later.unsqueeze(1)
+        later, follows, ends = last + pairs.sum(2), follows + pairs, ends + last
+        marginals.append(later)
+    by_place = torch.stack(marginals[::-1], 1)[:, : lattice.emissions.shape[1]]
+    by_place = torch.where(lattice.inside().unsqueeze(2), by_place, 0)
+    counts = torch.cat([follows, later.unsqueeze(1), ends.unsqueeze(1)], 1)
+    return by_place.to(lattice.emissions.dtype), counts
 
 
 def _padded(sequences: Tensor, exists: Tensor, lattice: Lattice) -> Tensor:

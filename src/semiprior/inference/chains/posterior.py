@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from semiprior.inference.chains import plain
+from semiprior.inference.chains import queries
 from semiprior.inference.chains.checks import checked_tags
-from semiprior.inference.chains.lattice import Lattice
+from semiprior.inference.chains.lattice import Lattice, Sums
 from semiprior.inference.posterior import CONFLICT, Posterior
 from semiprior.logic.core.columns import UNKNOWN
 
@@ -36,60 +36,76 @@ class ChainPosterior(Posterior):
     @property
     def mean(self) -> Tensor:
         """Each tag's probability at each place, and 0 in the padding."""
-        return self._batched(plain.slopes(self.lattice)[0]).to(self._dtype)
+        return self._batched(queries.sums(self.lattice, marginals=True).marginals).to(self._dtype)
 
     @property
     def mode(self) -> Tensor:
         """The most probable allowed sequence."""
-        return self._batched(plain.top(self.lattice, 1)[0])
+        return self._batched(queries.top(self.lattice, 1)[0])
 
     def given(self, known: Any) -> "ChainPosterior":
         """The posterior with the known tags fixed as well."""
-        _, length, tags = self.lattice.emissions.shape
-        merged = checked_tags(known, self.lengths, length, tags)
-        lattice, batch = self.lattice, self.batch_shape
-        if merged.shape[:-1] != batch:
-            batch = torch.broadcast_shapes(batch, merged.shape[:-1])
-            lattice, merged = self._take(self._numbers().expand(batch)), merged.expand(*batch, -1)
-        merged, ours = merged.reshape(batch.numel(), length), lattice.known
-        if ours.shape[1]:
-            keep = (merged == UNKNOWN) | (merged == ours)
-            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
-        return ChainPosterior(lattice._replace(known=merged), batch, self._dtype)
+        lattice, narrowed, batch = self._narrowed(known)
+        return ChainPosterior(lattice._replace(known=narrowed), batch, self._dtype)
+
+    def log_prob(self, value: Any) -> Tensor:
+        """The log-probability of the known tags, summed over those that are −1."""
+        lattice, narrowed, batch = self._narrowed(value)
+        log_probs = queries.log_probs(lattice, narrowed).to(self._dtype)
+        return log_probs if len(batch) == 1 else log_probs.reshape(batch)
 
     def entropy(self) -> Tensor:
         """A less the expected score, and 0 for a row that nothing satisfies."""
         lattice = self.lattice.precise()
-        total, (marginals, counts) = plain.log_sum(lattice), plain.slopes(lattice)
-        emissions = torch.where(lattice.inside().unsqueeze(2), lattice.emissions, 0)
-        expected = _finite(emissions).mul(marginals).sum((1, 2))
-        expected = expected + _finite(lattice.moves).mul(counts).sum((1, 2))
-        return self._batched(_finite(total) - expected).to(self._dtype)
+        sums = queries.sums(lattice, marginals=True, counts=True)
+        entropy = -_expected_log_prob(lattice, sums, sums.marginals, sums.counts)
+        return self._batched(entropy.masked_fill(sums.rests.isneginf(), 0)).to(self._dtype)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Sequences, shaped (*sample_shape, *batch, length)."""
-        drawn = plain.sample(self.lattice, torch.Size(sample_shape).numel())
+        drawn = queries.sample(self.lattice, torch.Size(sample_shape).numel())
         return drawn.reshape(self._extended_shape(torch.Size(sample_shape)))
 
     def log_sum(self) -> Tensor:
-        return self._batched(plain.log_sum(self.lattice))
+        sums = queries.sums(self.lattice)
+        return self._batched(sums.rests + sums.shifts.sum(1))
 
     def _top(self, count: int) -> Tensor:
-        return plain.top(self.lattice, count).reshape(count, *self.batch_shape, *self.event_shape)
+        return queries.top(self.lattice, count).reshape(count, *self.batch_shape, *self.event_shape)
 
     def _log_probs(self, assignments: Tensor) -> Tensor:
         # All −1s stand for no sequence, except for the first of a row that has length 0.
         exists = (assignments != UNKNOWN).any(-1)
         exists[0] |= self.lengths == 0
-        return self._share(self.given(assignments).log_sum().masked_fill(~exists, -torch.inf))
+        log_probs = self.log_prob(assignments)
+        return log_probs.masked_fill(~exists & ~log_probs.isnan(), -torch.inf)
 
     def _log_mode(self) -> Tensor:
         return self.log_prob(self.mode)
 
     def _tempered(self, order: float) -> "ChainPosterior":
         emissions, moves, *rest = self.lattice.precise()
+        # Shifts change no probability, and without them the two sums do not cancel.
+        with torch.no_grad():
+            shifts = queries.sums(self.lattice).shifts
+        emissions = emissions - shifts.unsqueeze(2)
         scaled = (torch.where(x.isneginf(), x, order * x) for x in (emissions, moves))
         return ChainPosterior(Lattice(*scaled, *rest), self.batch_shape, self._dtype)
+
+    def _narrowed(self, known: Any) -> tuple[Lattice, Tensor, torch.Size]:
+        """The lattice, its known tags with these added, and the batch to which both broadcast."""
+        lattice, batch = self.lattice, self.batch_shape
+        _, length, tags = lattice.emissions.shape
+        merged = checked_tags(known, self.lengths, length, tags)
+        if merged.shape[:-1] != batch:
+            batch = torch.broadcast_shapes(batch, merged.shape[:-1])
+            lattice, merged = self._take(self._numbers().expand(batch)), merged.expand(*batch, -1)
+        if len(batch) != 1:
+            merged = merged.reshape(batch.numel(), length)
+        if (ours := lattice.known).shape[1]:
+            keep = (merged == UNKNOWN) | (merged == ours)
+            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
+        return lattice, merged, batch
 
     def _numbers(self) -> Tensor:
         """Each sequence's row in the lattice."""
@@ -106,5 +122,8 @@ class ChainPosterior(Posterior):
         return by_row.reshape((*self.batch_shape, *by_row.shape[1:]))
 
 
-def _finite(scores: Tensor) -> Tensor:
-    return scores.masked_fill(scores.isneginf(), 0)
+def _expected_log_prob(lattice: Lattice, sums: Sums, marginals: Tensor, counts: Tensor) -> Tensor:
+    """Under a distribution with these marginals and counts. What it never picks is not read."""
+    emissions = torch.where(marginals != 0, lattice.emissions - sums.shifts.unsqueeze(2), 0)
+    moves = torch.where(counts != 0, lattice.moves, 0)
+    return (emissions * marginals).sum((1, 2)) + (moves * counts).sum((1, 2)) - sums.rests

@@ -1,0 +1,84 @@
+"""The kernel's passes over tensors on the CPU, with no gradients. Each takes a lattice's fields."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from semiprior.inference.chains.cpu import curvature as second
+from semiprior.inference.chains.cpu import draws
+from semiprior.inference.chains.cpu import sums as first
+from semiprior.inference.chains.lattice import Lattice
+from semiprior.inference.cpu.program import Program
+from semiprior.inference.cpu.threads import in_parts
+from semiprior.inference.operators import as_array
+from semiprior.logic.core.columns import UNKNOWN
+
+Array = np.ndarray
+
+
+def sums(lattice: Lattice, with_marginals: bool, with_counts: bool) -> tuple[Tensor, ...]:
+    """The fields of `Sums`."""
+    arrays = _arrays(lattice)
+    rows, length, _ = arrays[1].shape
+    slopes = _slopes(arrays[1], with_marginals, with_counts)
+    results = np.zeros(rows), np.zeros((rows, length)), *slopes
+    _run(first.sums, *arrays, *results)
+    return tuple(map(torch.from_numpy, results))
+
+
+def log_probs(
+    lattice: Lattice, narrowed: Tensor, by_emissions: bool, by_moves: bool
+) -> tuple[Tensor, ...]:
+    """The values, and each one's gradients."""
+    arrays = _arrays(lattice)
+    values = np.zeros(len(narrowed), arrays[1].dtype)
+    results = values, *_slopes(arrays[1], by_emissions, by_moves)
+    _run(first.log_probs, *arrays, as_array(narrowed), *results)
+    return tuple(map(torch.from_numpy, results))
+
+
+def curvature(lattice: Lattice, along_emissions: Tensor, along_moves: Tensor) -> tuple[Tensor, ...]:
+    arrays = _arrays(lattice)
+    results = _slopes(arrays[1], True, True)
+    _run(second.curvature, *arrays, as_array(along_emissions), as_array(along_moves), *results)
+    return tuple(map(torch.from_numpy, results))
+
+
+def top(lattice: Lattice, count: int) -> Tensor:
+    """(rows, count, length)."""
+    arrays = _arrays(lattice)
+    rows, length, _ = arrays[1].shape
+    sequences = np.full((rows, count, length), UNKNOWN)
+    if count == 1:
+        _run(draws.mode, *arrays, sequences[:, 0])
+    else:
+        _run(draws.top, *arrays, sequences)
+    return torch.from_numpy(sequences)
+
+
+def sample(lattice: Lattice, count: int, seed: Tensor) -> Tensor:
+    """(rows, count, length). On one thread, so that the draws do not depend on their number."""
+    rows, length, _ = lattice.emissions.shape
+    sequences = np.full((rows, count, length), UNKNOWN)
+    draws.sample(*_arrays(lattice), np.random.default_rng(int(seed)), sequences)
+    return torch.from_numpy(sequences)
+
+
+def _arrays(lattice: Lattice) -> tuple[Array, Array, Array, Array]:
+    emissions, moves, lengths, known = map(as_array, lattice)
+    return moves.astype(np.float64, copy=False), emissions, lengths, known
+
+
+def _slopes(emissions: Array, by_place: bool, by_move: bool) -> tuple[Array, Array]:
+    rows, length, tags = emissions.shape
+    places = np.zeros((rows, length * by_place, tags), emissions.dtype)
+    return places, np.zeros((rows, (tags + 2) * by_move, tags))
+
+
+def _run(kernel: Callable[..., None], moves: Array, emissions: Array, *by_row: Array) -> None:
+    # A row costs about as much as one of a circuit with this many terms.
+    terms = np.empty((emissions.shape[1] * moves.size // 2, 0))
+    in_parts(partial(kernel, moves), Program(terms, terms, terms), emissions, *by_row)

@@ -1,0 +1,92 @@
+"""What a posterior asks of a lattice, answered by the kernel on the CPU and by plain torch elsewhere."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from semiprior.inference import operators as circuits
+from semiprior.inference.chains import operators, plain
+from semiprior.inference.chains.checks import is_on_host
+from semiprior.inference.chains.cpu import passes
+from semiprior.inference.chains.lattice import Lattice, Sums
+
+
+def sums(lattice: Lattice, *, marginals: bool = False, counts: bool = False) -> Sums:
+    """Marginals and counts may be empty, unless they are asked for."""
+    if not _has_kernel(lattice):
+        return plain.sums(lattice, marginals or counts)
+    by_emissions, by_moves = _needs_gradients(lattice)
+    return Sums(*operators.sums(*lattice, marginals or by_emissions, counts or by_moves))
+
+
+def log_probs(lattice: Lattice, narrowed: Tensor) -> Tensor:
+    """The log of the share that agrees with `narrowed`, which knows all that the lattice does."""
+    if not _is_direct(lattice):
+        return _log_ratio(lattice, narrowed)
+    needs = _needs_gradients(lattice)
+    results = passes.log_probs(lattice, narrowed, *needs)
+    return _LogProbs.apply(*lattice, narrowed, results) if any(needs) else results[0]
+
+
+def top(lattice: Lattice, count: int) -> Tensor:
+    """The best sequences, best first: (count, rows, length)."""
+    if _is_direct(lattice):
+        return passes.top(lattice, count).transpose(0, 1)
+    if _has_kernel(lattice):
+        return operators.top(*lattice.detached(), count).transpose(0, 1)
+    return plain.top(lattice, count)
+
+
+def sample(lattice: Lattice, count: int) -> Tensor:
+    """Independent draws: (count, rows, length)."""
+    if not _has_kernel(lattice):
+        return plain.sample(lattice, count)
+    seed = torch.randint(2**62, (), device="cpu")
+    return operators.sample(*lattice.detached(), count, seed).transpose(0, 1).contiguous()
+
+
+def _has_kernel(lattice: Lattice) -> bool:
+    is_transformed = torch._C._are_functorch_transforms_active()
+    return lattice.emissions.is_cpu and not circuits.KERNEL and not is_transformed
+
+
+def _is_direct(lattice: Lattice) -> bool:
+    """Whether to go round the registered operators, which cost as much as a small batch does."""
+    return is_on_host(lattice.emissions) and not circuits.KERNEL
+
+
+def _needs_gradients(lattice: Lattice) -> tuple[bool, bool]:
+    is_on = torch.is_grad_enabled()
+    return is_on and lattice.emissions.requires_grad, is_on and lattice.moves.requires_grad
+
+
+def _log_ratio(lattice: Lattice, narrowed: Tensor) -> Tensor:
+    whole, part = sums(lattice), sums(lattice._replace(known=narrowed))
+    log_ratio = (part.shifts - whole.shifts).sum(1) + (part.rests - whole.rests)
+    return log_ratio.masked_fill(part.rests.isneginf() & ~whole.rests.isnan(), -torch.inf)
+
+
+class _LogProbs(torch.autograd.Function):
+    """Ties log-probabilities that are already computed, with their slopes, into the graph."""
+
+    @staticmethod
+    def forward(ctx: Any, *given: Any) -> Tensor:
+        *tensors, (values, ctx.by_place, ctx.by_move) = given
+        ctx.save_for_backward(*tensors)
+        return values
+
+    @staticmethod
+    def backward(ctx: Any, of_values: Tensor) -> tuple:
+        by_place, by_move = ctx.by_place, ctx.by_move
+        if torch.is_grad_enabled():  # the gradient is to be differentiated in its turn
+            *fields, narrowed = ctx.saved_tensors
+            lattice = Lattice(*fields)
+            whole, part = sums(lattice), sums(lattice._replace(known=narrowed))
+            is_absent = (part.rests.isneginf() & ~whole.rests.isnan()).view(-1, 1, 1)
+            by_place = (part.marginals - whole.marginals).masked_fill(is_absent, 0)
+            by_move = (part.counts - whole.counts).masked_fill(is_absent, 0)
+        weights = of_values.reshape(-1, 1, 1)
+        of_emissions = weights * by_place if ctx.needs_input_grad[0] else None
+        of_moves = (weights * by_move).sum(0) if ctx.needs_input_grad[1] else None
+        return of_emissions, of_moves, None, None, None, None
