@@ -19,7 +19,7 @@ def log_sum(program: Program, logits: Array, known: Array, normalise: bool) -> t
         scratch = scratch_for(program, logits)
         sums.log_sum(*program, logits, known, normalise, scratch, values, slopes)
 
-    in_parts(work, program, logits, known, values, slopes)
+    in_parts(work, len(program.children), logits, known, values, slopes)
     return values, slopes
 
 
@@ -33,7 +33,7 @@ def curvature(
         scratch = scratch_for(program, logits)
         second.curvature(program, logits, known, normalise, direction, scratch, products)
 
-    in_parts(work, program, logits, known, direction, products)
+    in_parts(work, len(program.children), logits, known, direction, products)
     return (products,)
 
 
@@ -43,7 +43,7 @@ def mode(program: Program, logits: Array, known: Array) -> tuple[Array]:
     def work(logits: Array, known: Array, assignments: Array) -> None:
         modes.mode(*program, logits, known, scratch_for(program, logits), assignments)
 
-    in_parts(work, program, logits, known, assignments)
+    in_parts(work, len(program.children), logits, known, assignments)
     return (assignments,)
 
 

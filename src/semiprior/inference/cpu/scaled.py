@@ -24,11 +24,11 @@ _LN2_LOW = -2.1219444005469058e-4
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
 
 
-def compiled(function: Callable) -> Any:
+def compiled(function: Callable, **options: bool) -> Any:
     try:
-        return njit(function, cache=True, nogil=True, error_model="numpy")
+        return njit(function, cache=True, nogil=True, error_model="numpy", **options)
     except RuntimeError:  # numba has nowhere to write, so each process compiles anew
-        return njit(function, nogil=True, error_model="numpy")
+        return njit(function, nogil=True, error_model="numpy", **options)
 
 
 @inlined

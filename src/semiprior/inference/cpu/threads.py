@@ -11,17 +11,18 @@ from functools import cache
 import numpy as np
 import torch
 
-from semiprior.inference.cpu.program import Program
-
 # Waking a thread costs about as much as a tenth of this many terms and rows.
 _LEAST_WORK = 400_000
 _WHOLE_VECTORS = 16
 
 
-def in_parts(work: Callable[..., None], program: Program, *by_row: np.ndarray) -> None:
-    """Call `work` on slices of the arrays, which between them cover all rows."""
+def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None:
+    """Call `work` on slices of the arrays, which between them cover all rows.
+
+    A row costs as much as one of a circuit with so many `terms`.
+    """
     rows = len(by_row[0])
-    cost = len(program.children) + 2 * by_row[0].shape[1]
+    cost = terms + 2 * by_row[0].shape[1]
     size = _WHOLE_VECTORS * (1 + _LEAST_WORK // (_WHOLE_VECTORS * cost))
     if rows < 2 * size or (threads := torch.get_num_threads()) == 1:
         work(*by_row)

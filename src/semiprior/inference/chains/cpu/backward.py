@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from semiprior.inference.chains.cpu.steps import inlined, step
 from semiprior.inference.chains.cpu.tables import Moves, Walk
 from semiprior.inference.chains.cpu.vectors import LANES, exp, weighted_sum
 from semiprior.inference.cpu.lanes import load, store, where
-from semiprior.inference.cpu.scaled import compiled, inlined
 
 
-@compiled
+@step
 def backward(moves: Moves, walk: Walk, length: int, in_logs: bool, counting: bool) -> None:
     """After a forward walk with a finite sum, fill the marginals, and the counts if `counting`."""
     tags, marginals, counts = moves.tags, walk.marginals, walk.counts
@@ -44,9 +44,10 @@ def fill_sources(
         store(table, to * blocks + block, weight * share)
 
 
-@compiled
+@step
 def _scaled(moves: Moves, walk: Walk, length: int, counting: bool) -> None:
-    tags, weights, prefixes, marginals = moves.tags, moves.weights_into, walk.prefixes, walk.marginals
+    tags, weights = moves.tags, moves.weights_into
+    prefixes, marginals = walk.prefixes, walk.marginals
     ratios, counts = walk.peaks, walk.counts  # a scaled walk has no use for the peaks
     arrivals, width = walk.arrivals, prefixes.shape[1]
     blocks = width // LANES
@@ -64,7 +65,7 @@ def _scaled(moves: Moves, walk: Walk, length: int, counting: bool) -> None:
             store(counts, tag * blocks + block, total * load(weights, tag * blocks + block))
 
 
-@compiled
+@step
 def _in_logs(moves: Moves, walk: Walk, length: int) -> None:
     marginals, counts = walk.marginals, walk.counts
     blocks = marginals.shape[1] // LANES

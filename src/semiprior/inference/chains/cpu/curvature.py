@@ -8,6 +8,7 @@ import numpy as np
 
 from semiprior.inference.chains.cpu.backward import fill_sources
 from semiprior.inference.chains.cpu.forward import forward
+from semiprior.inference.chains.cpu.steps import step
 from semiprior.inference.chains.cpu.sums import spoil
 from semiprior.inference.chains.cpu.tables import (
     Moves,
@@ -57,11 +58,11 @@ def curvature(
             add_moves(walk.counts, 1.0, of_moves[row])
 
 
-@compiled
+@step
 def _expect(
     moves: Moves, walk: Walk, length: int, in_logs: bool, steps: Array, gains: Array, means: Array
 ) -> None:
-    """`means` is what a prefix is expected to gain before a tag, and `gains` becomes that with it."""
+    """What a prefix is expected to gain: `means` before a tag, and `gains` with it."""
     tags, sources = moves.tags, walk.scores  # the scores are no longer needed
     blocks = gains.shape[1] // LANES
     for block in range(blocks):
@@ -79,7 +80,7 @@ def _expect(
             gains[at, tag] += means[at, tag]
 
 
-@compiled
+@step
 def _share(
     moves: Moves,
     walk: Walk,

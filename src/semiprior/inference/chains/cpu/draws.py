@@ -4,6 +4,7 @@ import numpy as np
 
 from semiprior.inference.chains.cpu.backward import fill_sources
 from semiprior.inference.chains.cpu.forward import add_scores, best_arrival, best_source, forward
+from semiprior.inference.chains.cpu.steps import step
 from semiprior.inference.chains.cpu.tables import Moves, read_row, tables_for
 from semiprior.inference.chains.cpu.vectors import LANES
 from semiprior.inference.cpu.lanes import load, store
@@ -68,8 +69,10 @@ def top(table: Array, emissions: Array, lengths: Array, known: Array, sequences:
                 state = sources[at, state // count, state % count]
 
 
-@compiled
-def _merge(best: Array, moves: Moves, row: int, heads: Array, merged: Array, sources: Array) -> None:
+@step
+def _merge(
+    best: Array, moves: Moves, row: int, heads: Array, merged: Array, sources: Array
+) -> None:
     """The best of all tags' prefixes after these moves, each with its tag × count + rank."""
     heads.fill(0)
     for rank in range(len(merged)):

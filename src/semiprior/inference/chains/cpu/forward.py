@@ -8,16 +8,17 @@ import math
 
 import numpy as np
 
+from semiprior.inference.chains.cpu.steps import inlined, step
 from semiprior.inference.chains.cpu.tables import LEAST_SCORE, LEAST_WEIGHT, Moves, Walk
 from semiprior.inference.chains.cpu.vectors import LANES, cell, exp, peak_of, total_of, weighted_sum
 from semiprior.inference.cpu.lanes import load, splat, store, where
-from semiprior.inference.cpu.scaled import Vector, compiled, inlined, maximum
+from semiprior.inference.cpu.scaled import Vector, maximum
 
 # A place's prefixes are rescaled only when their sum leaves this range, which saves a logarithm.
 _LEAST_SUM, _MOST_SUM = 1e-10, 1e10
 
 
-@compiled
+@step
 def forward(moves: Moves, walk: Walk, length: int) -> tuple[float, bool]:
     """The log-sum less the shifts, and whether the walk is in logarithms."""
     if length == 0:
@@ -29,7 +30,7 @@ def forward(moves: Moves, walk: Walk, length: int) -> tuple[float, bool]:
     return _in_logs(moves, walk, length), True
 
 
-@compiled
+@step
 def _weigh(walk: Walk, length: int) -> bool:
     """Put each emission's weight in the prefixes, and say whether all are large enough."""
     scores, prefixes, shifts = walk.scores, walk.prefixes, walk.shifts
@@ -50,7 +51,7 @@ def _weigh(walk: Walk, length: int) -> bool:
     return total_of(too_small) == 0
 
 
-@compiled
+@step
 def _scaled(moves: Moves, walk: Walk, length: int) -> float:
     """NaN if a prefix comes to weigh too little."""
     tags, weights = moves.tags, moves.weights_out_of
@@ -87,7 +88,7 @@ def _scaled(moves: Moves, walk: Walk, length: int) -> float:
     return np.nan if total_of(too_small) else rest + np.log(arrivals[length, 0])
 
 
-@compiled
+@step
 def _in_logs(moves: Moves, walk: Walk, length: int) -> float:
     tags, out_of = moves.tags, moves.out_of
     scores, prefixes, arrivals, peaks = walk.scores, walk.prefixes, walk.arrivals, walk.peaks

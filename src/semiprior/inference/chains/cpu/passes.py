@@ -1,4 +1,4 @@
-"""The kernel's passes over tensors on the CPU, with no gradients. Each takes a lattice's fields."""
+"""The kernel's passes over tensors on the CPU, with no gradients."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,6 @@ from semiprior.inference.chains.cpu import curvature as second
 from semiprior.inference.chains.cpu import draws
 from semiprior.inference.chains.cpu import sums as first
 from semiprior.inference.chains.lattice import Lattice
-from semiprior.inference.cpu.program import Program
 from semiprior.inference.cpu.threads import in_parts
 from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import UNKNOWN
@@ -49,13 +48,12 @@ def curvature(lattice: Lattice, along_emissions: Tensor, along_moves: Tensor) ->
 
 def top(lattice: Lattice, count: int) -> Tensor:
     """(rows, count, length)."""
-    arrays = _arrays(lattice)
-    rows, length, _ = arrays[1].shape
+    rows, length, _ = lattice.emissions.shape
     sequences = np.full((rows, count, length), UNKNOWN)
     if count == 1:
-        _run(draws.mode, *arrays, sequences[:, 0])
+        _run(draws.mode, *_arrays(lattice), sequences[:, 0])
     else:
-        _run(draws.top, *arrays, sequences)
+        _run(draws.top, *_arrays(lattice.precise()), sequences)
     return torch.from_numpy(sequences)
 
 
@@ -63,7 +61,7 @@ def sample(lattice: Lattice, count: int, seed: Tensor) -> Tensor:
     """(rows, count, length). On one thread, so that the draws do not depend on their number."""
     rows, length, _ = lattice.emissions.shape
     sequences = np.full((rows, count, length), UNKNOWN)
-    draws.sample(*_arrays(lattice), np.random.default_rng(int(seed)), sequences)
+    draws.sample(*_arrays(lattice.precise()), np.random.default_rng(int(seed)), sequences)
     return torch.from_numpy(sequences)
 
 
@@ -79,6 +77,5 @@ def _slopes(emissions: Array, by_place: bool, by_move: bool) -> tuple[Array, Arr
 
 
 def _run(kernel: Callable[..., None], moves: Array, emissions: Array, *by_row: Array) -> None:
-    # A row costs about as much as one of a circuit with this many terms.
-    terms = np.empty((emissions.shape[1] * moves.size // 2, 0))
-    in_parts(partial(kernel, moves), Program(terms, terms, terms), emissions, *by_row)
+    terms = 1 + emissions.shape[1] * moves.size // 2
+    in_parts(partial(kernel, moves), terms, emissions, *by_row)

@@ -7,6 +7,7 @@ import numpy as np
 
 from semiprior.inference.chains.cpu.backward import backward
 from semiprior.inference.chains.cpu.forward import forward
+from semiprior.inference.chains.cpu.steps import step
 from semiprior.inference.chains.cpu.tables import (
     Moves,
     Walk,
@@ -80,15 +81,17 @@ def log_probs(
         values[row] = value
 
 
-@compiled
+@step
 def spoil(length: int, by_place: Array, by_move: Array) -> None:
     """A NaN that goes in comes out."""
     by_place[:length].fill(np.nan)
     by_move.fill(np.nan)
 
 
-@compiled
-def _walk(moves: Moves, walk: Walk, length: int, sign: float, slopes: Array, counts: Array) -> float:
+@step
+def _walk(
+    moves: Moves, walk: Walk, length: int, sign: float, slopes: Array, counts: Array
+) -> float:
     """The log-sum less the shifts. Its gradient, times `sign`, is added to the last two."""
     rest, in_logs = forward(moves, walk, length)
     if length and rest > -np.inf and (len(slopes) or len(counts)):
@@ -98,7 +101,7 @@ def _walk(moves: Moves, walk: Walk, length: int, sign: float, slopes: Array, cou
     return rest
 
 
-@compiled
+@step
 def _is_complete(known: Array, length: int, tags: int) -> bool:
     found = 0
     for at in range(length):
@@ -106,7 +109,7 @@ def _is_complete(known: Array, length: int, tags: int) -> bool:
     return found == length
 
 
-@compiled
+@step
 def _follow(
     moves: Moves, walk: Walk, sequence: Array, length: int, slopes: Array, counts: Array
 ) -> float:

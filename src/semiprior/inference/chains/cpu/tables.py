@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semiprior.inference.chains.cpu.steps import allocating, step
 from semiprior.inference.chains.cpu.vectors import LANES, aligned, exp
 from semiprior.inference.cpu.lanes import load, store
-from semiprior.inference.cpu.scaled import compiled, negligible
+from semiprior.inference.cpu.scaled import negligible
 from semiprior.logic.core.columns import UNKNOWN
 
 # No product of three such weights underflows, even after rescaling.
@@ -57,7 +58,7 @@ class Walk(NamedTuple):
     counts: np.ndarray
 
 
-@compiled
+@allocating
 def tables_for(moves: np.ndarray, length: int) -> tuple[Moves, Walk]:
     tags = moves.shape[1]
     width = (tags + LANES - 1) // LANES * LANES
@@ -90,7 +91,7 @@ def tables_for(moves: np.ndarray, length: int) -> tuple[Moves, Walk]:
     return Moves(tags, out_of, into, weights_out_of, weights_into, peak, are_mild), walk
 
 
-@compiled
+@step
 def read_moves(given: np.ndarray, padding: float, into: np.ndarray) -> None:
     tags = given.shape[1]
     into.fill(padding)
@@ -100,7 +101,7 @@ def read_moves(given: np.ndarray, padding: float, into: np.ndarray) -> None:
         into[tags, tag], into[tags + 1, tag] = given[tags, tag], given[tags + 1, tag]
 
 
-@compiled
+@step
 def read_places(given: np.ndarray, length: int, padding: float, table: np.ndarray) -> None:
     blocks = table.shape[1] // LANES
     for at in range(length):
@@ -109,7 +110,7 @@ def read_places(given: np.ndarray, length: int, padding: float, table: np.ndarra
             table[at, tag] = given[at, tag]
 
 
-@compiled
+@step
 def exclude(known: np.ndarray, length: int, moves: Moves, scores: np.ndarray) -> None:
     blocks = scores.shape[1] // LANES
     for at in range(min(length, len(known))):
@@ -124,7 +125,7 @@ def exclude(known: np.ndarray, length: int, moves: Moves, scores: np.ndarray) ->
             scores[at, tag] = kept
 
 
-@compiled
+@step
 def read_row(
     emissions: np.ndarray, length: int, known: np.ndarray, moves: Moves, scores: np.ndarray
 ) -> float:
@@ -139,7 +140,7 @@ def read_row(
     return 0.0 if is_sound else np.nan
 
 
-@compiled
+@step
 def add_places(table: np.ndarray, length: int, sign: float, result: np.ndarray) -> None:
     """What is negligible in the result's precision is left out: subnormal numbers are slow."""
     least = 2.0 ** negligible(result)
@@ -149,7 +150,7 @@ def add_places(table: np.ndarray, length: int, sign: float, result: np.ndarray) 
             result[at, tag] += sign * value if abs(value) > least else 0.0
 
 
-@compiled
+@step
 def add_moves(into: np.ndarray, sign: float, result: np.ndarray) -> None:
     if len(result):
         tags = result.shape[1]

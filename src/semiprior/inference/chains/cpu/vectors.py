@@ -5,8 +5,9 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from semiprior.inference.chains.cpu.steps import allocating, inlined
 from semiprior.inference.cpu.lanes import VECTOR_BYTES, Typed, load, power_of_two, splat, where
-from semiprior.inference.cpu.scaled import Vector, compiled, inlined, split_exp
+from semiprior.inference.cpu.scaled import Vector, split_exp
 
 LANES = VECTOR_BYTES // 8
 # Below this, exp gives zero, so that no product of two is subnormal.
@@ -53,7 +54,7 @@ def cell(typing: Typed, table: Typed, index: Typed) -> Typed:
     return table.dtype(table, index), emit
 
 
-@compiled
+@allocating
 def aligned(rows: int, width: int) -> np.ndarray:
     """An empty table in which no vector straddles two cache lines."""
     memory = np.empty(rows * width + LANES)
