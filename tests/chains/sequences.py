@@ -14,6 +14,7 @@ TAGS = {
     "pairs": ["x", "y", "z"],
     "free": ["x", "y", "z"],
 }
+LENGTHS = [4, 0, 1, 3, 2, 4]
 PAIRS = [("x", "y"), ("y", "z"), ("z", "x"), ("y", "y"), (None, "x"), ("z", None)]
 # Whole sequences, with a space after each tag.
 GRAMMARS = {
@@ -36,6 +37,24 @@ def randomised(chain, scale=1.0):
     for parameter in chain.double().parameters():
         parameter.data = scale * torch.randn(parameter.shape, generator=generator).double()
     return chain
+
+
+def emissions_for(chain, scale=1.0, dtype=torch.float64):
+    """Some are −∞, and the padding holds the worst that it can."""
+    generator = torch.Generator().manual_seed(0)
+    shape = (len(LENGTHS), max(LENGTHS), len(chain.tags))
+    emissions = scale * torch.randn(shape, generator=generator, dtype=dtype)
+    emissions[3:][torch.rand(shape, generator=generator)[3:] < 0.15] = -torch.inf
+    for row, length in enumerate(LENGTHS):
+        emissions[row, length:] = [torch.nan, torch.inf, -torch.inf][row % 3]
+    return emissions.requires_grad_()
+
+
+def gradients(values, chain, emissions, **options):
+    weights = torch.rand(values.shape, generator=torch.Generator().manual_seed(2)).to(values)
+    total = torch.where(values.isneginf(), 0, weights * values).sum()
+    sources = [emissions, *chain.parameters()]
+    return torch.autograd.grad(total, sources, retain_graph=True, materialize_grads=True, **options)
 
 
 def listed(kind, chain, emissions, known=()):

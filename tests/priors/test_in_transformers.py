@@ -109,3 +109,16 @@ def test_minus_100_means_unknown(use):
 def test_other_negative_positions_are_still_refused():
     with pytest.raises(sp.DataError, match="not -99"):
         USES["loss"](INPUTS.masked_fill(INPUTS == -1, -99))
+
+
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_a_chain_keeps_its_transitions_and_its_scheme(is_saved, tmp_path):
+    def build():
+        return sp.Chain(["O", "B-a", "I-a", "B-b", "I-b"], "BIO")
+
+    chain = build()
+    if is_saved:
+        torch.nn.init.normal_(chain.transitions)
+    Tiny(Config(), lambda: chain if is_saved else torch.nn.Identity()).save_pretrained(tmp_path)
+    found = Tiny.from_pretrained(tmp_path, build).prior
+    assert torch.equal(found(LOGITS).mean, chain(LOGITS).mean)

@@ -11,6 +11,7 @@ from semiprior.inference.constant import Constant
 from semiprior.inference.evaluators.choosing import evaluator_for
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
+from semiprior.inference.rule_posterior import RulePosterior
 from semiprior.inference.shapes import Shapes
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
@@ -87,7 +88,7 @@ class LabelSpace(Shapes, ABC):
     def preferring(self, scores: Tensor, inputs: Any = None) -> Posterior:
         """The posterior under a score for each state of `outputs`, derived ones too."""
         logits = self._with_fixed(self.outputs.logits(scores))
-        return Posterior(self, logits, self.inputs(inputs, logits), logits.dtype)
+        return RulePosterior(self, logits, self.inputs(inputs, logits), logits.dtype)
 
     def _with_fixed(self, logits: Tensor) -> Tensor:
         if self._fixed is None:
@@ -98,7 +99,7 @@ class LabelSpace(Shapes, ABC):
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
         """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
         wide = self.checked(logits)
-        return Posterior(self, self.extended(wide), self.inputs(inputs, wide), logits.dtype)
+        return RulePosterior(self, self.extended(wide), self.inputs(inputs, wide), logits.dtype)
 
     def belief(self, logits: Tensor, inputs: Tensor) -> Belief:
         return Belief(self, self.scores(logits), inputs)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
 from semiprior.errors import DataError
 from semiprior.inference.constant import Constant
@@ -19,6 +20,11 @@ _IGNORED = -100
 
 def widened(logits: Tensor) -> Tensor:
     """Logits in a precision that sums can be taken in."""
+    if isinstance(logits, Distribution):
+        raise DataError(
+            "expected logits, not a posterior. The priors that take one are `EntropyPrior`, "
+            "`PseudoLabelPrior`, `RenyiPrior`, `ExclusionPrior` and `TargetPrior`."
+        )
     if not isinstance(logits, Tensor) or not logits.is_floating_point() or not logits.dim():
         found = f"{logits.dtype} of shape {(*logits.shape,)}" if torch.is_tensor(logits) else logits
         raise DataError(f"expected logits as a floating-point tensor (..., width), not {found}.")

@@ -68,7 +68,7 @@ class Chain(KeepsValues):
         if len(batch) != 1:
             wide, lengths = wide.reshape(batch.numel(), *wide.shape[-2:]), lengths.flatten()
         lattice = Lattice(wide, self._moves(wide), lengths, lengths.new_empty(len(lengths), 0))
-        return ChainPosterior(lattice, batch, emissions.dtype)
+        return ChainPosterior(lattice, self.tags, batch, emissions.dtype)
 
     def forward(self, emissions: Tensor, lengths: Any = None) -> ChainPosterior:
         return self.posterior(emissions, lengths)
@@ -120,6 +120,8 @@ def _checked_names(tags: Any) -> tuple[Hashable, ...]:
             f"expected a list of tags, in the emissions' order, not {shortened(tags)}."
         )
     names = tuple(tags.tolist() if hasattr(tags, "tolist") else tags)
+    for name in (name for name in names if not isinstance(name, Hashable)):
+        raise RulesError(f"expected each tag once, by its name, not {shortened(name)}.")
     if not names or None in names:
         raise RulesError("a chain needs at least one tag, and none may be `None`.")
     for name in (name for name, times in Counter(names).items() if times > 1):

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from semiprior.inference.posterior import Posterior
 from semiprior.inference.shapes import widened
 from semiprior.priors.prior import Prior
 
@@ -13,18 +14,18 @@ class ExclusionPrior(Prior):
     """log Σ_k θ_k Π_{j≠k} (1 − θ_j) (Sajjadi et al., 2016).
 
     With rules it is summed over the labels, and θ is each label's marginal under the posterior.
+    A posterior may stand in place of the logits; a chain's has a label at each place.
 
     >>> ExclusionPrior().log_prob(torch.zeros(1, 2)).exp()
     tensor([0.5000])
     """
 
-    def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
+    def log_prob(self, logits: Tensor | Posterior, inputs: Any = None) -> Tensor:
+        if isinstance(logits, Posterior):
+            return logits.over_labels(_log_exactly_one)
         if self.rules is None:
             return _log_exactly_one(widened(logits).softmax(-1)).to(logits.dtype)
-        layout = self.space.layout
-        marginals = self.posterior(widened(logits), inputs).mean
-        groups = layout.grouped(layout.probabilities(marginals))
-        return torch.cat([_log_exactly_one(group) for group in groups], -1).sum(-1).to(logits.dtype)
+        return self.posterior(logits, inputs).over_labels(_log_exactly_one)
 
 
 def _log_exactly_one(theta: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.priors.chain import Chain
 from semiprior.priors.pretrained import KeepsValues
 from semiprior.rules import Rules
 
@@ -24,6 +25,11 @@ class Prior(KeepsValues):
     @torch_defaults()
     def __init__(self, rules: Rules | None = None, *, compiles: bool = True) -> None:
         super().__init__()
+        if isinstance(rules, Chain):
+            raise TypeError(
+                "a prior takes a chain's posterior in place of logits, and no rules: "
+                "`EntropyPrior().log_prob(chain.posterior(emissions, lengths))`."
+            )
         if rules is not None and not isinstance(rules, Rules):
             raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
         self.rules = rules
@@ -46,7 +52,7 @@ class Prior(KeepsValues):
         """log p(θ) for each row of `logits`, shaped (..., width)."""
         raise NotImplementedError
 
-    def forward(self, logits: Tensor, inputs: Any = None, **options: Any) -> Tensor:
+    def forward(self, logits: Any, inputs: Any = None, **options: Any) -> Tensor:
         return self.log_prob(logits, inputs, **options)
 
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from semiprior.inference.posterior import Posterior
 from semiprior.inference.shapes import widened
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
@@ -14,7 +15,7 @@ class RenyiPrior(Prior):
     """log Σ_y p(y)^order / (order − 1): minus the Rényi entropy of the posterior.
 
     Order 1 is entropy minimisation and infinity is pseudo-labelling. Without rules,
-    p = softmax(logits).
+    p = softmax(logits). A posterior, such as a chain's, may stand in place of the logits.
 
     >>> RenyiPrior(order=2).log_prob(torch.zeros(1, 4)).exp()
     tensor([0.2500])
@@ -26,7 +27,9 @@ class RenyiPrior(Prior):
             raise ValueError(f"the order must be positive, not {order}.")
         self.order = order
 
-    def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
+    def log_prob(self, logits: Tensor | Posterior, inputs: Any = None) -> Tensor:
+        if isinstance(logits, Posterior):
+            return -logits.renyi_entropy(self.order)
         if self.rules is not None:
             return -self.posterior(logits, inputs).renyi_entropy(self.order)
         log_theta = widened(logits).log_softmax(-1)

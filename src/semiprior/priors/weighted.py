@@ -11,6 +11,7 @@ from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
+from semiprior.inference.rule_posterior import RulePosterior
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import with_indicators
@@ -81,7 +82,7 @@ class WeightedPrior(Prior):
             extended = torch.cat([space.extended(wide), log_pi], -1)
         else:
             extended = space.extended(wide + space.layout.logits(self._log_factors(wide)))
-        return Posterior(space, extended, space.inputs(inputs, wide), logits.dtype)
+        return RulePosterior(space, extended, space.inputs(inputs, wide), logits.dtype)
 
     def _log_factors(self, like: Tensor) -> Tensor:
         shares = self.space.layout.per_label(lambda s: s.log_softmax(-1), self.log_weights.to(like))

@@ -6,8 +6,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
+from semiprior.errors import DataError
 from semiprior.inference.factored import Factored
+from semiprior.inference.posterior import Posterior
 from semiprior.inference.shapes import Shapes, widened
+from semiprior.priors.chain import Chain
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 
@@ -52,6 +55,8 @@ class SemiSupervisedLoss(nn.Module):
         self.unlabelled_weight = unlabelled_weight
         self.hyperprior = hyperprior
         self.reduction = reduction
+        if isinstance(rules, Chain):
+            raise TypeError("leave the chain out here, and call the loss with its posteriors.")
         rules = rules or prior.rules
         self._shapes = Shapes(rules) if rules else None
         self._space = (
@@ -61,13 +66,13 @@ class SemiSupervisedLoss(nn.Module):
 
     def forward(
         self,
-        labelled: Tensor,
+        labelled: Tensor | Posterior,
         known: Any,
-        unlabelled: Tensor | None = None,
+        unlabelled: Tensor | Posterior | None = None,
         inputs: Any = None,
-        **per_row: Tensor,
+        **per_row: Tensor | Posterior,
     ) -> Tensor:
-        """The loss of a batch.
+        """The loss of a batch. Posteriors, such as a chain's, may stand in place of the logits.
 
         Args:
             labelled: Logits of the labelled rows.
@@ -84,8 +89,12 @@ class SemiSupervisedLoss(nn.Module):
             loss = loss - self.unlabelled_weight * self._reduce(log_prior)
         return loss - self.hyperprior(self.prior) if self.hyperprior else loss
 
-    def log_likelihood(self, logits: Tensor, known: Any) -> Tensor:
+    def log_likelihood(self, logits: Tensor | Posterior, known: Any) -> Tensor:
         """log θ_y for each row, summed over the labels that are unknown."""
+        if isinstance(logits, Posterior):
+            if self._is_independent:
+                raise DataError("with `output='independent'`, pass logits, not a posterior.")
+            return logits.log_prob(known)
         if self._space is not None:
             posterior, layout = self._space.posterior(logits, known), self._space.layout
             if not self._is_independent:

@@ -13,6 +13,7 @@ from semiprior.logic.core.columns import UNKNOWN
 
 # What `cross_entropy` ignores, and so what transformers' collators put for no tag.
 _IGNORED = -100
+_ENCODE = "`chain.encode` gives them from names, and pads them."
 
 
 def checked_emissions(emissions: Tensor, tags: int) -> Tensor:
@@ -45,7 +46,7 @@ def checked_lengths(lengths: Any, emissions: Tensor) -> Tensor:
 
 def checked_tags(given: Any, lengths: Tensor, length: int, tags: int) -> Tensor:
     """Positions of tags, with −1 for unknown. What the padding holds is never read."""
-    given = _integers(given, "tags", "`chain.encode` gives them from names, and pads them.")
+    given = _integers(given, "tags", _ENCODE)
     if given.shape[-1:] != (length,) or not _broadcasts(given.shape[:-1], lengths.shape):
         raise DataError(
             f"expected tags shaped {(*lengths.shape, length)}, one for each place in the "
@@ -64,6 +65,13 @@ def checked_tags(given: Any, lengths: Tensor, length: int, tags: int) -> Tensor:
                 "`chain.encode` gives positions."
             )
     return given
+
+
+def checked_sample(given: Any, tags: int) -> Tensor:
+    """The known tags of an array of any shape."""
+    flat = _integers(given, "tags", _ENCODE).cpu().flatten()
+    flat = checked_tags(flat, flat.new_tensor(len(flat)), len(flat), tags)
+    return flat[flat != UNKNOWN]
 
 
 def _integers(given: Any, name: str, cure: str) -> Tensor:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from semiprior.logic.core.columns import UNKNOWN
+
 # Rows of `Lattice.moves`.
 START, END = -2, -1
 
@@ -29,6 +31,22 @@ class Lattice(NamedTuple):
     def inside(self) -> Tensor:
         """(rows, length): False in the padding."""
         return inside(self.lengths, self.emissions.shape[1])
+
+    def scores(self) -> Tensor:
+        """The emissions, with 0 in the padding and −∞ where another tag is known."""
+        scores, known = self.emissions, self.known.unsqueeze(2)
+        if known.shape[1]:
+            tags = torch.arange(scores.shape[2], device=known.device)
+            scores = scores.masked_fill((known != UNKNOWN) & (known != tags), -torch.inf)
+        return torch.where(self.inside().unsqueeze(2), scores, 0)
+
+    def shifted(self, by: Tensor) -> "Lattice":
+        return self._replace(emissions=self.emissions + by)
+
+    def scaled(self, factor: float) -> "Lattice":
+        """With every sequence's score times the factor. What is forbidden stays so, even at 0."""
+        emissions, moves = (torch.where(x.isneginf(), x, factor * x) for x in self[:2])
+        return self._replace(emissions=emissions, moves=moves)
 
     def detached(self) -> "Lattice":
         return Lattice(*(each.detach() for each in self))

@@ -58,13 +58,10 @@ def sample(lattice: Lattice, count: int) -> Tensor:
 
 
 def _scores(lattice: Lattice) -> tuple[Tensor, Tensor]:
-    """Emissions for at least one place, 0 in the padding and −∞ where another tag is known."""
-    scores, moves, _, known = lattice.precise()
-    if known.shape[1]:
-        tags, known = torch.arange(scores.shape[2], device=known.device), known.unsqueeze(2)
-        scores = scores.masked_fill((known != UNKNOWN) & (known != tags), -torch.inf)
-    scores = torch.where(lattice.inside().unsqueeze(2), scores, 0)
-    return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), moves
+    """The scores, of at least one place, and the moves."""
+    precise = lattice.precise()
+    scores = precise.scores()
+    return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), precise.moves
 
 
 def _forward(scores: Tensor, moves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:

@@ -1,15 +1,17 @@
 """The distribution over sequences of tags that emissions and transitions give."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.distributions import Distribution
+from torch.nn.functional import pad
 
+from semiprior.errors import DataError
 from semiprior.inference.chains import queries
-from semiprior.inference.chains.checks import checked_tags
+from semiprior.inference.chains.checks import checked_tags, is_on_host
 from semiprior.inference.chains.lattice import Lattice, Sums
+from semiprior.inference.chains.schemes import no_such_tag
 from semiprior.inference.posterior import CONFLICT, Posterior
 from semiprior.logic.core.columns import UNKNOWN
 
@@ -20,10 +22,17 @@ class ChainPosterior(Posterior):
     An event has a tag's position for each place, and −1 in the padding.
     """
 
-    def __init__(self, lattice: Lattice, batch: torch.Size, dtype: torch.dtype) -> None:
-        """The lattice has the batch flattened. Results come in `dtype`."""
-        self.lattice, self._dtype = lattice, dtype
-        Distribution.__init__(self, batch, lattice.emissions.shape[1:2], validate_args=False)
+    def __init__(
+        self, lattice: Lattice, tags: tuple[Hashable, ...], batch: torch.Size, dtype: torch.dtype
+    ) -> None:
+        """The lattice has the batch flattened."""
+        super().__init__(batch, lattice.emissions.shape[1:2], dtype)
+        self.lattice, self.tags = lattice, tags
+
+    def __getitem__(self, rows: Any) -> "ChainPosterior":
+        """The posterior of some of the sequences."""
+        numbers = self._numbers()[rows]
+        return self._with(self._take(numbers), numbers.shape)
 
     @property
     def exact(self) -> bool:
@@ -36,7 +45,16 @@ class ChainPosterior(Posterior):
     @property
     def mean(self) -> Tensor:
         """Each tag's probability at each place, and 0 in the padding."""
-        return self._batched(queries.sums(self.lattice, marginals=True).marginals).to(self._dtype)
+        return self._batched(queries.sums(self.lattice, marginals=True).marginals).to(self.dtype)
+
+    def marginal(self, name: Hashable) -> Tensor:
+        """That tag's probability at each place: (*batch, length)."""
+        if name not in self.tags:
+            raise DataError(no_such_tag(name, self.tags))
+        return self.mean[..., self.tags.index(name)]
+
+    def by_state(self) -> Tensor:
+        return self.mean.flatten(-2)
 
     @property
     def mode(self) -> Tensor:
@@ -46,12 +64,12 @@ class ChainPosterior(Posterior):
     def given(self, known: Any) -> "ChainPosterior":
         """The posterior with the known tags fixed as well."""
         lattice, narrowed, batch = self._narrowed(known)
-        return ChainPosterior(lattice._replace(known=narrowed), batch, self._dtype)
+        return self._with(lattice._replace(known=narrowed), batch)
 
     def log_prob(self, value: Any) -> Tensor:
         """The log-probability of the known tags, summed over those that are −1."""
         lattice, narrowed, batch = self._narrowed(value)
-        log_probs = queries.log_probs(lattice, narrowed).to(self._dtype)
+        log_probs = queries.log_probs(lattice, narrowed).to(self.dtype)
         return log_probs if len(batch) == 1 else log_probs.reshape(batch)
 
     def entropy(self) -> Tensor:
@@ -59,7 +77,24 @@ class ChainPosterior(Posterior):
         lattice = self.lattice.precise()
         sums = queries.sums(lattice, marginals=True, counts=True)
         entropy = -_expected_log_prob(lattice, sums, sums.marginals, sums.counts)
-        return self._batched(entropy.masked_fill(sums.rests.isneginf(), 0)).to(self._dtype)
+        return self._batched(entropy.masked_fill(sums.rests.isneginf(), 0)).to(self.dtype)
+
+    def expected_log_prob(self, targets: Tensor | Posterior) -> Tensor:
+        """`targets` is a posterior over the same sequences, which may be padded otherwise."""
+        ours, theirs = self.lattice.precise(), self._checked_targets(targets).precise()
+        sums, wanted = queries.sums(ours), queries.sums(theirs, marginals=True, counts=True)
+        marginals = pad(
+            wanted.marginals, (0, 0, 0, self.event_shape[0] - theirs.emissions.shape[1])
+        )
+        expected = _expected_log_prob(ours, sums, marginals, wanted.counts)
+        is_absent = wanted.rests.isneginf() | (ours.lengths != theirs.lengths)
+        expected = expected.masked_fill(is_absent & ~expected.isnan(), -torch.inf)
+        return self._batched(expected).to(self.dtype)
+
+    def over_labels(self, score: Callable[[Tensor], Tensor]) -> Tensor:
+        """Each place is a label, and the padding is none."""
+        by_place = score(queries.sums(self.lattice, marginals=True).marginals)
+        return self._batched(torch.where(self.lattice.inside(), by_place, 0).sum(1)).to(self.dtype)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Sequences, shaped (*sample_shape, *batch, length)."""
@@ -84,13 +119,28 @@ class ChainPosterior(Posterior):
         return self.log_prob(self.mode)
 
     def _tempered(self, order: float) -> "ChainPosterior":
-        emissions, moves, *rest = self.lattice.precise()
+        lattice = self.lattice.precise()
         # Shifts change no probability, and without them the two sums do not cancel.
-        with torch.no_grad():
-            shifts = queries.sums(self.lattice).shifts
-        emissions = emissions - shifts.unsqueeze(2)
-        scaled = (torch.where(x.isneginf(), x, order * x) for x in (emissions, moves))
-        return ChainPosterior(Lattice(*scaled, *rest), self.batch_shape, self._dtype)
+        shifts = queries.sums(lattice.detached()).shifts
+        return self._with(lattice.shifted(-shifts.unsqueeze(2)).scaled(order), self.batch_shape)
+
+    def _with(self, lattice: Lattice, batch: torch.Size) -> "ChainPosterior":
+        return ChainPosterior(lattice, self.tags, batch, self.dtype)
+
+    def _checked_targets(self, targets: Any) -> Lattice:
+        if not isinstance(targets, ChainPosterior) or targets.tags != self.tags:
+            raise DataError(
+                "a chain's targets are a posterior over the same tags, because marginals say "
+                "nothing of the transitions. `SoftTargets` gives one. From probabilities, take "
+                "`chain.posterior(probabilities.log(), lengths)`."
+            )
+        ours, theirs = self.lengths, targets.lengths
+        if ours.shape != theirs.shape or (is_on_host(ours) and not torch.equal(ours, theirs)):
+            raise DataError(
+                "the targets are for other sequences: their number or their lengths differ. Pick "
+                "those of the batch with `targets[rows]`."
+            )
+        return targets.lattice
 
     def _narrowed(self, known: Any) -> tuple[Lattice, Tensor, torch.Size]:
         """The lattice, its known tags with these added, and the batch to which both broadcast."""
@@ -124,6 +174,10 @@ class ChainPosterior(Posterior):
 
 def _expected_log_prob(lattice: Lattice, sums: Sums, marginals: Tensor, counts: Tensor) -> Tensor:
     """Under a distribution with these marginals and counts. What it never picks is not read."""
-    emissions = torch.where(marginals != 0, lattice.emissions - sums.shifts.unsqueeze(2), 0)
-    moves = torch.where(counts != 0, lattice.moves, 0)
-    return (emissions * marginals).sum((1, 2)) + (moves * counts).sum((1, 2)) - sums.rests
+    total, is_absent = -sums.rests, sums.rests.isneginf()
+    emissions = lattice.scores() - sums.shifts.unsqueeze(2)
+    for scores, weights in [(emissions, marginals), (lattice.moves, counts)]:
+        is_picked, is_forbidden = weights != 0, scores.isneginf()
+        total = total + (torch.where(is_picked & ~is_forbidden, scores, 0) * weights).sum((1, 2))
+        is_absent = is_absent | (is_picked & is_forbidden).flatten(1).any(1)
+    return total.masked_fill(is_absent & ~total.isnan(), -torch.inf)

@@ -1,7 +1,8 @@
-"""What a posterior asks of a lattice, answered by the kernel on the CPU and by plain torch elsewhere."""
+"""What a posterior asks of a lattice: of the kernel on the CPU, and of plain torch elsewhere."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -86,7 +87,17 @@ class _LogProbs(torch.autograd.Function):
             is_absent = (part.rests.isneginf() & ~whole.rests.isnan()).view(-1, 1, 1)
             by_place = (part.marginals - whole.marginals).masked_fill(is_absent, 0)
             by_move = (part.counts - whole.counts).masked_fill(is_absent, 0)
-        weights = of_values.reshape(-1, 1, 1)
-        of_emissions = weights * by_place if ctx.needs_input_grad[0] else None
-        of_moves = (weights * by_move).sum(0) if ctx.needs_input_grad[1] else None
-        return of_emissions, of_moves, None, None, None, None
+        elif torch._C._has_storage(of_values):  # a batch of gradients has none
+            # numpy, because each call to torch costs as much as a row does.
+            weights = of_values.numpy(force=True)
+            of_emissions = torch.from_numpy(weights[:, None, None] * by_place.numpy())
+            of_moves = np.einsum("r,rij->ij", weights.astype(np.float64), by_move.numpy())
+            return _asked(ctx, of_emissions, torch.from_numpy(of_moves.astype(weights.dtype)))
+        by_row = of_values.reshape(-1, 1, 1)
+        return _asked(ctx, by_row * by_place, (by_row * by_move).sum(0))
+
+
+def _asked(ctx: Any, of_emissions: Tensor, of_moves: Tensor) -> tuple:
+    """A gradient that nothing needs was left empty by the kernel."""
+    by_emissions, by_moves = ctx.needs_input_grad[:2]
+    return of_emissions if by_emissions else None, of_moves if by_moves else None, *[None] * 4
