@@ -1,4 +1,7 @@
-"""The kernel's passes over tensors on the CPU, with no gradients."""
+"""The kernel's passes over tensors on the CPU, with no gradients.
+
+Each precision takes seconds to compile, so only `log_probs` and the mode read float32 as it is.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,16 +19,19 @@ from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import UNKNOWN
 
 Array = np.ndarray
+# In float32, a product of two smaller shares would be subnormal, and slow.
+_NEGLIGIBLE = 1e-18
 
 
 def sums(lattice: Lattice, with_marginals: bool, with_counts: bool) -> tuple[Tensor, ...]:
     """The fields of `Sums`."""
-    arrays = _arrays(lattice)
+    arrays = _arrays(lattice.precise())
     rows, length, _ = arrays[1].shape
     slopes = _slopes(arrays[1], with_marginals, with_counts)
     results = np.zeros(rows), np.zeros((rows, length)), *slopes
     _run(first.sums, *arrays, *results)
-    return tuple(map(torch.from_numpy, results))
+    rests, shifts, marginals, counts = map(torch.from_numpy, results)
+    return rests, shifts, _like(lattice.emissions, marginals), counts
 
 
 def log_probs(
@@ -40,10 +46,11 @@ def log_probs(
 
 
 def curvature(lattice: Lattice, along_emissions: Tensor, along_moves: Tensor) -> tuple[Tensor, ...]:
-    arrays = _arrays(lattice)
-    results = _slopes(arrays[1], True, True)
-    _run(second.curvature, *arrays, as_array(along_emissions), as_array(along_moves), *results)
-    return tuple(map(torch.from_numpy, results))
+    arrays = _arrays(lattice.precise())
+    direction = as_array(along_emissions.double()), as_array(along_moves)
+    by_place, by_move = _slopes(arrays[1], True, True)
+    _run(second.curvature, *arrays, *direction, by_place, by_move)
+    return _like(lattice.emissions, torch.from_numpy(by_place)), torch.from_numpy(by_move)
 
 
 def top(lattice: Lattice, count: int) -> Tensor:
@@ -68,6 +75,12 @@ def sample(lattice: Lattice, count: int, seed: Tensor) -> Tensor:
 def _arrays(lattice: Lattice) -> tuple[Array, Array, Array, Array]:
     emissions, moves, lengths, known = map(as_array, lattice)
     return moves.astype(np.float64, copy=False), emissions, lengths, known
+
+
+def _like(emissions: Tensor, by_place: Tensor) -> Tensor:
+    if emissions.dtype == by_place.dtype:
+        return by_place
+    return by_place.float().hardshrink(_NEGLIGIBLE)
 
 
 def _slopes(emissions: Array, by_place: bool, by_move: bool) -> tuple[Array, Array]:
