@@ -23,6 +23,7 @@ from semiprior.files import StrPath
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import MAYBE, NO, YES, Assignments, obeyed
+from semiprior.logic.formats.graphs import path_text
 from semiprior.logic.formats.hierarchies import named_edges
 from semiprior.logic.formats.reading import read_theory, source_of
 from semiprior.logic.language import writing
@@ -126,6 +127,30 @@ class Rules:
             named_edges(edges), allow_empty=allow_empty, single_path=single_path
         )
         return cls(Source("<hierarchy>", text), budget=budget)
+
+    @classmethod
+    def from_graph(
+        cls,
+        graph: Any,
+        start: Any = None,
+        end: Any = None,
+        *,
+        directed: bool | None = None,
+        budget: Budget | None = None,
+    ) -> Rules:
+        """A yes/no label for each edge. The chosen edges form one simple path.
+
+        Args:
+            graph: (from, to) pairs, a networkx graph, or a data frame with `from`, `to` and
+                perhaps `label`. Without that, an edge's label is `edge[from,to]`.
+            start: The node where the path starts. By default, an input `start` names it.
+            end: Likewise.
+            directed: Whether edges are one-way. By default they are only in a `DiGraph`.
+
+        >>> Rules.from_graph([("a", "b"), ("b", "c"), ("a", "c")], "a", "c").count()
+        2
+        """
+        return cls(Source("<graph>", path_text(graph, start, end, directed)), budget=budget)
 
     @property
     def text(self) -> str:

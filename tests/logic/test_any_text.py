@@ -18,6 +18,7 @@ kind in {mammal, bird} or (wet and age >= 1.5)
 count(fur, flies) + 2*cell[0, 0] - cell[1, 1] <= 4
 for r in 0..1, k in {bird}: distinct(cell[r, c] for c in 0..1 if c != 2 * r % 5 // 1) or kind = k
 soft 0.95: any(fur, all(flies, `has fins`)) or age in 3..4
+fur -> path({flies: a <-> b, cell[1, 1] = 2: b -> 3}, from a to {wet: b, not wet: 3})
 """
 TOKENS = re.findall(r'`[^`]*`|"[^"]*"|\d+\.\d+|\w+|<->|->|\.\.|[<>!]=|//|\n|\S', SAMPLE)
 SPARES = sorted({*TOKENS, "allow", "rows", "of", "-", "1e999", "99999999999", '""', "true", "\0"})

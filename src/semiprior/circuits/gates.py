@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from semiprior.logic.core.formulas import bits
+from semiprior.logic.core.formulas import bits, mask_key
 
 # Node 0 is the constant 1. Then comes a leaf for each state of each column, then the gates.
 ONE = 0
@@ -21,6 +21,10 @@ class Piece:
     gates: list[Terms]
     root: int
 
+    @property
+    def terms(self) -> int:
+        return sum(map(len, self.gates))
+
 
 class Gates:
     """Makes gates, sharing equal ones. `None` stands for false."""
@@ -30,6 +34,7 @@ class Gates:
         self.first_leaves = list(accumulate(states, initial=1))
         self.first_gate = self.first_leaves[-1]
         self._gates: dict[Terms, int] = {}
+        self._sets: dict[tuple[int, int | bytes], int | None] = {}
 
     def sum(self, terms: Iterable[tuple[int | None, int | None]]) -> int | None:
         kept = tuple(
@@ -51,10 +56,13 @@ class Gates:
         mask &= (1 << self.states[column]) - 1
         if mask.bit_count() <= _FLAT_SUM:
             return self.sum((self.first_leaves[column] + state, ONE) for state in bits(mask))
-        lowest, highest = next(bits(mask)), mask.bit_length() - 1
-        level = (lowest ^ highest).bit_length() - 1
-        lower = mask & (1 << (highest >> level << level)) - 1
-        return self.sum((self.any_state(column, half), ONE) for half in (lower, mask ^ lower))
+        if (key := (column, mask_key(mask))) not in self._sets:
+            lowest, highest = next(bits(mask)), mask.bit_length() - 1
+            level = (lowest ^ highest).bit_length() - 1
+            lower = mask & (1 << (highest >> level << level)) - 1
+            halves = (self.any_state(column, half) for half in (lower, mask ^ lower))
+            self._sets[key] = self.sum((half, ONE) for half in halves)
+        return self._sets[key]
 
     def include(self, piece: Piece, columns: Sequence[int]) -> int:
         """Copy a piece in, with these columns for its own."""

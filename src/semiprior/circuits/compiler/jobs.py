@@ -1,9 +1,9 @@
 """One connected group of rules, cut out for the compiler."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Node, renumbered
+from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Formulas, Node, renumbered
 from semiprior.logic.core.theory import Theory
 
 
@@ -17,12 +17,21 @@ class Job:
 
 
 def job_for(theory: Theory, constraints: Sequence[Formula], columns: Sequence[int]) -> Job:
-    formulas = theory.formulas.below([TRUE, FALSE, *constraints])
-    new_formulas = {formula: position for position, formula in enumerate(formulas)}
+    states = {column: theory.columns[column].states for column in columns}
+    return cut_out(theory.formulas, states, constraints, columns)
+
+
+def cut_out(
+    formulas: Formulas,
+    states: Mapping[int, int] | Sequence[int],
+    constraints: Sequence[Formula],
+    columns: Sequence[int],
+) -> Job:
+    below = formulas.below([TRUE, FALSE, *constraints])
+    new_formulas = {formula: position for position, formula in enumerate(below)}
     new_columns = {column: position for position, column in enumerate(columns)}
-    nodes = (renumbered(theory.formulas.nodes[at], new_formulas, new_columns) for at in formulas)
     return Job(
-        states=tuple(theory.columns[column].states for column in columns),
-        nodes=tuple(nodes),
+        states=tuple(states[column] for column in columns),
+        nodes=tuple(renumbered(formulas.nodes[at], new_formulas, new_columns) for at in below),
         constraints=tuple(new_formulas[constraint] for constraint in constraints),
     )

@@ -1,6 +1,8 @@
 """Compiling one job with PySDD. This runs only in the child process."""
 
+import math
 import os
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -18,29 +20,36 @@ _CONJOIN, _DISJOIN = 0, 1
 _SMALL = 20_000
 
 
-def compile_job(job: Job, size: int, folder: Path) -> Piece | None:
-    """The smaller of the circuits under a min-fill and a balanced vtree, if any fits `size`."""
-    formulas = Formulas(job.nodes)
-    scopes = [formulas.columns_of(constraint) for constraint in job.constraints]
-    columns = len(job.states)
-    pieces = []
-    for shape in (vtrees.min_fill(columns, scopes), vtrees.balanced(range(columns))):
-        attempt = _Attempt(job, shape, size, folder)
-        try:
-            pieces.append(attempt.circuit(scopes))
-        except TooLargeError:
-            size //= 2
-        else:
-            size = min(size, attempt.size + _SMALL)
-        del attempt
-    return min(pieces, key=lambda piece: sum(map(len, piece.gates)), default=None)
+class SddCompiler:
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job, self._folder = job, folder
+        formulas, columns = Formulas(job.nodes), len(job.states)
+        self._scopes = [formulas.columns_of(constraint) for constraint in job.constraints]
+        self._shapes = (vtrees.min_fill(columns, self._scopes), vtrees.balanced(range(columns)))
+
+    def compile(self, size: int, deadline: float = math.inf) -> Piece | None:
+        """The smaller of the circuits under a min-fill and a balanced vtree, if any fits `size`."""
+        pieces = []
+        for shape in self._shapes:
+            attempt = _Attempt(self._job, shape, size, deadline, self._folder)
+            try:
+                pieces.append(attempt.circuit(self._scopes))
+            except TooLargeError:
+                size //= 2
+            else:
+                size = min(size, attempt.size + _SMALL)
+            del attempt
+        return min(pieces, key=lambda piece: piece.terms, default=None)
 
 
 class _Attempt:
-    def __init__(self, job: Job, shape: vtrees.Shape, size: int, folder: Path) -> None:
+    def __init__(
+        self, job: Job, shape: vtrees.Shape, size: int, deadline: float, folder: Path
+    ) -> None:
         self._job = job
         self._shape = shape
         self._most = size
+        self._deadline = deadline
         self._file = folder / "attempt"
         self._formulas = Formulas(job.nodes)
         self._variables: dict[int, list[int]] = {}
@@ -138,6 +147,7 @@ class _Attempt:
                 return self._build(unfold_sum(formulas, ordered, ranges, self._most // 4))
             case Table(columns, rows):
                 return self._build(unfold_table(formulas, columns, rows, self._rank.__getitem__))
+        raise AssertionError(f"only the frontier compiler takes {node}")
 
     def _set_of(self, variables: list[int], codes: int) -> sdd.SddNode:
         """That the variables, lowest bit first, spell one of the codes."""
@@ -161,6 +171,6 @@ class _Attempt:
 
     def _apply(self, left: sdd.SddNode, right: sdd.SddNode, operation: int) -> sdd.SddNode:
         result = self._manager.apply(left, right, operation)
-        if self.size > self._most:
+        if self.size > self._most or time.monotonic() > self._deadline:
             raise TooLargeError
         return result

@@ -9,7 +9,7 @@ import sys
 import threading
 from pathlib import Path
 
-from semiprior.circuits.compiler.sdd import compile_job
+from semiprior.circuits.compiler.methods import compile_job
 
 _PR_SET_PDEATHSIG = 1
 _STACK_BYTES = 240 * 2**20
@@ -25,7 +25,7 @@ def serve(folder: Path) -> None:
         job, size, seconds = pickle.load(requests)
         # This watchdog needs no GIL, so it ends even an orphan that is deep inside PySDD.
         faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True)
-        pickle.dump(compile_job(job, size, folder), answers)
+        pickle.dump(compile_job(job, size, seconds, folder), answers)
         answers.flush()
         faulthandler.cancel_dump_traceback_later()
 

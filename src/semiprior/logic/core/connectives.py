@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 from semiprior.logic.core import limits
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.logic.core.formulas import And, Formula, Formulas, Is, Not, Or, Sum, Table, bits
+from semiprior.logic.core.formulas import (
+    And,
+    Formula,
+    Formulas,
+    Is,
+    Not,
+    Or,
+    Path,
+    Sum,
+    Table,
+    bits,
+)
+from semiprior.logic.core.source import Place
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.unfolding import TooLargeError, unfold_sum
 
@@ -96,11 +108,18 @@ def _without_sums_and_tables(
                 try:
                     plain[formula] = unfold_sum(formulas, cases, ranges, limits.TERMS)
                 except TooLargeError:
-                    rule = next(r for r in theory.rules if formula in formulas.below([r.formula]))
-                    raise rule.place.error(
+                    raise _place_of(theory, formula).error(
                         f"this sum unfolds into more than the limit of {limits.TERMS:,} "
                         "connectives, so fuzzy logic cannot take it."
                     ) from None
+            case Path():
+                raise _place_of(theory, formula).error(
+                    "fuzzy logic cannot take `path`. Use `RulePrior`, which is exact."
+                )
             case _:
                 plain[formula] = formula
     return [plain[root] for root in roots]
+
+
+def _place_of(theory: Theory, formula: Formula) -> Place:
+    return next(r.place for r in theory.rules if formula in theory.formulas.below([r.formula]))

@@ -6,6 +6,7 @@ pass is a loop, however deep the formula.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 Formula = int
 
@@ -16,6 +17,13 @@ class Is:
 
     column: int
     states: int
+
+    def __hash__(self) -> int:
+        return hash((self.column, mask_key(self.states)))
+
+    def __repr__(self) -> str:
+        # Python refuses to write a very long number in decimal.
+        return f"Is({self.column}, {self.states:#x})"
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +61,30 @@ class Table:
     rows: tuple[tuple[int, ...], ...]
 
 
-Node = Is | Not | And | Or | Sum | Table
+class Edge(NamedTuple):
+    """It is chosen where its formula holds. Unless it is one-way, its ends are alike."""
+
+    chosen: Formula
+    tail: int
+    head: int
+    is_one_way: bool
+
+
+HUB = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    """The chosen edges form one simple cycle through `HUB`, with no one-way edge against it.
+
+    The hub is no node of the user's graph. It has an edge to each node where the path may start,
+    and from each where it may end, so that ends need no treatment of their own.
+    """
+
+    edges: tuple[Edge, ...]
+
+
+Node = Is | Not | And | Or | Sum | Table | Path
 
 TRUE, FALSE = 0, 1
 
@@ -66,6 +97,8 @@ def parts_of(node: Node) -> tuple[Formula, ...]:
             return parts
         case Sum(addends):
             return tuple(case for addend in addends for case, _ in addend)
+        case Path(edges):
+            return tuple(edge.chosen for edge in edges)
     return ()
 
 
@@ -82,6 +115,8 @@ def renumbered(node: Node, formulas: Mapping[int, int], columns: Mapping[int, in
             return Sum(tuple(moved), ranges)
         case Table(table_columns, rows):
             return Table(tuple(columns[column] for column in table_columns), rows)
+        case Path(edges):
+            return Path(tuple(edge._replace(chosen=formulas[edge.chosen]) for edge in edges))
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -90,6 +125,11 @@ def bits(mask: int) -> Iterator[int]:
         lowest = mask & -mask
         yield lowest.bit_length() - 1
         mask ^= lowest
+
+
+def mask_key(mask: int) -> int | bytes:
+    """Stands for a mask in a dictionary. Python gives all the powers of two just 61 hashes."""
+    return mask if mask < 1 << 60 else mask.to_bytes(mask.bit_length() // 8 + 1)
 
 
 class Formulas:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from semiprior.logic.core.columns import UNKNOWN, Column
-from semiprior.logic.core.formulas import And, Formula, Is, Node, Not, Or, Sum, Table, bits
+from semiprior.logic.core.formulas import And, Formula, Is, Node, Not, Or, Path, Sum, Table, bits
+from semiprior.logic.core.paths import is_path, may_be_path
 from semiprior.logic.core.theory import Theory
 
 Assignments = NDArray[np.int64]
@@ -63,6 +64,8 @@ def _truth(
             return _sum_truth(node, found, states.shape[1])
         case Table():
             return _table_truth(node, states, columns)
+        case Path(edges):
+            return _path_truth(node, np.array([found[edge.chosen] for edge in edges]))
 
 
 def _by_state(column: Column, mask: int) -> Truths:
@@ -99,4 +102,11 @@ def _table_truth(node: Table, states: Assignments, columns: Sequence[Column]) ->
         listed = {row.tobytes() for row in allowed[:, ~unknown]}
         found = [row.tobytes() in listed for row in given[rows][:, ~unknown]]
         result[rows] = np.where(found, MAYBE if unknown.any() else YES, NO)
+    return result
+
+
+def _path_truth(node: Path, chosen: Truths) -> Truths:
+    result = np.where(may_be_path(node, chosen == YES, chosen != NO), MAYBE, NO).astype(np.int8)
+    whole = (result == MAYBE) & (chosen != MAYBE).all(axis=0)
+    result[whole] = np.where(is_path(node, chosen[:, whole] == YES), YES, NO)
     return result

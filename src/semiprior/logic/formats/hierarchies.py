@@ -19,7 +19,7 @@ def named_edges(hierarchy: Any) -> list[tuple[str | None, str]]:
     nodes: dict[str, Any] = {}
 
     def name_of(node: Any) -> str:
-        if _is_missing(node) or (_is_several(node) and not isinstance(node, tuple)):
+        if is_missing(node) or (is_several(node) and not isinstance(node, tuple)):
             raise RulesError(f"`{shortened(repr(node))}` cannot be a node. {_FORMS}")
         # A column of whole numbers with a gap holds floats, so 1.0 must be the node 1.
         name = node if isinstance(node, str) else text_of(node)
@@ -31,7 +31,7 @@ def named_edges(hierarchy: Any) -> list[tuple[str | None, str]]:
         return name
 
     return [
-        (None if _is_missing(parent) else name_of(parent), name_of(child))
+        (None if is_missing(parent) else name_of(parent), name_of(child))
         for parent, child in _pairs(hierarchy)
     ]
 
@@ -43,7 +43,7 @@ def _pairs(hierarchy: Any) -> Pairs:
         return _of_graph(hierarchy)
     if hasattr(hierarchy, "columns"):
         return _of_table(hierarchy)
-    if not _is_several(hierarchy):
+    if not is_several(hierarchy):
         raise RulesError(f"`{shortened(repr(hierarchy))}` is no hierarchy. {_FORMS}")
     return map(_as_pair, hierarchy)
 
@@ -53,11 +53,11 @@ def _of_mapping(mapping: Mapping, above: Any, around: tuple[int, ...]) -> Pairs:
         raise RulesError(f"the hierarchy has a cycle: the mapping under `{above}` holds itself.")
     inside = (*around, id(mapping))
     for parent, children in mapping.items():
-        if not _is_missing(parent):
+        if not is_missing(parent):
             yield above, parent
-        if _is_missing(children):
+        if is_missing(children):
             continue
-        if not _is_several(children):
+        if not is_several(children):
             raise RulesError(
                 f"in {{{parent!r}: {children!r}}} it is unclear which is the parent. A mapping "
                 f"leads from each parent to a list of its children: write {{{parent!r}: "
@@ -94,7 +94,7 @@ def _of_table(table: Any) -> Pairs:
 
 
 def _as_pair(edge: Any) -> tuple[Any, Any]:
-    is_ordered = _is_several(edge) and not isinstance(edge, Set | Mapping)
+    is_ordered = is_several(edge) and not isinstance(edge, Set | Mapping)
     if not is_ordered or len(ends := tuple(edge)) != 2:
         raise RulesError(f"`{shortened(repr(edge))}` is no (parent, child) pair. {_FORMS}")
     return ends[0], ends[1]
@@ -105,10 +105,10 @@ def _is_edge_view(mapping: Collection) -> bool:
     return isinstance(mapping, Set)
 
 
-def _is_several(thing: Any) -> bool:
+def is_several(thing: Any) -> bool:
     return isinstance(thing, Iterable) and not isinstance(thing, str | bytes)
 
 
-def _is_missing(node: Any) -> bool:
+def is_missing(node: Any) -> bool:
     """None, or NaN or NA from a table's empty cell."""
     return node is None or (not isinstance(node, Iterable) and str(node) in ("nan", "<NA>"))

@@ -41,7 +41,7 @@ class Declarations:
             raise self._error(domain, "only an input can be a number. Give a label a range: 0..9.")
         if domain == "text" and not is_input:
             raise self._error(domain, "only an input can be text. List a label's values: {a, b}.")
-        values = YES_NO if domain is None or isinstance(domain, str) else self._domain(domain)
+        values = YES_NO if domain is None or isinstance(domain, str) else self._domain(statement)
         for declared in names:
             for name in self._names(declared):
                 if domain == "text":
@@ -83,11 +83,13 @@ class Declarations:
         columns = tuple(self.positions[name] for name in cells.header)
         return Table(columns, tuple(dict.fromkeys(zip(*states, strict=True))))
 
-    def _domain(self, domain: Syntax) -> tuple[Value, ...]:
+    def _domain(self, statement: Syntax) -> tuple[Value, ...]:
+        role, *_, declared, domain = statement.children
         values = self._constants.values(domain, {})
         if not values:
             raise self._error(domain, "this holds no value. A range runs from low to high.")
-        self._check_values(domain, len(values))
+        cure = _in_digits(role, declared.children[0], values) if isinstance(values, range) else ""
+        self._check_values(domain, len(values), cure)
         for text, times in Counter(map(str, values)).items():
             if times > 1:
                 raise self._error(domain, f"`{text}` is listed twice.")
@@ -129,7 +131,17 @@ class Declarations:
         if len(self.columns) + len(self.texts) + more > limits.COLUMNS:
             raise self._error(syntax, f"this is more than the limit of {limits.COLUMNS:,} columns.")
 
-    def _check_values(self, syntax: Syntax, values: int) -> None:
+    def _check_values(self, syntax: Syntax, values: int, cure: str = "") -> None:
         if values > limits.VALUES:
             limit = f"{limits.VALUES:,} values"
-            raise self._error(syntax, f"a column cannot have more than the limit of {limit}.")
+            raise self._error(syntax, f"a column cannot have more than the limit of {limit}.{cure}")
+
+
+def _in_digits(role: str, name: str, values: range) -> str:
+    """How to write a number that is too large for one column."""
+    last = len(str(len(values) - 1)) - 1
+    offset = f"{values.start} + " if values.start else ""
+    return (
+        f" Give each digit a column: declare `{role} {name}[0..{last}] in 0..9`, and write "
+        f"`{offset}{name}[0] + 10*{name}[1] + ... + {10**last}*{name}[{last}]` for the number."
+    )

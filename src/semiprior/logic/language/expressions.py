@@ -13,6 +13,7 @@ from semiprior.logic.language import arithmetic
 from semiprior.logic.language.arithmetic import Linear
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations, indexed_name
+from semiprior.logic.language.paths import Paths
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
 from semiprior.logic.language.text_tests import TextTests
 from semiprior.logic.language.thresholds import Thresholds
@@ -27,7 +28,7 @@ _RELATIONS: dict[str, Callable[..., bool]] = {
     ">=": operator.ge,
 }
 _MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
-_FUNCTIONS = ("all", "any", "count", "distinct")
+_FUNCTIONS = ("all", "any", "count", "distinct", "path")
 
 
 class Expressions:
@@ -43,6 +44,7 @@ class Expressions:
         self._positions = declared.positions
         self._texts = declared.texts
         self._tests = TextTests(document, constants, declared)
+        self.paths = Paths(document, constants, declared, self, self._column)
         self._repeats = 1
 
     def formula(self, syntax: Syntax, bindings: Bindings) -> Formula:
@@ -68,6 +70,8 @@ class Expressions:
                 return formulas.negation(self._membership(syntax, bindings))
             case "text_test":
                 return self._text_test(syntax, bindings)
+            case "path":
+                return self.paths.formula(syntax, bindings)
             case "call" | "generator" if syntax.children[0] != "count":
                 return self._call(syntax, bindings)
         return self._yes_no(syntax, bindings)

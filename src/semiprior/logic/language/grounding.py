@@ -70,6 +70,7 @@ class _Grounder:
         return projected(whole, whole.rules, set(range(len(columns))) - spare), knowledge
 
     def _declare(self, statement: Syntax) -> None:
+        self._expressions.paths.read_tables(statement, self._read)
         while statement.data in ("repeated", "soft"):
             statement = statement.children[-1]
         if statement.data == "declaration":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
@@ -19,6 +20,7 @@ Syntax = Any
 KEYWORDS = frozenset(["label", "input", "soft", "allow", "for", "if", "in", "not", "and", "or"])
 _FUNCTIONS = frozenset(["count", "any", "all", "distinct"])
 _NAMES, _SOUGHT = ("NAME", "QUOTED"), ("STRING", "LBRACE", "NAME")
+_ENDS = (*_NAMES, "NUMBER", "STRING", "RPAR", "RSQB", "RBRACE")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CHARACTER_HINTS = {
     "&": "Write `and`.",
@@ -55,7 +57,24 @@ class _Tokens(PostLex):
                 kept.append(token)
         if opened:
             raise _BracketError(opened[-1], f"this `{opened[-1]}` is never closed.")
-        return _with_keywords(kept)
+        return _with_keywords(list(_with_paths(kept)))
+
+
+def _with_paths(tokens: list[Token]) -> Iterator[Token]:
+    """`path` is a keyword only before a bracket, and its other words only in such a rule."""
+    kinds = ["_NEWLINE", *(token.type for token in tokens), "_NEWLINE"]
+    has_path = after_value = False
+    for token, before, after in zip(tokens, kinds, kinds[2:], strict=False):
+        has_path &= before != "_NEWLINE"
+        kind = token.type
+        if token == "path" and after == "LPAR":
+            has_path, kind = True, "_PATH"
+        elif has_path and token == "to" and after_value:
+            kind = "_TO"
+        elif has_path and token in ("directed", "undirected") and after == "STRING":
+            kind = "DIRECTION"
+        after_value = kind in _ENDS and (before, token) != ("COMMA", "from")
+        yield token if kind == token.type else token.update(kind)
 
 
 def _with_keywords(tokens: list[Token]) -> Iterator[Token]:
@@ -136,6 +155,8 @@ class Document:
             return place.error(f"the statement ends too early. {hint}")
         if before[:1] in (["about"], ["expect"]):
             hint = _FORMS[before[0]]
+        elif self._is_in_path(token):
+            hint = PATH_FORM
         elif token in ("contains", "matches"):
             hint = f'Write it as in `message {token} "free"`, with `not` before the column.'
         elif token in KEYWORDS and "NAME" in error.expected:
@@ -150,6 +171,12 @@ class Document:
             hint = ""
         return place.error(f"unexpected `{token}`. {hint}".strip())
 
+    def _is_in_path(self, token: Syntax) -> bool:
+        before = [*self._lines[: token.line - 1], self._lines[token.line - 1][: token.column - 1]]
+        *earlier, inside = re.split(r"\bpath\s*\(", re.sub("#.*", "", "\n".join(before)))
+        depths = accumulate((sign == "(") - (sign == ")") for sign in inside)
+        return bool(earlier) and min(depths, default=0) >= 0
+
     def _check_depth(self, statement: Syntax) -> None:
         level = [statement]
         for _ in range(limits.NESTING + 2):
@@ -163,6 +190,10 @@ _FORMS = {
     "about": 'Write it as in `about kind = spam: "adverts and prize draws"`.',
     "expect": "Write it as in `expect 13%: kind = spam`.",
 }
+PATH_FORM = (
+    'Write it as in `path(undirected "edges.csv", from a to c)`, or list the edges: '
+    "`path({ab: a <-> b, bc: b -> c}, from a to c)`."
+)
 _QUOTING = "A name with spaces or signs goes in backticks, and such a value in double quotes."
 
 

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from ortools.sat.python import cp_model
 
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.logic.core.formulas import And, Formula, Is, Not, Or, Sum, Table, bits
+from semiprior.logic.core.formulas import And, Formula, Is, Not, Or, Path, Sum, Table, bits
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import Assignments
+from semiprior.logic.solver.paths import path_literal, require_path
 
 # CP-SAT's own numbering: variable v is the literal v, and its negation is ~v.
 Literal = int
@@ -171,6 +172,8 @@ class Solver:
             self._clause([self.literal(part) for part in node.parts])
         elif isinstance(node, Sum):
             self._linear(node, node.ranges, [])
+        elif isinstance(node, Path):
+            require_path(self._model, node, [self.literal(edge.chosen) for edge in node.edges])
         else:
             self._clause([self.literal(formula)])
 
@@ -195,6 +198,8 @@ class Solver:
                 self._linear(node, ranges, [holds])
                 self._linear(node, zip(ends[::2], [*ends[1::2], 2**62], strict=True), [~holds])
                 return holds
+            case Path(edges):
+                return path_literal(self._model, node, [self._literals[e.chosen] for e in edges])
 
     def _linear(self, node: Sum, ranges: Iterable[tuple[int, int]], when: list[Literal]) -> None:
         weights: dict[int, int] = {}
