@@ -1,6 +1,9 @@
 """Errors for a user's mistakes, and the phrases that they share."""
 
 import difflib
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -13,6 +16,10 @@ class RulesError(SemipriorError):
     """The rules cannot be read, or nothing satisfies them."""
 
 
+class TooHardError(RulesError):
+    """The rules must be exact, and do not compile within their budget."""
+
+
 class DataError(SemipriorError):
     """A table cannot be read, or does not suit the rules or the model."""
 
@@ -21,12 +28,25 @@ class ModelFileError(SemipriorError):
     """A model file is damaged, or is no model file."""
 
 
+class ApproximationWarning(UserWarning):
+    """The rules are too hard to compile whole, so probabilities are approximate."""
+
+
 class TableWarning(UserWarning):
     """A doubt about a table. Each batch of one file may raise it, under the same `topic`."""
 
     def __init__(self, message: str, topic: str = "") -> None:
         super().__init__(message)
         self.topic = topic or message
+
+
+def warn_user(warning: Warning) -> None:
+    """Warn at the line that called into this package, however deep the call has gone."""
+    level = 1
+    for depth, (frame, _) in enumerate(traceback.walk_stack(inspect.currentframe()), start=1):
+        if frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+            level = depth + 1
+    warnings.warn(warning, stacklevel=level)
 
 
 @contextmanager

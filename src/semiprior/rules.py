@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from semiprior.circuits import choosing
+from semiprior.circuits import blame, choosing
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Compiled, Listing
 from semiprior.circuits.support import completable
-from semiprior.errors import DataError, RulesError
+from semiprior.errors import DataError, RulesError, warn_user
 from semiprior.files import StrPath
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
@@ -41,8 +41,10 @@ _ROWS_AT_ONCE = 8192
 class Rules:
     """The columns that a rules file declares, and the combinations of them that are valid.
 
-    Make one with `load`, `parse`, `from_labels` or `from_hierarchy`. Each raises `RulesError` if
-    the rules cannot be read or nothing satisfies them. Compiling waits until it is needed.
+    Make one with `load`, `parse`, `build`, `from_labels` or `from_hierarchy`. Each raises
+    `RulesError` if the rules cannot be read or nothing satisfies them. Compiling waits until it is
+    needed, and gives one `ApproximationWarning` if the rules are too hard to compile whole. With
+    `budget=Budget(exact=True)` they are compiled at once, and that is a `RulesError` too.
 
     >>> rules = Rules.parse("label bird, flies\\nflies -> bird")
     >>> rules.width, rules.count()
@@ -55,6 +57,7 @@ class Rules:
         self.source, self.theory, self.knowledge = read_theory(source, base)
         self.budget = budget or Budget()
         self._compiled = choosing.ready_form(self.source, self.theory, self.budget)
+        self._has_warned = False
         if self._is_contradictory():
             raise self._contradiction()
         if self.derived:
@@ -65,6 +68,8 @@ class Rules:
             from semiprior.logic.solver.shares import check_shares
 
             check_shares(self.knowledge, _SOLVER_SECONDS)
+        if self.budget.exact:
+            self._compiled = self.compiled
 
     @classmethod
     def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
@@ -229,6 +234,9 @@ class Rules:
             if not choosing.upper_count(self.theory, compiled):
                 raise self._contradiction()
             self._compiled = compiled
+        if isinstance(self._compiled, Blocks) and not self._has_warned:
+            warn_user(blame.warning(self.theory, self._compiled))
+            self._has_warned = True
         return self._compiled
 
     @property

@@ -1,6 +1,6 @@
 """What compiling and solving may cost."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 
 @dataclass(frozen=True)
@@ -13,14 +13,20 @@ class Budget:
         size: Elements that the compiler may build in one attempt at a group of rules. This
             limit normally comes first, and unlike the others it is the same on every machine.
         row_seconds: Time for the solver to improve one row's prediction.
+        exact: Whether rules that do not compile whole are an error, rather than approximated.
     """
 
     seconds: float = 20.0
     megabytes: int = 2048
     size: int = 2_000_000
     row_seconds: float = 2.0
+    exact: bool = False
 
     def __post_init__(self) -> None:
         for name, limit in vars(self).items():
-            if not 0 < limit < float("inf"):
+            if name != "exact" and not 0 < limit < float("inf"):
                 raise ValueError(f"the budget's `{name}` must be a positive number, not {limit}.")
+
+    def covering(self, other: "Budget") -> "Budget":
+        """The larger of each limit; exact if either is."""
+        return Budget(*map(max, astuple(self), astuple(other)))

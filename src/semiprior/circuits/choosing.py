@@ -28,7 +28,9 @@ def ready_form(source: Source, theory: Theory, budget: Budget) -> Compiled | Non
     valid = list_valid(theory)
     if valid is not None and len(valid) <= max(_FEW, len(largest_table(theory).rows)):
         return Listing(valid)
-    return cache.fetch(cache.cache_key(theory, budget))
+    cached = cache.fetch(cache.cache_key(theory, budget))
+    # Time may have run out only because the machine was busy, so exactness gets another try.
+    return None if budget.exact and isinstance(cached, Blocks) else cached
 
 
 def compiled_form(theory: Theory, budget: Budget) -> Circuit | Blocks:

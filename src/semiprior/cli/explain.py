@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.phrases import APPROXIMATE, labels_in_words
+from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using
 from semiprior.errors import DataError, counted
@@ -59,5 +59,3 @@ def explain(
         print("That was overruled by:", *story.overruled_by[:_MOST_RULES], sep="\n  ")
         if len(story.overruled_by) > _MOST_RULES:
             print(f"  and {len(story.overruled_by) - _MOST_RULES:,} more; --json gives all.")
-    if classifier.rules_.evaluator == "blocks":
-        print(APPROXIMATE)

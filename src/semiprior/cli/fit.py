@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.phrases import APPROXIMATE, columns_in_words
+from semiprior.cli.phrases import columns_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.task import Options, read_task
 from semiprior.errors import SemipriorError, counted
@@ -77,8 +77,6 @@ def fit(
         print(f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey.")
     if len(model.skipped_rows_):
         print(f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}.")
-    if model.rules_.evaluator == "blocks":
-        print(APPROXIMATE)
     print(f"Wrote {' and '.join(shlex.quote(str(path)) for path in (out, report) if path)}.\n")
     if model.feedback_:
         from semiprior.report.feedback import in_words

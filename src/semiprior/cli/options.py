@@ -39,15 +39,19 @@ CompileSeconds = Annotated[
     float, typer.Option(min=0.1, max=1e6, help="Time to compile the rules whole.")
 ]
 CompileMegabytes = Annotated[int, typer.Option(min=1, help="Memory to compile the rules in.")]
+Exact = Annotated[
+    bool, typer.Option("--exact", help="Refuse rules that are too hard to compile whole.")
+]
 RowSeconds = Annotated[
     float | None,
     typer.Option(min=0.001, max=1e6, help="The solver's time for a row, if the rules need it."),
 ]
 
 
-def budget_for(seconds: float, megabytes: int) -> Budget:
+def budget_for(seconds: float, megabytes: int, exact: bool) -> Budget:
     """The size that the compiler may reach grows with its time."""
-    return Budget(seconds, megabytes, size=round(Budget.size * seconds / Budget.seconds))
+    size = round(Budget.size * seconds / Budget.seconds)
+    return Budget(seconds, megabytes, size, exact=exact)
 
 
 def matching_columns(frame: pd.DataFrame, patterns: Sequence[str], option: str) -> list[str]:

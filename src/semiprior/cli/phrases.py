@@ -6,10 +6,6 @@ from collections.abc import Iterator, Mapping
 
 from semiprior.errors import some_of
 
-APPROXIMATE = (
-    "The rules are too hard to compile whole, so blocks stand in for them. Predictions obey every "
-    "rule; the training loss, confidence and probabilities are approximate."
-)
 _FEW_LABELS = 8
 _MOST_COLUMNS = 30
 _NOES = {"0", "false", "no", "n", "f"}

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.phrases import APPROXIMATE
 from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using, copied_columns
 from semiprior.errors import counted
@@ -99,6 +98,4 @@ def predict(
             "or copy columns with --keep.",
             stacklevel=1,
         )
-    if classifier.rules_.evaluator == "blocks":
-        print(APPROXIMATE, file=sys.stderr)
     print(f"Wrote {counted(rows, 'prediction')} to {out}.", file=sys.stderr)

@@ -13,7 +13,7 @@ import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
-from semiprior.cli.phrases import APPROXIMATE, big_number
+from semiprior.cli.phrases import big_number
 from semiprior.errors import counted, some_of
 from semiprior.tables.places import row_name
 
@@ -37,6 +37,7 @@ def check(
     ] = 10.0,
     compile_seconds: options.CompileSeconds = Budget.seconds,
     compile_megabytes: options.CompileMegabytes = Budget.megabytes,
+    exact: options.Exact = False,
     unknown: options.Unknown = None,
     encoding: options.Encoding = "utf-8",
     sheet: options.Sheet = None,
@@ -45,7 +46,7 @@ def check(
     from semiprior.report.rule_check import check_rules
     from semiprior.rules import Rules
 
-    rules = Rules.load(file, budget=options.budget_for(compile_seconds, compile_megabytes))
+    rules = Rules.load(file, budget=options.budget_for(compile_seconds, compile_megabytes, exact))
     frame = of_data = None
     if data is not None:
         from semiprior.report.data_check import check_data
@@ -79,8 +80,8 @@ def _about_rules(found: RuleCheck, has_inputs: bool) -> Iterator[str]:
     bound = "" if found.exact else "not counted; at most "
     yield f"{title}: {bound}{big_number(found.count_at_most)}"
     if found.evaluator == "blocks":
-        yield f"Evaluator: blocks ({found.blocks}, with {found.edges:,} edges) and a solver"
-        yield f"  {APPROXIMATE}"
+        size = f"{found.blocks}, with {found.edges:,} edges"
+        yield f"Evaluator: blocks ({size}) and a solver; probabilities are approximate"
         if found.constraints_in_no_block:
             left_out = counted(found.constraints_in_no_block, "constraint")
             yield f"  In no block, and so enforced by the solver alone: {left_out}."

@@ -89,6 +89,7 @@ class Options:
     sheet: options.Sheet = None
     compile_seconds: options.CompileSeconds = Budget.seconds
     compile_megabytes: options.CompileMegabytes = Budget.megabytes
+    exact: options.Exact = False
 
 
 @dataclass(frozen=True)
@@ -106,10 +107,15 @@ class Task:
 def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     if chosen.rules is None and not chosen.labels and ".arff" not in table.name.lower():
         raise _no_labels()
+    if chosen.exact and chosen.learn_rules:
+        raise SemipriorError(
+            "--exact needs the rules beforehand. Write them with `semiprior rules learn`, and give "
+            "them with --rules in place of --learn-rules."
+        )
     from semiprior.rules import Rules
     from semiprior.tables.reading import TableFile
 
-    budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes)
+    budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes, chosen.exact)
     rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
     frame = TableFile(table, chosen.encoding, chosen.sheet).read()
     frame = options.labelled_as(frame, rules, chosen.unknown) if rules else frame

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from semiprior.errors import ModelFileError
+from semiprior.errors import ModelFileError, TooHardError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.model_file import FORMAT, migrated
 from semiprior.estimators.regressor import SemiSupervisedRegressor
@@ -27,7 +27,7 @@ def load(path: StrPath, *, network: nn.Module | None = None) -> Any:
     version, description, tensors = read_tensors(path, FORMAT)
     try:
         return _KINDS[description["kind"]].restore(migrated(version, description), tensors, network)
-    except ModelFileError as error:
+    except (ModelFileError, TooHardError) as error:
         raise ModelFileError(f"{path}: {error}") from None
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         if network is not None:

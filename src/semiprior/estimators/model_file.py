@@ -81,7 +81,7 @@ FEATURES = {
 VOCABULARY = Record(Vocabulary, ("name", "terms"))
 TRUST = Record(Trust, ("weights", "overlaps", "say"))
 SOURCE = Record(Source, ("name", "text", "format", "attachments"))
-BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds"))
+BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds", "exact"), later=("exact",))
 LABELS = Record(LabelForm, ("shape", "spellings"))
 LEVELS = Record(Levels, ("name", "terms"))
 COSTS = Record(Costs, ("entries",))

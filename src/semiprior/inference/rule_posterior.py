@@ -73,7 +73,7 @@ class RulePosterior(Posterior):
         logits = self._logits.double()
         total = self._with(logits).log_sum()
         expected = (logits.masked_fill(logits.isneginf(), 0) * self._marginals(logits)).sum(-1)
-        return (total.masked_fill(total.isneginf(), 0) - expected).to(self.dtype)
+        return self._bounded(total.masked_fill(total.isneginf(), 0) - expected, min=0)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Assignments, shaped (*sample_shape, *batch, columns)."""
@@ -119,7 +119,7 @@ class RulePosterior(Posterior):
     def _share(self, log_part: Tensor) -> Tensor:
         total = self.log_sum()
         absent = log_part.isneginf() & ~total.isnan()
-        return (log_part - total).masked_fill(absent, -torch.inf).to(self.dtype)
+        return self._bounded((log_part - total).masked_fill(absent, -torch.inf), max=0)
 
     def _marginals(self, logits: Tensor) -> Tensor:
         return self._space.evaluator.marginals(*self._with(logits)._rows()).reshape(logits.shape)

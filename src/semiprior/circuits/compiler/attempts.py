@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from semiprior.circuits.blame import causes_among, refusal
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks
@@ -44,6 +45,7 @@ class Compiler:
     def __init__(self, theory: Theory, budget: Budget, child: Child) -> None:
         self._theory = theory
         self._seconds = budget.seconds
+        self._must_be_exact = budget.exact
         self._child = child
         self._states = [column.states for column in theory.columns]
         self._scopes = {each: theory.formulas.columns_of(each) for each in theory.constraints}
@@ -54,6 +56,8 @@ class Compiler:
         with Progress("Compiling the rules", len(constraints), delay=_QUIET_SECONDS) as progress:
             whole = self._compile_groups(constraints, progress)
         hard = _without(constraints, whole)
+        if hard and self._must_be_exact:
+            raise refusal(self._theory, causes_among(self._theory, hard), self._child.has_died)
         return self.in_blocks(hard, whole) if hard else self._assemble(whole)
 
     def in_blocks(self, hard: Sequence[Formula], whole: list[_Group]) -> Blocks:
@@ -61,12 +65,25 @@ class Compiler:
         self._deadline = time.monotonic() + self._seconds
         title = "The rules are too hard to compile whole: compiling them in blocks"
         with Progress(title, len(hard)) as progress:
+            parts = self._parts(hard, progress)
             dealt = blocks.deal(self._units(hard, progress))
             progress.retotal(sum(map(len, dealt)))
             compiled = [self._compile_groups(block, progress) for block in dealt]
-        left_out = _without(hard, [group for groups in compiled for group in groups])
         useful = [groups for groups in compiled if groups] or [[]]
-        return Blocks(tuple(self._assemble(whole + groups) for groups in useful), tuple(left_out))
+        circuits = tuple(self._assemble(whole + groups) for groups in useful)
+        pieces = ((group.columns, group.piece) for group in whole + parts)
+        factors, causes = blocks.factors_of(self._theory, pieces), causes_among(self._theory, hard)
+        return Blocks(circuits, tuple(_without(hard, parts)), factors, causes)
+
+    def _parts(self, hard: Sequence[Formula], progress: Progress) -> list[_Group]:
+        """The hard constraints by their labels, or one by one where those do not compile."""
+        parts: list[_Group | None] = []
+        for members in blocks.by_labels(self._theory, {each: self._scopes[each] for each in hard}):
+            if part := self._compile(members, progress):
+                parts.append(part)
+            else:
+                parts += [self._compile([each], progress) for each in members]
+        return [part for part in parts if part]
 
     def _units(self, hard: Sequence[Formula], progress: Progress) -> list[blocks.Unit]:
         """The hard constraints in units that compile alone, as far as there are such."""

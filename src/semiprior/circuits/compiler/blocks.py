@@ -1,15 +1,20 @@
 """Dealing rules that are too hard to compile together into blocks that are not.
 
 In one block the rules form a forest, and no tree of it has more than one wide rule. Such a
-block is about as large as its rules are one by one.
+block is about as large as its rules are one by one. Factors are smaller still: the rules on one
+set of labels.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Factor
+from semiprior.circuits.gates import Gates, Piece
 from semiprior.logic.core.formulas import Formula
 from semiprior.logic.core.groups import Partition
+from semiprior.logic.core.theory import Theory
 
 MOST_BLOCKS = 32
 
@@ -33,6 +38,31 @@ def units_of(scopes: Mapping[Formula, frozenset[int]], states: Sequence[int]) ->
         Unit(tuple(constraints), scope, sum(math.log2(states[at]) for at in scope) > _WIDE_BITS)
         for scope, constraints in by_scope.items()
     ]
+
+
+def by_labels(theory: Theory, scopes: Mapping[Formula, frozenset[int]]) -> list[list[Formula]]:
+    """The constraints on each set of labels. Apart, they would form the shortest of cycles.
+
+    Inputs are known, and a soft rule's indicator is its own, so no cycle passes through those.
+    """
+    labels = {at for at, column in enumerate(theory.declared) if not column.is_input}
+    together: dict[frozenset[int], list[Formula]] = {}
+    for constraint, scope in scopes.items():
+        together.setdefault(scope & labels or scope, []).append(constraint)
+    return list(together.values())
+
+
+def factors_of(theory: Theory, pieces: Iterable[tuple[Sequence[int], Piece]]) -> tuple[Factor, ...]:
+    """A factor for each piece and its columns. A piece that recurs gives one circuit."""
+    listed = list(pieces)
+    bound = {column for columns, _ in listed for column in columns}
+    gates = Gates([2])
+    unbroken = gates.finish(gates.any_state(0, 0b01))  # for a soft rule that is left out
+    indicators = range(len(theory.declared), len(theory.columns))
+    listed += [([column], unbroken) for column in indicators if column not in bound]
+    distinct = {id(piece): piece for _, piece in listed}
+    circuits = {key: Circuit.of(piece) for key, piece in distinct.items()}
+    return tuple(Factor(tuple(columns), circuits[id(piece)]) for columns, piece in listed)
 
 
 def deal(units: Sequence[Unit]) -> list[list[Formula]]:

@@ -34,6 +34,11 @@ def scratch_for(program: Program, logits: np.ndarray) -> np.ndarray:
     columns, starts, children = program
     nodes = columns.item(-1, 0) + columns.item(-1, 1) + len(starts)
     vectors = 6 * nodes + len(children) + 3 * logits.shape[1] + len(columns) + 8
+    return vectors_for(vectors, logits)
+
+
+def vectors_for(vectors: int, logits: np.ndarray) -> np.ndarray:
+    """At least so many aligned vectors of the logits' type, which belong to this thread."""
     views = getattr(_per_thread, "views", None)
     if views is None or len(views[4]) < vectors:
         unaligned = np.empty((vectors + 1) * VECTOR_BYTES, np.uint8)

@@ -1,7 +1,7 @@
 """The evaluator for rules that are too hard to compile whole.
 
-Each block allows every valid label and some others, so each gives a proper distribution. Sums
-are the blocks' mean, and so approximate. Assignments come from the solver, and are always valid.
+Sums come from messages between the factors, and are approximate where those form cycles.
+Assignments come from the solver, and are always valid.
 """
 
 import numpy as np
@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 
 from semiprior.circuits.compiled import Blocks
 from semiprior.inference.evaluators.circuit import CircuitEvaluator
+from semiprior.inference.evaluators.propagation import factor_graph, propagate
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.theory import Theory
@@ -24,22 +25,16 @@ class BlocksEvaluator:
     def __init__(self, theory: Theory, blocks: Blocks, row_seconds: float) -> None:
         self._theory = theory
         self._blocks = [CircuitEvaluator(theory.columns, circuit) for circuit in blocks.circuits]
+        self._graph = factor_graph(theory, blocks.factors)
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
         self._layout = Layout(theory.columns)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
-        sums = [block.log_sum(logits, known, normalise=normalise) for block in self._blocks]
-        mean = torch.stack(sums).mean(0)
-        if self._left_out and known.shape[1]:
-            broken = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
-            mean = mean.masked_fill(torch.from_numpy(broken).to(mean.device), -torch.inf)
-        return mean.masked_fill(mean == -torch.inf, -torch.inf)  # which zeroes its gradient
+        return self._sums(logits, known, normalise)[0]
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        mean = torch.stack([block.marginals(logits, known) for block in self._blocks]).mean(0)
-        impossible = self.log_sum(logits.detach(), known) == -torch.inf
-        return mean.masked_fill(impossible.unsqueeze(1), 0)
+        return self._sums(logits, known, False)[1]
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)
@@ -69,6 +64,14 @@ class BlocksEvaluator:
         noise[:, self._layout.states - 2 * len(self._theory.soft) :] = 0
         modes = self.mode(self._layout.logits(scores + noise), known.repeat(count, 1))
         return modes.unflatten(0, (count, len(logits)))
+
+    def _sums(self, logits: Tensor, known: Tensor, normalise: bool) -> tuple[Tensor, Tensor]:
+        values, slopes = propagate(logits, known, normalise, *self._graph)
+        if not (self._left_out and known.shape[1]):
+            return values, slopes
+        breaks = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
+        broken = torch.from_numpy(breaks).to(values.device)
+        return values.masked_fill(broken, -torch.inf), slopes.masked_fill(broken.unsqueeze(1), 0)
 
     def _padded(self, known: Tensor) -> np.ndarray:
         missing = len(self._theory.columns) - known.shape[1]

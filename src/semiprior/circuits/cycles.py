@@ -1,0 +1,47 @@
+"""Which rules lie on cycles. Those make compiling hard, and messages approximate."""
+
+from collections import deque
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+
+class Peeled(NamedTuple):
+    """Positions of scopes.
+
+    Attributes:
+        trees: Leaves first. Each shares at most one column with all that follow it and the core.
+        hanging: Those of them that do share one.
+        core: The rest, each with how many columns it shares with the others.
+    """
+
+    trees: list[int]
+    hanging: list[int]
+    core: dict[int, int]
+
+
+def peeled(scopes: Sequence[Collection[int]]) -> Peeled:
+    users = users_of(scopes)
+    shared = [sum(len(users[column]) > 1 for column in scope) for scope in scopes]
+    waiting = deque(at for at, count in enumerate(shared) if count <= 1)
+    trees, hanging = [], []
+    while waiting:
+        trees.append(at := waiting.popleft())
+        if shared[at]:
+            hanging.append(at)
+        for column in scopes[at]:
+            users[column].remove(at)
+            if len(users[column]) == 1:
+                (last,) = users[column]
+                shared[last] -= 1
+                if shared[last] == 1:
+                    waiting.append(last)
+    return Peeled(trees, hanging, {at: count for at, count in enumerate(shared) if count > 1})
+
+
+def users_of(scopes: Sequence[Collection[int]]) -> dict[int, set[int]]:
+    """For each column, the positions of the scopes that hold it."""
+    users: dict[int, set[int]] = {}
+    for at, scope in enumerate(scopes):
+        for column in scope:
+            users.setdefault(column, set()).add(at)
+    return users
