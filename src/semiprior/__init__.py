@@ -7,7 +7,13 @@ if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
     from semiprior.decisions.drift.result import Drift
     from semiprior.decisions.predictions import Predictions
-    from semiprior.errors import DataError, ModelFileError, RulesError, SemipriorError
+    from semiprior.errors import (
+        ApproximationWarning,
+        DataError,
+        ModelFileError,
+        RulesError,
+        SemipriorError,
+    )
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.estimators.complete import complete
     from semiprior.estimators.constrain import constrain
@@ -20,6 +26,9 @@ if TYPE_CHECKING:
     from semiprior.estimators.soft_targets import SoftTargets
     from semiprior.inference.posterior import Posterior
     from semiprior.inference.proportions import align, shrunk_proportions
+    from semiprior.logic.building.columns import Derived, Input, Label
+    from semiprior.logic.building.functions import all_of, any_of, count, distinct, implies
+    from semiprior.logic.building.statements import soft
     from semiprior.logic.learning.choosing import LearnedRules
     from semiprior.models.convnet import ConvNet
     from semiprior.models.slots import Slots
@@ -52,10 +61,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
+    "ApproximationWarning",
     "Budget",
     "Chain",
     "ConvNet",
     "DataError",
+    "Derived",
     "Drift",
     "EntropyPrior",
     "ExclusionPrior",
@@ -63,6 +74,8 @@ __all__ = [
     "FuzzyPrior",
     "GaussianMixturePrior",
     "GenerativeClassifier",
+    "Input",
+    "Label",
     "LabelledKFold",
     "LabelledScorer",
     "LearnedPrior",
@@ -92,22 +105,30 @@ __all__ = [
     "Verdict",
     "WeightedPrior",
     "align",
+    "all_of",
+    "any_of",
     "complete",
     "constrain",
+    "count",
+    "distinct",
+    "implies",
     "learn_rules",
     "load",
     "propose_rules",
     "read_table",
     "shrunk_proportions",
+    "soft",
     "suggest",
 ]
 
 # Names load on first use, so that importing the package costs neither torch nor numba.
 _HOMES = {
+    "ApproximationWarning": "errors",
     "Budget": "circuits.budget",
     "Chain": "priors.chain",
     "ConvNet": "models.convnet",
     "DataError": "errors",
+    "Derived": "logic.building.columns",
     "Drift": "decisions.drift.result",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
@@ -115,6 +136,8 @@ _HOMES = {
     "FuzzyPrior": "priors.fuzzy",
     "GaussianMixturePrior": "priors.gaussian",
     "GenerativeClassifier": "estimators.generative",
+    "Input": "logic.building.columns",
+    "Label": "logic.building.columns",
     "LabelledKFold": "estimators.folds",
     "LabelledScorer": "estimators.scoring",
     "LearnedPrior": "priors.learned",
@@ -144,13 +167,19 @@ _HOMES = {
     "Verdict": "selection.verdict",
     "WeightedPrior": "priors.weighted",
     "align": "inference.proportions",
+    "all_of": "logic.building.functions",
+    "any_of": "logic.building.functions",
     "complete": "estimators.complete",
     "constrain": "estimators.constrain",
+    "count": "logic.building.functions",
+    "distinct": "logic.building.functions",
+    "implies": "logic.building.functions",
     "learn_rules": "estimators.learn_rules",
     "load": "estimators.loading",
     "propose_rules": "report.proposals",
     "read_table": "tables.reading",
     "shrunk_proportions": "inference.proportions",
+    "soft": "logic.building.statements",
     "suggest": "report.suggestions",
 }
 

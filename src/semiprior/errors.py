@@ -42,10 +42,10 @@ class TableWarning(UserWarning):
 
 def warn_user(warning: Warning) -> None:
     """Warn at the line that called into this package, however deep the call has gone."""
-    level = 1
-    for depth, (frame, _) in enumerate(traceback.walk_stack(inspect.currentframe()), start=1):
-        if frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
-            level = depth + 1
+    stack = traceback.walk_stack(inspect.currentframe())
+    packages = [frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in stack]
+    level = len(packages) - packages[::-1].index(__package__) + 1
+    level += packages[level - 1 : level] == ["contextlib"]  # a decorator of ours
     warnings.warn(warning, stacklevel=level)
 
 

@@ -20,6 +20,8 @@ from semiprior.circuits.compiled import Blocks, Compiled, Listing
 from semiprior.circuits.support import completable
 from semiprior.errors import DataError, RulesError, warn_user
 from semiprior.files import StrPath
+from semiprior.logic.building.joining import joined
+from semiprior.logic.building.statements import rules_text
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import MAYBE, NO, YES, Assignments, obeyed
@@ -87,6 +89,24 @@ class Rules:
     def parse(cls, text: str, base: StrPath = ".", *, budget: Budget | None = None) -> Rules:
         """Read rules from text. Tables that it names are looked for in the folder `base`."""
         return cls(Source("<rules>", text), base=Path(base), budget=budget)
+
+    @classmethod
+    def build(
+        cls, columns: Any, *rules: Any, base: StrPath = ".", budget: Budget | None = None
+    ) -> Rules:
+        """Rules from Python objects. It writes their `text`, and reads that as `parse` does.
+
+        Args:
+            columns: Every `Label`, `Input` and `Derived`, in the order of an assignment.
+            rules: Conditions that always hold, and `soft` ones. Both arguments may hold lists,
+                arrays and generators, and strings of rules text.
+
+        >>> from semiprior import Label, implies
+        >>> kind, flies = Label("kind", ["bird", "fish"]), Label("flies")
+        >>> Rules.build([kind, flies], implies(flies, kind == "bird")).count()
+        3
+        """
+        return cls(Source("<built>", rules_text(columns, rules)), base=Path(base), budget=budget)
 
     @classmethod
     def from_labels(cls, labels: Any, *, budget: Budget | None = None) -> Rules:
@@ -329,6 +349,16 @@ class Rules:
             possible = satisfiable(self.theory, distinct, self.budget.row_seconds)
             allowed[rows] = np.array(possible)[copies.ravel()]
         return allowed
+
+    def __and__(self, other: Rules) -> Rules:
+        """Both sets of rules, over these columns and then the other's new ones.
+
+        Shared columns must be declared alike. A statement that both make counts once.
+        """
+        if not isinstance(other, Rules):
+            return NotImplemented
+        source = joined((self.source, self.knowledge), (other.source, other.knowledge))
+        return Rules(source, budget=self.budget.covering(other.budget))
 
     def __repr__(self) -> str:
         sizes = (
