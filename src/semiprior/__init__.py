@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from semiprior.estimators.regressor import SemiSupervisedRegressor
     from semiprior.estimators.scoring import LabelledScorer
     from semiprior.estimators.soft_targets import SoftTargets
+    from semiprior.estimators.tagger import SemiSupervisedTagger
     from semiprior.inference.posterior import Posterior
     from semiprior.inference.proportions import align, shrunk_proportions
     from semiprior.logic.building.columns import Derived, Input, Label
@@ -98,6 +99,7 @@ __all__ = [
     "SemiSupervisedClassifier",
     "SemiSupervisedLoss",
     "SemiSupervisedRegressor",
+    "SemiSupervisedTagger",
     "SemipriorError",
     "Slots",
     "SoftTargets",
@@ -160,6 +162,7 @@ _HOMES = {
     "SemiSupervisedClassifier": "estimators.classifier",
     "SemiSupervisedLoss": "training.objective",
     "SemiSupervisedRegressor": "estimators.regressor",
+    "SemiSupervisedTagger": "estimators.tagger",
     "SemipriorError": "errors",
     "Slots": "models.slots",
     "SoftTargets": "estimators.soft_targets",

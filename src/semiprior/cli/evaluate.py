@@ -8,6 +8,8 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.signatures import with_options
+from semiprior.cli.tagger_fit import refuse_for_tags
+from semiprior.cli.tagger_use import evaluate_tagger
 from semiprior.cli.using import Using
 from semiprior.errors import counted
 
@@ -29,9 +31,14 @@ def evaluate(
     from semiprior.data.origin import weights_from
     from semiprior.decisions.goals import WORDINGS
     from semiprior.decisions.scores import score
+    from semiprior.estimators.tagger import SemiSupervisedTagger
     from semiprior.tables.places import require_columns
 
-    classifier = using.classifier(model).set_params(skip_invalid=False)
+    if isinstance(opened := using.model(model), SemiSupervisedTagger):
+        refuse_for_tags({"--row-weights": row_weights})
+        evaluate_tagger(using, opened, table, as_json=as_json)
+        return
+    classifier = opened.set_params(skip_invalid=False)
     frame = using.rows(classifier, table)
     rules = classifier.rules_
     needed = rules.needed_among(frame)

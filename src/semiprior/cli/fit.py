@@ -10,9 +10,11 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.phrases import columns_in_words
 from semiprior.cli.signatures import with_options
+from semiprior.cli.tagger_fit import fit_tagger, refuse_for_tags
 from semiprior.cli.task import Options, read_task
 from semiprior.errors import SemipriorError, counted
 from semiprior.files import is_stream, write_whole
+from semiprior.tables.formats import is_conll
 
 
 @with_options
@@ -31,6 +33,10 @@ def fit(
     """Fit a model to a table in which some label cells are empty, or all."""
     inputs = (table, chosen.rules, chosen.label_sample, chosen.costs)
     options.check_output(out, *inputs)
+    if chosen.tags or is_conll(table):
+        refuse_for_tags({"--report": report, "--resume": resume})
+        fit_tagger(chosen, table, out, method)
+        return
     if report:
         options.check_output(report, *inputs, flag="--report")
         if report.resolve() == out.resolve():

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from semiprior.rules import Rules
 
 Table = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON or ARFF.")
+    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL.")
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +12,8 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.signatures import with_options
+from semiprior.cli.tagger_fit import refuse_for_tags
+from semiprior.cli.tagger_use import tagged_batches
 from semiprior.cli.using import Using, copied_columns
 from semiprior.errors import counted
 from semiprior.progress import Progress
@@ -27,7 +30,10 @@ def predict(
     model: options.Model,
     table: options.Table,
     out: Annotated[
-        Path, typer.Option(metavar="FILE", help="A .csv, .tsv, .json(l), .xlsx or .parquet file.")
+        Path,
+        typer.Option(
+            metavar="FILE", help="A .csv, .tsv, .json(l), .xlsx, .parquet or .conll file."
+        ),
     ],
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each value's probability.")
@@ -62,12 +68,18 @@ def predict(
 
     import pandas as pd
 
-    from semiprior.tables.writing import write_table
+    from semiprior.estimators.tagger import SemiSupervisedTagger
 
-    classifier = using.classifier(model).set_params(skip_invalid=skip_invalid)
+    opened = using.model(model).set_params(skip_invalid=skip_invalid)
+    if isinstance(opened, SemiSupervisedTagger):
+        extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar}
+        promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
+        refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
+        tagger = opened.set_params(verbose=False)
+        _write(tagged_batches(using, tagger, table, out, keep or ()), table, out)
+        return
+    classifier = opened
     options.check_not_attached(out, classifier.rules_)
-    notes: dict = {}
-    progress = Progress("Predicting", None, delay=2.0)
 
     def answer(frame: pd.DataFrame) -> pd.DataFrame:
         predictions = classifier.predictions(frame, known=frame)
@@ -85,12 +97,28 @@ def predict(
         if coverage is not None:
             sets = predictions.sets(coverage).map(lambda values: "|".join(map(str, values)))
             extras.append(sets.rename(columns="set({})".format))
-        progress.advance(len(frame))
-        notes.update(frame.attrs)
-        return options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
+        result = options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
+        result.attrs = frame.attrs
+        return result
 
-    with progress:
-        rows = write_table(map(answer, using.batches(classifier, table)), out)
+    _write(map(answer, using.batches(classifier, table)), table, out)
+    if classifier.rules_.evaluator == "blocks":
+        print(APPROXIMATE, file=sys.stderr)
+
+
+def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:
+    """Each batch has the `attrs` of the rows that it answers."""
+    from semiprior.tables.writing import write_table
+
+    notes: dict = {}
+
+    def noted(batch: pd.DataFrame) -> pd.DataFrame:
+        progress.advance(len(batch))
+        notes.update(batch.attrs)
+        return batch
+
+    with Progress("Predicting", None, delay=2.0) as progress:
+        rows = write_table(map(noted, batches), out)
     if "skipped" in notes:
         warnings.warn(
             f"{table}: skipped {counted(notes['skipped'], 'row')} with no data, first at line "

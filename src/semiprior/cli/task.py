@@ -13,6 +13,7 @@ import typer
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
 from semiprior.errors import SemipriorError, some_of
+from semiprior.tables.formats import is_conll
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,6 +45,7 @@ class Options:
         typer.Option(metavar="COL=KIND", help="category, number, decimal-comma, date, day-first"),
     ] = None
     text: Annotated[list[str] | None, _columns("A column of prose.")] = None
+    tags: Annotated[str | None, _columns("For `fit`: the tags or spans of --text's words.")] = None
     image: Annotated[list[str] | None, _columns("A column of paths to pictures.")] = None
     group: Annotated[str | None, _columns("Rows that share its value stay in one fold.")] = None
     time: Annotated[str | None, _columns("Folds train on its past, and score its future.")] = None
@@ -105,6 +107,11 @@ class Task:
 
 
 def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
+    if chosen.tags or is_conll(table):
+        raise SemipriorError(
+            "tags have one method, so there is nothing to compare. `fit` scores it with the "
+            "unlabelled rows and without them."
+        )
     if chosen.rules is None and not chosen.labels and ".arff" not in table.name.lower():
         raise _no_labels()
     if chosen.exact and chosen.learn_rules:
@@ -181,7 +188,10 @@ def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:
 
 
 def _no_labels() -> SemipriorError:
-    return SemipriorError("Say which columns are labels: give --rules FILE or --labels A,B.")
+    return SemipriorError(
+        "Say which columns are labels: give --rules FILE or --labels A,B. To tag words, give --text "
+        "COL and --tags COL, or a file that ends in .conll."
+    )
 
 
 def _declared(

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.tagger_fit import refuse_for_tags
 from semiprior.errors import ModelFileError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.estimators.tagger import SemiSupervisedTagger
 
 Moved = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is, if it has moved.")]
 
@@ -30,18 +32,30 @@ class Using:
     sheet: options.Sheet = None
     row_seconds: options.RowSeconds = None
 
-    def classifier(self, path: Path) -> SemiSupervisedClassifier:
-        from semiprior.estimators.classifier import SemiSupervisedClassifier
+    def model(self, path: Path) -> SemiSupervisedClassifier | SemiSupervisedTagger:
         from semiprior.estimators.loading import load
 
         model = load(path)
-        if not isinstance(model, SemiSupervisedClassifier):
+        if model.kind == "tagger":
+            refuse_for_tags({"--image-model": self.image_model, "--row-seconds": self.row_seconds})
+            model.relocate(text_model=self.text_model)
+        elif model.kind == "classifier":
+            if self.row_seconds is not None:
+                model.rules_.budget = replace(model.rules_.budget, row_seconds=self.row_seconds)
+            model.relocate(text_model=self.text_model, image_model=self.image_model)
+        else:
             raise ModelFileError(f"{path}: this is a {model.kind}. Open it with semiprior.load.")
-        if self.row_seconds is not None:
-            model.rules_.budget = replace(model.rules_.budget, row_seconds=self.row_seconds)
-        model.relocate(text_model=self.text_model, image_model=self.image_model)
         unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
         return model.set_params(verbose=True, unknown=unknown)
+
+    def classifier(self, path: Path) -> SemiSupervisedClassifier:
+        from semiprior.estimators.tagger import SemiSupervisedTagger
+
+        if isinstance(model := self.model(path), SemiSupervisedTagger):
+            raise ModelFileError(
+                f"{path}: this is a model of tags, which only `predict` and `evaluate` take."
+            )
+        return model
 
     def rows(self, model: SemiSupervisedClassifier, table: Path) -> pd.DataFrame:
         """The whole table. Any part of it is read as the whole would be."""

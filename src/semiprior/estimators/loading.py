@@ -8,6 +8,7 @@ from semiprior.errors import ModelFileError, TooHardError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.model_file import FORMAT, migrated
 from semiprior.estimators.regressor import SemiSupervisedRegressor
+from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.files import StrPath
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.tensor_file import read_tensors
@@ -15,6 +16,7 @@ from semiprior.tensor_file import read_tensors
 _KINDS: dict[str, Any] = {
     SemiSupervisedClassifier.kind: SemiSupervisedClassifier,
     SemiSupervisedRegressor.kind: SemiSupervisedRegressor,
+    SemiSupervisedTagger.kind: SemiSupervisedTagger,
 }
 
 

@@ -53,6 +53,8 @@ def propose_rules(
     model: SemiSupervisedClassifier, table: pd.DataFrame, count: int = 5
 ) -> Proposals:
     """Up to `count` rules for each value of each label. Rows that no rule covers yet count most."""
+    if getattr(model, "kind", "") == "tagger":
+        raise SemipriorError("rules can be proposed only for a classifier, and this is a tagger.")
     rules = model.rules_
     if model.features_ is None or rules.source.format != "rules":
         raise SemipriorError("rules can be proposed only for a table, and beside a .rules file.")

@@ -65,6 +65,8 @@ def suggest(
     """
     if model is None:
         return first_to_label(as_frame(table), count)
+    if getattr(model, "kind", "") == "tagger":
+        raise SemipriorError("rows are suggested only for a classifier, and this is a tagger.")
     return worth_labelling(model, table, count).positions
 
 

@@ -107,11 +107,11 @@ class Judge:
         for part in parts.unique():
             if (others := parts[scored] != part).any():
                 lead = exam.score(answers, others) - exam.score(control_answers, others)
-                falls_back[parts == part] = self._loses(lead)
+                falls_back[parts == part] = self.loses(lead)
         if falls_back.any():
             logits = torch.where(falls_back.unsqueeze(1), control_logits, logits)
             answers = exam.answers(logits[scored])
-        verdict, is_control = with_estimate(verdict, exam, answers), self._loses(gain)
+        verdict, is_control = with_estimate(verdict, exam, answers), self.loses(gain)
         held_out = HeldOut(given.rows, logits, Graded(exam, logits[scored]))
         return Judgement(verdict, held_out, control if is_control else given, is_control)
 
@@ -136,7 +136,7 @@ class Judge:
                 logits[parts == part] += self.correction.shift(model, data, rows, fold.proportions)
         return logits
 
-    def _loses(self, gain: Measured) -> bool:
+    def loses(self, gain: Measured) -> bool:
         return gain.value <= -self.clear_loss * gain.error
 
 

@@ -52,7 +52,7 @@ class Folds:
         run.reseed("folds")
         shuffled = torch.randperm(len(labelled))
         in_turn = labelled[shuffled[kinds[shuffled].argsort(stable=True)]]
-        fold_of_group = self._deal(groups[in_turn].tolist(), int(groups.max()) + 1)
+        fold_of_group = self.deal(groups[in_turn].tolist(), int(groups.max()) + 1)
         splits: list[Split] = []
         for number in range(self.count):
             is_out = fold_of_group[groups] == number
@@ -81,7 +81,7 @@ class Folds:
                 splits.append(Split(is_past.nonzero()[:, 0], held_out))
         return splits
 
-    def _deal(self, groups: list[int], count: int) -> Tensor:
+    def deal(self, groups: list[int], count: int) -> Tensor:
         """Each group, largest first, joins the emptiest fold. Single rows so go round by class."""
         folds, sizes = [-1] * count, [0] * self.count
         for group, size in Counter(groups).most_common():

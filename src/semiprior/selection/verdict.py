@@ -130,6 +130,8 @@ class Verdict:
     def _always(self) -> str:
         if self.metric in ("auc", "average-precision", "log-loss"):
             return "ignoring the features"
+        if self.metric in ("span-f1", "word-accuracy"):
+            return "giving each word its commonest tag"
         if self.commonest_answer:
             return f"always answering `{self.commonest_answer}`"
         return "always giving the commonest answer"

@@ -12,6 +12,7 @@ from semiprior.errors import DataError
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
+CONLL = (".conll", ".iob", ".iob2", ".bio", ".conllu")
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # Any other name is taken for delimited text.
@@ -28,7 +29,11 @@ def format_of(path: Path) -> tuple[str, Callable[..., Any] | None]:
     suffix = (Path(path.stem) if opener else path).suffix.lower()
     if suffix in _FOREIGN or (opener and suffix in (*PARQUET, *WORKBOOKS)):
         raise DataError(
-            f"{path}: a table is CSV, TSV, JSON or ARFF, any of which may end in .gz, .bz2 or .xz, "
-            "or else Excel or Parquet."
+            f"{path}: a table is CSV, TSV, JSON, ARFF or CoNLL, any of which may end in .gz, .bz2 "
+            "or .xz, or else Excel or Parquet."
         )
     return suffix, opener
+
+
+def is_conll(path: Path) -> bool:
+    return format_of(path)[0] in CONLL

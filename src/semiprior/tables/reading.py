@@ -14,7 +14,7 @@ import pyarrow
 
 from semiprior.errors import DataError
 from semiprior.files import StrPath
-from semiprior.tables import arff, formats, json_rows
+from semiprior.tables import arff, conll, formats, json_rows
 from semiprior.tables.arff_labels import DeclaredLabels, declared_labels
 from semiprior.tables.delimited import split_lines
 from semiprior.tables.excel import sheet_records
@@ -103,6 +103,8 @@ class TableFile:
             return _laid_out("", sheet_records(self.path, self.sheet), name)
         if suffix == ".arff":
             return arff.read_rows(arff.content(self._lines()), name)
+        if suffix in formats.CONLL:
+            return conll.sentence_frames(self._lines(), name, is_universal=suffix == ".conllu")
         if suffix == ".json":
             return json_rows.document_frames(self._lines(), name)
         if suffix in formats.JSON_LINES:
@@ -145,7 +147,7 @@ def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[
 def read_table(
     path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None, as_written: bool = False
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel, Parquet, JSON or ARFF.
+    """Read CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL.
 
     Args:
         as_written: Leave every cell as it is, as the commands do. Otherwise a column of numbers

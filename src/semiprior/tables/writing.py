@@ -1,4 +1,4 @@
-"""Writing data frames as one CSV, TSV, JSON, Excel or Parquet file."""
+"""Writing data frames as one CSV, TSV, JSON, Excel, Parquet or CoNLL file."""
 
 import gzip
 import io
@@ -17,6 +17,7 @@ from semiprior.errors import DataError
 from semiprior.files import StrPath, write_whole
 from semiprior.tables import formats
 from semiprior.tables.cells import NUMBER
+from semiprior.tables.conll import write_sentences
 from semiprior.tables.delimited import FORMULA
 
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -26,13 +27,16 @@ def write_table(batches: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) -
     """Write each batch as it comes, and return the number of rows."""
     batches = [batches] if isinstance(batches, pd.DataFrame) else batches
     suffix, opener = formats.format_of(Path(path))
-    if suffix in (*formats.WORKBOOKS[1:], ".arff"):
+    if suffix in (*formats.WORKBOOKS[1:], ".arff", ".conllu"):
         raise DataError(
-            f"{path}: tables are written as .csv, .tsv, .json, .jsonl, .xlsx or .parquet."
+            f"{path}: tables are written as .csv, .tsv, .json, .jsonl, .xlsx or .parquet, and "
+            "tags also as .conll."
         )
     with write_whole(path) as raw, _packed(raw, opener, path) as stream:
         if suffix in formats.PARQUET:
             return _parquet(batches, stream)
+        if suffix in formats.CONLL:
+            return write_sentences(batches, stream, str(path))
         if suffix == ".xlsx":
             return _workbook(batches, stream, path)
         if suffix in (".json", *formats.JSON_LINES):
@@ -62,7 +66,7 @@ def _json(batches: Iterable[pd.DataFrame], stream: BinaryIO, *, as_list: bool) -
     stream.write(b"[" * as_list)
     for frame in batches:
         for cells in _plain_rows(frame):
-            row = _as_json(dict(zip(frame.columns, cells, strict=True)))
+            row = as_json(dict(zip(frame.columns, cells, strict=True)))
             stream.write((f"{',' * bool(rows)}\n{row}" if as_list else f"{row}\n").encode())
             rows += 1
     stream.write(b"\n]\n" * as_list)
@@ -127,7 +131,7 @@ def _is_missing(cell: object) -> bool:
     return pd.isna(cell) is True
 
 
-def _as_json(thing: object) -> str:
+def as_json(thing: object) -> str:
     def plain(other: Any) -> Any:
         return other.tolist() if isinstance(other, np.ndarray | np.generic) else str(other)
 
@@ -135,7 +139,7 @@ def _as_json(thing: object) -> str:
 
 
 def _as_text(cell: object) -> str:
-    return _as_json(cell) if isinstance(cell, list | dict | np.ndarray) else str(cell)
+    return as_json(cell) if isinstance(cell, list | dict | np.ndarray) else str(cell)
 
 
 def _guarded_column(column: pd.Series) -> pd.Series:

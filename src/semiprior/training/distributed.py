@@ -20,7 +20,7 @@ class Processes:
     """Every process holds all the rows, and takes its share of each batch."""
 
     def __init__(self, device: str = "cpu") -> None:
-        self.device = _checked(device)
+        self.device = checked_device(device)
         self.count, self.rank = int(os.environ.get("WORLD_SIZE", 1)), 0
         if self.count > 1:
             with needs_extra("distributed", "Training on several processes"):
@@ -57,7 +57,7 @@ class Processes:
         return broadcast_object_list([thing])[0]
 
 
-def _checked(name: str) -> torch.device:
+def checked_device(name: str) -> torch.device:
     try:
         device = torch.device(name)
         torch.zeros(1, device=device).item()

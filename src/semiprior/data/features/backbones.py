@@ -26,12 +26,16 @@ _LONGEST_WORD = 30
 Backbone = Callable[[Sequence[str]], np.ndarray]
 
 
-@lru_cache(maxsize=2)
-def text_backbone(name: str, device: str) -> Backbone:
+def sentence_model(name: str, device: str) -> Any:
     with needs_extra("text", "A text column"):
         from sentence_transformers import SentenceTransformer
     with _loading(name, "--text-model"):
-        model = SentenceTransformer(name, device=device, trust_remote_code=False)
+        return SentenceTransformer(name, device=device, trust_remote_code=False)
+
+
+@lru_cache(maxsize=2)
+def text_backbone(name: str, device: str) -> Backbone:
+    model = sentence_model(name, device)
 
     def embed(texts: Sequence[str]) -> np.ndarray:
         """A long text's vector is the mean of its pieces', by their lengths."""

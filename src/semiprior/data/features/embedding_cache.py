@@ -19,18 +19,18 @@ def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
     return [hashlib.sha256(prefix + content).digest() for content in contents]
 
 
-def fetch(keys: Iterable[bytes]) -> dict[bytes, np.ndarray]:
+def fetch(keys: Iterable[bytes], dtype: str = "<f4") -> dict[bytes, np.ndarray]:
     """Those that are there. A cache that cannot be used only costs time."""
     found = {}
     with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
         for key in keys:
             for (vector,) in database.execute("SELECT vector FROM vectors WHERE key = ?", [key]):
-                found[key] = np.frombuffer(vector, "<f4")
+                found[key] = np.frombuffer(vector, dtype)
     return found
 
 
-def store(vectors: dict[bytes, np.ndarray]) -> None:
-    rows = [(key, vector.astype("<f4").tobytes()) for key, vector in vectors.items()]
+def store(vectors: dict[bytes, np.ndarray], dtype: str = "<f4") -> None:
+    rows = [(key, vector.astype(dtype).tobytes()) for key, vector in vectors.items()]
     with suppress(OSError, sqlite3.Error), closing(_connect()) as database, database:
         database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
 

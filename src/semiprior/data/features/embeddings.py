@@ -114,21 +114,22 @@ class Embedded:
 
     def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
         vectors, probe = embedder.vectors(frame, self.name, self.medium, self.model, rows)
-        if vectors.shape[1] not in (1, self.width) or self._differs(probe):
+        if vectors.shape[1] not in (1, self.width) or probes_differ(self.probe, probe):
             raise SemipriorError(
                 f"`{self.model}` is not the {self.medium} model that `{self.name}` was fitted "
                 f"with. Name that one with --{self.medium}-model, or fit again."
             )
         return np.nan_to_num((vectors - np.array(self.mean, np.float32)) / np.float32(self.scale))
 
-    def _differs(self, probe: list[float]) -> bool:
-        if not self.probe or len(probe) != len(self.probe):
-            return bool(self.probe)
-        change = np.linalg.norm(np.subtract(probe, self.probe))
-        return bool(change > _PROBE_TOLERANCE * np.linalg.norm(self.probe))
-
     def __str__(self) -> str:
         return "prose" if self.medium == "text" else "pictures"
+
+
+def probes_differ(stored: Sequence[float], probe: Sequence[float]) -> bool:
+    if not stored or len(probe) != len(stored):
+        return bool(stored)
+    change = np.linalg.norm(np.subtract(probe, stored))
+    return bool(change > _PROBE_TOLERANCE * np.linalg.norm(stored))
 
 
 def located(model: str) -> str:

@@ -1,0 +1,1 @@
+"""Sentences, and a tag for each of their words: from cells to features."""

@@ -1,0 +1,56 @@
+"""A linear-chain CRF over the features of words."""
+
+import copy
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from semiprior.data.tagged.corpus import Corpus, padded, unpadded
+from semiprior.data.tagged.features import WordFeatures
+from semiprior.priors.chain import Chain
+
+
+class Decoded(NamedTuple):
+    """The likeliest valid tags, (words,), and the probability of each sentence's, (sentences,)."""
+
+    tags: Tensor
+    confidence: Tensor
+
+
+@dataclass(frozen=True)
+class TagModel:
+    """The emissions are features · `weights` + `bias`. The chain learns no more."""
+
+    features: WordFeatures
+    weights: Tensor
+    bias: Tensor
+    chain: Chain
+
+    def emissions(self, corpus: Corpus) -> Tensor:
+        """(words, tags)."""
+        emissions = torch.empty(len(corpus.words), len(self.bias))
+        for rows in corpus.batches():
+            features = self.features(corpus.take(rows))
+            emissions[corpus.places(rows)] = torch.addmm(self.bias, features, self.weights)
+        return emissions
+
+    def scaled(self, factor: float) -> "TagModel":
+        """With the same answers, and more or less sure of them."""
+        chain = copy.deepcopy(self.chain)
+        for moves in chain.parameters():
+            moves.mul_(factor)
+        return TagModel(self.features, factor * self.weights, factor * self.bias, chain)
+
+
+def decoded(chain: Chain, emissions: Tensor, corpus: Corpus) -> Decoded:
+    """The corpus's known tags are kept, and inform the others."""
+    tags, confidence = torch.empty_like(corpus.known), torch.empty(len(corpus))
+    for rows in corpus.batches():
+        at, lengths = corpus.places(rows), corpus.lengths[rows]
+        posterior = chain.posterior(padded(emissions[at], lengths), lengths)
+        posterior = posterior.given(padded(corpus.known[at], lengths))
+        mode = posterior.mode
+        tags[at], confidence[rows] = unpadded(mode, lengths), posterior.log_prob(mode).exp()
+    return Decoded(tags, confidence.clamp(max=1))
