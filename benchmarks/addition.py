@@ -56,9 +56,7 @@ def trained(prior, images, known, epochs):
     for _ in range(epochs):
         for batch in torch.randperm(rows).split(size):
             warped = warp(images[batch].flatten(0, 1)).unflatten(0, (-1, count))
-            with torch.autocast("cpu", torch.bfloat16):
-                logits = model(warped)
-            loss = -prior.posterior(logits.float()).log_prob(known[batch]).mean() / count
+            loss = -prior.posterior(model(warped)).log_prob(known[batch]).mean() / count
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -85,7 +85,9 @@ def test_operators_mean_what_they_do_on_values(seed):
 
 WORDS = "label input derived soft not in count true false text number about expect contains path"
 texts = st.one_of(
-    st.sampled_from([*WORDS.split(), "x[0]", "x[01]", "x[0,1]", "007", "1", "yes", "a#b", "(", "]"]),
+    st.sampled_from(
+        [*WORDS.split(), "x[0]", "x[01]", "x[0,1]", "007", "1", "yes", "a#b", "(", "]"]
+    ),
     st.text("`\"', \\#[]é\u2028", min_size=1, max_size=4),
     st.text(st.characters(exclude_characters="\r\n", codec="utf-8"), min_size=1, max_size=5),
 ).map(lambda text: unicodedata.normalize("NFC", text))

@@ -102,8 +102,6 @@ def predict(
         return result
 
     _write(map(answer, using.batches(classifier, table)), table, out)
-    if classifier.rules_.evaluator == "blocks":
-        print(APPROXIMATE, file=sys.stderr)
 
 
 def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:

@@ -189,8 +189,8 @@ def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:
 
 def _no_labels() -> SemipriorError:
     return SemipriorError(
-        "Say which columns are labels: give --rules FILE or --labels A,B. To tag words, give --text "
-        "COL and --tags COL, or a file that ends in .conll."
+        "Say which columns are labels: give --rules FILE or --labels A,B. To tag words, give "
+        "--text COL and --tags COL, or a file that ends in .conll."
     )
 
 

@@ -90,7 +90,7 @@ class SemiSupervisedTagger(BaseEstimator):
 
     @torch_defaults()
     def fit(self, X: Any, y: Any, groups: Any = None, suggested: Any = None) -> Self:
-        """Sentences that share one of `groups` are held out together, and `suggested` ones never."""
+        """Sentences of one group are held out together, and `suggested` ones never."""
         if self.method not in ("auto", "supervised"):
             raise SemipriorError(f"a tagger's method is auto or supervised, not `{self.method}`.")
         texts, reading = as_column(X, "X"), self._reading()

@@ -81,7 +81,7 @@ class SelfTrainedCrf:
         return TagModel(unlabelled.features, weights[:-1], weights[-1], chain)
 
     def _crf(self, batches: list[Batch], form: TagForm) -> tuple[Tensor, Chain]:
-        """The weights, (features, tags), whose last row is the bias. Unknown tags are summed over."""
+        """The weights, (features, tags), with the bias last. Unknown tags are summed over."""
         chain, sharing = Chain(form.tags, form.scheme.of_chain), self._sharing(form)
         free = torch.zeros(len(form.tags), batches[0].features.shape[1] - 1, requires_grad=True)
         bias = torch.zeros(len(form.tags), 1, requires_grad=True)

@@ -19,6 +19,7 @@ from semiprior.data.features.kinds import Features, Table
 from semiprior.data.neighbours import root_mean_square, spaced
 from semiprior.data.pool import LIMITS
 from semiprior.decisions.policy import Policy, decided
+from semiprior.errors import SemipriorError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.evidence.labels import Labels
 from semiprior.inference.factored import Factored

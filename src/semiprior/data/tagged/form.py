@@ -148,9 +148,9 @@ class TagForm:
     def _positions(self, tags: Tags | None) -> list[int] | None:
         if tags is None:
             return None
-        for tag in (tag for tag in tags if tag and not self.scheme.fits(tag)):
+        for odd in (tag for tag in tags if tag and not self.scheme.fits(tag)):
             others = f"in {self.scheme.name}" if self.scheme.has_prefixes else "without prefixes"
-            raise DataError(f"the tag `{tag}` is unlike the others, which are {others}.")
+            raise DataError(f"the tag `{odd}` is unlike the others, which are {others}.")
         found, possible = [], self._moves[START]
         for at, tag in enumerate(self.scheme.inward(tags)):
             if tag is not None and tag not in self._numbers:

@@ -72,14 +72,14 @@ def word_backbone(name: str, device: str) -> Callable[[Sequence[Words]], list[np
     model = backbones.sentence_model(name, device)
     if (network := model.transformers_model) is None:
         raise SemipriorError(
-            f"`{name}` does not read words in their context, which tagging needs. Give --text-model "
-            f"a transformer, such as {backbones.TEXT_MODEL}."
+            f"`{name}` does not read words in their context, which tagging needs. Give "
+            f"--text-model a transformer, such as {backbones.TEXT_MODEL}."
         )
     tokenizer = model.tokenizer
     marked = tokenizer("a", return_special_tokens_mask=True)
     ids, is_special = marked["input_ids"], marked["special_tokens_mask"]
     before, after = ids[: is_special.index(0)], ids[len(ids) - is_special[::-1].index(0) :]
-    room = min(model.max_seq_length or math.inf, _LONGEST_WINDOW) - len(before) - len(after)
+    room = min(model.max_seq_length or _LONGEST_WINDOW, _LONGEST_WINDOW) - len(before) - len(after)
 
     def embed(sentences: Sequence[Words]) -> list[np.ndarray]:
         distinct = list({word for words in sentences for word in words})

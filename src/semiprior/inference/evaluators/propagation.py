@@ -10,7 +10,7 @@ from torch import Tensor
 from semiprior.circuits.compiled import Factor
 from semiprior.inference.cpu import messages
 from semiprior.inference.cpu.messages import FactorGraph
-from semiprior.inference.cpu.program import Program, column_table, vectors_for
+from semiprior.inference.cpu.program import column_table, vectors_for
 from semiprior.inference.cpu.threads import in_parts
 from semiprior.inference.evaluators.visits import Sender, plan
 from semiprior.inference.operators import as_array
@@ -60,7 +60,7 @@ def _run(logits: Tensor, known: Tensor, normalise: bool, *arrays: Tensor) -> tup
     def work(rows: np.ndarray, known: np.ndarray, values: np.ndarray, slopes: np.ndarray) -> None:
         messages.log_sum(graph, rows, known, normalise, vectors_for(size, rows), values, slopes)
 
-    in_parts(work, Program(*graph[:3]), rows, as_array(known), values, slopes)
+    in_parts(work, len(graph.children), rows, as_array(known), values, slopes)
     return torch.from_numpy(values).to(logits.device), torch.from_numpy(slopes).to(logits.device)
 
 

@@ -17,7 +17,8 @@ Array = np.ndarray
 def mode(table: Array, emissions: Array, lengths: Array, known: Array, sequences: Array) -> None:
     """Viterbi's. The way back is found again, which costs less than recording every choice."""
     moves, walk = tables_for(table, emissions.shape[1])
-    tags, out_of, into, scores, best = moves.tags, moves.out_of, moves.into, *walk[:2]
+    tags, out_of, into = moves.tags, moves.out_of, moves.into
+    scores, best = walk.scores, walk.prefixes
     blocks = scores.shape[1] // LANES
     for row, length in enumerate(lengths):
         if read_row(emissions[row], length, known[row], moves, scores) != 0:
