@@ -58,5 +58,5 @@ def spread(scores):
 def print_table(header, rows):
     print(f"| {' | '.join(header)} |\n|---|{'--:|' * (len(header) - 1)}")
     for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
     print()

@@ -70,7 +70,7 @@ def test_a_small_circuit_lists_its_assignments():
 
 
 @pytest.mark.parametrize(
-    "budget", [sp.Budget(size=3000), sp.Budget(seconds=0.001), sp.Budget(megabytes=1)], ids=str
+    "budget", [sp.Budget(size=600), sp.Budget(seconds=0.001), sp.Budget(megabytes=1)], ids=str
 )
 def test_past_the_budget_predictions_are_still_the_best_valid_ones(budget):
     exact, rules = sp.Rules.parse(sudoku(2)), sp.Rules.parse(sudoku(2), budget=budget)

@@ -208,7 +208,7 @@ X = sp.Label.array("x", 2)
         (lambda: sp.Label("digit", 10), r"range\(10\)"),
         (lambda: sp.Label("size", float), "Only an input"),
         (lambda: sp.Label("k", [True, "maybe"]), "only together"),
-        (lambda: sp.Label("k", itertools.count()), "limit of 10,000"),
+        (lambda: sp.Label("k", itertools.count()), "limit of 20,000"),
         (lambda: sp.Label.array("x", range(10)), "values come after the shape"),
         (lambda: sp.Label.array("x", (10**6, 10**6)), "limit of 100,000"),
         (lambda: sp.Rules.build(P, Q, P | Q), "does not list it"),

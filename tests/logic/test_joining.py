@@ -42,7 +42,7 @@ def test_rules_dealt_into_two_sets_join_to_the_whole(seed, rng):
     [
         ("label x[0..1], a\nx[0] -> a", "label b, x[1..3]\nx[1] -> b"),
         ("label i, k\ni -> k", "label x[0..2]\nfor i in 0..1: any(x[k] for k in 0..2 if k > i)"),
-        ("label bird, k\nbird or k", "label a in {bird, k, c}\nfor k in {k, bird}: a != k"),
+        ("label bird, k\nbird or k", "label a in {bird, b, c}\nfor k in {b, bird}: a != k"),
         ("label bird\nbird", "label kind in {bird, fish}\nkind = bird"),
         ("label yes, true\nnot yes", "label a, b, c\na = yes\nb <-> true\nc != true"),
         ("label a, b\r\n(\r\na -> b\r\n)", "\ufefflabel b, a\n(\na -> b\n)\na"),

@@ -164,7 +164,7 @@ def _products(gates: Gates, factors: Integers) -> list[int]:
     rows, places = np.nonzero(is_unusual & is_near[:, None])
     products = np.empty(len(factors), np.int64)
     pairs = zip(factors[rows, places].tolist(), places.tolist(), strict=True)
-    products[rows] = [gates.sum([(factor, others[place])]) for factor, place in pairs]
+    products[rows] = np.array([gates.sum([(factor, others[place])]) for factor, place in pairs])
     products[~is_near] = _balanced_products(gates, factors[~is_near])
     return products.tolist()
 

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from semiprior.logic.building.spelling import plain_value
+
 
 class Array(np.ndarray):
     """An array of expressions. Unlike NumPy's own, its comparisons give conditions, not truths."""
@@ -15,7 +17,9 @@ class Array(np.ndarray):
 
 def elementwise(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     options.pop("out", None)  # so `x += 1` makes a new array, and the columns stay as they are
-    plain = (np.asarray(each, dtype=object) for each in inputs)
+    # One of NumPy's scalars would call the ufunc again.
+    scalars = (plain_value(each) if isinstance(each, np.generic) else each for each in inputs)
+    plain = (np.asarray(each, dtype=object) for each in scalars)
     result = getattr(ufunc, method)(*plain, **options | {"dtype": object})
     return result.view(Array) if isinstance(result, np.ndarray) else result
 

@@ -45,7 +45,7 @@ class Variable(Expression):
     def array(cls, name: str, shape: int | Sequence[int], values: Any = bool) -> Array:
         """A NumPy array of columns called `name[0,0]`, `name[0,1]`, …, all with these values."""
         sizes: tuple = tuple(shape) if isinstance(shape, tuple | list) else (shape,)
-        if not sizes or not all(isinstance(size, Integral) and size > 0 for size in sizes):
+        if not sizes or not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
             raise RulesError(
                 f"the shape of `{name}` must be a positive whole number or a tuple of them, not "
                 f"{shortened(repr(shape))}. The values come after the shape."

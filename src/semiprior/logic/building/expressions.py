@@ -57,8 +57,10 @@ class Expression:
     __le__ = _operator(lambda self, other: self.compared("<=", other))
     __gt__ = _operator(lambda self, other: self.compared(">", other))
     __ge__ = _operator(lambda self, other: self.compared(">=", other))
-    __array_ufunc__ = staticmethod(elementwise)
     __hash__ = object.__hash__
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return elementwise(ufunc, method, *inputs, **options)
 
     def __invert__(self) -> Expression:
         negated = condition(self).within(Binding.NOT)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import PurePosixPath
+from typing import Any
 
 from lark import Token, Tree
 
@@ -64,7 +65,7 @@ class _Renaming:
         return "\n".join(lines)
 
     def _edits(self, tree: Syntax, variables: frozenset[str], *, is_value: bool) -> Edits:
-        last = tree.children[-1] if tree.children else None
+        last: Any = tree.children[-1] if tree.children else None
         if tree.data == "word" and last in self._taken:
             if last in variables:
                 yield last, last + self._suffix
@@ -75,6 +76,7 @@ class _Renaming:
             yield last, spell_value(self._files[unquoted(last)])
         parts = [child for child in tree.children if isinstance(child, Tree)]
         for loops in [part for part in parts if part.data == "loops"]:
+            ranges: list[Any]
             *ranges, test = loops.children
             for name, domain in (loop.children for loop in ranges):
                 yield from self._edits(domain, variables, is_value=True)

@@ -1,0 +1,76 @@
+"""How far off are the blocks' probabilities? Rules that do compile whole give the truth.
+
+python benchmarks/blocks.py FOLDER_OF_TASKS
+"""
+
+import argparse
+import time
+import warnings
+from pathlib import Path
+
+import torch
+from structure import BUDGET, clauses, no_neighbours, orderings, soft_transitions
+from tasks import print_table
+
+import semiprior as sp
+from semiprior.circuits.compiler.attempts import Compiler
+from semiprior.circuits.compiler.child import Child
+from semiprior.inference.layout import Layout
+
+ROWS, DEVIATIONS = 64, (1, 3)
+SUDOKU = """label x[0..3, 0..3] in 1..4
+    for i in 0..3: distinct(x[i, j] for j in 0..3) and distinct(x[j, i] for j in 0..3)
+    for i in 0..1, j in 0..1: distinct(x[2*i + r, 2*j + c] for r in 0..1, c in 0..1)"""
+
+
+def in_blocks(exact):
+    """The same rules, as if no two of them had compiled together."""
+    rules = sp.Rules(exact.source, budget=BUDGET)
+    with Child(BUDGET) as child:
+        compiler = Compiler(rules.theory, BUDGET, child)
+        rules._compiled = compiler.in_blocks(rules.theory.constraints, [])
+    return rules
+
+
+def errors(exact, blocks, deviation):
+    """In points for the marginals, and in nats for valid labels that are drawn from the truth."""
+    logits = deviation * torch.randn(ROWS, exact.width, dtype=torch.float64)
+    truth, guess = (sp.RulePrior(rules).posterior(logits) for rules in (exact, blocks))
+    start = time.process_time()
+    gaps = 100 * (guess.mean - truth.mean).abs()
+    milliseconds = 1e3 * (time.process_time() - start) / ROWS
+    layout = Layout(exact.theory.declared)
+    unruled = 100 * (layout.at_logits(layout.log_theta(logits).exp()) - truth.mean).abs()
+    drawn = truth.sample()
+    nats = (guess.log_prob(drawn) - truth.log_prob(drawn)).abs()
+    figures = [unruled.mean(), gaps.mean(), gaps.max(), nats.mean(), nats.max(), milliseconds]
+    return [f"{each:.2f}" for each in figures]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    road = parser.parse_args().folder / "road" / "requirements.cnf"
+    warnings.simplefilter("ignore", sp.ApproximationWarning)
+    torch.manual_seed(0)
+    texts = {
+        "32 tags with soft transitions": soft_transitions(32, 5),
+        "No neighbours on a 6×10 grid": no_neighbours(10),
+        "70 clauses on 40 labels": clauses(40, 70),
+        "Orderings of 8": orderings(8),
+        "Orderings of 16": orderings(16),
+        "4×4 sudoku": SUDOKU,
+    }
+    cases = {name: sp.Rules.parse(text, budget=BUDGET) for name, text in texts.items()}
+    rows = []
+    for name, exact in (cases | {"ROAD-R": sp.Rules.load(road)}).items():
+        assert exact.evaluator != "blocks"
+        blocks = in_blocks(exact)
+        errors(exact, blocks, 1)  # so that numba's compiling is not timed
+        rows += [[name, each, *errors(exact, blocks, each)] for each in DEVIATIONS]
+    header = ["Ignoring the rules", "Marginals", "At worst", "`log_prob`", "At worst"]
+    print_table(["Rules", "Deviation", *header, "ms for a row"], rows)
+
+
+if __name__ == "__main__":
+    main()
