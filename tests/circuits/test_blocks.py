@@ -45,7 +45,7 @@ def test_exactness_can_be_demanded_even_once_blocks_are_cached():
 
 def test_the_command_line_warns_or_refuses(run, tmp_path):
     (tmp_path / "grid.rules").write_text(GRID)
-    check = "rules check grid.rules --compile-seconds 0.001 --search-seconds 0.1"
+    check = "rules check grid.rules --compile-seconds 0.1 --search-seconds 0.1"
     assert "grid.rules:4" in run(f"{check} --exact", status=2).err
     with warnings.catch_warnings(action="default"):
         assert run(check).err.count("blocks stand in") == 1

@@ -187,3 +187,13 @@ def test_fuzzy_logic_refuses():
 def test_the_example_learns_shortest_paths():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "paths.py"))
     assert example["after"] > 0.8 > example["before"]
+
+
+def test_stored_rules_keep_their_meaning():
+    rules = sp.Rules.load(Path(__file__).parents[1] / "stored" / "structure-2.rules")
+    assert sorted(rules.listed(9).tolist()) == [[0, 0, 1, 1, 1], [1, 0, 0, 0, 1], [1, 1, 0, 1, 2]]
+
+
+def test_the_new_words_are_still_names():
+    text = "label path, to, from, derived, between\npath -> (to and from) or derived or between"
+    assert sp.Rules.parse(text).count() == 16 + 13
