@@ -24,7 +24,7 @@ from semiprior.data.tagged.vectors import WordEmbedder
 from semiprior.decisions.spans import Matches
 
 COUNTS, SET_ASIDE = (100, 300), 1500
-DECAYS = (0.1, 0.03, 0.01)
+DECAYS = (1, 0.3, 0.1)
 
 
 def tables(folder, count, seed, set_aside):
