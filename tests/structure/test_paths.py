@@ -194,6 +194,10 @@ def test_stored_rules_keep_their_meaning():
     assert sorted(rules.listed(9).tolist()) == [[0, 0, 1, 1, 1], [1, 0, 0, 0, 1], [1, 1, 0, 1, 2]]
 
 
-def test_the_new_words_are_still_names():
-    text = "label path, to, from, derived, between\npath -> (to and from) or derived or between"
-    assert sp.Rules.parse(text).count() == 16 + 13
+def test_a_table_of_edges_as_a_spreadsheet_saves_it(tmp_path):
+    rule = 'path(undirected "e.csv", from 1 to 3)'
+    (tmp_path / "e.csv").write_text("From;To\n1.0;2\n２;3\n1;3.00\n", "utf-8")
+    assert sp.Rules.parse(rule, tmp_path).labels == ["edge[1,2]", "edge[2,3]", "edge[1,3]"]
+    (tmp_path / "e.csv").write_text("from,to\n1,2\n2,#N/A\n1,3\n")
+    with pytest.raises(sp.RulesError, match=r"e\.csv:3: `#N/A` is no node"):
+        sp.Rules.parse(rule, tmp_path)

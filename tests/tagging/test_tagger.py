@@ -50,6 +50,12 @@ def test_from_a_table_to_tags_and_their_score(run, orders, bert):
         assert message in run(line, status=2).err
 
 
+def test_tags_given_as_a_label_get_a_warning(run, orders, words_alone):
+    orders.to_csv("t.csv", index=False)
+    fit = "fit t.csv --labels tags --method supervised --steps 2 --out m"
+    assert "give it as --tags" in run(fit).err
+
+
 def test_spans_go_in_and_come_out_by_their_characters(bert):
     texts = ["Pizza, in Kings Cross!", "bring pho to Kew", "is Soho open?"]
     spans = [[(0, 5, "dish"), (10, 21, "place")], [(6, 9, "dish"), (13, 16, "place")]]

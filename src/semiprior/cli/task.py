@@ -142,12 +142,13 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report.suspects import suspect_columns, suspect_rows
+    from semiprior.report.suspects import suspect_columns, suspect_labels, suspect_rows
     from semiprior.tables.suggested import recalled
 
     declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
     plain = features.drop(columns=list(dict.fromkeys(declared)))
-    for warning in (*suspect_columns(plain, frame[names]), *suspect_rows(plain)):
+    labels = frame[names]
+    for warning in (*suspect_columns(plain, labels), *suspect_labels(labels), *suspect_rows(plain)):
         warnings.warn(warning, stacklevel=1)
     models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
     model = SemiSupervisedClassifier(
@@ -170,10 +171,10 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
         verbose=True,
         device=chosen.device,
     ).set_params(**{name: given for name, given in models.items() if given})
-    suggested = recalled(table, frame, frame[names].notna().any(axis=1).to_numpy())
+    suggested = recalled(table, frame, labels.notna().any(axis=1).to_numpy())
     extras = {key: frame[name] for flag, key in _OF_ROWS.items() for name in roles[flag]}
     extras |= {"label_sample": sample, "suggested": suggested}
-    return Task(model, features, frame[names], extras, ignored, rules)
+    return Task(model, features, labels, extras, ignored, rules)
 
 
 def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:

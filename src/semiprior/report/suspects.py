@@ -11,6 +11,7 @@ from semiprior.tables.places import row_name, table_name
 
 _ID_TITLE = re.compile(r"(?i:(^|[\W_])(id|index|key|row|no|nr)\W*$|^unnamed)|[a-z]I[dD]$")
 _DATE_TITLE = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|timestamp|at|on)($|[\W_]))|[a-z]Date")
+_TAGS = re.compile(r"(O|[BIESLU]-\S+)( (O|[BIESLU]-\S+))+")
 _SERIAL_DAYS = (20_000, 60_000)  # from 1954 to 2064
 _TOTALS = ("total", "totals", "grand total", "sum")
 _FEWEST_ROWS = 20
@@ -49,6 +50,17 @@ def suspect_columns(features: pd.DataFrame, labels: pd.DataFrame) -> Iterator[st
             yield (
                 f"{table}: `{name}` gives `{given_away[0]}` away on every labelled row. If new "
                 "rows will not have it, --ignore it."
+            )
+
+
+def suspect_labels(labels: pd.DataFrame) -> Iterator[str]:
+    """A warning for each label that holds a tag for each word, and so a class for each row."""
+    for name, column in labels.iloc[:, :_MOST_LABELS].items():
+        cells = column.dropna().iloc[:_MOST_ROWS].tolist()
+        if 2 * sum(bool(_TAGS.fullmatch(str(cell))) for cell in cells) > len(cells):
+            yield (
+                f"{table_name(labels)}: `{name}` looks like a tag for each word, and each of its "
+                "cells is learnt as one class. To tag words, give it as --tags."
             )
 
 

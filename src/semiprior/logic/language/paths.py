@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
+from unicodedata import normalize
 
 from semiprior.errors import DataError, RulesError, did_you_mean
 from semiprior.logic.core.columns import Column
@@ -11,6 +12,7 @@ from semiprior.logic.core.formulas import FALSE, HUB, TRUE, Edge, Formula, Path
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations, indexed_name
 from semiprior.logic.language.syntax import PATH_FORM, Document, Syntax, unquoted
+from semiprior.tables.cells import GAPS, SHEET_ERRORS, number, without_point
 from semiprior.tables.delimited import split_cells
 
 if TYPE_CHECKING:
@@ -92,25 +94,27 @@ class Paths:
             cells = split_cells(read(name), name)
         except (RulesError, DataError) as error:
             raise self._error(file, str(error)) from error
-        if not {"from", "to"} <= set(cells.header) or not cells.rows:
+        places = {title.lower(): at for at, title in enumerate(cells.header)}
+        if not {"from", "to"} <= set(places) or not cells.rows:
             raise self._error(
                 file, f"{name} needs columns `from` and `to`, and a row for each edge."
             )
-        places = {title: at for at, title in enumerate(cells.header) if title in _TITLES}
+        edges = [{t: row[places[t]] for t in _TITLES if t in places} for row in cells.rows]
+        is_numbered = 2 * sum(number(edge["from"]) is not None for edge in edges) > len(edges)
         labels = EdgeLabels(is_directed=direction == "directed")
-        for line, row in zip(cells.lines, cells.rows, strict=True):
-            edge = {title: row[at] for title, at in places.items()}
+        for line, edge in zip(cells.lines, edges, strict=True):
             for title in (title for title, text in edge.items() if not text):
                 raise self._error(file, f"{name}:{line}: `{title}` is empty. Fill it in.")
             try:
-                label = labels.add(edge.get("label"), edge["from"], edge["to"])
+                tail, head = (_node_name(edge[end], is_numbered) for end in ("from", "to"))
+                label = labels.add(edge.get("label"), tail, head)
             except RulesError as error:
                 raise self._error(file, f"{name}:{line}: {error}") from None
             if label not in self._declared.positions:
                 self._declared.add(file, Column(label))
             if not self._declared.columns[column := self._declared.positions[label]].is_yes_no:
                 raise self._error(file, f"{name}:{line}: `{label}` is not yes/no, as an edge is.")
-            yield column, edge["from"], edge["to"]
+            yield column, tail, head
 
     def _edges(self, group: Syntax, bindings: Bindings) -> Iterator[tuple[Formula, str, str, bool]]:
         if group.data == "edge_table":
@@ -187,6 +191,16 @@ class Paths:
             hint = "" if name.isdecimal() else did_you_mean(name, known)
             raise self._error(syntax, f"no edge of the path touches a node `{name}`.{hint}")
         return nodes[name]
+
+
+def _node_name(cell: str, is_numbered: bool) -> str:
+    """A slip here would be one more node, and cut the graph in silence."""
+    if not is_numbered:
+        return cell
+    if cell.lower() in GAPS | SHEET_ERRORS:
+        raise RulesError(f"`{cell}` is no node. Fill it in.")
+    plain = normalize("NFKC", cell)
+    return cell if number(plain) is None else without_point(plain)
 
 
 def _number(nodes: Nodes, name: str) -> int:
