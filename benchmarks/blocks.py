@@ -9,7 +9,7 @@ import warnings
 from pathlib import Path
 
 import torch
-from structure import BUDGET, clauses, no_neighbours, orderings, soft_transitions
+from structure import BUDGET, clauses, no_neighbours, orderings
 from tasks import print_table
 
 import semiprior as sp
@@ -17,7 +17,10 @@ from semiprior.circuits.compiler.attempts import Compiler
 from semiprior.circuits.compiler.child import Child
 from semiprior.inference.layout import Layout
 
-ROWS, DEVIATIONS = 64, (1, 3)
+ROWS, DEVIATIONS = 64, (1, 3, 10)
+# Too small for a whole ordering, which is one rule.
+SMALL = sp.Budget(seconds=600, size=3000)
+RISING = "label t[0..31] in 1..5\nfor i in 1..31: soft 0.8: t[i - 1] <= t[i]"
 SUDOKU = """label x[0..3, 0..3] in 1..4
     for i in 0..3: distinct(x[i, j] for j in 0..3) and distinct(x[j, i] for j in 0..3)
     for i in 0..1, j in 0..1: distinct(x[2*i + r, 2*j + c] for r in 0..1, c in 0..1)"""
@@ -25,15 +28,15 @@ SUDOKU = """label x[0..3, 0..3] in 1..4
 
 def in_blocks(exact):
     """The same rules, as if no two of them had compiled together."""
-    rules = sp.Rules(exact.source, budget=BUDGET)
-    with Child(BUDGET) as child:
-        compiler = Compiler(rules.theory, BUDGET, child)
+    rules = sp.Rules(exact.source, budget=SMALL)
+    with Child(SMALL) as child:
+        compiler = Compiler(rules.theory, SMALL, child)
         rules._compiled = compiler.in_blocks(rules.theory.constraints, [])
     return rules
 
 
 def errors(exact, blocks, deviation):
-    """In points for the marginals, and in nats for valid labels that are drawn from the truth."""
+    """In points for the marginals, and in nats for labels that are drawn from the truth."""
     logits = deviation * torch.randn(ROWS, exact.width, dtype=torch.float64)
     truth, guess = (sp.RulePrior(rules).posterior(logits) for rules in (exact, blocks))
     start = time.process_time()
@@ -43,7 +46,8 @@ def errors(exact, blocks, deviation):
     unruled = 100 * (layout.at_logits(layout.log_theta(logits).exp()) - truth.mean).abs()
     drawn = truth.sample()
     nats = (guess.log_prob(drawn) - truth.log_prob(drawn)).abs()
-    figures = [unruled.mean(), gaps.mean(), gaps.max(), nats.mean(), nats.max(), milliseconds]
+    too_sure = 100 * (guess.confidence(truth.mode) - truth.confidence(truth.mode))
+    figures = [unruled.mean(), gaps.mean(), gaps.max(), nats.mean(), too_sure.max(), milliseconds]
     return [f"{each:.2f}" for each in figures]
 
 
@@ -54,10 +58,10 @@ def main():
     warnings.simplefilter("ignore", sp.ApproximationWarning)
     torch.manual_seed(0)
     texts = {
-        "32 tags with soft transitions": soft_transitions(32, 5),
+        "32 tags with soft transitions": RISING,
         "No neighbours on a 6×10 grid": no_neighbours(10),
         "70 clauses on 40 labels": clauses(40, 70),
-        "Orderings of 8": orderings(8),
+        "Orderings of 10": orderings(10),
         "Orderings of 16": orderings(16),
         "4×4 sudoku": SUDOKU,
     }
@@ -68,7 +72,7 @@ def main():
         blocks = in_blocks(exact)
         errors(exact, blocks, 1)  # so that numba's compiling is not timed
         rows += [[name, each, *errors(exact, blocks, each)] for each in DEVIATIONS]
-    header = ["Ignoring the rules", "Marginals", "At worst", "`log_prob`", "At worst"]
+    header = ["Ignoring the rules", "Marginals", "At worst", "`log_prob`", "Too sure by at most"]
     print_table(["Rules", "Deviation", *header, "ms for a row"], rows)
 
 

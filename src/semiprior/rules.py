@@ -43,10 +43,10 @@ _ROWS_AT_ONCE = 8192
 class Rules:
     """The columns that a rules file declares, and the combinations of them that are valid.
 
-    Make one with `load`, `parse`, `build`, `from_labels` or `from_hierarchy`. Each raises
-    `RulesError` if the rules cannot be read or nothing satisfies them. Compiling waits until it is
-    needed, and gives one `ApproximationWarning` if the rules are too hard to compile whole. With
-    `budget=Budget(exact=True)` they are compiled at once, and that is a `RulesError` too.
+    Make one with `load`, `parse`, `build`, `from_labels`, `from_hierarchy` or `from_graph`. Each
+    raises `RulesError` if the rules cannot be read or nothing satisfies them. Compiling waits until
+    it is needed, and gives one `ApproximationWarning` if the rules are too hard to compile whole.
+    With `budget=Budget(exact=True)` they are compiled at once, and that is a `RulesError` too.
 
     >>> rules = Rules.parse("label bird, flies\\nflies -> bird")
     >>> rules.width, rules.count()

@@ -68,12 +68,26 @@ def test_without_a_cycle_the_messages_are_exact(text):
 
 
 def test_the_marginals_of_an_ordering_add_up_and_are_near_the_truth():
-    rules = evaluated_by("label x[0..5] in 0..5\ndistinct(x[i] for i in 0..5)", "blocks")
+    text = "label x[0..6] in 0..6\ndistinct(x[i] for i in 0..6)"
+    rules = sp.Rules.parse(text, budget=sp.Budget(size=300))
+    assert rules.evaluator == "blocks"
     logits = logits_for(rules)
-    orderings = torch.eye(6).double()[[*map(list, itertools.permutations(range(6)))],].flatten(1)
+    orderings = torch.eye(7).double()[torch.tensor([*itertools.permutations(range(7))])].flatten(1)
     truth = (logits @ orderings.T).softmax(1) @ orderings
     marginals = sp.RulePrior(rules).posterior(logits).mean
     for axis in (1, 2):
-        assert (marginals.view(-1, 6, 6).sum(axis) - 1).abs().max() < 0.02
-    unruled = logits.view(-1, 6, 6).softmax(2).flatten(1)
+        assert (marginals.view(-1, 7, 7).sum(axis) - 1).abs().max() < 0.02
+    unruled = logits.view(-1, 7, 7).softmax(2).flatten(1)
     assert (marginals - truth).abs().mean() < (unruled - truth).abs().mean() / 3
+
+
+def test_two_equally_good_grids_are_not_given_with_confidence():
+    text = """label x[0..3, 0..3] in 0..3
+        for i in 0..3: distinct(x[i, j] for j in 0..3) and distinct(x[j, i] for j in 0..3)"""
+    rules, exact = evaluated_by(text, "blocks"), evaluated_by(text, "circuit")
+    logits = 2 * logits_for(rules, rows=24)
+    ours, truth = (sp.RulePrior(each).posterior(logits) for each in (rules, exact))
+    chances = truth.log_prob(truth.mode).exp()
+    assert (ours.log_prob(truth.mode).exp() - chances).max() > 0.3  # the messages alone
+    assert (ours.confidence(truth.mode) - chances).max() < 0.15
+    assert (ours.topk(3)[0].exp().sum(1) <= 1 + 1e-9).all()

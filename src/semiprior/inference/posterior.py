@@ -44,6 +44,10 @@ class Posterior(Distribution):
         """The posterior with the known labels fixed as well."""
         raise NotImplementedError
 
+    def confidence(self, answers: Any) -> Tensor:
+        """The probability of each row's answer, to show to someone who will act on it."""
+        return self.log_prob(answers).exp().clamp(max=1)
+
     def marginal(self, name: Any) -> Tensor:
         """The probabilities of a column's values, or of a tag at each place."""
         raise NotImplementedError

@@ -28,10 +28,17 @@ class BlocksEvaluator:
         self._graph = factor_graph(theory, blocks.factors)
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
+        # A block allows more than the whole, unless it lacks a soft rule that rewards breaking.
+        self._are_looser = all(logit <= 0 for logit in theory.soft_logits)
         self._layout = Layout(theory.columns)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         return self._sums(logits, known, normalise)[0]
+
+    def most_log_sum(self, logits: Tensor, known: Tensor) -> Tensor:
+        """A proven bound on the true A_V."""
+        sums = torch.stack([block.log_sum(logits, known) for block in self._blocks]).amin(0)
+        return sums if self._are_looser else torch.full_like(sums, torch.inf)
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
         return self._sums(logits, known, False)[1]
@@ -39,9 +46,7 @@ class BlocksEvaluator:
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)
         waiting = torch.arange(len(logits), device=logits.device)
-        # A block's best label that obeys every rule is the best valid one. That fails for a
-        # block which lacks a soft rule whose breaking is rewarded.
-        if all(logit <= 0 for logit in self._theory.soft_logits):
+        if self._are_looser:  # so a block's best label that obeys every rule is the best valid one
             for block in self._blocks:
                 best = block.mode(logits[waiting], known[waiting])
                 obeys = truths(self._theory, self._theory.constraints, best.numpy(force=True))
