@@ -164,7 +164,8 @@ def predictions_from(
     for chunk, given in chunks:
         posterior = space.posterior(chunk.double(), given).given(given)
         modes.append(decided(policy, space, posterior, given) if decode else given)
-        confidences.append(posterior.confidence(modes[-1]))
+        sure = posterior.confidence(modes[-1]) if decode else posterior.log_prob(given).exp()
+        confidences.append(sure.clamp(max=1))
         marginals.append(posterior.by_state().clamp(0, 1))
     assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
     per_state = torch.cat(marginals)
