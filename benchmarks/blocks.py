@@ -15,7 +15,7 @@ from tasks import print_table
 import semiprior as sp
 from semiprior.circuits.compiler.attempts import Compiler
 from semiprior.circuits.compiler.child import Child
-from semiprior.inference.layout import Layout
+from semiprior.inference.factored import Factored
 
 ROWS, DEVIATIONS = 64, (1, 3, 10)
 # Too small for a whole ordering, which is one rule.
@@ -42,13 +42,12 @@ def errors(exact, blocks, deviation):
     start = time.process_time()
     gaps = 100 * (guess.mean - truth.mean).abs()
     milliseconds = 1e3 * (time.process_time() - start) / ROWS
-    layout = Layout(exact.theory.declared)
-    unruled = 100 * (layout.at_logits(layout.log_theta(logits).exp()) - truth.mean).abs()
+    before = 100 * (Factored(blocks).posterior(logits).mean - truth.mean).abs()
     drawn = truth.sample()
-    nats = (guess.log_prob(drawn) - truth.log_prob(drawn)).abs()
-    too_sure = 100 * (guess.confidence(truth.mode) - truth.confidence(truth.mode))
-    figures = [unruled.mean(), gaps.mean(), gaps.max(), nats.mean(), too_sure.max(), milliseconds]
-    return [f"{each:.2f}" for each in figures]
+    nats = truth.log_prob(drawn) - guess.log_prob(drawn)
+    assert nats.min() > -1e-6
+    figures = [before.mean(), before.max(), gaps.mean(), gaps.max(), nats.mean(), milliseconds]
+    return [f"{abs(each):.1f}" for each in figures]
 
 
 def main():
@@ -72,7 +71,7 @@ def main():
         blocks = in_blocks(exact)
         errors(exact, blocks, 1)  # so that numba's compiling is not timed
         rows += [[name, each, *errors(exact, blocks, each)] for each in DEVIATIONS]
-    header = ["Ignoring the rules", "Marginals", "At worst", "`log_prob`", "Too sure by at most"]
+    header = ["Blocks alone", "At worst", "With messages", "At worst", "`log_prob` too low by"]
     print_table(["Rules", "Deviation", *header, "ms for a row"], rows)
 
 

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import semiprior as sp
+from semiprior.inference.factored import Factored
 from tests.enumeration import evaluated_by
 
 GRID = """label x[0..5, 0..5] in 0..5
@@ -81,13 +82,13 @@ def test_the_marginals_of_an_ordering_add_up_and_are_near_the_truth():
     assert (marginals - truth).abs().mean() < (unruled - truth).abs().mean() / 3
 
 
-def test_two_equally_good_grids_are_not_given_with_confidence():
+def test_on_cycles_training_has_a_bound_and_an_estimator_its_slopes():
     text = """label x[0..3, 0..3] in 0..3
         for i in 0..3: distinct(x[i, j] for j in 0..3) and distinct(x[j, i] for j in 0..3)"""
     rules, exact = evaluated_by(text, "blocks"), evaluated_by(text, "circuit")
-    logits = 2 * logits_for(rules, rows=24)
+    logits = (2 * logits_for(rules, rows=24)).requires_grad_()
     ours, truth = (sp.RulePrior(each).posterior(logits) for each in (rules, exact))
-    chances = truth.log_prob(truth.mode).exp()
-    assert (ours.log_prob(truth.mode).exp() - chances).max() > 0.3  # the messages alone
-    assert (ours.confidence(truth.mode) - chances).max() < 0.15
-    assert (ours.topk(3)[0].exp().sum(1) <= 1 + 1e-9).all()
+    assert (ours.log_prob(truth.mode) <= truth.log_prob(truth.mode)).all()
+    (slopes,) = torch.autograd.grad(ours.log_partition.sum(), logits)
+    torch.testing.assert_close(Factored(rules).posterior(logits).mean, slopes)
+    assert (ours.mean - truth.mean).abs().mean() < (slopes - truth.mean).abs().mean() / 2

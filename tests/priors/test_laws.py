@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import semiprior as sp
+from semiprior.inference.factored import Factored
 from tests.enumeration import evaluated_by, log_sum, random_case, satisfiable_case, with_gradient
 
 EXACT = ["listed", "circuit"]
@@ -189,7 +190,9 @@ def test_derivatives_match_finite_differences(evaluator, seed):
 @given(seeds, scales)
 def test_blocks_give_a_proper_relaxation(seed, scale):
     case, prior, logits, known = setting("blocks", seed, scale)
-    posterior = prior.posterior(logits, inputs=known)
+    beliefs = prior.posterior(logits, inputs=known).mean
+    assert ((beliefs >= 0) & (beliefs <= 1 + 1e-9)).all()
+    posterior = Factored(prior.rules).posterior(logits, known)
     assert not posterior.exact
     marginals = (
         with_gradient(posterior.log_partition, logits)[1] / torch.linspace(1, 2, ROWS)[:, None]

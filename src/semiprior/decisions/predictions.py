@@ -154,18 +154,18 @@ def predictions_from(
     skip: bool,
     decode: bool,
     policy: Policy | None = None,
+    kind: type[Factored] = Factored,
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = _known(rules, frame) if skip else rules.encode(frame)
-    space = Factored(rules)
+    space = kind(rules)
     modes, confidences, marginals = [], [], []
     size = min(4096, max(16, _CELLS_AT_ONCE // space.outputs.width))
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
         posterior = space.posterior(chunk.double(), given).given(given)
         modes.append(decided(policy, space, posterior, given) if decode else given)
-        sure = posterior.confidence(modes[-1]) if decode else posterior.log_prob(given).exp()
-        confidences.append(sure.clamp(max=1))
+        confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
         marginals.append(posterior.by_state().clamp(0, 1))
     assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
     per_state = torch.cat(marginals)

@@ -77,8 +77,7 @@ class ObservedValues:
     def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
         posterior = self._space.posterior(belief.scores, belief.inputs)
         if self._is_plain:
-            log_prob = (belief.scores * self._indicators[rows]).sum(1) - posterior.log_partition
-            return log_prob if posterior.exact else log_prob.clamp(max=0)
+            return (belief.scores * self._indicators[rows]).sum(1) - posterior.log_partition
         return posterior.log_prob(self._known[rows])
 
     def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:

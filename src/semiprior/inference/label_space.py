@@ -101,6 +101,10 @@ class LabelSpace(Shapes, ABC):
         wide = self.checked(logits)
         return RulePosterior(self, self.extended(wide), self.inputs(inputs, wide), logits.dtype)
 
+    def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:
+        """Those that a posterior gives out, from the arguments that an evaluator takes."""
+        return self.evaluator.marginals(logits, known)
+
     def belief(self, logits: Tensor, inputs: Tensor) -> Belief:
         return Belief(self, self.scores(logits), inputs)
 

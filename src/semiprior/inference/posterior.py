@@ -44,10 +44,6 @@ class Posterior(Distribution):
         """The posterior with the known labels fixed as well."""
         raise NotImplementedError
 
-    def confidence(self, answers: Any) -> Tensor:
-        """The probability of each row's answer, to show to someone who will act on it."""
-        return self.log_prob(answers).exp().clamp(max=1)
-
     def marginal(self, name: Any) -> Tensor:
         """The probabilities of a column's values, or of a tag at each place."""
         raise NotImplementedError
@@ -73,7 +69,7 @@ class Posterior(Distribution):
             return -log_best.masked_fill(log_best.isneginf(), 0)
         total, powered = self._tempered(1).log_sum(), self._tempered(order).log_sum()
         entropy = (order * total - powered) / (order - 1)
-        return self._bounded(entropy.masked_fill(total.isneginf(), 0), min=0)
+        return entropy.masked_fill(total.isneginf(), 0).to(self.dtype)
 
     def topk(self, k: int) -> tuple[Tensor, Tensor]:
         """Log-probabilities (*batch, k) and assignments (*batch, k, columns), best first."""
@@ -83,10 +79,6 @@ class Posterior(Distribution):
         log_probs, order = self._log_probs(best).sort(dim=0, descending=True, stable=True)
         ranked = best[..., : self.event_shape[0]].take_along_dim(order.unsqueeze(-1), 0)
         return log_probs.movedim(0, -1), ranked.movedim(0, -2)
-
-    def _bounded(self, result: Tensor, **bound: float) -> Tensor:
-        """An estimate may pass the bound that the truth keeps, and training would chase it."""
-        return (result if self.exact else result.clamp(**bound)).to(self.dtype)
 
     def _top(self, count: int) -> Tensor:
         """The best assignments, shaped (count, *batch, columns), with any hidden columns last."""

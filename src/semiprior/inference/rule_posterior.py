@@ -1,7 +1,7 @@
 """The distribution over valid labels that logits give."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
@@ -12,12 +12,7 @@ from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
 
 if TYPE_CHECKING:
-    from semiprior.inference.evaluators.blocks import BlocksEvaluator
     from semiprior.inference.label_space import LabelSpace
-
-# An estimated confidence is checked against so many of the best labels if it is above the first
-# figure, unless the true one is proven to be within the second, in nats.
-_RIVALS, _SURE, _NEAR = 3, 0.5, 0.05
 
 
 class RulePosterior(Posterior):
@@ -41,7 +36,7 @@ class RulePosterior(Posterior):
     @property
     def mean(self) -> Tensor:
         """The marginal probabilities, shaped like the logits."""
-        return self._space.own(self._marginals(self._logits)).to(self.dtype)
+        return self._space.own(self._reported()).to(self.dtype)
 
     def marginal(self, name: str) -> Tensor:
         """The probability of each value of a label or a derived column: (*batch, values)."""
@@ -53,7 +48,7 @@ class RulePosterior(Posterior):
     def by_state(self) -> Tensor:
         """The `marginal` of each of the rules' outputs, one after the other."""
         layout = self._space.outputs
-        marginals = self._marginals(self._logits)[..., : layout.width].to(self.dtype)
+        marginals = self._reported()[..., : layout.width].to(self.dtype)
         return layout.probabilities(marginals)
 
     @property
@@ -73,27 +68,12 @@ class RulePosterior(Posterior):
     def log_prob(self, value: Any) -> Tensor:
         return self._share(self.given(value).log_sum())
 
-    def confidence(self, answers: Any) -> Tensor:
-        """Messages can overlook a label that is as good. Where they are sure, the solver looks."""
-        part, total = self.given(answers).log_sum(), self.log_sum()
-        chances = self._share(part).exp().clamp(max=1)
-        if self.exact or not (rows := chances > _SURE).any():
-            return chances
-        blocks = cast("BlocksEvaluator", self._space.evaluator)
-        most = blocks.most_log_sum(self._logits[rows], self._known[rows])
-        rows[rows.clone()] = most > total[rows].maximum(part[rows]) + _NEAR
-        if rows.any():
-            doubted = RulePosterior(self._space, self._logits[rows], self._known[rows], self.dtype)
-            least = doubted._scores(doubted._top(_RIVALS)).logsumexp(0)
-            chances[rows] = chances[rows].minimum((part[rows] - least).exp().to(self.dtype))
-        return chances
-
     def entropy(self) -> Tensor:
         """A_V(l) − ⟨l, ∇A_V(l)⟩, and 0 for a row that nothing satisfies."""
         logits = self._logits.double()
         total = self._with(logits).log_sum()
         expected = (logits.masked_fill(logits.isneginf(), 0) * self._marginals(logits)).sum(-1)
-        return self._bounded(total.masked_fill(total.isneginf(), 0) - expected, min=0)
+        return (total.masked_fill(total.isneginf(), 0) - expected).to(self.dtype)
 
     def sample(self, sample_shape: Sequence[int] = ()) -> Tensor:
         """Assignments, shaped (*sample_shape, *batch, columns)."""
@@ -125,31 +105,27 @@ class RulePosterior(Posterior):
 
     def _log_mode(self) -> Tensor:
         best = self._space.evaluator.mode(*self._rows())
-        return self._share(self._scores(best.reshape(*self.batch_shape, best.shape[-1])))
+        return self._log_probs(best.reshape(*self.batch_shape, best.shape[-1]))
 
     def _tempered(self, order: float) -> "RulePosterior":
         return self._with(order * self._logits.double())
 
     def _log_probs(self, assignments: Tensor) -> Tensor:
-        scores = self._scores(assignments)
-        if not self.exact:  # an estimate of the whole can be below the sum of these
-            excess = (scores.logsumexp(0) - self.log_sum()).detach()
-            scores = scores - excess.nan_to_num(0).clamp(min=0)
-        return self._share(scores)
-
-    def _scores(self, assignments: Tensor) -> Tensor:
         layout = self._space.extended_layout
         scores = layout.scores(self._logits.double())
         total = torch.where(layout.one_hot(assignments), scores, 0).sum(-1)
-        return total.masked_fill((assignments == UNKNOWN).all(-1), -torch.inf)
+        return self._share(total.masked_fill((assignments == UNKNOWN).all(-1), -torch.inf))
 
     def _share(self, log_part: Tensor) -> Tensor:
         total = self.log_sum()
         absent = log_part.isneginf() & ~total.isnan()
-        return self._bounded((log_part - total).masked_fill(absent, -torch.inf), max=0)
+        return (log_part - total).masked_fill(absent, -torch.inf).to(self.dtype)
 
     def _marginals(self, logits: Tensor) -> Tensor:
         return self._space.evaluator.marginals(*self._with(logits)._rows()).reshape(logits.shape)
+
+    def _reported(self) -> Tensor:
+        return self._space.reported_marginals(*self._rows()).reshape(self._logits.shape)
 
     def _with(self, logits: Tensor) -> "RulePosterior":
         return RulePosterior(self._space, logits, self._known, self.dtype)

@@ -52,5 +52,5 @@ def decoded(chain: Chain, emissions: Tensor, corpus: Corpus) -> Decoded:
         posterior = chain.posterior(padded(emissions[at], lengths), lengths)
         posterior = posterior.given(padded(corpus.known[at], lengths))
         mode = posterior.mode
-        tags[at], confidence[rows] = unpadded(mode, lengths), posterior.confidence(mode)
-    return Decoded(tags, confidence)
+        tags[at], confidence[rows] = unpadded(mode, lengths), posterior.log_prob(mode).exp()
+    return Decoded(tags, confidence.clamp(max=1))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import RulesError
-from semiprior.inference.factored import Factored
+from semiprior.inference.corrected import Corrected
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.torch_defaults import torch_defaults
@@ -33,7 +33,7 @@ class Prior(KeepsValues):
         if rules is not None and not isinstance(rules, Rules):
             raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
         self.rules = rules
-        self._space = Factored(rules) if rules is not None and compiles else None
+        self._space = Corrected(rules) if rules is not None and compiles else None
         if rules is not None:
             self.register_buffer(
                 "fingerprint", torch.tensor([*rules.fingerprint], dtype=torch.uint8)
@@ -45,7 +45,7 @@ class Prior(KeepsValues):
         if self._space is None:
             if self.rules is None:
                 raise RulesError("this prior was given no rules, so it has no posterior.")
-            self._space = Factored(self.rules)
+            self._space = Corrected(self.rules)
         return self._space
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:

@@ -48,7 +48,7 @@ def _guarantees(exam: Exam, logits: Tensor) -> Guarantees:
     data, answers = exam.data, exam.answers(logits)
     given = data.known[exam.rows].clone()
     given[:, data.space.outputs.label_columns] = answers.labels
-    confidence = data.space.posterior(logits.double(), data.inputs[exam.rows]).confidence(given)
+    confidence = data.space.posterior(logits.double(), data.inputs[exam.rows]).log_prob(given).exp()
     by_label = zip(answers.probabilities.values(), exam.truth.T, answers.labels.T, strict=True)
     # A label that is answered rightly is in its set whatever its probability.
     of_truth = torch.stack(

@@ -1,6 +1,8 @@
 """The evaluator for rules that are too hard to compile whole.
 
-Sums come from messages between the factors, and are approximate where those form cycles.
+Each block allows every valid label and some others, so the mean of their sums is a convex bound,
+on which it is safe to train. Messages between the factors are exact where those form no cycle.
+Elsewhere their sum is no bound, and training would chase its errors, so they give only `beliefs`.
 Assignments come from the solver, and are always valid.
 """
 
@@ -25,28 +27,38 @@ class BlocksEvaluator:
     def __init__(self, theory: Theory, blocks: Blocks, row_seconds: float) -> None:
         self._theory = theory
         self._blocks = [CircuitEvaluator(theory.columns, circuit) for circuit in blocks.circuits]
-        self._graph = factor_graph(theory, blocks.factors)
+        self._graph, self._has_cycle = factor_graph(theory, blocks.factors)
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
-        # A block allows more than the whole, unless it lacks a soft rule that rewards breaking.
-        self._are_looser = all(logit <= 0 for logit in theory.soft_logits)
         self._layout = Layout(theory.columns)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
-        return self._sums(logits, known, normalise)[0]
-
-    def most_log_sum(self, logits: Tensor, known: Tensor) -> Tensor:
-        """A proven bound on the true A_V."""
-        sums = torch.stack([block.log_sum(logits, known) for block in self._blocks]).amin(0)
-        return sums if self._are_looser else torch.full_like(sums, torch.inf)
+        if self._has_cycle:
+            sums = [block.log_sum(logits, known, normalise=normalise) for block in self._blocks]
+            total = torch.stack(sums).mean(0)
+        else:
+            total = propagate(logits, known, normalise, *self._graph)[0]
+        if self._left_out and known.shape[1]:
+            broken = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
+            total = total.masked_fill(torch.from_numpy(broken).to(total.device), -torch.inf)
+        return total.masked_fill(total == -torch.inf, -torch.inf)  # which zeroes its gradient
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        return self._sums(logits, known, False)[1]
+        if not self._has_cycle:
+            return self.beliefs(logits, known)
+        mean = torch.stack([block.marginals(logits, known) for block in self._blocks]).mean(0)
+        return self._where_possible(mean, logits, known)
+
+    def beliefs(self, logits: Tensor, known: Tensor) -> Tensor:
+        """The marginals that the messages give."""
+        return self._where_possible(propagate(logits, known, False, *self._graph)[1], logits, known)
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)
         waiting = torch.arange(len(logits), device=logits.device)
-        if self._are_looser:  # so a block's best label that obeys every rule is the best valid one
+        # A block's best label that obeys every rule is the best valid one. That fails for a
+        # block which lacks a soft rule whose breaking is rewarded.
+        if all(logit <= 0 for logit in self._theory.soft_logits):
             for block in self._blocks:
                 best = block.mode(logits[waiting], known[waiting])
                 obeys = truths(self._theory, self._theory.constraints, best.numpy(force=True))
@@ -70,13 +82,9 @@ class BlocksEvaluator:
         modes = self.mode(self._layout.logits(scores + noise), known.repeat(count, 1))
         return modes.unflatten(0, (count, len(logits)))
 
-    def _sums(self, logits: Tensor, known: Tensor, normalise: bool) -> tuple[Tensor, Tensor]:
-        values, slopes = propagate(logits, known, normalise, *self._graph)
-        if not (self._left_out and known.shape[1]):
-            return values, slopes
-        breaks = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
-        broken = torch.from_numpy(breaks).to(values.device)
-        return values.masked_fill(broken, -torch.inf), slopes.masked_fill(broken.unsqueeze(1), 0)
+    def _where_possible(self, marginals: Tensor, logits: Tensor, known: Tensor) -> Tensor:
+        impossible = self.log_sum(logits.detach(), known) == -torch.inf
+        return marginals.masked_fill(impossible.unsqueeze(1), 0)
 
     def _padded(self, known: Tensor) -> np.ndarray:
         missing = len(self._theory.columns) - known.shape[1]

@@ -21,8 +21,8 @@ _EDGES_FOR_A_LEAF = 4
 _NUDGE = 1e-5
 
 
-def factor_graph(theory: Theory, factors: Sequence[Factor]) -> list[Tensor]:
-    """The arrays of a `FactorGraph`."""
+def factor_graph(theory: Theory, factors: Sequence[Factor]) -> tuple[list[Tensor], bool]:
+    """The arrays of a `FactorGraph`, and whether it has a cycle."""
     table = column_table(theory.columns)
     own_leaves = [range(first, first + states) for first, states in table[:, :2].tolist()]
     starts, children, first_gates = [0], [np.empty((0, 2), np.int32)], {}
@@ -49,7 +49,7 @@ def factor_graph(theory: Theory, factors: Sequence[Factor]) -> list[Tensor]:
         np.array(visits, np.int32).reshape(-1, 2),
         np.array(powers),
     )
-    return [torch.from_numpy(array) for array in graph]
+    return [*map(torch.from_numpy, graph)], any(kind == messages.DAMP for _, kind in visits)
 
 
 def _run(logits: Tensor, known: Tensor, normalise: bool, *arrays: Tensor) -> tuple[Tensor, Tensor]:

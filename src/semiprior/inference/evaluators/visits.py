@@ -9,7 +9,7 @@ from semiprior.inference.cpu.messages import DAMP, SETTLE, TAKE
 
 # Rounds go on for as long as one row's work stays within so many edges.
 _EDGES = 300_000
-_FEWEST_ROUNDS, _MOST_ROUNDS = 4, 40
+_FEWEST_ROUNDS, _MOST_ROUNDS = 12, 40
 
 # Round a cycle, evidence comes back and is counted again, until beliefs are certain without cause.
 # Powers below 1 hold that back. Wide factors that overlap, as in a sudoku, need it most.
