@@ -17,6 +17,7 @@ from tasks import SEEDS, mnist_arrays, print_table
 import semiprior as sp
 
 IMAGES_IN_A_STEP, FEWEST_SUMS, SET_ASIDE = 128, 2, 10_000
+MOST_STARTS, STUCK = 4, 0.15
 RATE, DECAY, WARP, SIZE = 4e-3, 0.05, 1.0, 16
 
 
@@ -47,6 +48,16 @@ def dealt(images, labels, digits):
 
 
 def trained(prior, images, known, epochs):
+    """A network can settle on digits that are all off by 5. Its loss tells, and it starts anew."""
+    for _ in range(MOST_STARTS):
+        model, loss = one_start(prior, images, known, epochs)
+        if loss < STUCK:
+            break
+        print(f"Stuck at a loss of {loss:.2f} for each image.", file=sys.stderr)
+    return model
+
+
+def one_start(prior, images, known, epochs):
     rows, count = images.shape[:2]
     network, warp = sp.ConvNet(10, size=SIZE), sp.RandomWarp(WARP)
     model, size = sp.Slots(network, count), max(FEWEST_SUMS, IMAGES_IN_A_STEP // count)
@@ -54,6 +65,7 @@ def trained(prior, images, known, epochs):
     steps = epochs * math.ceil(rows / size)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, steps, pct_start=0.15)
     for _ in range(epochs):
+        losses = []
         for batch in torch.randperm(rows).split(size):
             warped = warp(images[batch].flatten(0, 1)).unflatten(0, (-1, count))
             loss = -prior.posterior(model(warped)).log_prob(known[batch]).mean() / count
@@ -61,7 +73,8 @@ def trained(prior, images, known, epochs):
             loss.backward()
             optimiser.step()
             schedule.step()
-    return model.eval()
+            losses.append(loss.item())
+    return model.eval(), np.mean(losses)
 
 
 def run(folder, digits, seed, epochs, set_aside):
