@@ -48,7 +48,7 @@ def dealt(images, labels, digits):
 
 
 def trained(prior, images, known, epochs):
-    """A network can settle on digits that are all off by 5. Its loss tells, and it starts anew."""
+    """A network can settle on the wrong names for the digits. Its loss tells, so it restarts."""
     for _ in range(MOST_STARTS):
         model, loss = one_start(prior, images, known, epochs)
         if loss < STUCK:
