@@ -1,0 +1,16 @@
+"""The label space for logits that were not fitted here."""
+
+from torch import Tensor
+
+from semiprior.inference.factored import Factored
+
+
+class Corrected(Factored):
+    """Under blocks, its marginals come from messages, which are nearer the true ones.
+
+    An estimator's do not. Its logits are fitted so that the blocks' own marginals match the labels,
+    and a correction would undo that.
+    """
+
+    def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:
+        return getattr(self.evaluator, "beliefs", self.evaluator.marginals)(logits, known)
