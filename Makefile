@@ -15,7 +15,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/semiprior demo
 
+# Tests start many processes, each of which would otherwise parse the source where no cache is kept.
 test: install
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: install

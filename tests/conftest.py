@@ -1,3 +1,4 @@
+import gc
 import os
 from dataclasses import dataclass
 
@@ -10,6 +11,9 @@ from semiprior.cli.app import main
 # Without a GPU, Triton's interpreter runs the kernel. It must be chosen before Triton is imported.
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
+
+# With so many libraries loaded, the collector's default pace takes a tenth of the tests' time.
+gc.set_threshold(200_000, 20, 100)
 
 settings.register_profile(
     "seeded",
