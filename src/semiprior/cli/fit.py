@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.phrases import columns_in_words
+from semiprior.cli.phrases import columns_in_words, rows_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.tagger_fit import fit_tagger, refuse_for_tags
 from semiprior.cli.task import Options, read_task
@@ -71,11 +71,7 @@ def fit(
             stream.write(fit_page(model, task.features, task.labels).encode())
     checkpoint.unlink(missing_ok=True)
 
-    whole, partly, unlabelled = model.row_counts_
-    print(
-        f"Fitted to {counted(whole + partly + unlabelled, 'row')}: {whole:,} labelled, "
-        f"{partly:,} partly labelled, {unlabelled:,} unlabelled."
-    )
+    print(rows_in_words(model.row_counts_, "row"))
     if len(model.used_rows_) < sum(model.row_counts_):
         print(f"Training drew on {len(model.used_rows_):,} of them, chosen at random.")
     print(*columns_in_words(model.columns_), sep="\n")

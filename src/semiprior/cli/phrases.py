@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Iterator, Mapping
 
-from semiprior.errors import some_of
+from semiprior.errors import counted, some_of
 
 _FEW_LABELS = 8
 _MOST_COLUMNS = 30
@@ -17,6 +17,15 @@ def big_number(number: int) -> str:
         return f"{number:,}"
     exponent, fraction = divmod(math.log10(number), 1)
     return f"about {10**fraction:.2f}e{exponent:.0f}"
+
+
+def rows_in_words(counts: tuple[int, int, int], noun: str) -> str:
+    """`counts` are of the labelled, the partly labelled and the unlabelled."""
+    whole, partly, unlabelled = counts
+    return (
+        f"Fitted to {counted(sum(counts), noun)}: {whole:,} labelled, {partly:,} partly labelled, "
+        f"{unlabelled:,} unlabelled."
+    )
 
 
 def columns_in_words(columns: Mapping[str, str]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from semiprior.cli import options
+from semiprior.cli.phrases import rows_in_words
 from semiprior.cli.task import Options
 from semiprior.errors import SemipriorError, counted, some_of
 from semiprior.tables.formats import is_conll
@@ -84,11 +85,7 @@ def _one(frame: pd.DataFrame, patterns: list[str], flag: str) -> str:
 
 
 def _print_reading(model: SemiSupervisedTagger, unread: list[str]) -> None:
-    whole, partly, unlabelled = model.row_counts_
-    print(
-        f"Fitted to {counted(whole + partly + unlabelled, 'sentence')}: {whole:,} labelled, "
-        f"{partly:,} partly labelled, {unlabelled:,} unlabelled."
-    )
+    print(rows_in_words(model.row_counts_, "sentence"))
     if len(model.used_rows_) < sum(model.row_counts_):
         print(f"Training drew on {len(model.used_rows_):,} of them.")
     form = model.model_.form
