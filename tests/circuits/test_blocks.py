@@ -92,3 +92,11 @@ def test_on_cycles_training_has_a_bound_and_an_estimator_its_slopes():
     (slopes,) = torch.autograd.grad(ours.log_partition.sum(), logits)
     torch.testing.assert_close(Factored(rules).posterior(logits).mean, slopes)
     assert (ours.mean - truth.mean).abs().mean() < (slopes - truth.mean).abs().mean() / 2
+
+
+def test_a_label_that_breaks_a_rule_which_no_block_holds_is_impossible(monkeypatch):
+    monkeypatch.setattr("semiprior.circuits.compiler.blocks.MOST_BLOCKS", 1)
+    rules = evaluated_by("label p, q, r in 0..2\np != q\nq != r\nr != p", "blocks")
+    labels = torch.tensor([*itertools.product(range(3), repeat=3)])
+    log_probs = sp.RulePrior(rules).posterior(torch.zeros(rules.width)).log_prob(labels)
+    assert log_probs.isfinite().tolist() == [len({*row}) == 3 for row in labels.tolist()]

@@ -35,7 +35,7 @@ def warning(theory: Theory, blocks: Blocks) -> ApproximationWarning:
     ]
     if blocks.left_out:
         parts += [
-            "These did not compile even alone, so probabilities all but ignore them:",
+            "No block holds these, so probabilities may all but ignore them:",
             _lines(theory, blocks.left_out),
         ]
     parts += [

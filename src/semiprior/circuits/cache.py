@@ -19,7 +19,7 @@ from semiprior.files import write_whole
 from semiprior.logic.core.theory import Theory
 
 # Raise this whenever the compiler's output changes its meaning.
-_LAYOUT = 3
+_LAYOUT = 4
 
 
 def cache_folder() -> Path:

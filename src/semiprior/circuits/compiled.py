@@ -29,7 +29,7 @@ class Blocks:
     Attributes:
         circuits: Over all the columns, each with as many of the rules as fit. Each allows every
             valid label, which gives bounds and candidates for the mode.
-        left_out: The constraints that no factor holds.
+        left_out: The constraints that no circuit holds, or no factor.
         factors: They share no constraint, so that messages between them count none twice.
         causes: The constraints that are to blame.
     """

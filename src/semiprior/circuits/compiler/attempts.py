@@ -73,7 +73,9 @@ class Compiler:
         circuits = tuple(self._assemble(whole + groups) for groups in useful)
         pieces = ((group.columns, group.piece) for group in whole + parts)
         factors, causes = blocks.factors_of(self._theory, pieces), causes_among(self._theory, hard)
-        return Blocks(circuits, tuple(_without(hard, parts)), factors, causes)
+        in_blocks = [group for groups in compiled for group in groups]
+        left_out = dict.fromkeys([*_without(hard, parts), *_without(hard, in_blocks)])
+        return Blocks(circuits, tuple(left_out), factors, causes)
 
     def _parts(self, hard: Sequence[Formula], progress: Progress) -> list[_Group]:
         """The hard constraints by their labels, or one by one where those do not compile."""
