@@ -12,9 +12,10 @@ from statistics import geometric_mean
 import numpy as np
 import torch
 from circuits import contests
+from overhead import stepper
 from tasks import print_table
 from threadpoolctl import threadpool_limits
-from timing import race
+from timing import race, race_between
 
 import semiprior as sp
 
@@ -33,7 +34,7 @@ def klay_pass(circuit, leaves, semiring, compiled, device):
     return lambda logits: module(*leaves(logits))[:, 0]
 
 
-def race_sums(prior, peers, logits):
+def race_sums(prior, peers, logits, race=race):
     """Our seconds, then each peer's. The values must be equal."""
     calls = [functools.partial(with_gradient, each, logits) for each in (prior.log_prob, *peers)]
     ours, *theirs = (call() for call in calls)
@@ -62,8 +63,26 @@ def second_thread(prior, logits):
         with_gradient(prior.log_prob, logits)
 
     on(2)
-    two, one = race(lambda: on(2), lambda: on(1))
+    two, one = race(lambda: on(2), lambda: on(1), rounds=21)
     return one / two
+
+
+class _Empty(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, logits):
+        ctx.shape = logits.shape
+        return logits.new_empty(len(logits))
+
+    @staticmethod
+    def backward(ctx, of_values):
+        return of_values.new_empty(ctx.shape)
+
+
+def empty_micros(device):
+    """What a function that computes nothing costs: in a loop, and after a network's step."""
+    logits = torch.randn(BATCH, 41, device=device, requires_grad=True)
+    call = functools.partial(with_gradient, _Empty.apply, logits)
+    return [1e6 * each for each in race(call) + race_between(stepper(41, torch.mean), call)]
 
 
 def least_nanoseconds():
@@ -76,7 +95,7 @@ def least_nanoseconds():
 
 
 def contest(name, rules, circuit, leaves, builds, device):
-    """A row for each of the two tables, and the leads for the sum and the mode."""
+    """A row for each of the two tables, and the leads: for the sum, in training, for the mode."""
     print(name, file=sys.stderr)
     torch.compiler.reset()
     prior = sp.RulePrior(rules).to(device)
@@ -89,18 +108,21 @@ def contest(name, rules, circuit, leaves, builds, device):
         for size in (BATCH, *BATCHES)
     }
     of_sums = race_sums(prior, sums, logits[BATCH])
+    after_a_step = functools.partial(race_between, stepper(rules.width, torch.mean))
+    in_training = race_sums(prior, sums, logits[BATCH], after_a_step)
     of_modes = race_modes(prior, modes, logits[BATCH])
     micros = [f"{1e6 * each:,.0f}" for each in of_sums] + ["not run"] * (2 - len(builds))
     first = [name, f"{rules.edges:,}", *micros, f"{lead(of_sums):.1f}"]
+    first += [f"{1e6 * in_training[0]:,.0f}", f"{lead(in_training):.1f}"]
     first += [f"{1e6 * of_modes[0]:,.0f}", f"{lead(of_modes):.0f}"]
 
     # Other sizes would compile the peer again, for minutes each.
     by_size = [race_sums(prior, sums[:1], logits[size]) for size in BATCHES]
     edge = 1e9 * by_size[-1][0] / BATCHES[-1] / max(rules.edges, 1)
     second = [name, *(f"{lead(seconds):.1f}" for seconds in by_size), f"{edge:.2f}"]
-    second.append(f"{second_thread(prior, logits[BATCHES[-1]]):.1f}")
+    second.append(f"{second_thread(prior, logits[BATCHES[-1]]):.2f}")
     print(first, second, file=sys.stderr)
-    return first, second, lead(of_sums), lead(of_modes)
+    return first, second, (lead(of_sums), lead(in_training), lead(of_modes))
 
 
 def main():
@@ -113,15 +135,24 @@ def main():
     torch.manual_seed(0)
     builds = (False,) if arguments.eager_only else (False, True)
     results = [contest(*each, builds, arguments.device) for each in contests(arguments.folder)]
-    first, second, sums, modes = zip(*results, strict=True)
+    first, second, leads = zip(*results, strict=True)
+
+    def means(title, leads):
+        sums, in_training, modes = map(geometric_mean, zip(*leads, strict=True))
+        return [title, *[""] * 4, f"{sums:.1f}", "", f"{in_training:.1f}", "", f"{modes:.0f}"]
 
     header = ["Circuit", "Edges", "Ours, µs", "KLay eager, µs", "KLay compiled, µs", "Times faster"]
-    means = [f"{geometric_mean(sums):.1f}", "", f"{geometric_mean(modes):.0f}"]
-    last = ["Geometric mean", "", "", "", "", *means]
-    print_table([*header, "Our mode, µs", "Times faster"], [*first, last])
+    header += ["Ours after a step, µs", "Times faster", "Our mode, µs", "Times faster"]
+    files = len([*(arguments.folder / "circuits").glob("*.sdd")])
+    last = [means("Geometric mean", leads), means(f"Of the first {files}", leads[:files])]
+    print_table(header, [*first, *last])
     header = ["Times faster at batch", *(f"{size:,}" for size in BATCHES)]
     print_table([*header, "ns for an edge and a row", "Two threads over one"], second)
     print(f"The processor's arithmetic allows {least_nanoseconds():.3f} ns for an edge and a row.")
+    in_a_loop, after_a_step = empty_micros(arguments.device)
+    print(
+        f"An empty autograd function takes {in_a_loop:.0f} µs, or {after_a_step:.0f} after a step."
+    )
 
 
 if __name__ == "__main__":

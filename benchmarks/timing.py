@@ -1,6 +1,7 @@
 """Timing several functions side by side."""
 
 import time
+from statistics import median
 
 import torch
 
@@ -19,3 +20,18 @@ def race(*contestants, rounds=5, round_seconds=0.05):
             wait()
             seconds.append((time.perf_counter() - start) / calls)
     return [sorted(seconds)[rounds // 2] for seconds in times]
+
+
+def race_between(other_work, *contestants, rounds=41):
+    """Likewise, with other work before each call. It is not timed, but it empties the caches."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    times = [[] for _ in contestants]
+    for _ in range(rounds):
+        for call, seconds in zip(contestants, times, strict=True):
+            other_work()
+            wait()
+            start = time.perf_counter()
+            call()
+            wait()
+            seconds.append(time.perf_counter() - start)
+    return [*map(median, times)]

@@ -57,6 +57,7 @@ class LabelSpace(Shapes, ABC):
 
     Attributes:
         fixed: The soft rules' logits, which extend a model's own.
+        is_bare: Whether the evaluator takes a model's logits as they are, and no inputs.
         damping: The share of a `shift` that can be taken at once without overshooting.
     """
 
@@ -71,6 +72,7 @@ class LabelSpace(Shapes, ABC):
         self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.outputs
         self._own = Constant(torch.tensor(rules.theory.own_logits)) if rules.derived else None
         self._fixed = Constant(self.fixed) if len(self.fixed) else None
+        self.is_bare = self._own is None and self._fixed is None and not self.has_inputs
 
     def extended(self, logits: Tensor) -> Tensor:
         """A model's logits as the evaluator takes them: with zeros for the derived columns."""

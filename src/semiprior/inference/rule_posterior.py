@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import DataError, did_you_mean
+from semiprior.inference.evaluators.interface import log_share
 from semiprior.inference.posterior import CONFLICT, Posterior
 from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
@@ -57,16 +58,25 @@ class RulePosterior(Posterior):
 
     def given(self, known: Any) -> "RulePosterior":
         """The posterior with the known labels fixed as well. Their input columns are not read."""
+        return RulePosterior(self._space, self._logits, self._narrowed(known), self.dtype)
+
+    def _narrowed(self, known: Any) -> Tensor:
         space = self._space
         merged = space.assignments(known, self._logits)
         if self._known.shape[-1]:
             ours, merged = broadcast_rows(self._known, merged)
             keep = space.is_input.beside(ours) | (merged == UNKNOWN) | (merged == ours)
             merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
-        return RulePosterior(space, self._logits, merged, self.dtype)
+        return merged
 
     def log_prob(self, value: Any) -> Tensor:
-        return self._share(self.given(value).log_sum())
+        narrowed = self._narrowed(value)
+        if narrowed.shape[:-1] != self._batch_shape:
+            part = RulePosterior(self._space, self._logits, narrowed, self.dtype)
+            return self._share(part.log_sum())
+        shares = self._space.evaluator.log_share(*self._rows(), as_matrix(narrowed))
+        shares = shares if shares.dtype == self.dtype else shares.to(self.dtype)
+        return shares if narrowed.dim() == 2 else shares.reshape(self._batch_shape)
 
     def entropy(self) -> Tensor:
         """A_V(l) − ⟨l, ∇A_V(l)⟩, and 0 for a row that nothing satisfies."""
@@ -117,9 +127,7 @@ class RulePosterior(Posterior):
         return self._share(total.masked_fill((assignments == UNKNOWN).all(-1), -torch.inf))
 
     def _share(self, log_part: Tensor) -> Tensor:
-        total = self.log_sum()
-        absent = log_part.isneginf() & ~total.isnan()
-        return (log_part - total).masked_fill(absent, -torch.inf).to(self.dtype)
+        return log_share(log_part, self.log_sum()).to(self.dtype)
 
     def _marginals(self, logits: Tensor) -> Tensor:
         return self._space.evaluator.marginals(*self._with(logits)._rows()).reshape(logits.shape)

@@ -65,11 +65,27 @@ def split(value: Vector) -> tuple[Vector, Vector]:
 def split_exp(rows: np.ndarray, logit: Vector) -> tuple[Vector, Vector]:
     """exp(logit) as a mantissa and an exponent."""
     exponent = floor(logit * (1 / LN2) + 0.5)
-    rest = logit - exponent * _LN2_HIGH - exponent * _LN2_LOW
+    rest = _rest(logit, exponent)
     # For a huge or infinite logit the rest is noise, and the exponent says it all.
     rest = where(rest * rest < 1.0, rest, where(logit == logit, 0.0, logit))
+    return _small_exp(rows, rest), exponent
+
+
+@inlined
+def exp_of_rest(rows: np.ndarray, logit: Vector, exponent: Vector) -> Vector:
+    """exp(logit) / 2^exponent, for a logit of moderate size and the nearest such power."""
+    return _small_exp(rows, _rest(logit, exponent))
+
+
+@inlined
+def _rest(logit: Vector, exponent: Vector) -> Vector:
+    return logit - exponent * _LN2_HIGH - exponent * _LN2_LOW
+
+
+@inlined
+def _small_exp(rows: np.ndarray, rest: Vector) -> Vector:
     degree = 7 if np.finfo(rows.dtype).bits == 32 else 13
     mantissa = rest * _TAYLOR[degree] + _TAYLOR[degree - 1]
     for power in range(degree - 2, -1, -1):
         mantissa = mantissa * rest + _TAYLOR[power]
-    return mantissa, exponent
+    return mantissa

@@ -1,8 +1,10 @@
 """Sharing a batch between as many threads as torch may use.
 
-These are plain threads: numba's own would kill a forked data loader.
+They are torch's own where those can be reached. After each of torch's operations they spin for a
+while, and would take the cores from any others. Numba's would kill a forked data loader.
 """
 
+import ctypes
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +16,16 @@ import torch
 # Waking a thread costs about as much as a tenth of this many terms and rows.
 _LEAST_WORK = 400_000
 _WHOLE_VECTORS = 16
+_PARTS_FOR_A_THREAD = 8
+
+_Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+# OpenMP's threads do not survive a fork, and a child that calls on them hangs.
+_FIRST_PROCESS = os.getpid()
+
+
+def rows_in_a_part(terms: int, width: int) -> int:
+    """The fewest that are worth another thread's while."""
+    return _WHOLE_VECTORS * (1 + _LEAST_WORK // (_WHOLE_VECTORS * (1 + terms + 2 * width)))
 
 
 def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None:
@@ -21,24 +33,51 @@ def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None
 
     A row costs as much as one of a circuit with so many `terms`.
     """
-    rows = len(by_row[0])
-    cost = terms + 2 * by_row[0].shape[1]
-    size = _WHOLE_VECTORS * (1 + _LEAST_WORK // (_WHOLE_VECTORS * cost))
-    if rows < 2 * size or (threads := torch.get_num_threads()) == 1:
+    rows, width = by_row[0].shape[:2]
+    size = rows_in_a_part(terms, width)
+    if (threads := torch.get_num_threads()) == 1 or rows < 2 * size:
         work(*by_row)
         return
+    size *= 1 + rows // (size * threads * _PARTS_FOR_A_THREAD)
     # Each thread takes the next part, so a core that is busy elsewhere holds nobody up for long.
     starts = iter(range(0, rows, size))
 
     def take_parts() -> None:
         for start in starts:
-            work(*(array[start : start + size] for array in by_row))
+            work(*[array[start : start + size] for array in by_row])
 
-    helpers = [_pool().submit(take_parts) for _ in range(min(threads, rows // size) - 1)]
-    take_parts()
+    if os.getpid() == _FIRST_PROCESS and _team() is not None:
+        _on_torch_threads(take_parts, threads)
+    else:
+        _on_plain_threads(take_parts, min(threads, rows // size))
+
+
+def _on_torch_threads(task: Callable[[], None], threads: int) -> None:
+    errors: list[BaseException] = []
+
+    def guarded(_: int) -> None:
+        try:
+            task()
+        except BaseException as error:  # none can pass through C
+            errors.append(error)
+
+    _team()(_Task(guarded), None, threads, 0)
+    if errors:
+        raise errors[0]
+
+
+def _on_plain_threads(task: Callable[[], None], threads: int) -> None:
+    helpers = [_pool().submit(task) for _ in range(threads - 1)]
+    task()
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+@cache
+def _team() -> Callable[..., None] | None:
+    """The function of the OpenMP that torch is linked to, which runs a task on each thread."""
+    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 
 @cache

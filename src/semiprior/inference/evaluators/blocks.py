@@ -13,6 +13,7 @@ from torch.nn.functional import pad
 
 from semiprior.circuits.compiled import Blocks
 from semiprior.inference.evaluators.circuit import CircuitEvaluator
+from semiprior.inference.evaluators.interface import Evaluator
 from semiprior.inference.evaluators.propagation import factor_graph, propagate
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
@@ -21,7 +22,7 @@ from semiprior.logic.core.truth import NO, YES, truths
 from semiprior.logic.solver.decoding import best_valid
 
 
-class BlocksEvaluator:
+class BlocksEvaluator(Evaluator):
     exact = False
 
     def __init__(self, theory: Theory, blocks: Blocks, row_seconds: float) -> None:

@@ -1,7 +1,7 @@
 """The evaluator for rules that compile to a circuit."""
 
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor
@@ -10,30 +10,57 @@ from semiprior.circuits.circuit import Circuit
 from semiprior.inference import operators
 from semiprior.inference.cpu import passes
 from semiprior.inference.cpu.program import Program, column_table
+from semiprior.inference.cpu.quick import QuickSums
+from semiprior.inference.evaluators.interface import Evaluator
+from semiprior.inference.evaluators.tied import RowFunction, tied
 from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import Column
 
 
-class CircuitEvaluator:
+class CircuitEvaluator(Evaluator):
     exact = True
 
     def __init__(self, columns: Sequence[Column], circuit: Circuit) -> None:
         self._arrays = Program(column_table(columns), circuit.starts, circuit.children)
         self._program = tuple(torch.tensor(array) for array in self._arrays)
+        self._shape = (sum(column.width for column in columns),)
+
+    @cached_property
+    def _quick(self) -> QuickSums:
+        return QuickSums(self._arrays)
+
+    @cached_property
+    def _sum(self) -> RowFunction:
+        return RowFunction(self._quick.log_sum, partial(_slopes, self._program, False))
+
+    @cached_property
+    def _q(self) -> RowFunction:
+        return RowFunction(self._quick.log_q, partial(_slopes, self._program, True))
+
+    @cached_property
+    def _share(self) -> RowFunction:
+        return RowFunction(self._quick.log_share, partial(_slopes_of_share, self._program))
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
-        if not _is_plain(logits):
-            values = operators.log_sum(logits, known, *self._program, normalise)[0]
-            return values.to(logits.dtype) if normalise else values
-        values, slopes = passes.log_sum(self._arrays, as_array(logits), as_array(known), normalise)
-        if normalise:
-            values = values.astype(slopes.dtype, copy=False)
-        if not (logits.requires_grad and torch.is_grad_enabled()):
-            return torch.from_numpy(values)
-        return _Summed.apply(logits, known, (values, slopes, self._program, normalise))
+        if _is_plain(logits):
+            return tied(self._q if normalise else self._sum, logits, known)
+        values = operators.log_sum(logits, known, *self._program, normalise)[0]
+        return values.to(logits.dtype) if normalise else values
+
+    def log_q_if_quick(self, logits: Tensor) -> Tensor | None:
+        if _is_plain(logits) and logits.dtype is torch.float32 and logits.shape[1:] == self._shape:
+            return tied(self._q, logits)
+        return None
+
+    def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+        if _is_plain(logits):
+            return tied(self._share, logits, known, narrowed)
+        return super().log_share(logits, known, narrowed)
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        return operators.log_sum(logits, known, *self._program, False)[1]
+        if not _is_plain(logits) or (logits.requires_grad and torch.is_grad_enabled()):
+            return _slopes(self._program, False, logits, known)
+        return torch.from_numpy(self._quick.log_sum(as_array(logits), as_array(known))[1])
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         if not _is_plain(logits):
@@ -48,33 +75,24 @@ class CircuitEvaluator:
         return operators.sample(logits.detach(), known, *self._program, count, seed)
 
 
+def _slopes(program: tuple, normalise: bool, logits: Tensor, known: Tensor | None = None) -> Tensor:
+    if known is None:
+        known = logits.new_empty((len(logits), 0), dtype=torch.long)
+    return operators.log_sum(logits, known, *program, normalise)[1]
+
+
+def _slopes_of_share(program: tuple, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+    part, of_part = operators.log_sum(logits, narrowed, *program, False)
+    slopes = of_part - _slopes(program, False, logits, known)
+    return slopes.masked_fill(part.isneginf().unsqueeze(1), 0)
+
+
 def _is_plain(logits: Tensor) -> bool:
     """Whether to go round the registered operator, which costs more than a small circuit does."""
     return (
         not torch.compiler.is_compiling()
-        and logits.is_cpu
         and type(logits) is Tensor
+        and logits.is_cpu
         and not operators.KERNEL
         and not torch._C._are_functorch_transforms_active()
     )
-
-
-class _Summed(torch.autograd.Function):
-    """Ties sums that are already computed, with their slopes, into the graph."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, known: Tensor, results: tuple) -> Tensor:
-        values, ctx.slopes, ctx.program, ctx.normalise = results
-        ctx.save_for_backward(logits, known)
-        return torch.from_numpy(values)
-
-    @staticmethod
-    def backward(ctx: Any, of_values: Tensor) -> tuple:
-        if torch.is_grad_enabled():  # the gradient is to be differentiated in its turn
-            slopes = operators.log_sum(*ctx.saved_tensors, *ctx.program, ctx.normalise)[1]
-        elif torch._C._has_storage(of_values):  # a batch of gradients has none
-            weights = of_values.numpy(force=True).astype(ctx.slopes.dtype, copy=False)
-            return torch.from_numpy(weights[:, None] * ctx.slopes), None, None
-        else:
-            slopes = torch.from_numpy(ctx.slopes)
-        return of_values.to(slopes.dtype).unsqueeze(1) * slopes, None, None

@@ -1,11 +1,12 @@
 """What every evaluator offers. All else is derived from this, in the posterior."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
 
+import torch
 from torch import Tensor
 
 
-class Evaluator(Protocol):
+class Evaluator(ABC):
     """Sums, maximises and draws over V: the valid assignments that agree with `known`.
 
     `logits` is (rows, width), float32 or float64, and includes the soft rules' logits. `known`
@@ -15,17 +16,35 @@ class Evaluator(Protocol):
 
     exact: bool
 
+    @abstractmethod
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         """A_V in float64, so that differences do not cancel; or A_V − A_all, if `normalise`."""
 
+    @abstractmethod
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
         """∇A_V, itself differentiable."""
 
+    @abstractmethod
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         """The best assignment: (rows, columns)."""
 
+    @abstractmethod
     def top(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         """The best assignments, best first: (count, rows, columns)."""
 
+    @abstractmethod
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         """Independent draws: (count, rows, columns)."""
+
+    def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+        """The log-probability, given `known`, of `narrowed`, which knows that and more."""
+        return log_share(self.log_sum(logits, narrowed), self.log_sum(logits, known))
+
+    def log_q_if_quick(self, logits: Tensor) -> Tensor | None:
+        """A_V − A_all with nothing known, if these unchecked logits allow a short cut."""
+        return None
+
+
+def log_share(part: Tensor, total: Tensor) -> Tensor:
+    """`part − total`, and −∞ with no gradient where there is no such part."""
+    return (part - total).masked_fill(part.isneginf() & ~total.isnan(), -torch.inf)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from semiprior.inference.constant import Constant
+from semiprior.inference.evaluators.interface import Evaluator
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import Assignments
@@ -15,7 +16,7 @@ from semiprior.logic.core.truth import Assignments
 _BOTTOM = -1e300
 
 
-class ListedEvaluator:
+class ListedEvaluator(Evaluator):
     exact = True
 
     def __init__(self, columns: Sequence[Column], valid: Assignments) -> None:

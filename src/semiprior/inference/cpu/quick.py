@@ -1,0 +1,91 @@
+"""Sums over a circuit by the quickest pass that is exact for each row."""
+
+import numpy as np
+
+from semiprior.inference.cpu import passes, plain
+from semiprior.inference.cpu.program import Program, vectors_for
+from semiprior.inference.cpu.scaled import compiled
+from semiprior.inference.cpu.tape import tape_of
+from semiprior.inference.cpu.threads import in_parts, rows_in_a_part
+
+Array = np.ndarray
+
+_NOTHING_KNOWN = np.empty((0, 0), np.int64)
+_SLOPES_FOR_ONE_THREAD = 200_000
+
+
+class QuickSums:
+    """Each method gives a value for each row, and its gradient."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._tape = program, tape_of(program)
+        self._vectors, self._terms = plain.vectors_needed(self._tape), len(program.children)
+        self._few_rows = 2 * rows_in_a_part(self._terms, int(program.columns[:, 3].sum()))
+
+    def log_sum(self, logits: Array, known: Array) -> tuple[Array, Array]:
+        """A_V, in float64."""
+        return self._run(logits, known, False)[:2]
+
+    def log_q(self, logits: Array, known: Array = _NOTHING_KNOWN) -> tuple[Array, Array]:
+        """A_V − A_all."""
+        values, slopes, _ = self._run(logits, known, True)
+        return values.astype(slopes.dtype), slopes
+
+    def log_share(self, logits: Array, known: Array, narrowed: Array) -> tuple[Array, Array]:
+        """A_V under `narrowed`, less that under `known`."""
+        part, slopes, unproved = self._run(logits, narrowed, False)
+        total, of_total, _ = self._run(logits, known, False)
+        slopes -= of_total
+        if unproved:
+            absent = np.isneginf(part) & ~np.isnan(total)
+            total[absent], slopes[absent] = 0, 0
+        return (part - total).astype(slopes.dtype), slopes
+
+    def _run(self, logits: Array, known: Array, normalise: bool) -> tuple[Array, Array, bool]:
+        """Also says whether any row took the slower pass, as all do whose value is not finite."""
+        logits, known = np.ascontiguousarray(logits), np.ascontiguousarray(known)
+        values, slopes = np.empty(len(logits)), np.empty(logits.shape, logits.dtype)
+        if len(logits) >= self._few_rows:
+            return self._run_in_parts(logits, known, normalise, values, slopes)
+        scratch = vectors_for(self._vectors, logits)
+        if plain.log_sum(*self._tape, logits, known, normalise, scratch, values, slopes):
+            return self._mended(logits, known, normalise, values, slopes)
+        return values, slopes, False
+
+    def _run_in_parts(
+        self, logits: Array, known: Array, normalise: bool, values: Array, slopes: Array
+    ) -> tuple[Array, Array, bool]:
+        def work(logits: Array, known: Array, values: Array, slopes: Array) -> None:
+            scratch = vectors_for(self._vectors, logits)
+            plain.log_sum(*self._tape, logits, known, normalise, scratch, values, slopes)
+
+        in_parts(work, self._terms, logits, known, values, slopes)
+        return self._mended(logits, known, normalise, values, slopes)
+
+    def _mended(
+        self, logits: Array, known: Array, normalise: bool, values: Array, slopes: Array
+    ) -> tuple[Array, Array, bool]:
+        rows = np.flatnonzero(np.isnan(values))
+        if len(rows):
+            theirs = known[rows] if known.shape[1] else np.empty((len(rows), 0), np.int64)
+            values[rows], slopes[rows] = passes.log_sum(
+                self._program, logits[rows], theirs, normalise
+            )
+        return values, slopes, len(rows) > 0
+
+
+def scale_rows(slopes: Array, weights: Array) -> Array:
+    """In place."""
+    if slopes.size <= _SLOPES_FOR_ONE_THREAD:
+        _scale_rows(slopes, weights)
+    else:
+        in_parts(_scale_rows, 0, slopes, weights)
+    return slopes
+
+
+@compiled
+def _scale_rows(slopes: Array, weights: Array) -> None:
+    for at in range(len(slopes)):
+        row, weight = slopes[at], slopes.dtype.type(weights[at])
+        for position in range(len(row)):
+            row[position] *= weight
