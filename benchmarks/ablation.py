@@ -23,9 +23,10 @@ from semiprior.learners.defaults import Wishes
 from semiprior.learners.learner import fit_seeded
 from semiprior.learners.perceptron import Decay, Jitter
 from semiprior.selection.budget import FitBudget
-from semiprior.selection.cross_fit import BASE, cross_fit, fit_all
+from semiprior.selection.cross_fit import cross_fit, fit_all
 from semiprior.selection.judging import mixed
 from semiprior.selection.stacking import Stacking
+from semiprior.selection.trials import BASE
 from semiprior.training.run import Run
 
 SEEDS = (10,)

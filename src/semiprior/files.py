@@ -10,6 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+import platformdirs
+
 StrPath = str | os.PathLike[str]
 
 _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
@@ -93,3 +95,10 @@ def _removed_on_signal(draft: Path) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def cache_folder() -> Path:
+    try:
+        return Path(os.environ.get("SEMIPRIOR_CACHE") or platformdirs.user_cache_dir("semiprior"))
+    except RuntimeError as error:  # a user with no home, as in some containers
+        raise FileNotFoundError(f"there is no folder for the cache: {error}") from error

@@ -8,8 +8,8 @@ from sklearn.datasets import make_moons
 import semiprior as sp
 from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy, Answers, measure
-from semiprior.selection.cross_fit import BASE, Fold, Trials
 from semiprior.selection.stacking import Stacking
+from semiprior.selection.trials import BASE, Fold, Trials
 from semiprior.selection.verdict import conclusion_of
 
 

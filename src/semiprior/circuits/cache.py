@@ -1,32 +1,22 @@
 """Compiled rules on disk, under a digest of all that went into them."""
 
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 
 from semiprior import __version__
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Factor
-from semiprior.files import write_whole
+from semiprior.files import cache_folder, write_whole
 from semiprior.logic.core.theory import Theory
 
 # Raise this whenever the compiler's output changes its meaning.
 _LAYOUT = 4
-
-
-def cache_folder() -> Path:
-    try:
-        return Path(os.environ.get("SEMIPRIOR_CACHE") or platformdirs.user_cache_dir("semiprior"))
-    except RuntimeError as error:  # a user with no home, as in some containers
-        raise FileNotFoundError(f"there is no folder for the cache: {error}") from error
 
 
 def cache_key(theory: Theory, budget: Budget) -> str:

@@ -33,7 +33,7 @@ def compare(
     if report:
         options.check_not_attached(report, task.rules, "--report")
     names = [name.strip() for each in method or [] for name in each.split(",")]
-    scores = task.model.compare(task.features, task.labels, **task.extras, methods=names)
+    scores = task.model.compare(task.rows, task.labels, **task.extras, methods=names)
 
     from semiprior.training.distributed import is_first_process
 

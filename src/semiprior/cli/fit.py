@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.engine import Engine
 from semiprior.cli.phrases import columns_in_words, rows_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.tagger_fit import fit_tagger, refuse_for_tags
@@ -20,6 +21,7 @@ from semiprior.tables.formats import is_conll
 @with_options
 def fit(
     chosen: Options,
+    engine: Engine,
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
     method: Annotated[
@@ -33,8 +35,9 @@ def fit(
     """Fit a model to a table in which some label cells are empty, or all."""
     inputs = (table, chosen.rules, chosen.label_sample, chosen.costs)
     options.check_output(out, *inputs)
+    engine.check(table)
     if chosen.tags or is_conll(table):
-        refuse_for_tags({"--report": report, "--resume": resume})
+        refuse_for_tags({"--report": report, "--resume": resume, "--engine": engine.is_ray})
         fit_tagger(chosen, table, out, method)
         return
     if report:
@@ -45,14 +48,18 @@ def fit(
     if resume and not checkpoint.exists():
         print(f"There is no {checkpoint}, so the fit starts afresh.", file=sys.stderr)
 
-    task = read_task(table, chosen, method)
+    task = read_task(table, chosen, method, whole=resume and _is_of_format_1(checkpoint))
     model = task.model
     for path, flag in [(out, "--out"), (report, "--report")]:
         if path:
             options.check_not_attached(path, task.rules, flag)
+    if engine.is_ray:
+        from semiprior.cli.embedding import embed_ahead
+
+        embed_ahead(task, table, engine)
     try:
         kept_in = None if is_stream(out) else checkpoint
-        model.fit(task.features, task.labels, **task.extras, checkpoint=kept_in, resume=resume)
+        model.fit(task.rows, task.labels, **task.extras, checkpoint=kept_in, resume=resume)
     except KeyboardInterrupt:
         if checkpoint.exists():
             print("Stopped. To go on, add --resume to the same command.", file=sys.stderr)
@@ -73,7 +80,10 @@ def fit(
 
     print(rows_in_words(model.row_counts_, "row"))
     if len(model.used_rows_) < sum(model.row_counts_):
-        print(f"Training drew on {len(model.used_rows_):,} of them, chosen at random.")
+        drawn = f"{len(model.used_rows_):,} of them, chosen at random"
+        if model.streamed_rows_:
+            drawn += f", and streamed all {model.streamed_rows_:,} that have labels"
+        print(f"Training drew on {drawn}.")
     print(*columns_in_words(model.columns_), sep="\n")
     if chosen.learn_rules:
         print(f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey.")
@@ -85,3 +95,10 @@ def fit(
 
         print(*in_words(model.feedback_, task.features), "", sep="\n")
     print(model.verdict_)
+
+
+def _is_of_format_1(checkpoint: Path) -> bool:
+    """Such a fit read all of its table."""
+    from semiprior.training.checkpoint import version_of
+
+    return version_of(checkpoint) == 1

@@ -12,6 +12,7 @@ import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.errors import DataError, SemipriorError, did_you_mean
+from semiprior.tables.formats import is_parquet
 from semiprior.tables.places import table_name
 
 if TYPE_CHECKING:
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
     from semiprior.rules import Rules
 
 Table = Annotated[
-    Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL.")
+    Path,
+    typer.Argument(
+        metavar="TABLE", help="CSV, TSV, Excel, JSON, ARFF, CoNLL, or Parquet or a folder of it."
+    ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -85,6 +89,9 @@ def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
         raise SemipriorError(f"{out}: the folder {out.parent} cannot be written to.")
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise SemipriorError(f"{out}: this is also an input. Give {flag} another name.")
+    for folder in (path for path in inputs if path and path.is_dir() and is_parquet(out)):
+        if folder.resolve() in out.resolve().parents:
+            raise SemipriorError(f"{out}: it would become part of the table {folder}. Move {flag}.")
 
 
 def check_not_attached(out: Path, rules: Rules | None, flag: str = "--out") -> None:

@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import sys
+import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.engine import Engine
 from semiprior.cli.signatures import with_options
 from semiprior.cli.tagger_fit import refuse_for_tags
 from semiprior.cli.tagger_use import tagged_batches
-from semiprior.cli.using import Using, copied_columns
+from semiprior.cli.using import Using, as_fitted, copied_columns
 from semiprior.errors import counted
 from semiprior.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from semiprior.estimators.answering import Answering
 
 _DIGITS = 6
 
@@ -27,6 +33,7 @@ _DIGITS = 6
 @with_options
 def predict(
     using: Using,
+    engine: Engine,
     model: options.Model,
     table: options.Table,
     out: Annotated[
@@ -65,43 +72,73 @@ def predict(
 ) -> None:
     """Predict valid labels for each row. Labels already filled in are kept."""
     options.check_output(out, model, table)
+    engine.check(table)
 
-    import pandas as pd
+    from semiprior.estimators.loading import load_to_predict
 
-    from semiprior.estimators.tagger import SemiSupervisedTagger
-
-    opened = using.model(model).set_params(skip_invalid=skip_invalid)
-    if isinstance(opened, SemiSupervisedTagger):
+    opened = using.set_up(load_to_predict(model), model)
+    opened.skip_invalid = skip_invalid
+    if opened.kind == "tagger":
         extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar}
         promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
-        refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
+        others = {"--min-confidence": min_confidence, "--engine": engine.is_ray}
+        refuse_for_tags({**extras, **promises, **others})
         tagger = opened.set_params(verbose=False)
         _write(tagged_batches(using, tagger, table, out, keep or ()), table, out)
         return
-    classifier = opened
-    options.check_not_attached(out, classifier.rules_)
+    options.check_not_attached(out, opened.rules_)
+    asked = Asked(probabilities, unfamiliar, min_confidence, coverage, max_error, keep or ())
+    if not engine.is_ray:
+        _write((asked.answer(opened, frame) for frame in using.batches(opened, table)), table, out)
+        return
+    worker = partial(_Worker, model.read_bytes(), using, asked, skip_invalid)
+    with engine.cluster() as cluster:
+        _write(cluster.map(worker, table), table, out)
 
-    def answer(frame: pd.DataFrame) -> pd.DataFrame:
+
+@dataclass(frozen=True)
+class Asked:
+    """What goes into the output besides the labels."""
+
+    probabilities: bool
+    unfamiliar: bool
+    min_confidence: float
+    coverage: float | None
+    max_error: float | None
+    keep: Sequence[str]
+
+    def answer(self, classifier: Answering, frame: pd.DataFrame) -> pd.DataFrame:
+        import pandas as pd
+
         predictions = classifier.predictions(frame, known=frame)
-        result = pd.concat(
-            [
-                copied_columns(classifier, frame, keep or ()),
-                predictions.sure_labels(min_confidence, max_error),
-            ],
-            axis=1,
-        )
-        confidence = pd.DataFrame({"confidence": predictions.confidence}, frame.index)
-        if unfamiliar:
-            confidence["unfamiliar"] = classifier.unfamiliar(frame)
-        extras = [confidence, predictions.probability_table()] if probabilities else [confidence]
-        if coverage is not None:
-            sets = predictions.sets(coverage).map(lambda values: "|".join(map(str, values)))
+        labels = predictions.sure_labels(self.min_confidence, self.max_error)
+        result = pd.concat([copied_columns(classifier, frame, self.keep), labels], axis=1)
+        extras = [pd.DataFrame({"confidence": predictions.confidence}, frame.index)]
+        if self.unfamiliar:
+            extras[0]["unfamiliar"] = classifier.unfamiliar(frame)
+        if self.probabilities:
+            extras.append(predictions.probability_table())
+        if self.coverage is not None:
+            sets = predictions.sets(self.coverage).map(lambda values: "|".join(map(str, values)))
             extras.append(sets.rename(columns="set({})".format))
         result = options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
         result.attrs = frame.attrs
         return result
 
-    _write(map(answer, using.batches(classifier, table)), table, out)
+
+class _Worker:
+    """It is sent the model file's bytes, since its machine may not have the file."""
+
+    def __init__(self, stored: bytes, using: Using, asked: Asked, skip_invalid: bool) -> None:
+        from semiprior.estimators.loading import load_to_predict
+
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder) / "model").write_bytes(stored)
+            self._model, self._asked = using.set_up(load_to_predict(path), path), asked
+        self._model.skip_invalid, self._model.verbose = skip_invalid, False
+
+    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return self._asked.answer(self._model, as_fitted(self._model, frame))
 
 
 def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:

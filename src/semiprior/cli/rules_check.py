@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import sys
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
+from semiprior.cli.answer_cache import Answer, AnswerCache
 from semiprior.cli.phrases import big_number
 from semiprior.errors import counted, some_of
 from semiprior.tables.places import row_name
@@ -43,25 +46,50 @@ def check(
     sheet: options.Sheet = None,
 ) -> None:
     """Count the valid labels, and find forced labels, needless rules and rows that break rules."""
+    budget = options.budget_for(compile_seconds, compile_megabytes, exact)
+    cache = AnswerCache(file, as_json, search_seconds, budget)
+    if data is None and (answer := cache.fetch()):
+        for warning in answer.warnings:
+            warnings.warn(warning, stacklevel=1)
+        print(answer.text)
+        return
     from semiprior.report.rule_check import check_rules
     from semiprior.rules import Rules
 
-    rules = Rules.load(file, budget=options.budget_for(compile_seconds, compile_megabytes, exact))
-    frame = of_data = None
-    if data is not None:
-        from semiprior.report.data_check import check_data
-        from semiprior.tables.reading import TableFile
+    with _heard() as said:
+        rules = Rules.load(file, budget=budget)
+        frame = of_data = None
+        if data is not None:
+            from semiprior.report.data_check import check_data
+            from semiprior.tables.reading import TableFile
 
-        frame = options.labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
-        of_data = check_data(rules, frame)
-    of_rules = check_rules(rules, search_seconds)
+            frame = options.labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
+            of_data = check_data(rules, frame)
+        found = check_rules(rules, search_seconds)
     if as_json:
         sys.set_int_max_str_digits(0)  # a count can run to 30,000 digits
-        print(json.dumps(asdict(of_rules) | {"data": of_data and asdict(of_data)}, indent=2))
-        return
-    print(*_about_rules(of_rules, rules.has_inputs), sep="\n")
-    if of_data is not None:
-        print(*_about_data(of_data, frame), sep="\n")
+        lines = [json.dumps(asdict(found) | {"data": of_data and asdict(of_data)}, indent=2)]
+    else:
+        lines = [*_about_rules(found, rules.has_inputs)]
+        lines += _about_data(of_data, frame) if of_data else []
+    print(*lines, sep="\n")
+    # Where time ran out, another try may get further.
+    if data is None and found.exact and not found.lines_not_checked:
+        cache.store(Answer("\n".join(lines), said), rules.source.attachments)
+
+
+@contextmanager
+def _heard() -> Iterator[list[str]]:
+    """The warnings that are shown meanwhile."""
+    said, show = [], warnings.showwarning
+
+    def hear(message: Warning | str, *details: Any) -> None:
+        said.append(str(message))
+        show(message, *details)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = hear  # type: ignore[assignment]
+        yield said
 
 
 def _about_rules(found: RuleCheck, has_inputs: bool) -> Iterator[str]:

@@ -3,19 +3,25 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from typing import Any
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of the command's first parameter, in that parameter's place."""
-    first, *own = inspect.signature(command, eval_str=True).parameters.values()
-    hints = inspect.get_annotations(first.annotation, eval_str=True)
-    shared = inspect.signature(first.annotation).parameters.values()
-    parameters = [*own, *(each.replace(annotation=hints[each.name]) for each in shared)]
+    """Show typer each field of the command's parameters that are dataclasses, in their place."""
+    every = inspect.signature(command, eval_str=True).parameters.values()
+    groups = {each.name: each.annotation for each in every if is_dataclass(each.annotation)}
+    hints = {name: inspect.get_annotations(kind, eval_str=True) for name, kind in groups.items()}
+    parameters = [each for each in every if each.name not in groups]
+    for name, kind in groups.items():
+        fields = inspect.signature(kind).parameters.values()
+        parameters += [each.replace(annotation=hints[name][each.name]) for each in fields]
 
     @functools.wraps(command)
     def expanded(**given: Any) -> None:
-        command(first.annotation(**{name: given.pop(name) for name in hints}), **given)
+        for name, kind in groups.items():
+            given[name] = kind(**{field: given.pop(field) for field in hints[name]})
+        command(**given)
 
     expanded.__annotations__ = {each.name: each.annotation for each in parameters}
     expanded.__dict__["__signature__"] = inspect.Signature(parameters)

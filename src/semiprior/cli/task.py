@@ -13,11 +13,12 @@ import typer
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
 from semiprior.errors import SemipriorError, some_of
-from semiprior.tables.formats import is_conll
+from semiprior.tables.formats import is_conll, is_parquet
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semiprior.data.drawn import Drawn
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.rules import Rules
 
@@ -104,9 +105,16 @@ class Task:
     extras: dict[str, Any]
     ignored: list[str]
     rules: Rules | None
+    drawn: Drawn | None = None
+
+    @property
+    def rows(self) -> pd.DataFrame | Drawn:
+        """The features, as X."""
+        return self.drawn.showing(self.features) if self.drawn else self.features
 
 
-def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
+def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool = False) -> Task:
+    """Of a large Parquet table only some rows are held, unless it is to be read `whole`."""
     if chosen.tags or is_conll(table):
         raise SemipriorError(
             "tags have one method, so there is nothing to compare. `fit` scores it with the "
@@ -124,7 +132,8 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
 
     budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes, chosen.exact)
     rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
-    frame = TableFile(table, chosen.encoding, chosen.sheet).read()
+    drawn = None if whole or not is_parquet(table) else _drawn(table, chosen, rules)
+    frame = drawn.frame if drawn else TableFile(table, chosen.encoding, chosen.sheet).read()
     frame = options.labelled_as(frame, rules, chosen.unknown) if rules else frame
     names = options.matching_columns(frame, chosen.labels or [], "--labels")
     if rules is None:
@@ -174,7 +183,23 @@ def read_task(table: Path, chosen: Options, method: str = "auto") -> Task:
     suggested = recalled(table, frame, labels.notna().any(axis=1).to_numpy())
     extras = {key: frame[name] for flag, key in _OF_ROWS.items() for name in roles[flag]}
     extras |= {"label_sample": sample, "suggested": suggested}
-    return Task(model, features, labels, extras, ignored, rules)
+    return Task(model, features, labels, extras, ignored, rules, drawn)
+
+
+def _drawn(table: Path, chosen: Options, rules: Rules | None) -> Drawn | None:
+    from semiprior.data.drawn import draw, first_rows, is_large
+    from semiprior.data.marks import as_marks
+    from semiprior.training.distributed import Processes
+    from semiprior.training.run import seed_from
+
+    if not is_large(table):
+        return None
+    head = first_rows(table)
+    names = options.matching_columns(head, chosen.labels or [], "--labels") if not rules else []
+    if rules:
+        names = _labels_of(rules, options.labelled_as(head, rules, None), [], chosen)
+    how = as_marks(chosen.unknown), seed_from(chosen.seed), Processes(chosen.device)
+    return draw(table, names, rules, *how, verbose=True)
 
 
 def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,6 +17,7 @@ from semiprior.errors import ModelFileError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semiprior.estimators.answering import Answering
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.estimators.tagger import SemiSupervisedTagger
 
@@ -35,7 +36,10 @@ class Using:
     def model(self, path: Path) -> SemiSupervisedClassifier | SemiSupervisedTagger:
         from semiprior.estimators.loading import load
 
-        model = load(path)
+        return self.set_up(load(path), path)
+
+    def set_up(self, model: Any, path: Path) -> Any:
+        """The model that was read from `path`, with these options."""
         if model.kind == "tagger":
             refuse_for_tags({"--image-model": self.image_model, "--row-seconds": self.row_seconds})
             model.relocate(text_model=self.text_model)
@@ -45,8 +49,9 @@ class Using:
             model.relocate(text_model=self.text_model, image_model=self.image_model)
         else:
             raise ModelFileError(f"{path}: this is a {model.kind}. Open it with semiprior.load.")
-        unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
-        return model.set_params(verbose=True, unknown=unknown)
+        model.unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
+        model.verbose = True
+        return model
 
     def classifier(self, path: Path) -> SemiSupervisedClassifier:
         from semiprior.estimators.tagger import SemiSupervisedTagger
@@ -65,16 +70,16 @@ class Using:
         frame, survey = TableFile(table, self.encoding, self.sheet).read(), Survey()
         survey.see(frame)
         frame.attrs["witnesses"] = survey.witnesses
-        return _as_fitted(model, frame)
+        return as_fitted(model, frame)
 
-    def batches(self, model: SemiSupervisedClassifier, table: Path) -> Iterator[pd.DataFrame]:
+    def batches(self, model: Answering, table: Path) -> Iterator[pd.DataFrame]:
         from semiprior.tables.reading import TableFile
 
         for frame in TableFile(table, self.encoding, self.sheet).batches():
-            yield _as_fitted(model, frame)
+            yield as_fitted(model, frame)
 
 
-def _as_fitted(model: SemiSupervisedClassifier, frame: pd.DataFrame) -> pd.DataFrame:
+def as_fitted(model: Answering, frame: pd.DataFrame) -> pd.DataFrame:
     from semiprior.report.suspects import suspect_rows
 
     for warning in suspect_rows(frame):
@@ -83,9 +88,7 @@ def _as_fitted(model: SemiSupervisedClassifier, frame: pd.DataFrame) -> pd.DataF
     return options.labelled_as(frame, model.rules_, model.unknown, others)
 
 
-def copied_columns(
-    model: SemiSupervisedClassifier, frame: pd.DataFrame, kept: Sequence[str] = ()
-) -> pd.DataFrame:
+def copied_columns(model: Answering, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
     """The columns that `fit` ignored, which tell the user which row is which, and those `kept`."""
     ignored = [name for name in model.ignored_columns_ if name in frame.columns]
     if not kept:

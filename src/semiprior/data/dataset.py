@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
+from semiprior.data.every_row import EveryRow
 from semiprior.data.features.kinds import Features
 from semiprior.data.labels import LabelForm
 from semiprior.data.origin import Origin
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
+from semiprior.inference.cores import Memory
 from semiprior.inference.label_space import Belief, LabelSpace
 from semiprior.rules import Rules
 from semiprior.tensor_file import checksum
@@ -30,6 +32,7 @@ class Dataset:
         groups: A number for each row. Rows that share one are held out together.
         form: How the user spelt the labels, for messages.
         hints: What is known besides, but has yet to be weighed. `Informed` makes it evidence.
+        every_row: All the labelled rows, if these are only some of them.
     """
 
     space: LabelSpace
@@ -39,7 +42,8 @@ class Dataset:
     form: LabelForm | None = None
     hints: Hints = Hints()
     origin: Origin = Origin()
-    _memory: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+    every_row: EveryRow | None = None
+    _memory: Memory = field(default_factory=Memory, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.x.values)
@@ -49,20 +53,20 @@ class Dataset:
         groups = None if self.groups is None else self.groups[rows]
         hints = self.hints.take(rows, len(self))
         origin = self.origin.take(rows)
-        return Dataset(self.space, self.x.take(rows), evidence, groups, self.form, hints, origin)
+        every_row = self.every_row and self.every_row.take(rows, self.labelled)
+        x = self.x.take(rows)
+        return Dataset(self.space, x, evidence, groups, self.form, hints, origin, every_row)
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))
 
     def once(self, key: object, make: Callable[[], Thing]) -> Thing:
         """What `make` gives for these rows, kept for the next learner that asks."""
-        if key not in self._memory:
-            self._memory[key] = make()
-        return self._memory[key]
+        return self._memory.once(key, make)
 
     def made(self, thing: object) -> bool:
         """Whether `once` gave it, so that it depends on no other rows."""
-        return any(thing is each for each in self._memory.values())
+        return self._memory.holds(thing)
 
     def fingerprint(self, settings: str) -> str:
         """A digest of all that a fit with these settings depends on."""

@@ -1,14 +1,16 @@
 """The neighbour graph, which carries what p(x) knows."""
 
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
-from semiprior.data.neighbours import NEIGHBOURS, directions, nearest, root_mean_square
+from semiprior.data.graph_cache import cached_neighbours
+from semiprior.data.neighbours import directions, root_mean_square
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,7 @@ class Graph:
 
     @classmethod
     def of(cls, features: Tensor) -> "Graph":
-        points = directions(features)
-        return cls(*nearest(points, points, NEIGHBOURS, skip_first=True))
+        return cls(*cached_neighbours(directions(features)))
 
     def whitened(self, features: Tensor) -> "Graph":
         """A second graph, in which the ways that neighbours often differ count for less."""
@@ -48,32 +49,71 @@ class Graph:
         numbers = torch.full((len(self.neighbours),), -1).index_copy(
             0, rows, torch.arange(len(rows))
         )
+        numbers, rows = numbers.to(self.device), rows.to(self.device)
         neighbours = numbers[self.neighbours[rows]]
         return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0), self.axes)
 
+    @property
+    def device(self) -> torch.device:
+        """Where it works. Results go back to where their arguments were."""
+        return self.closeness.device
+
     def averaged(self, values: Tensor) -> Tensor:
         """For each row, the weighted mean of its neighbours' values."""
-        return self._walk[0] @ values
+        return self._step(values.to(self.device), 1.0).to(values.device)
+
+    def smoothed(
+        self,
+        values: Tensor,
+        share: float,
+        steps: int,
+        held: Tensor,
+        hold: Callable[[Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """At each step a row takes this share from its neighbours, and the rest from its start.
+
+        The `held` rows keep their start, or what `hold` makes of their new values.
+        """
+        now = start = values.to(self.device)
+        held = held.to(self.device)
+        for _ in range(steps):
+            now = self._step(now, share).add_(start, alpha=1 - share)
+            now[held] = hold(now[held]) if hold else start[held]
+        return now.to(values.device)
 
     def spread(self, sources: Tensor, steps: int) -> Tensor:
         """Poisson learning (Calder et al., 2020), cut short after `steps` steps of the walk."""
-        values = inflow = sources / self._walk[1].unsqueeze(1)
+        values = inflow = sources.to(self.device) / self._walk.degrees.unsqueeze(1)
         for _ in range(steps):
-            values = inflow + self.averaged(values)
-        return values
+            values = self._step(values, 1.0).add_(inflow)
+        return values.to(sources.device)
+
+    def _step(self, values: Tensor, factor: float) -> Tensor:
+        """A bag of embeddings is a sparse product, at twice the speed."""
+        ends, firsts, shares, _ = self._walk
+        return embedding_bag(ends, values, firsts, mode="sum", per_sample_weights=factor * shares)
 
     @cached_property
-    def _walk(self) -> tuple[Tensor, Tensor]:
-        """The symmetric weights with rows that sum to 1, and what they summed to before."""
+    def _walk(self) -> "_Walk":
         size, count = self.neighbours.shape
-        own, is_edge = torch.arange(size), self.closeness.flatten() > 0
+        own, is_edge = torch.arange(size, device=self.device), self.closeness.flatten() > 0
         starts, ends = own.repeat_interleave(count)[is_edge], self.neighbours.flatten()[is_edge]
         weights = self.closeness.flatten()[is_edge]
-        edges = torch.stack([torch.cat([starts, ends, own]), torch.cat([ends, starts, own])])
-        weights = torch.cat([weights, weights, torch.full((size,), self.own_weight)])
-        degrees = torch.zeros(size).index_add(0, edges[0], weights)
-        shares = weights / degrees[edges[0]]
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            walk = torch.sparse_coo_tensor(edges, shares, (size, size), check_invariants=False)
-            return walk.coalesce().to_sparse_csr(), degrees
+        weights = torch.cat([weights, weights, weights.new_full((size,), self.own_weight)])
+        pairs = torch.cat([starts, ends, own]) * size + torch.cat([ends, starts, own])
+        pairs, places = pairs.unique(return_inverse=True)
+        weights = weights.new_zeros(len(pairs)).index_add(0, places, weights)
+        starts = pairs // size
+        degrees = weights.new_zeros(size).index_add(0, starts, weights)
+        return _Walk(
+            pairs % size, torch.searchsorted(starts, own), weights / degrees[starts], degrees
+        )
+
+
+class _Walk(NamedTuple):
+    """The symmetric edges, row after row, with shares that sum to 1; and what they summed to."""
+
+    ends: Tensor
+    firsts: Tensor
+    shares: Tensor
+    degrees: Tensor

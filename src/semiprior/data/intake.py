@@ -16,7 +16,6 @@ from semiprior.evidence.proportions import LabelSample, Shares
 from semiprior.inference.factored import Factored
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
-from semiprior.priors.weighted import value_weights
 from semiprior.rules import Rules
 from semiprior.tables.distinct import cell_texts
 from semiprior.tables.places import row_name, table_name
@@ -79,6 +78,8 @@ def shares(rules: Rules, form: labels.LabelForm, proportions: Any) -> dict[str, 
     """For each label that `proportions` names, its values' shares in the order declared."""
     if proportions is None:
         return {}
+    from semiprior.priors.weighted import value_weights  # priors load numba, which is slow
+
     by_label = dict(proportions.items()) if hasattr(proportions, "items") else None
     if len(rules.labels) == 1 and (by_label is None or list(by_label) != rules.labels):
         by_label = {rules.labels[0]: proportions}

@@ -1,5 +1,6 @@
 """How the rows came to be in the table, and how they came to be labelled."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -46,15 +47,31 @@ class Origin:
             return torch.ones(len(rows))
         return (self.weight[rows] / self.weight[rows].mean()).float()
 
+    def thinned(self, excess: Tensor, seed: int) -> tuple["Origin", Tensor]:
+        """For rows that were so many times likelier to be drawn than the usual one: with weights
+        that undo that, and a random part of the rows in which it is undone.
+        """
+        lots = torch.rand(len(excess), generator=torch.Generator().manual_seed(seed))
+        weight = 1 / excess if self.weight is None else self.weight / excess
+        are_fair = self.are_fair(torch.arange(len(excess))) & (lots * excess < 1)
+        return replace(self, weight=weight), are_fair
+
     def are_fair(self, rows: Tensor) -> Tensor:
         is_any = torch.ones(len(rows), dtype=torch.bool)
         return is_any if self.suggested is None else ~self.suggested[rows]
 
 
 def weights_from(given: Any, has_label: np.ndarray) -> Tensor | None:
-    """A row with no label needs none."""
     if given is None:
         return None
+    weights = weights_of_part(given, has_label)
+    if has_label.any() and not weights[has_label].any():
+        raise DataError("the weights of the labelled rows are all zero.")
+    return weights
+
+
+def weights_of_part(given: Any, has_label: np.ndarray) -> Tensor:
+    """A row with no label needs none."""
     frame = _column(given, len(has_label), "sample_weight")
     (name,) = frame.columns
     feature = feature_of(frame, name, Recogniser(frame).figures(name))
@@ -62,18 +79,17 @@ def weights_from(given: Any, has_label: np.ndarray) -> Tensor | None:
     for row in np.flatnonzero((weights < 0) | (np.isnan(weights) & has_label))[:1]:
         problem = f"`{name}` must be a number from 0 up, not {frame.iloc[row, 0]}"
         raise DataError(f"{table_name(frame)}, {row_name(frame, row)}: {problem}.")
-    if has_label.any() and not weights[has_label].any():
-        raise DataError("the weights of the labelled rows are all zero.")
     return torch.tensor(np.where(np.isnan(weights), 1.0, weights))
 
 
 def times_from(given: Any, rows: int) -> Tensor | None:
-    if given is None:
-        return None
-    frame = _column(given, rows, "time")
+    return None if given is None else time_reader(given, rows)(given)
+
+
+def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
+    """It reads any rows in the way that suits these."""
+    frame = _time_column(given, rows)
     (name,) = frame.columns
-    if isinstance(frame[name].dtype, pd.CategoricalDtype) and frame[name].cat.ordered:
-        frame = frame[name].cat.codes.where(frame[name].notna()).to_frame(name)
     spelling = Recogniser(frame).spelling(name)
     feature = spelling and feature_of(frame, name, spelling)
     if not isinstance(feature, Number | Moment):
@@ -81,10 +97,23 @@ def times_from(given: Any, rows: int) -> Tensor | None:
             f"{table_name(frame)}: `{name}` must hold dates or numbers to put the rows in order, "
             f"and has `{frame.iloc[0, 0]}`. Write dates as in 2024-01-31."
         )
-    times = feature.values(frame)
-    for row in np.flatnonzero(np.isnan(times))[:1]:
-        raise DataError(f"{table_name(frame)}, {row_name(frame, row)}: `{name}` is empty.")
-    return torch.tensor(times)
+
+    def read(cells: Any) -> Tensor:
+        part = _time_column(cells, len(cells))
+        times = feature.values(part)
+        for row in np.flatnonzero(np.isnan(times))[:1]:
+            raise DataError(f"{table_name(part)}, {row_name(part, row)}: `{name}` is empty.")
+        return torch.tensor(times)
+
+    return read
+
+
+def _time_column(given: Any, rows: int) -> pd.DataFrame:
+    frame = _column(given, rows, "time")
+    (name,) = frame.columns
+    if isinstance(frame[name].dtype, pd.CategoricalDtype) and frame[name].cat.ordered:
+        return frame[name].cat.codes.where(frame[name].notna()).to_frame(name)
+    return frame
 
 
 def mask_from(given: Any, rows: int) -> Tensor | None:

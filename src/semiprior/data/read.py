@@ -15,6 +15,7 @@ from semiprior.data.arrays import as_frame, dense
 from semiprior.data.copies import counted_rows, fixed_order
 from semiprior.data.dataset import Dataset
 from semiprior.data.descriptions import descriptions_of
+from semiprior.data.drawn import Drawn, Sharing
 from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
 from semiprior.data.features.columns import Feature, feature_of
 from semiprior.data.features.embeddings import Embedded, Embedder, Medium
@@ -27,6 +28,7 @@ from semiprior.data.features.recognition import MARKS, Recogniser
 from semiprior.data.features.words import Bag, Vocabulary, texts_of
 from semiprior.data.hints import hints_on, unspoken
 from semiprior.data.origin import Origin, Sampling, mask_from, times_from, weights_from
+from semiprior.data.parts import InMemory, OnDisk
 from semiprior.data.pool import LIMITS
 from semiprior.data.slots import labels_by_image, slots_of
 from semiprior.errors import DataError, some_of
@@ -51,6 +53,7 @@ class Reading:
         holds_out: Whether rows will be held out.
         resumes_format_1: Whether the fit goes on from such a checkpoint.
         owner: The estimator's name, for messages.
+        sharing: The processes that each read a share of very many labelled rows.
     """
 
     rules: Rules | None = None
@@ -67,6 +70,7 @@ class Reading:
     resumes_format_1: bool = False
     seed: int = 0
     owner: str = "the model"
+    sharing: Sharing | None = None
 
 
 @dataclass(frozen=True)
@@ -80,11 +84,26 @@ class RowFacts:
 
 @dataclass(frozen=True)
 class Census:
-    """How many rows had all labels, some and none, and which rows were used and skipped."""
+    """How many rows had all labels, some and none, and which rows were used and skipped.
+
+    Attributes:
+        places: Where the rows that were read lie in their table, if they were drawn from it.
+        streamed: How many labelled rows were learnt from on disk.
+    """
 
     counts: tuple[int, int, int]
     used: np.ndarray
     skipped: np.ndarray
+    places: np.ndarray | None = None
+    streamed: int = 0
+
+    @property
+    def used_in_table(self) -> np.ndarray:
+        return self.used if self.places is None else self.places[self.used]
+
+    @property
+    def skipped_in_table(self) -> np.ndarray:
+        return self.skipped if self.places is None else self.places[self.skipped.astype(int)]
 
 
 @dataclass(frozen=True)
@@ -118,6 +137,7 @@ def read(
     groups: Any = None,
     facts: RowFacts = RowFacts(),
 ) -> tuple[Dataset, Schema]:
+    drawn, X = (X, X.frame) if isinstance(X, Drawn) else (None, X)
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
     y = labels.as_given(y, how.rules, len(table))
@@ -145,10 +165,14 @@ def read(
         raise _nothing_to_learn_from(table, rules)
     space = LIMITS.space(rules, min(len(usable) if has_hints else some, LIMITS.labelled))
     most = LIMITS.unlabelled if is_array else LIMITS.unlabelled_of_table(space, table.shape[1])
-    pool = LIMITS.pool(usable, is_known.any(axis=1), most, how.seed)
+    labelled, excess = usable[is_known.any(axis=1)], drawn.excess if drawn else None
+    limits = len(labelled) if drawn else LIMITS.labelled, most
+    pool = LIMITS.pool(usable, is_known.any(axis=1), limits, how.seed)
+    if len(labelled) > limits[0] and not how.resumes_format_1:
+        pool, excess = LIMITS.with_rare_rows(pool, labelled, known[:, is_label], how.seed)
 
     shares = intake.shares(rules, form, proportions)
-    numbers = intake.group_numbers(groups, len(table))
+    numbers, given_groups = intake.group_numbers(groups, len(table)), groups
     unpaired = intake.label_sample(rules, sample, skip=how.skip_invalid)
     when, suggested = times_from(facts.time, len(table)), mask_from(facts.suggested, len(table))
 
@@ -165,10 +189,14 @@ def read(
     is_known = (known != UNKNOWN)[np.unique(usable)][:, is_label]
     some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
     census = Census((whole, some - whole, len(is_known) - some), pool, skipped)
+    if drawn:
+        census = replace(census, counts=drawn.counts, places=table.index.to_numpy())
     origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(
         torch.from_numpy(pool)
     )
     are_fair = None if origin.suggested is None else ~origin.suggested
+    if excess is not None and (excess[pool] != 1).any():
+        origin, are_fair = origin.thinned(torch.from_numpy(excess[pool]), how.seed)
     gold = Labels(space, torch.from_numpy(known[pool]), are_fair)
     evidence = gold, *intake.on_proportions(unpaired, shares)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
@@ -184,7 +212,21 @@ def read(
         warnings.warn(f"{problem}. Add rules of thumb, descriptions or labels.", stacklevel=3)
     groups = None if numbers is None else numbers[pool]
     data = Dataset(space, features, evidence, groups, form, hints, origin)
-    return data, Schema(rules, how.rules is not None, form, encoder, census)
+    schema = Schema(rules, how.rules is not None, form, encoder, census)
+
+    def encode(part: pd.DataFrame) -> np.ndarray:
+        return encoder.encode(part, None, replace(how.embedder, verbose=False)).numpy()
+
+    if not isinstance(features, Table) or how.resumes_format_1:
+        return data, schema
+    if drawn and sum(drawn.counts[:2]) > given.notna().any(axis=1).sum():
+        skips = how.skip_invalid or how.rules is None
+        on_disk = OnDisk(drawn, rules, skips, facts.weight, given_groups, facts.time)
+        return replace(data, every_row=on_disk.every_row(pool, encode, schema.table)), schema
+    if len(labelled) > len(data.labelled):
+        in_memory = InMemory(encoder.table(X), known, weight, numbers, when)
+        data = replace(data, every_row=in_memory.every_row(labelled, pool, encode, how.sharing))
+    return data, schema
 
 
 def _nothing_to_learn_from(table: pd.DataFrame, rules: Rules) -> DataError:

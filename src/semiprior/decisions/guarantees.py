@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import beta
 
 from semiprior.errors import SemipriorError
 
@@ -71,6 +70,8 @@ class Guarantees:
 
 def _upper_bound(shares: np.ndarray, rows: np.ndarray | float) -> np.ndarray:
     """Clopper and Pearson's."""
+    from scipy.stats import beta  # slow to load
+
     misses = shares.clip(0, 1) * rows
     return np.nan_to_num(beta.ppf(1 - RISK, misses + 1, rows - misses), nan=1.0)
 

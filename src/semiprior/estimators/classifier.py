@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import ClassifierMixin
-from torch import Tensor, nn
+from torch import nn
 
-from semiprior.data import intake, labels
+from semiprior.data import labels
 from semiprior.data.dataset import Dataset
+from semiprior.data.drawn import Drawn
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
-from semiprior.data.features.embeddings import Embedded, located
 from semiprior.data.features.encoder import Encoder
-from semiprior.data.hints import votes_on
 from semiprior.data.marks import as_marks
 from semiprior.data.origin import SAMPLINGS, Sampling
 from semiprior.data.read import Reading, RowFacts, Schema, read
@@ -25,15 +24,16 @@ from semiprior.decisions.costs import Costs, read_costs
 from semiprior.decisions.drift.result import Drift
 from semiprior.decisions.goals import check_metric
 from semiprior.decisions.metrics import Accuracy
-from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.decisions.scores import measured
 from semiprior.errors import SemipriorError
-from semiprior.estimators.base import NetworkEstimator, fitted
+from semiprior.estimators.answering import Answering
+from semiprior.estimators.base import NetworkEstimator
 from semiprior.estimators.fitted import FittedModel
+from semiprior.estimators.from_file import from_file
 from semiprior.estimators.learn_rules import rules_of
-from semiprior.estimators.watching import drift_of, summarise, unfamiliar_of
+from semiprior.estimators.outputs import fitted
+from semiprior.estimators.watching import drift_of, summarise
 from semiprior.files import StrPath
-from semiprior.inference.layout import Layout
 from semiprior.learners.defaults import Wishes
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.source import Source
@@ -43,12 +43,10 @@ from semiprior.rules import Rules
 from semiprior.selection.auto import Selection
 from semiprior.selection.comparison import MethodScore, compare_methods
 from semiprior.selection.cross_fit import OutOfFold
-from semiprior.selection.deciding import Deciding
+from semiprior.selection.deciding import deciding_of
 from semiprior.selection.feedback import Feedback, feedback_on
-from semiprior.selection.procedure import goal_for, prepared, selected
+from semiprior.selection.procedure import goal_for, prepared, selected, with_every_row
 from semiprior.selection.sources import sources_of
-from semiprior.tables.titles import with_titles
-from semiprior.teaching.trust import Tally
 from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint, version_of
 from semiprior.training.distributed import is_first_process
@@ -60,7 +58,7 @@ from semiprior.training.run import Run
 _LATER_DEFAULTS = [("words", True), ("sampling", "random")]
 
 
-class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
+class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
     """Learns from labelled, partly labelled and unlabelled rows; predicts only valid labels.
 
     Args:
@@ -99,25 +97,17 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         columns_: How each column of X was read, in words.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
-        used_rows_: The positions of the rows that training drew on: all, unless they are many.
+        used_rows_: The positions of the rows held for training: all, unless they are many.
+        streamed_rows_: How many labelled rows were then learnt from on disk, or 0.
         skipped_rows_: The positions of the rows whose labels `skip_invalid` set aside.
     """
 
     kind = "classifier"
 
-    model_: FittedModel
-    network_ = fitted("model_.network")
-    verdict_ = fitted("model_.verdict")
-    feedback_ = fitted("model_.feedback")
-    goal_ = fitted("model_.deciding.goal")
-    held_out_ = fitted("model_.held_out")
-    encoder_ = fitted("model_.schema.encoder")
-    rules_ = fitted("model_.schema.rules")
-    form_ = fitted("model_.schema.form")
-    declares_values_ = fitted("model_.schema.declares_values")
     row_counts_ = fitted("model_.schema.census.counts")
-    used_rows_ = fitted("model_.schema.census.used")
-    skipped_rows_ = fitted("model_.schema.census.skipped")
+    used_rows_ = fitted("model_.schema.census.used_in_table")
+    skipped_rows_ = fitted("model_.schema.census.skipped_in_table")
+    streamed_rows_ = fitted("model_.schema.census.streamed")
 
     def __init__(
         self,
@@ -186,6 +176,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
 
         `y` may be left out if the rules give rules of thumb, or X has text and the values names.
 
+        X may be the path of a table. Then `y`, `groups`, `sample_weight` and `time` name its
+        columns, and a Parquet file or folder may be larger than memory.
+
         Args:
             label_sample: Shaped like `y`: labels that belong to no row of X.
             proportions: The true shares of the label's values, as a mapping or in the order of
@@ -201,17 +194,25 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         if resume and checkpoint is None:
             raise SemipriorError("to resume, give the `checkpoint` too.")
         run = self._new_run()
-        facts = RowFacts(sample_weight, time, suggested)
         how = replace(self._reading(run), resumes_format_1=resume and version_of(checkpoint) == 1)
+        if isinstance(X, str | Path):
+            columns = [groups, sample_weight, time]
+            X, y, columns = from_file(Path(X), y, columns, how, run, verbose=self.verbose)
+            groups, sample_weight, time = columns
+        facts = RowFacts(sample_weight, time, suggested)
         data, schema = read(X, y, how, label_sample, proportions, groups, facts)
         costs = self._costs(schema)
         with self._keeping(run, data, checkpoint, resume).started() as run:
             data, caveats = prepared(data, schema.encoder, run)
             goal = goal_for(data, self.metric, costs)
-            selection, out_of_fold = selected(data, wishes, goal, run, caveats)
+            with with_every_row(data, wishes, run) as data:
+                selection, out_of_fold = selected(data, wishes, goal, run, caveats)
             feedback = _feedback(out_of_fold, selection, schema)
-            deciding = Deciding.of(selection, data, goal)
+            deciding = deciding_of(selection, data, goal)
+        if data.every_row and schema.census:
+            schema = replace(schema, census=replace(schema.census, streamed=data.every_row.count))
         self.model_ = FittedModel(schema, *selection, feedback, deciding)
+        X = X.frame if isinstance(X, Drawn) else X
         self.model_ = replace(self.model_, summary=summarise(self.model_, X, data, run.seed))
         return self
 
@@ -263,35 +264,9 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
         ordered = [by_label[name][:, np.argsort(values)] for name, values in spellings.items()]
         return ordered[0] if len(ordered) == 1 else ordered
 
-    def predictions(self, X: Any, known: Any = None, *, decode: bool = True) -> Predictions:
-        """Labels, confidence and probabilities in one pass."""
-        logits, frame = self.logits(X), self.known_cells(X, known)
-        deciding, skip = self.model_.deciding, self.skip_invalid
-        found = predictions_from(
-            self.rules_, self.form_, logits, frame, skip=skip, decode=decode, policy=deciding.policy
-        )
-        return replace(found, guarantees=deciding.guarantees)
-
-    def unfamiliar(self, X: Any) -> np.ndarray:
-        """For each row, the share of training rows that look more ordinary, from 0 to 1."""
-        return unfamiliar_of(self, X)
-
     def drift(self, X: Any) -> Drift:
         """Whether these rows differ from those of training, and how. It needs no labels."""
         return drift_of(self, [X])
-
-    def logits(self, X: Any) -> Tensor:
-        """What `network_` and the rules of thumb give, shaped (rows, `rules_.width`)."""
-        logits = self._outputs(X)
-        if (trust := self.model_.trust) is None:
-            return logits
-        votes = Tally(votes_on(self.table(X), self.rules_))
-        return logits + trust.logits(votes, Layout(self.rules_.theory.declared), logits)
-
-    def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
-        """The rules' inputs from X, beside the labels in `known`."""
-        given = None if known is None else self.known_labels(known)
-        return intake.beside(self.table(X), given, self.rules_)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The metric on the labelled rows; of a loss, its negative. By default it is the share of
@@ -311,35 +286,6 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
     def columns_(self) -> dict[str, str]:
         found = {feature.name: str(feature) for feature in self.features_ or []}
         return {name: found[name] for name in self.encoder_.names or found}
-
-    def table(self, X: Any) -> pd.DataFrame:
-        """X under the names that it was fitted with, with the rules' numbers as numbers."""
-        return self.model_.schema.table(X)
-
-    def known_labels(self, known: Any) -> pd.DataFrame:
-        """A column for each label, whose cells are missing where `known` does not have it."""
-        names = list(self.form_.spellings)
-        if isinstance(known, pd.DataFrame):
-            known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
-            known = known.reindex(columns=names)
-        return labels.label_frame(known, self.rules_, names, as_marks(self.unknown))
-
-    def relocate(
-        self, *, text_model: StrPath | None = None, image_model: StrPath | None = None
-    ) -> Self:
-        """Say where the pretrained models are now. They must be the ones that `fit` used."""
-        given = {"text": text_model, "image": image_model}
-        features = [
-            replace(each, model=located(str(given[each.medium])))
-            if isinstance(each, Embedded) and given[each.medium]
-            else each
-            for each in self.features_ or []
-        ]
-        schema = replace(
-            self.model_.schema, encoder=replace(self.encoder_, features=features or None)
-        )
-        self.model_ = replace(self.model_, schema=schema)
-        return self
 
     def _costs(self, schema: Schema) -> Costs | None:
         return None if self.costs is None else read_costs(self.costs, schema.rules)
@@ -375,6 +321,7 @@ class SemiSupervisedClassifier(ClassifierMixin, NetworkEstimator):
             holds_out=self.method == "auto" or self.sampling != "random",
             seed=run.seed,
             owner=type(self).__name__,
+            sharing=run.processes,
         )
 
     def _keeping(self, run: Run, data: Dataset, path: StrPath | None, resume: bool) -> Run:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.read import Schema
+from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.drift.summary import Summary
 from semiprior.estimators.model_file import (
     DECIDING,
@@ -17,9 +18,8 @@ from semiprior.estimators.model_file import (
 )
 from semiprior.estimators.summary_file import describe_summary, restore_summary
 from semiprior.models.ensemble import Ensemble
-from semiprior.selection.deciding import Deciding
+from semiprior.selection.exam import HeldOut
 from semiprior.selection.feedback import Feedback
-from semiprior.selection.judging import HeldOut
 from semiprior.selection.verdict import Verdict
 from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description

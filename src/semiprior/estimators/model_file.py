@@ -14,12 +14,12 @@ from semiprior.data.features.numbers import Number
 from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.data.labels import LabelForm
 from semiprior.decisions.costs import Costs
+from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.goals import Goal
 from semiprior.decisions.guarantees import Guarantees
 from semiprior.decisions.policy import Policy
 from semiprior.logic.core.source import Source
 from semiprior.rules import Rules
-from semiprior.selection.deciding import Deciding
 from semiprior.selection.feedback import Feedback, RuleFeedback, ShareFeedback, SourceFeedback
 from semiprior.selection.verdict import Verdict
 from semiprior.tables.dates import Calendar

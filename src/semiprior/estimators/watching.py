@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from semiprior.data import intake
@@ -27,7 +26,7 @@ from semiprior.teaching.trust import Tally
 from semiprior.training.loop import outputs_of
 
 if TYPE_CHECKING:
-    from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.estimators.answering import Answering
 
 _CELLS_AT_ONCE, _MOST_AT_ONCE = 5_000_000, 10_000
 _MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
@@ -51,14 +50,14 @@ def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary |
     return Summary.of(columns, shaping, fresh, [_shares(each) for each in counts])
 
 
-def unfamiliar_of(classifier: "SemiSupervisedClassifier", X: Any) -> np.ndarray:
+def unfamiliar_of(classifier: "Answering", X: Any) -> np.ndarray:
     summary = summary_of(classifier)
     parts = _cells(classifier, X, classifier.encoded(X))
     return np.concatenate([np.zeros(0), *map(summary.unfamiliar, parts)])
 
 
 @torch_defaults()
-def drift_of(classifier: "SemiSupervisedClassifier", batches: Iterable[Any]) -> Drift:
+def drift_of(classifier: "Answering", batches: Iterable[Any]) -> Drift:
     """Of the rows of all the batches. Only their counts are held."""
     summary, model = summary_of(classifier), classifier.model_
     counts, predicted, name = None, [np.zeros(len(each)) for each in summary.shares], "X"
@@ -84,8 +83,8 @@ def drift_of(classifier: "SemiSupervisedClassifier", batches: Iterable[Any]) -> 
     return Drift(shifted, counts.rows, columns, together, shares)
 
 
-def summary_of(classifier: "SemiSupervisedClassifier") -> Summary:
-    check_is_fitted(classifier, "network_")
+def summary_of(classifier: "Answering") -> Summary:
+    classifier._check_fitted()
     if classifier.model_.summary is None:
         raise SemipriorError(
             "the model holds no summary of its training rows to compare with: an earlier release "
@@ -94,7 +93,7 @@ def summary_of(classifier: "SemiSupervisedClassifier") -> Summary:
     return classifier.model_.summary
 
 
-def _cells(classifier: "SemiSupervisedClassifier", X: Any, encoded: Tensor) -> Iterator[Cells]:
+def _cells(classifier: "Answering", X: Any, encoded: Tensor) -> Iterator[Cells]:
     columns, table = Columns(classifier.encoder_), classifier.encoder_.table(X)
     size = int(np.clip(_CELLS_AT_ONCE // classifier.encoder_.count, 1, _MOST_AT_ONCE))
     for rows in (slice(start, start + size) for start in range(0, len(table), size)):

@@ -35,6 +35,13 @@ class Evidence(ABC):
     def take(self, rows: Tensor) -> "Evidence":
         """The evidence on these rows alone, numbered in their order."""
 
+    def aims(self, space: LabelSpace, rows: Tensor) -> Tensor | None:
+        """Marginals t for rows that it covers, if each one's log-likelihood is ⟨l, t⟩ − A(l).
+
+        A constant may be added. Networks then train more quickly, with no autograd.
+        """
+        return None
+
     @torch.enable_grad()
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
         """Bayes' rule on these rows' targets: the log-likelihood's slope is their change."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from torch import Tensor
 
 from semiprior.evidence.evidence import Evidence
+from semiprior.inference.constant import sent
 from semiprior.inference.label_space import Belief, LabelSpace
 
 
@@ -24,13 +25,17 @@ class Guesses(Evidence):
 
     def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
         """That of a label drawn from the guess, on average."""
-        return (belief.scores * self.targets[rows]).sum(1) - belief.space.log_partition(belief)
+        targets = sent(self.targets[rows], belief.scores.device)
+        return (belief.scores * targets).sum(1) - belief.space.log_partition(belief)
+
+    def aims(self, space: LabelSpace, rows: Tensor) -> Tensor:
+        return space.marginals(self.targets[rows])
 
     def take(self, rows: Tensor) -> "Guesses":
         return replace(self, targets=self.targets[rows], is_guessed=self.is_guessed[rows])
 
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
-        return self.targets[rows]
+        return sent(self.targets[rows], targets.device)
 
     def proportions(self, space: LabelSpace, so_far: Tensor) -> Tensor:
         return self.mean

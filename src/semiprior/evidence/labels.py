@@ -29,6 +29,10 @@ class Labels(Evidence):
     def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
         return self._observed.log_prob(belief, self._places[rows])
 
+    def aims(self, space: LabelSpace, rows: Tensor) -> Tensor | None:
+        known = self.known[rows]
+        return space.indicators(known) if space.is_known(known).all() else None
+
     def take(self, rows: Tensor) -> "Labels":
         are_fair = None if self._are_fair is None else self._are_fair[rows]
         return Labels(self._space, self.known[rows], are_fair)

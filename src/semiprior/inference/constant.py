@@ -1,4 +1,4 @@
-"""A fixed tensor that follows its users to their device."""
+"""Tensors of the host that follow their users to a device."""
 
 import torch
 from torch import Tensor
@@ -21,3 +21,12 @@ class Constant:
 
     def __reduce__(self) -> tuple:
         return Constant, (self.cpu,)
+
+
+def sent(tensor: Tensor, device: torch.device) -> Tensor:
+    """For one that changes from step to step: the host does not wait for this copy."""
+    if tensor.device == device:
+        return tensor
+    if not tensor.is_cpu or torch.compiler.is_compiling():
+        return tensor.to(device)
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from semiprior.inference.constant import sent
 from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
 from semiprior.inference.proportions import shrunk_proportions
 from semiprior.rules import Rules
@@ -56,6 +57,7 @@ class Factored(LabelSpace):
 
     def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
         states = self.layout.probabilities
+        wanted = sent(wanted, present.device)
         return self.layout.logits(log_ratio(states(present), states(wanted), doubt))
 
     def observed(self, known: Tensor) -> "ObservedValues":
@@ -77,7 +79,8 @@ class ObservedValues:
     def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
         posterior = self._space.posterior(belief.scores, belief.inputs)
         if self._is_plain:
-            return (belief.scores * self._indicators[rows]).sum(1) - posterior.log_partition
+            indicators = sent(self._indicators[rows], belief.scores.device)
+            return (belief.scores * indicators).sum(1) - posterior.log_partition
         return posterior.log_prob(self._known[rows])
 
     def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
@@ -88,7 +91,8 @@ class ObservedValues:
         is_known = layout.at_logits(
             self._is_known[rows].repeat_interleave(torch.tensor(layout.sizes), 1)
         )
-        return torch.where(is_known, self._indicators[rows], targets)
+        device = targets.device
+        return torch.where(sent(is_known, device), sent(self._indicators[rows], device), targets)
 
     def proportions(self) -> Tensor:
         layout = self._space.layout

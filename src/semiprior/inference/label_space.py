@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from semiprior.inference.constant import Constant
+from semiprior.inference.constant import Constant, sent
 from semiprior.inference.evaluators.choosing import evaluator_for
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
@@ -28,8 +28,8 @@ class Belief:
     scores: Tensor
     inputs: Tensor
 
-    def __getitem__(self, rows: Rows) -> "Belief":
-        return Belief(self.space, self.scores[rows], self.inputs[rows])
+    def __getitem__(self, rows: Tensor) -> "Belief":
+        return Belief(self.space, self.scores[sent(rows, self.scores.device)], self.inputs[rows])
 
     def log_prob(self, known: Tensor) -> Tensor:
         """Of each row's known labels, summed over those that are −1."""

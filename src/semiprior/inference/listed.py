@@ -5,6 +5,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from semiprior.inference.constant import Constant, sent
 from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
@@ -35,7 +36,10 @@ class Listed(LabelSpace):
         super().__init__(rules)
         self.size, self.classes = len(valid), torch.from_numpy(valid)
         self.vectors = self.indicators(self.classes)
-        self._offsets = self.classes[:, self.columns :].float() @ self.fixed.float()
+        self._offsets = Constant(self.classes[:, self.columns :].float() @ self.fixed.float())
+        self._vectors = Constant(self.vectors)
+        is_square = self.size == self.width and not len(self.fixed)
+        self._is_identity = is_square and torch.equal(self.vectors, torch.eye(self.size))
         self._listed = ListedEvaluator(rules.theory.columns, valid)
 
     def allowed(self, known: Tensor) -> Tensor:
@@ -43,11 +47,13 @@ class Listed(LabelSpace):
         return ~self._listed.disagrees(known)
 
     def scores(self, logits: Tensor) -> Tensor:
-        return torch.addmm(self._offsets, logits, self.vectors.T)
+        if self._is_identity:
+            return logits.clone()
+        return torch.addmm(self._offsets.beside(logits), logits, self._vectors.beside(logits).T)
 
     def logits_for(self, scores: Tensor) -> Tensor:
         """The logits whose classes score most nearly like this, up to a constant."""
-        return scores @ self._inverse
+        return scores @ self._inverse.beside(scores)
 
     def scores_of(self, targets: Tensor) -> Tensor:
         return targets.clamp(min=self.least_share).log()
@@ -59,7 +65,7 @@ class Listed(LabelSpace):
         return belief.scores.softmax(1)
 
     def marginals(self, targets: Tensor) -> Tensor:
-        return targets @ self.vectors
+        return targets.clone() if self._is_identity else targets @ self._vectors.beside(targets)
 
     def logits(self, target: Tensor, rows: int) -> Tensor:
         return self.logits_for(self.scores_of(target))
@@ -79,9 +85,9 @@ class Listed(LabelSpace):
         return proportions / proportions.sum()
 
     @cached_property
-    def _inverse(self) -> Tensor:
+    def _inverse(self) -> Constant:
         centred = self.vectors.double() - self.vectors.double().mean(0)
-        return torch.linalg.pinv(centred.T, rtol=1e-6).float()
+        return Constant(torch.linalg.pinv(centred.T, rtol=1e-6).float())
 
 
 class ObservedClasses:
@@ -89,11 +95,12 @@ class ObservedClasses:
         self._allowed = allowed
 
     def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
-        kept = torch.where(self._allowed[rows], belief.scores, -torch.inf)
+        allowed = sent(self._allowed[rows], belief.scores.device)
+        kept = torch.where(allowed, belief.scores, -torch.inf)
         return kept.logsumexp(1) - belief.scores.logsumexp(1)
 
     def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
-        return normalised((targets + TINY) * self._allowed[rows])
+        return normalised((targets + TINY) * sent(self._allowed[rows], targets.device))
 
     def proportions(self) -> Tensor:
         proportions = class_proportions(self._allowed)

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import torch
 
 _CPU = torch.device("cpu")
-_turn = threading.RLock()
+_turn, _lending = threading.RLock(), threading.Lock()
+_here = threading.local()
 
 
 @contextmanager
@@ -21,16 +22,38 @@ def borrowed_random_state(device: torch.device = _CPU) -> Iterator[None]:
 
 def seed_torch(seed: int, device: torch.device) -> None:
     """Seed just what is borrowed. `torch.manual_seed` would seed every GPU."""
-    torch.default_generator.manual_seed(seed)
+    draws().manual_seed(seed)
     if device.type != "cpu":
         state = torch.Generator(device).manual_seed(seed).get_state()
         torch.get_device_module(device).set_rng_state(state, device)
 
 
+def draw_apart() -> None:
+    """Give this thread a generator of its own. Seeded alike, it draws as the global one would."""
+    _here.generator = torch.Generator()
+
+
+def draws() -> torch.Generator:
+    """What a learner draws from, so that it can run beside others."""
+    return getattr(_here, "generator", torch.default_generator)
+
+
+@contextmanager
+def global_draws() -> Iterator[None]:
+    """For code that takes no generator: lets the global one stand in for this thread's."""
+    if (own := draws()) is torch.default_generator:
+        yield
+        return
+    with _lending:
+        torch.set_rng_state(own.get_state())
+        yield
+        own.set_state(torch.get_rng_state())
+
+
 def _forget_other_threads() -> None:
     """A forked process lacks the thread whose turn it was, and would wait for ever."""
-    global _turn
-    _turn = threading.RLock()
+    global _turn, _lending
+    _turn, _lending = threading.RLock(), threading.Lock()
 
 
 if hasattr(os, "register_at_fork"):

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributions import Distribution
 
 from semiprior.errors import DataError
-from semiprior.inference.constant import Constant
+from semiprior.inference.constant import Constant, sent
 from semiprior.inference.layout import Layout
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
@@ -72,7 +72,7 @@ class Shapes:
                 f"gives them, but got {given.dtype} of shape {(*given.shape,)}."
             )
         if not only_inputs and self._is_clean(given):
-            return given.clone() if like.is_cpu else given.to(like.device)
+            return given.clone() if like.is_cpu else sent(given, like.device)
         given = given.long()
         given = given.masked_fill(given == _IGNORED, UNKNOWN)
         if only_inputs:
@@ -86,7 +86,7 @@ class Shapes:
                     f"`{column.name}` takes positions from 0 to {len(column.values) - 1}, or -1 "
                     f"for unknown, not {int(given[strange][0])}. `rules.encode` gives positions."
                 )
-        return given.to(like.device)
+        return sent(given, like.device)
 
     def _is_clean(self, given: Tensor) -> bool:
         """A quick look, which says no when in doubt: torch's own costs as much as a circuit."""

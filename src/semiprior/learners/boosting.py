@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
+from semiprior.inference.random_state import draws
 from semiprior.learners.learner import on_taught_rows
 from semiprior.learners.level_means import LevelMeans
 from semiprior.models.boosted import BoostedTrees
@@ -76,7 +77,9 @@ class Boosting:
         most = min(self.rounds[1], int(self.rounds[0] * times))
         trees, states, starts = [], [], torch.zeros(layout.states)
         for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):
-            classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1)[:, 0]
+            classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1, generator=draws())[
+                :, 0
+            ]
             own = self._grown(
                 inputs[rows], classes.numpy(), weights[rows].numpy(), chances.shape[1], most
             )
@@ -84,7 +87,7 @@ class Boosting:
             trees += [nodes for _, nodes in own[1]]
             states += [first + state for state, _ in own[1]]
         return BoostedTrees(
-            **_tensors(trees or [_STUMP]),
+            **tree_tensors(trees or [STUMP]),
             shape=torch.tensor([data.x.values.shape[1], numbers.shape[1]]),
             by_level=by_level,
             to_logits=layout.logits(torch.eye(layout.states)[states or [0]]),
@@ -108,7 +111,7 @@ class Boosting:
             max_features=min(1.0, max(self.column_share, self.few_columns / inputs.shape[1])),
             l2_regularization=self.penalty,
             early_stopping=False,
-            random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
+            random_state=int(torch.randint(torch.iinfo(torch.int32).max, (), generator=draws())),
         )
         own = None if np.ptp(weights) == 0 else weights
         if others >= self.rows_to_tune and most <= self.rounds[0]:
@@ -133,7 +136,7 @@ class Boosting:
     def _best_rounds(
         self, booster: Any, inputs: np.ndarray, classes: np.ndarray, weights: Any, most: int
     ) -> int:
-        is_out = torch.rand(len(classes)).numpy() < self.tuning_share
+        is_out = torch.rand(len(classes), generator=draws()).numpy() < self.tuning_share
         is_out[np.unique(classes, return_index=True)[1]] = False
         booster.set_params(max_iter=most, early_stopping=True, n_iter_no_change=self.patience)
         booster.fit(
@@ -148,7 +151,7 @@ class Boosting:
         return int((1 + booster.validation_score_.argmax()) / (1 - self.tuning_share))
 
 
-_STUMP = np.array(
+STUMP = np.array(
     [(0.0, 0, 0.0, 0, 0, 0, 1)],
     [
         ("value", "f8"),
@@ -162,7 +165,7 @@ _STUMP = np.array(
 )
 
 
-def _tensors(trees: list[Any]) -> dict[str, Tensor]:
+def tree_tensors(trees: list[Any]) -> dict[str, Tensor]:
     parts, start = [], 0
     for nodes in trees:
         is_leaf = nodes["is_leaf"] > 0

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
+from semiprior.inference.random_state import draws
 from semiprior.learners.learner import Learner
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.training.run import Run
@@ -31,7 +32,9 @@ class StandIns:
     def __call__(self, data: Dataset, rare: dict[int, int]) -> tuple[Dataset, Tensor]:
         """`rare` gives a state for some columns. Also returns the positions of the rows taken."""
         blank = data.blank
-        drawn = blank[torch.randperm(len(blank))[: max(self.rows, 2 * len(data.labelled))]]
+        drawn = blank[
+            torch.randperm(len(blank), generator=draws())[: max(self.rows, 2 * len(data.labelled))]
+        ]
         rows = torch.cat([data.labelled, drawn]).sort().values
         part = data.take(rows)
         known = _with_usual_values(part, rare)

@@ -12,13 +12,16 @@ from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
 from semiprior.learners.forest import BestSplitTrees, Trees
 from semiprior.learners.informed import Informed, NearestName
-from semiprior.learners.kernel import Kernel, KernelRecipe
+from semiprior.learners.kernel import Kernel
+from semiprior.learners.kernel_recipe import KernelRecipe
 from semiprior.learners.learner import Learner
 from semiprior.learners.methods import Choice
 from semiprior.learners.network import Network, checked_copy
 from semiprior.learners.perceptron import Linear, TableNetwork
 from semiprior.learners.propagation import Propagation
 from semiprior.learners.shared import SharedNetwork, slots_in
+from semiprior.learners.streamed_boosting import StreamedBoosting
+from semiprior.learners.streamed_network import StreamedNetwork
 from semiprior.learners.words import Words
 from semiprior.teaching.informed import as_if_informed
 from semiprior.training.loop import Augment
@@ -40,6 +43,11 @@ class Wishes:
     def with_steps(self, steps: int) -> "Wishes":
         return replace(self, steps=steps)
 
+    def are_built_in(self, data: Dataset) -> bool:
+        """Whether no code of the user's runs in training, and every draw comes from `draws`."""
+        is_named = isinstance(self.choice.method, str | Recipe)
+        return isinstance(data.x, Table) and self.augment is None and is_named
+
 
 def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     """They depend on the kind of input and on sizes, but never on what the labels are."""
@@ -58,7 +66,7 @@ def default_learners(data: Dataset, wishes: Wishes = Wishes()) -> list[Learner]:
     # The learners on the labels alone stay, so that a hint that misleads can be outvoted.
     wishes = wishes.with_steps(wishes.steps or _network(data, wishes).usual_steps(data))
     for each in _for_guesses(as_if_informed(data), wishes):
-        learners.append(Informed(replace(each, name=f"informed {each.name}")))
+        learners.append(Informed(replace(each, name=f"informed {each.name}"), plain=each))
     return learners + [each for each in [NearestName()] if each.cost(data) is not None]
 
 
@@ -91,6 +99,7 @@ def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
     if isinstance(data.x, Table):
         linear = Linear(choice=plain.choice, augment=wishes.augment).with_steps(steps)
         learners += [linear, Kernel(), Trees(), BestSplitTrees(), Boosting(), Words()]
+        learners += [StreamedNetwork(), StreamedBoosting()]
         if slots_in(data) and not isinstance(plain, SharedNetwork):
             shared = SharedNetwork(choice=plain.choice, augment=wishes.augment)
             learners.append(shared.with_steps(steps))

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
+from semiprior.inference.random_state import draws
 from semiprior.learners.learner import on_taught_rows
 from semiprior.learners.readout import Readout
 from semiprior.models.trees import Forest
@@ -50,17 +51,17 @@ class Trees:
 
     @on_taught_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        at = torch.randperm(len(data))[: self.most_rows]
+        at = torch.randperm(len(data), generator=draws())[: self.most_rows]
         features, targets = data.x.values[at].numpy(), data.targets[at]
         distinct, goal_of_row = targets.unique(dim=0, return_inverse=True)
         if targets.shape[1] > self.most_outputs:
-            targets = targets @ torch.randn(targets.shape[1], self.most_outputs)
+            targets = targets @ torch.randn(targets.shape[1], self.most_outputs, generator=draws())
         weights = None if data.origin.weight is None else data.origin.weights(at).numpy()
         grown = self.grower(
             self._count(len(at)),
             max_features="sqrt",
             max_depth=self.most_depth,
-            random_state=int(torch.randint(torch.iinfo(torch.int32).max, ())),
+            random_state=int(torch.randint(torch.iinfo(torch.int32).max, (), generator=draws())),
         ).fit(features, targets.squeeze(1).numpy(), weights)
         nodes = _nodes(grown, features, goal_of_row)
         return Forest(**nodes, goals=distinct, **self.readout.tensors(data))
@@ -90,7 +91,8 @@ def _nodes(
     parts, start = [], 0
     for tree in (estimator.tree_ for estimator in grown.estimators_):
         # A leaf with rows of several goals takes one at random, which is right on average.
-        shuffled, goal = torch.randperm(len(features)).numpy(), np.zeros(tree.node_count, int)
+        shuffled = torch.randperm(len(features), generator=draws()).numpy()
+        goal = np.zeros(tree.node_count, int)
         goal[tree.apply(features)[shuffled]] = goal_of_row.numpy()[shuffled]
         is_leaf = tree.children_left < 0
         pairs = np.stack([tree.children_left, tree.children_right], 1)[~is_leaf]

@@ -7,7 +7,7 @@ from torch import nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
-from semiprior.learners.learner import Learner
+from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.teaching.informed import as_if_informed, informed, pooled_hints
@@ -17,9 +17,14 @@ from semiprior.training.run import Run
 
 @dataclass(frozen=True)
 class Informed:
-    """Any learner, on rows whose missing labels are guessed from the hints."""
+    """Any learner, on rows whose missing labels are guessed from the hints.
+
+    Attributes:
+        plain: The same learner under its own name. This one is that one if no label is missing.
+    """
 
     learner: Learner
+    plain: Learner | None = None
 
     @property
     def name(self) -> str:
@@ -29,6 +34,8 @@ class Informed:
         return self.learner.cost(as_if_informed(data))
 
     def fit(self, data: Dataset, run: Run) -> nn.Module:
+        if self.plain and not len(data.unlabelled):
+            return fit_seeded(self.plain, data, run)
         return self.learner.fit(informed(data), run)
 
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from semiprior.inference.random_state import draws
+
 
 @dataclass(frozen=True)
 class LevelMeans:
@@ -21,7 +23,7 @@ class LevelMeans:
         """The means for each level's number, and those that the rows read in training."""
         size = int(numbers.max()) + 2 if numbers.numel() else 1  # the last is for any later number
         read = torch.empty(*numbers.shape, targets.shape[1])
-        folds = torch.randperm(len(numbers)) % self.folds
+        folds = torch.randperm(len(numbers), generator=draws()) % self.folds
         for fold in range(self.folds):
             others = folds != fold
             means = self._means(numbers[others], targets[others], weights[others], size)

@@ -5,7 +5,6 @@ import math
 from dataclasses import dataclass, field, replace
 
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from semiprior.data.dataset import Dataset
 from semiprior.errors import DataError
@@ -69,15 +68,21 @@ class Network:
         if self.plain and not presence:
             return 0.0
         schedule, timing, edges = self.schedule_for(data), self.timing, data.rules.edges
-        network = self.usual_network(data).eval()
-        with FlopCounterMode(display=False) as counter:
-            outputs_of(network, data.x.values[:1])
-        forward = timing.flop * counter.get_total_flops() + timing.edge * edges
-        weights = sum(parameter.numel() for parameter in network.parameters())
+        flops, weights = self.sizes(data)
+        forward = timing.flop * flops + timing.edge * edges
         batch = schedule.labelled_batch + presence * schedule.unlabelled_batch
         step = timing.step + timing.weight * weights + timing.passes_per_step * batch * forward
         row = forward + timing.refreshed_target * data.space.size + timing.refreshed_edge * edges
         return schedule.steps * step + bool(presence) * schedule.refreshes * len(data) * row
+
+    def sizes(self, data: Dataset) -> tuple[int, int]:
+        """The usual network's operations for one row, and its weights."""
+        from torch.utils.flop_counter import FlopCounterMode  # slow to load
+
+        network = self.usual_network(data).eval()
+        with FlopCounterMode(display=False) as counter:
+            outputs_of(network, data.x.values[:1])
+        return counter.get_total_flops(), sum(each.numel() for each in network.parameters())
 
     def presence(self, data: Dataset) -> float:
         """The unlabelled rows get their full say once they are as many as the others.

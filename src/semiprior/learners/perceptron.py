@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -110,16 +111,21 @@ class TableNetwork(Network):
         return replace(self.schedule, unlabelled_batch=batch, refreshes=refreshes)
 
     def usual_network(self, data: Dataset) -> Perceptron:
+        return _perceptron(data, self._usual_layers(data))
+
+    def sizes(self, data: Dataset) -> tuple[int, int]:
+        layers = [data.x.values.shape[1], *self._usual_layers(data), data.space.width]
+        products = sum(before * after for before, after in pairwise(layers))
+        return 2 * products, products + sum(layers[1:])
+
+    def _usual_layers(self, data: Dataset) -> tuple[int, ...]:
         is_deep = len(data.taught) >= self.many_labels or data.space.has_inputs
-        return _perceptron(data, self.deep if is_deep else self.hidden)
+        return self.deep if is_deep else self.hidden
 
     def prepared(self, data: Dataset, method: Method) -> tuple[nn.Module, Schedule, Augment]:
         labelled, wary = len(data.taught), self.wary
-        noise, schedule, decay = (
-            self.jitter.deviation(data.x.values),
-            self.schedule_for(data),
-            self.decay,
-        )
+        noise, _ = data.x.shared(self.jitter, lambda table: self.jitter.deviation(table.values))
+        schedule, decay = self.schedule_for(data), self.decay
         if labelled >= self.many_labels and explained(data) < wary.explained:
             is_wide = data.space.width >= wary.many_outputs
             hidden = wary.hidden_for_many_outputs if is_wide else wary.hidden

@@ -8,6 +8,7 @@ from torch import nn
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
 from semiprior.inference.listed import Listed
+from semiprior.inference.random_state import draws
 from semiprior.learners.scaling import on_best_scale
 from semiprior.models.neighbours import NeighbourModel, turned_directions
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
@@ -46,14 +47,16 @@ class Propagation:
         assert isinstance(data.space, Listed)
         is_whitened = data.x.values.shape[1] <= self.most_whitened
         graph = data.x.whitened_graph if is_whitened else data.x.graph
-        scores = spread_labels(data, graph, self.recipe.spreading_steps)
+        scores = spread_labels(data, graph, self.recipe.spreading_steps).to(graph.device)
         targets = ClassTargets(data, self.recipe, graph)
         for _ in range(self.rounds):
-            scores = (targets.beliefs(self.lead * scores / typical_lead(scores)) + self.floor).log()
-        kept = torch.randperm(len(data))[: self.most_points]
-        axes = torch.empty(0) if graph.axes is None else graph.axes
+            scores = (
+                targets.beliefs(self.lead / typical_lead(scores) * scores) + self.floor
+            ).log_()
+        kept = torch.randperm(len(data), generator=draws())[: self.most_points]
+        axes = torch.empty(0) if graph.axes is None else graph.axes.cpu()
         return NeighbourModel(
             axes=axes,
             points=turned_directions(data.x.values[kept], axes),
-            logits=data.space.logits_for(scores[kept]),
+            logits=data.space.logits_for(scores.cpu()[kept]),
         )

@@ -29,20 +29,23 @@ class Tuning:
     least_distance: tuple[float, float] = (0.1, 1e-3)
 
     def best(self, features: Tensor, targets: Tensor) -> Tuned:
+        """It works on the features' device."""
         at = evenly(len(features), self.most_rows)
         points, centred = features[at].double(), (targets[at] - targets[at].mean(0)).double()
+        centred = centred.to(points.device)
         if centred.shape[1] > len(centred):  # fewer columns with the same inner products
             centred = torch.linalg.qr(centred.T, mode="r").R.T
         found, total = [], float(centred.square().sum()) + TINY
+        usual, ridges = self.usual_gamma(points), torch.logspace(*self.ridges, dtype=torch.float64)
         for sharpness in self.sharpnesses:
-            gamma = sharpness * self.usual_gamma(points)
+            gamma = sharpness * usual
             values, vectors = torch.linalg.eigh(gaussian_kernel(points, points, gamma))
-            rotated, squares = vectors.T @ centred, vectors.square()
-            for ridge in torch.logspace(*self.ridges, dtype=torch.float64):
-                inverses = 1 / (values.clamp(min=0) + ridge)
-                residuals = (vectors * inverses) @ rotated / (squares @ inverses).unsqueeze(1)
-                error = float(residuals.square().sum()) / total
-                found.append(Tuned(error, gamma.float(), float(ridge)))
+            inverses = 1 / (values.clamp(min=0).unsqueeze(1) + ridges.to(points.device))
+            rotated = (vectors.T @ centred).float().unsqueeze(1) * inverses.float().unsqueeze(2)
+            residuals = (vectors.float() @ rotated.flatten(1)).view_as(rotated)
+            errors = (residuals.square_().sum(2) / (vectors.square() @ inverses).square()).sum(0)
+            for error, ridge in zip(errors.tolist(), ridges.tolist(), strict=True):
+                found.append(Tuned(error / total, gamma.float(), ridge))
         return min(found, key=lambda tuned: tuned.error)
 
     def usual_gamma(self, points: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import nn
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
 from semiprior.learners.learner import Fit, Learner
-from semiprior.learners.ridge import Tuning
+from semiprior.learners.ridge import Tuning, evenly
 from semiprior.models.ensemble import Ensemble
 from semiprior.training.run import Run
 
@@ -21,7 +21,9 @@ def best_scale(data: Dataset) -> int:
     assert isinstance(table, Table)
 
     def choose() -> int:
-        errors = [_QUICK.best(table.values * scale, part.targets).error for scale in table.scales]
+        at = evenly(len(part), _QUICK.most_rows)
+        values, targets = table.values[at], part.targets[at]
+        errors = [_QUICK.best((values * s).to(table.device), targets).error for s in table.scales]
         return errors.index(min(errors))
 
     return part.once("best scale", choose)
@@ -29,7 +31,9 @@ def best_scale(data: Dataset) -> int:
 
 def explained(data: Dataset) -> float:
     """The share of the targets' variance that a kernel predicts."""
-    return 1 - _QUICK.best(data.x.values[data.taught], data.targets).error
+    at = evenly(len(data.taught), _QUICK.most_rows)
+    points = data.x.values[data.taught[at]].to(data.x.device)
+    return 1 - _QUICK.best(points, data.targets[at]).error
 
 
 def on_best_scale(fit: Fit) -> Fit:

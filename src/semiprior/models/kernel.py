@@ -31,9 +31,9 @@ class KernelOddsModel(ProbabilityModel, KernelModel):
 
 
 def gaussian_kernel(points: Tensor, centres: Tensor, gamma: Tensor) -> Tensor:
-    return (-gamma * squared_distances(points, centres)).clamp_(LEAST_EXPONENT, 0).exp_()
+    return squared_distances(points, centres).mul_(-gamma).clamp_(LEAST_EXPONENT, 0).exp_()
 
 
 def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
     lengths = points.square().sum(1, keepdim=True) + centres.square().sum(1)
-    return lengths - 2 * points @ centres.T
+    return lengths.addmm_(points, centres.T, alpha=-2)

@@ -1,11 +1,13 @@
 """The built-in network for tables."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+
+from semiprior.inference.random_state import draws, global_draws
 
 
 class Perceptron(nn.Module):
@@ -18,7 +20,8 @@ class Perceptron(nn.Module):
 
     def __init__(self, sizes: Sequence[int], dropout: float = 0.0) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
+        with global_draws():
+            self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.register_buffer("base", torch.zeros(sizes[-1]))
         self.settings = {"sizes": list(sizes)}
         self._dropout = dropout
@@ -28,8 +31,31 @@ class Perceptron(nn.Module):
         for layer in hidden:
             features = layer(features).relu_()
             if self._dropout and self.training:
-                features = nn.functional.dropout(features, self._dropout)
+                features = features * self._kept(features)
         return last(features) + self.base
+
+    @torch.no_grad()
+    def set_gradients(self, batch: Tensor, slopes_at: Callable[[Tensor], Tensor]) -> Tensor:
+        """Of a loss with these slopes at the outputs, in half of autograd's time.
+
+        It returns the slopes' sum over the rows.
+        """
+        *hidden, last = layers = [*self.layers]
+        inputs = [batch]
+        for layer in hidden:
+            features = torch.addmm(layer.bias, inputs[-1], layer.weight.T).relu_()
+            inputs.append(features.mul_(self._kept(features)) if self._dropout else features)
+        slopes = slopes_at(torch.addmm(last.bias, inputs[-1], last.weight.T).add_(self.base))
+        for layer, features in zip(reversed(layers), reversed(inputs), strict=True):
+            layer.weight.grad, layer.bias.grad = slopes.T @ features, slopes.sum(0)
+            if features is not batch:
+                slopes = torch.ops.aten.threshold_backward(slopes @ layer.weight, features, 0)
+                slopes = slopes.div_(1 - self._dropout) if self._dropout else slopes
+        return last.bias.grad
+
+    def _kept(self, features: Tensor) -> Tensor:
+        share, random = 1 - self._dropout, draws() if features.is_cpu else None
+        return torch.empty_like(features).bernoulli_(share, generator=random).div_(share)
 
     @torch.no_grad()
     def shrunk(self, factors: Tensor) -> "Perceptron":

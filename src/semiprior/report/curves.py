@@ -8,7 +8,7 @@ import torch
 from semiprior.decisions.by_label import precisions
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.costs import Costs
-from semiprior.selection.judging import Graded
+from semiprior.selection.exam import Graded
 from semiprior.selection.rare import Focus
 
 PER_ROWS = 1000

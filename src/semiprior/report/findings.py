@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from semiprior.data.read import Census
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.decisions.scores import Scores, score
@@ -64,7 +65,7 @@ def findings_of(
 ) -> Findings:
     rules = model.rules_
     most = _MOST_ROWS_TO_SEARCH if rules.evaluator == "blocks" else _MOST_ROWS
-    used = np.setdiff1d(model.used_rows_, model.skipped_rows_)
+    used = np.setdiff1d(_census(model).used, _census(model).skipped)
     has_label = labels.iloc[used].notna().any(axis=1).to_numpy()
     others = used if has_label.all() else used[~has_label]
     sample = features.iloc[_spaced(others, most)]
@@ -103,7 +104,7 @@ def _held_out(
         weight = np.array(
             [by_row.get(row, 0.0) for row in model.held_out_.positions[some].tolist()]
         )
-    at = model.used_rows_[model.held_out_.positions.numpy()[some]]
+    at = _census(model).used[model.held_out_.positions.numpy()[some]]
     logits = model.held_out_.logits[some]
     rules, rows, truth = model.rules_, features.iloc[at], labels.iloc[at]
     predicted = predictions_from(
@@ -153,3 +154,9 @@ def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]
                 share = float(counts[state] / len(states)) if len(states) else None
                 found.append(Proportion(name, share, theta[np.isfinite(theta)]))
     return sorted(found, key=lambda each: -(each.labelled or 0) - each.theta.mean())[:_MOST_LINES]
+
+
+def _census(model: SemiSupervisedClassifier) -> Census:
+    """Its positions are among the rows that were read, which may be some of a table's."""
+    assert model.model_.schema.census is not None
+    return model.model_.schema.census

@@ -10,9 +10,11 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Metric
 from semiprior.inference.listed import Listed
 from semiprior.models.ensemble import Ensemble
-from semiprior.selection.cross_fit import VOTES, OutOfFold, Trials, fit_all
-from semiprior.selection.judging import JUDGE, HeldOut, Judge, mixed
+from semiprior.selection.cross_fit import OutOfFold, fit_all
+from semiprior.selection.exam import HeldOut
+from semiprior.selection.judging import JUDGE, Judge, mixed
 from semiprior.selection.stacking import shares
+from semiprior.selection.trials import VOTES, Trials
 from semiprior.selection.verdict import Conclusion, Verdict
 from semiprior.teaching.informed import trust_in_votes
 from semiprior.teaching.trust import Trust
@@ -31,6 +33,7 @@ def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDG
     if out_of_fold.given is None:
         return _untested(out_of_fold, run, judge)
     data, plan = out_of_fold.data, out_of_fold.plan
+    run.progress.say("weighing the learners")
     found = judge(out_of_fold, metric)
     weights = judge.stacking.weights(data, found.trials)
     verdict = replace(found.verdict, chosen=shares(found.trials, weights))
@@ -38,8 +41,10 @@ def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDG
 
     rows = data.labelled_part if is_control else data
     learners = [learner for learner in plan.learners if learner.name in weights]
+    run.progress.say("the final model")
     with run.progress.stage(1 / (len(plan.splits) + 1)):
-        models = fit_all(learners, rows, replace(run, is_control=is_control))
+        last = replace(run, is_control=is_control)
+        models = fit_all(learners, rows, last, at_once=plan.is_parallel)
     members = {
         name: [model, *_of_folds(data, found.trials, name)] for name, model in models.items()
     }
@@ -57,7 +62,7 @@ def _untested(out_of_fold: OutOfFold, run: Run, judge: Judge) -> Selection:
     for repeat in range(plan.repeats):
         with run.progress.stage(1 / plan.repeats):
             part = "" if plan.is_auto else str(repeat)
-            models = fit_all(plan.learners, data, replace(run, part=part))
+            models = fit_all(plan.learners, data, replace(run, part=part), at_once=plan.is_parallel)
         for name, model in models.items():
             if not any(model in others for others in members.values()):
                 members.setdefault(name, []).append(model)

@@ -1,6 +1,7 @@
 """What a fit may cost. Seconds are counted from sizes, never measured, so a seed fixes a model."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -12,6 +13,7 @@ from semiprior.learners.defaults import Wishes, default_learners, favourites
 from semiprior.learners.informed import unwrapped
 from semiprior.learners.learner import Learner
 from semiprior.learners.network import Network
+from semiprior.selection.heats import Heats
 from semiprior.selection.splits import Folds, Split, rows_held_out
 from semiprior.training.run import Run
 
@@ -30,6 +32,7 @@ class Plan:
     Attributes:
         reason: Why there are no splits. Each learner is then fitted `repeats` times.
         is_auto: False for a single method, whose network is left as its prior made it.
+        is_parallel: Whether the learners may run side by side. The user's own code may not.
     """
 
     learners: list[Learner]
@@ -37,6 +40,8 @@ class Plan:
     reason: str = ""
     repeats: int = 1
     is_auto: bool = True
+    is_parallel: bool = False
+    heats: Heats = Heats(least_seconds=math.inf)
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,7 @@ class FitBudget:
     """
 
     folds: Folds = Folds()
+    heats: Heats = Heats()
     seconds: float = 65.0
     seconds_for_others: float = 180.0
     fewest_held_out: int = 300
@@ -69,6 +75,10 @@ class FitBudget:
 
     def plan(self, data: Dataset, wishes: Wishes, run: Run) -> Plan:
         """The default learners, with as many folds and steps as the budget allows."""
+        plan = self._plan(data, wishes, run)
+        return replace(plan, is_parallel=wishes.are_built_in(data), heats=self.heats)
+
+    def _plan(self, data: Dataset, wishes: Wishes, run: Run) -> Plan:
         learners, is_table = default_learners(data, wishes), isinstance(data.x, Table)
         each = sum(one.cost(data) or 0 for one in learners if isinstance(unwrapped(one), Network))
         if wishes.choice.method != "auto":

@@ -12,11 +12,12 @@ from semiprior.decisions.metrics import Metric
 from semiprior.errors import DataError, SemipriorError
 from semiprior.learners.defaults import Wishes, default_learners
 from semiprior.learners.methods import METHODS
-from semiprior.selection.budget import TOO_FEW, Plan, steps_of
-from semiprior.selection.cross_fit import VOTES, cross_fit
+from semiprior.selection.budget import TOO_FEW, steps_of
+from semiprior.selection.cross_fit import cross_fit
 from semiprior.selection.exam import scorable
 from semiprior.selection.judging import JUDGE, Judge
 from semiprior.selection.stacking import combined
+from semiprior.selection.trials import VOTES
 from semiprior.training.run import Run
 
 
@@ -63,7 +64,8 @@ def compare_methods(
     exam = judge.exam(data, metric, held_out[kept][scored])
 
     def logits_of(name: str) -> Tensor:
-        plan = Plan(default_learners(data, replace(wishes, choice=choices[name])), splits)
+        learners = default_learners(data, replace(wishes, choice=choices[name]))
+        plan = replace(planned, learners=learners, splits=splits)
         with run.progress.stage(1 / len(names)):
             out_of_fold = cross_fit(plan, data, run, control=name == "auto")
         assert out_of_fold.given is not None

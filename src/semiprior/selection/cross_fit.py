@@ -1,9 +1,11 @@
 """Every learner on every split, once with all the rows and once with the labelled ones alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
@@ -13,76 +15,13 @@ from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.budget import Plan
 from semiprior.selection.splits import Split
+from semiprior.selection.trials import Fold, Trials
 from semiprior.teaching.informed import trust_in_votes
-from semiprior.teaching.trust import Tally, Trust
 from semiprior.training.checkpoint import State
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
-# No learner, but mixed in like one: the logits of a model that sees no features.
-BASE = "base rates"
-# Nor this: what the rules of thumb add on the rows where they apply.
-VOTES = "rules of thumb"
-
-
-@dataclass(frozen=True)
-class Fold:
-    """What was fitted on one split: the models by their learners' names, π and the trust."""
-
-    split: Split
-    models: dict[str, nn.Module]
-    proportions: Tensor
-    base_logits: Tensor
-    trust: Trust | None = None
-
-
-@dataclass(frozen=True)
-class Trials:
-    """What each fold's models say of the rows that they have not seen.
-
-    Attributes:
-        rows: The held-out rows' positions.
-        numbers: For each, its fold's.
-        logits: For each learner by name, for `BASE`, and for `VOTES` if there are any.
-        informed: The learners that were taught by guesses for the unlabelled rows.
-    """
-
-    folds: list[Fold]
-    rows: Tensor
-    numbers: Tensor
-    logits: dict[str, Tensor]
-    informed: frozenset[str] = frozenset()
-
-    @classmethod
-    def of(cls, data: Dataset, folds: list[Fold], informed: frozenset[str]) -> "Trials":
-        logits: dict[str, list[Tensor]] = {}
-        for fold in folds:
-            features = data.x.for_models(fold.split.held_out)
-            logits.setdefault(BASE, []).append(fold.base_logits.expand(len(features), -1))
-            for name, model in fold.models.items():
-                logits.setdefault(name, []).append(outputs_of(model, features))
-            if fold.trust:
-                votes = Tally(data.hints.take(fold.split.held_out, len(data)).votes)
-                usual = torch.stack([logits[name][-1] for name in fold.models]).mean(0)
-                logits.setdefault(VOTES, []).append(
-                    fold.trust.logits(votes, data.space.layout, usual)
-                )
-        rows = [fold.split.held_out for fold in folds]
-        numbers = torch.cat([torch.full_like(part, at) for at, part in enumerate(rows)])
-        joined = {name: torch.cat(parts) for name, parts in logits.items()}
-        return cls(folds, torch.cat(rows), numbers, joined, informed)
-
-    def among(self, at: Tensor) -> "Trials":
-        logits = {name: each[at] for name, each in self.logits.items()}
-        return replace(self, rows=self.rows[at], numbers=self.numbers[at], logits=logits)
-
-    @property
-    def names(self) -> list[str]:
-        """The learners'. Of those that gave the very same models, only the first counts."""
-        by_models: dict[tuple[nn.Module, ...], str] = {}
-        for name in self.folds[0].models:
-            by_models.setdefault(tuple(fold.models[name] for fold in self.folds), name)
-        return list(by_models.values())
+_MOST_CELLS = 30_000_000
 
 
 @dataclass(frozen=True)
@@ -93,12 +32,26 @@ class OutOfFold:
         given: With all the rows. It is None if the plan has no splits.
         control: The same learners, splits and seeds, without the rows that have no label. It is
             None too if there are no such rows.
+        of_all: Like `given`, on the first splits alone, from before any learner dropped out.
     """
 
     data: Dataset
     plan: Plan
     given: Trials | None = None
     control: Trials | None = None
+    of_all: Trials | None = None
+
+
+class _Entry(NamedTuple):
+    """A learner on one side: with all the rows, or in the control."""
+
+    name: str
+    is_control: bool
+
+
+class _Tried(NamedTuple):
+    model: nn.Module
+    logits: Tensor
 
 
 def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> OutOfFold:
@@ -106,34 +59,107 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
         return OutOfFold(data, plan)
     if run.checkpoint.version == 1 and isinstance(data.x, Table):
         _migrate_checkpoint(data, plan.splits, run.checkpoint.states)
-    sides: dict[bool, list[Fold]] = {False: []}
-    if control and data.labelled_part is not data:
-        sides[True] = []
-    for number, split in enumerate(plan.splits):
-        training, part = data.take(split.training), f"fold {number}"
-        for is_control, folds in sides.items():
-            rows = training.labelled_part if is_control else training
-            # The control's networks are those that were just trained, so it takes little time.
-            with run.progress.stage(0 if is_control else 1 / (len(plan.splits) + 1)):
-                models = fit_all(
-                    plan.learners, rows, replace(run, part=part, is_control=is_control)
-                )
-            folds.append(
-                Fold(split, models, rows.proportions, rows.base_logits, trust_in_votes(rows))
-            )
+    _check_names(plan.learners)
+    has_control = control and data.labelled_part is not data
+    sides: dict[bool, list[Fold]] = {side: [] for side in [False, True][: 1 + has_control]}
+    entries = [_Entry(learner.name, side) for side in sides for learner in plan.learners]
     wrapped = [each.name for each in plan.learners if isinstance(each, Informed)]
-    informed = {False: frozenset(wrapped if data.hints.are_on_rows else ()), True: frozenset[str]()}
-    return OutOfFold(data, plan, *(Trials.of(data, sides[side], informed[side]) for side in sides))
+    informed = frozenset(wrapped if data.hints.are_on_rows else ())
+    costs = {learner.name: learner.cost(data) or 0.0 for learner in plan.learners}
+    trials, of_all, count = {}, None, len(plan.splits)
+    with run.progress.stage(count / (count + 1)):
+        for heat in plan.heats.of(count, costs):
+            folds = (
+                f"fold {heat.stop}" if len(heat) == 1 else f"folds {heat.start + 1} to {heat.stop}"
+            )
+            run.progress.say(f"{folds} of {count}")
+            with run.progress.stage(run.progress.share_left() * len(heat) / (count - heat.start)):
+                for side, fold in _folds(plan, heat, entries, data, run):
+                    sides[side].append(fold)
+            for side, folds_so_far in sides.items():
+                names = [each.name for each in entries if each.is_control == side]
+                kept = [fold.of_learners(names) for fold in folds_so_far]
+                trials[side] = Trials.of(data, kept, frozenset() if side else informed)
+            if len(entries) == len(sides) * len(plan.learners):
+                of_all = trials[False]
+            if heat.stop < count:
+                entries = run.processes.agreed(_still_running(entries, trials, costs, plan, data))
+    return OutOfFold(data, plan, trials[False], trials.get(True), of_all)
 
 
-def fit_all(learners: Sequence[Learner], data: Dataset, run: Run) -> dict[str, nn.Module]:
+def _still_running(
+    entries: list[_Entry],
+    trials: dict[bool, Trials],
+    costs: dict[str, float],
+    plan: Plan,
+    data: Dataset,
+) -> list[_Entry]:
+    """Each side has its own losers. One that has the same model as a survivor stays for free."""
+    models = {each: trials[each.is_control].folds[0].models[each.name] for each in entries}
+    losers = {side: plan.heats.losers(data, each, costs) for side, each in trials.items()}
+    needed = {
+        models[each]
+        for each in entries
+        if each.name in trials[each.is_control].names and each.name not in losers[each.is_control]
+    }
+    return [each for each in entries if models[each] in needed]
+
+
+def _folds(
+    plan: Plan, numbers: range, entries: list[_Entry], data: Dataset, run: Run
+) -> Iterator[tuple[bool, Fold]]:
+    """For each side and each of these splits."""
+    # A fold holds a copy of the table, so a large one's folds take turns.
+    at_once = max(1, _MOST_CELLS // data.x.values.numel())
+    for first in range(numbers.start, numbers.stop, at_once):
+        some = range(first, min(first + at_once, numbers.stop))
+        parts = {number: data.take(plan.splits[number].training) for number in some}
+        with run.progress.stage(len(some) / len(numbers)):
+            tried = _tried(plan, parts, entries, data, run)
+        for number, side in product(some, dict.fromkeys(each.is_control for each in entries)):
+            ours = {k.name: tried[number, k] for k in entries if k.is_control == side}
+            models = {name: each.model for name, each in ours.items()}
+            logits = {name: each.logits for name, each in ours.items()}
+            rows = parts[number].labelled_part if side else parts[number]
+            known = rows.proportions, rows.base_logits, trust_in_votes(rows)
+            yield side, Fold(plan.splits[number], models, logits, *known)
+
+
+def _tried(
+    plan: Plan, parts: dict[int, Dataset], entries: list[_Entry], data: Dataset, run: Run
+) -> dict[tuple[int, _Entry], _Tried]:
+    tried = {}
+
+    def try_out(number: int, learner: Learner, run: Run) -> None:
+        features = data.x.for_models(plan.splits[number].held_out)
+        for entry in (each for each in entries if each.name == learner.name):
+            rows = parts[number].labelled_part if entry.is_control else parts[number]
+            own = replace(run, part=f"fold {number}", is_control=entry.is_control)
+            # The control's networks are those that were just trained, so it takes little time.
+            with run.progress.stage(not entry.is_control):
+                model = fit_seeded(learner, rows, own)
+            logits = parts[number].once(model, partial(outputs_of, model, features))
+            tried[number, entry] = _Tried(model, logits)
+
+    running = [each for each in plan.learners if any(each.name == one.name for one in entries)]
+    pairs = [(number, learner) for learner in running for number in parts]
+    costs = [learner.cost(parts[number]) or 0.0 for number, learner in pairs]
+    run.tasks([partial(try_out, *pair) for pair in pairs], costs, at_once=plan.is_parallel)
+    return tried
+
+
+def fit_all(
+    learners: Sequence[Learner], data: Dataset, run: Run, *, at_once: bool = False
+) -> dict[str, nn.Module]:
+    _check_names(learners)
+    costs = [learner.cost(data) or 0.0 for learner in learners]
+    models = run.tasks([partial(fit_seeded, x, data) for x in learners], costs, at_once=at_once)
+    return {learner.name: model for learner, model in zip(learners, models, strict=True)}
+
+
+def _check_names(learners: Sequence[Learner]) -> None:
     if len({learner.name for learner in learners}) < len(learners):
         raise ValueError("each learner needs a name of its own.")
-    costs, models = [learner.cost(data) or 0.0 for learner in learners], {}
-    for learner, cost in zip(learners, costs, strict=True):
-        with run.progress.stage(cost / (sum(costs) or 1)):
-            models[learner.name] = fit_seeded(learner, data, run)
-    return models
 
 
 def _migrate_checkpoint(data: Dataset, splits: list[Split], states: dict[str, State]) -> None:

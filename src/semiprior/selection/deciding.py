@@ -1,42 +1,33 @@
-"""How a fitted model decides, and what it can promise."""
-
-from dataclasses import dataclass
+"""From the held-out rows, how a model is to decide and what it can promise."""
 
 import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
+from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.goals import Goal
 from semiprior.decisions.guarantees import Guarantees
-from semiprior.decisions.policy import Policy
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.auto import Selection
 from semiprior.selection.exam import Exam
 from semiprior.selection.judging import JUDGE
 from semiprior.training.loop import outputs_of
 
-_OLD = "this model was stored without them. Fit it again"
 
-
-@dataclass(frozen=True)
-class Deciding:
-    goal: Goal = Goal()
-    policy: Policy | None = None
-    guarantees: Guarantees = Guarantees(reason=_OLD)
-
-    @classmethod
-    def of(cls, selection: Selection, data: Dataset, goal: Goal) -> "Deciding":
-        graded = selection.held_out and selection.held_out.graded
-        if not graded:
-            rows = JUDGE.budget.stacked(data, len(data))
-            exam = Exam(data, goal.metric, rows, data.origin.weights(rows))
-            is_plain = goal.name == "accuracy" and not goal.costs
-            logits = None if is_plain else outputs_of(selection.network, data.x.for_models(rows))
-            reason = f"none were scored: {selection.verdict.reason}"
-            return cls(
-                goal, None if logits is None else exam.policy(logits), Guarantees(reason=reason)
-            )
-        return cls(goal, graded.exam.policy(graded.logits), _guarantees(graded.exam, graded.logits))
+def deciding_of(selection: Selection, data: Dataset, goal: Goal) -> Deciding:
+    graded = selection.held_out and selection.held_out.graded
+    if not graded:
+        rows = JUDGE.budget.stacked(data, len(data))
+        exam = Exam(data, goal.metric, rows, data.origin.weights(rows))
+        is_plain = goal.name == "accuracy" and not goal.costs
+        logits = None if is_plain else outputs_of(selection.network, data.x.for_models(rows))
+        reason = f"none were scored: {selection.verdict.reason}"
+        return Deciding(
+            goal, None if logits is None else exam.policy(logits), Guarantees(reason=reason)
+        )
+    return Deciding(
+        goal, graded.exam.policy(graded.logits), _guarantees(graded.exam, graded.logits)
+    )
 
 
 @torch.no_grad()

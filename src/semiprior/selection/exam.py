@@ -80,6 +80,23 @@ class Exam:
         return [name for name, lacks in zip(self.data.rules.labels, lacking, strict=True) if lacks]
 
 
+@dataclass(frozen=True)
+class Graded:
+    """The exam that the verdict rests on, with the logits for its rows."""
+
+    exam: Exam
+    logits: Tensor
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """The procedure's logits for rows that it was not trained on."""
+
+    positions: Tensor
+    logits: Tensor
+    graded: Graded | None = None
+
+
 def scorable(data: Dataset, rows: Tensor, fewest: int) -> Tensor:
     """Which of these labelled rows can be scored: the fair ones that have every label.
 

@@ -10,29 +10,13 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Answers, Measured, Metric
 from semiprior.models.ensemble import Ensemble
 from semiprior.selection.budget import FitBudget
-from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
-from semiprior.selection.exam import Exam, scorable
+from semiprior.selection.cross_fit import OutOfFold
+from semiprior.selection.exam import Exam, Graded, HeldOut, scorable
 from semiprior.selection.proportions import Correction
 from semiprior.selection.rare import with_rare_value
 from semiprior.selection.stacking import Stacking, Weights, combined
+from semiprior.selection.trials import BASE, Trials
 from semiprior.selection.verdict import Verdict, conclusion_of
-
-
-@dataclass(frozen=True)
-class Graded:
-    """The exam that the verdict rests on, with the logits for its rows."""
-
-    exam: Exam
-    logits: Tensor
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """The procedure's logits for rows that it was not trained on."""
-
-    positions: Tensor
-    logits: Tensor
-    graded: Graded | None = None
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.auto import Selection, select
 from semiprior.selection.budget import FitBudget, Plan
 from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.exam import Exam
-from semiprior.selection.judging import JUDGE, Graded, HeldOut, with_estimate
+from semiprior.selection.exam import Exam, Graded, HeldOut
+from semiprior.selection.judging import JUDGE, with_estimate
 from semiprior.selection.sampling import depletion, with_expected_shares
 from semiprior.selection.splits import Folds
 from semiprior.selection.verdict import Verdict
@@ -86,7 +86,8 @@ class Positives:
         )
         if not (splits := Folds(enough_rows=np.inf).splits(filled, run)):
             raise DataError("too few positives, or groups of them, can be held out. Label more.")
-        out_of_fold = cross_fit(Plan(default_learners(filled, wishes), splits), filled, run)
+        plan = Plan(default_learners(filled, wishes), splits, is_parallel=wishes.are_built_in(data))
+        out_of_fold = cross_fit(plan, filled, run)
         judge = replace(JUDGE, budget=FitBudget(stacked_rows=(300, len(filled))))
         network, verdict, held_out, _ = select(out_of_fold, metric, run, judge)
         assert held_out is not None

@@ -1,6 +1,8 @@
 """From a dataset to a selection, in the way that suits how its labels were picked."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from semiprior.data.dataset import Dataset
@@ -21,9 +23,12 @@ from semiprior.selection.rare import rare_states
 from semiprior.selection.sampling import with_true_shares
 from semiprior.training.run import Run
 
+_SHARE_FOR_READING = 0.05
+
 
 def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[str]]:
     """With its true shares, where they have to be found; and what the verdict should add."""
+    data = replace(data, x=replace(data.x, device=run.processes.device))
     if data.origin.sampling != "random" and data.rules.derived:
         raise SemipriorError(
             f"the sampling `{data.origin.sampling}` does not work with derived columns, such as "
@@ -38,6 +43,22 @@ def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[s
     for caveat in caveats:
         warnings.warn(caveat[0].lower() + caveat[1:], stacklevel=5)
     return data, caveats
+
+
+@contextmanager
+def with_every_row(data: Dataset, wishes: Wishes, run: Run) -> Iterator[Dataset]:
+    """With all its labelled rows on disk, if it holds only some and `auto` can use the rest."""
+    can_stream = wishes.choice.method == "auto" and wishes.choice.output != "independent"
+    if not data.every_row or not can_stream or data.origin.sampling != "random":
+        yield replace(data, every_row=None) if data.every_row else data
+        return
+    run.progress.say(f"reading {data.every_row.count:,} labelled rows")
+    with ExitStack() as files:
+        with run.progress.stage(_SHARE_FOR_READING):
+            how = data.x.values, data.space, run.processes.count, run.seed, run.progress
+            every_row = files.enter_context(data.every_row.spilled(*how))
+        with run.progress.stage(1 - _SHARE_FOR_READING):
+            yield replace(data, every_row=every_row)
 
 
 def goal_for(data: Dataset, metric: str | None, costs: Costs | None) -> Goal:

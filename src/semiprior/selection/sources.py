@@ -10,10 +10,11 @@ from semiprior.decisions.metrics import Metric
 from semiprior.evidence.labels import Labels
 from semiprior.learners.informed import Informed, NearestName
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.selection.cross_fit import BASE, OutOfFold, Trials
-from semiprior.selection.exam import Exam, scorable
+from semiprior.selection.cross_fit import OutOfFold
+from semiprior.selection.exam import Exam, HeldOut, scorable
 from semiprior.selection.feedback import SourceFeedback
-from semiprior.selection.judging import JUDGE, HeldOut, Judge
+from semiprior.selection.judging import JUDGE, Judge
+from semiprior.selection.trials import BASE, Trials
 from semiprior.teaching.informed import pooled_hints
 
 TOGETHER = "all hints, beside the labels"
@@ -37,10 +38,11 @@ def sources_of(
             if own:
                 without = pooled_hints(replace(blind, hints=rest)).logits
                 found.append(_compared(name, data, rows, (logits, without), metric, judge))
-    if held_out and out_of_fold.given and hints.are_on_rows and len(data.unlabelled):
-        trials = _on_labels_alone(out_of_fold, out_of_fold.given)
-        trials = trials.among(judge.budget.stacked(data, len(trials.rows)))
-        both = held_out.logits, judge.cross_stacked(data, trials)
+    if held_out and out_of_fold.of_all and hints.are_on_rows and len(data.unlabelled):
+        trials = _on_labels_alone(out_of_fold, out_of_fold.of_all)
+        trials = trials.among(torch.isin(trials.rows, held_out.positions))
+        ours = held_out.logits[torch.isin(held_out.positions, trials.rows)]
+        both = ours, judge.cross_stacked(data, trials)
         found.append(_compared(TOGETHER, data, trials.rows, both, metric, judge))
     return found
 
@@ -55,7 +57,7 @@ def _without_labels(data: Dataset) -> Dataset:
 def _on_labels_alone(out_of_fold: OutOfFold, trials: Trials) -> Trials:
     learners = out_of_fold.plan.learners
     names = [each.name for each in learners if not isinstance(each, Informed | NearestName)]
-    folds = [replace(f, models={name: f.models[name] for name in names}) for f in trials.folds]
+    folds = [fold.of_learners(names) for fold in trials.folds]
     logits = {name: trials.logits[name] for name in [*names, BASE]}
     return replace(trials, folds=folds, logits=logits, informed=frozenset())
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.inference.proportions import TINY
-from semiprior.selection.cross_fit import BASE, VOTES, Trials
+from semiprior.selection.trials import BASE, VOTES, Trials
 
 Weights = dict[str, float]
 

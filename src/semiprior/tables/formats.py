@@ -25,6 +25,8 @@ _FOREIGN = {
 
 def format_of(path: Path) -> tuple[str, Callable[..., Any] | None]:
     """The format's suffix, and what opens the file if it is compressed."""
+    if path.is_dir():
+        return PARQUET[0], None
     opener = COMPRESSIONS.get(path.suffix.lower())
     suffix = (Path(path.stem) if opener else path).suffix.lower()
     if suffix in _FOREIGN or (opener and suffix in (*PARQUET, *WORKBOOKS)):
@@ -33,6 +35,10 @@ def format_of(path: Path) -> tuple[str, Callable[..., Any] | None]:
             "or .xz, or else Excel or Parquet."
         )
     return suffix, opener
+
+
+def is_parquet(path: Path) -> bool:
+    return format_of(path)[0] in PARQUET
 
 
 def is_conll(path: Path) -> bool:

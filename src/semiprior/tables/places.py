@@ -19,6 +19,8 @@ def row_name(frame: pd.DataFrame, position: int) -> str:
     """A file's rows count from 1, below the header. A data frame's go by their index."""
     if "source" not in frame.attrs:
         return f"row {frame.index[position]}"
+    if frame.attrs.get("is_drawn"):  # some rows of a file, indexed by their places in it
+        return f"row {frame.index[position] + 1}"
     line = f" (line {frame.index[position]})" if frame.index.name == "line" else ""
     return f"row {frame.attrs.get('rows_before', 0) + position + 1}{line}"
 

@@ -54,7 +54,8 @@ class TableFile:
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """The rows in constant memory, for which the file is read twice."""
-        is_held = not self.path.is_file() or formats.format_of(self.path)[0] in formats.WORKBOOKS
+        is_pipe = not self.path.is_file() and not self.path.is_dir()
+        is_held = is_pipe or formats.format_of(self.path)[0] in formats.WORKBOOKS
         frames = iter(()) if is_held else self._frames()
         if len(first := list(islice(frames, 2))) < 2:
             yield self.read()

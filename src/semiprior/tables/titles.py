@@ -33,3 +33,8 @@ def _by_folded(titles: Iterable[str]) -> dict[str, list[str]]:
     for title in titles:
         found.setdefault(plain_title(title), []).append(title)
     return found
+
+
+def natural(name: str) -> str:
+    """A sort key that puts x2 before x10."""
+    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)

@@ -69,16 +69,14 @@ class Naming:
 
     def logits(self, data: Dataset, aligner: Aligner, trust: float) -> Tensor:
         layout, points, starts = data.space.layout, _rows(data), self.starts(data, trust)
-        says = _says(data)
+        says, graph = _says(data), data.x.graph
         scores = own = self._thresholded(data, points @ starts.T, aligner.proportions, starts)
-        for _ in range(self.rounds):
-            beliefs = first = held_states(
-                data, aligner(layout.logits(says * scores / self.temperature))
-            )
-            for _ in range(self.smoothing_steps):
-                beliefs = first.lerp(data.x.graph.averaged(beliefs), self.smoothing)
-                beliefs[data.labelled] = first[data.labelled]
-            smooth = layout.logits(says * (beliefs.clamp(min=0) + self.floor).log())
+        for left in reversed(range(self.rounds)):
+            first = held_states(data, aligner(layout.logits(says / self.temperature * scores)))
+            beliefs = graph.smoothed(first, self.smoothing, self.smoothing_steps, data.labelled)
+            smooth = layout.logits(beliefs.clamp_(min=0).add_(self.floor).log_().mul_(says))
+            if not left:
+                break
             states = held_states(data, aligner(self.sharpness * smooth))
             centres = states.T @ points / (states.sum(0).unsqueeze(1) + self.floor)
             lengths = centres.norm(dim=1)
@@ -111,7 +109,10 @@ class Naming:
             lambda own: own.amax(-1, keepdim=True).expand_as(own), cosines.masked_fill(is_blank, -1)
         )
         places = (layout.totals(proportions * is_blank).clamp(max=1) * (len(cosines) - 1)).long()
-        return torch.where(is_blank, best.sort(0).values.gather(0, places.unsqueeze(0)), cosines)
+        bars = best[:, is_blank].sort(0).values.gather(0, places[is_blank].unsqueeze(0))
+        return torch.where(
+            is_blank, torch.zeros(len(places)).masked_scatter(is_blank, bars), cosines
+        )
 
 
 def _says(data: Dataset) -> Tensor:

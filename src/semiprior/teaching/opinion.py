@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import torch
-from sklearn.utils.extmath import randomized_svd
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
@@ -94,6 +93,8 @@ class Discriminant:
 
 
 def _axes(matrix: object, most: int) -> Tensor:
+    from sklearn.utils.extmath import randomized_svd  # slow to load
+
     return torch.from_numpy(randomized_svd(matrix, most, n_iter=2, random_state=0)[2].T.copy())
 
 

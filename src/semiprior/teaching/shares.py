@@ -1,19 +1,22 @@
 """Moving the logits of all rows, so that they show about the shares that are expected."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.neighbours import spaced
 from semiprior.evidence.claims import Claim, numbered
+from semiprior.inference.label_space import LabelSpace
+from semiprior.inference.listed import Listed
 from semiprior.teaching.guessing import guessed_shares
 from semiprior.teaching.states import shown_states, states_of
 
 _LEAST = 1e-3
+_LEAST_SCORE = -70.0  # keeps out subnormal numbers, which are slow
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,8 @@ class Aligner:
     @torch.enable_grad()
     def __call__(self, logits: Tensor) -> Tensor:
         """The logits of all rows, pushed."""
+        from scipy.optimize import minimize  # slow to load
+
         data, rows, sample = self._data, self._rows, logits[self._rows]
         states = states_of(data, sample, rows) if self._others else sample
         shared = self._layout.logits(self._masks)
@@ -99,11 +104,17 @@ class Aligner:
             moved = start + pushes[: len(shared)] @ shared
             return sum((a * b for a, b in zip(pushes[len(shared) :], by_row, strict=True)), moved)
 
+        def mean_total(pushes: Tensor) -> Tensor:
+            belief = data.belief(pushed(sample, pushes, own), rows)
+            return data.space.log_partition(belief).double().mean()
+
+        is_quick = isinstance(data.space, Listed) and not own
+        total = _mean_total_of_classes(data.space, sample, shared) if is_quick else mean_total
+
         def dual(point: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = torch.tensor(point, dtype=torch.float32, requires_grad=True)
             pushes = scaled / spread.sqrt()
-            total = data.space.log_partition(data.belief(pushed(sample, pushes, own), rows))
-            loss = total.double().mean() - pushes @ wanted + self._slack @ scaled.square() / 2
+            loss = total(pushes) - pushes @ wanted + self._slack @ scaled.square() / 2
             return loss.item(), torch.autograd.grad(loss, scaled)[0].double().numpy()
 
         reach = (self._firmness.most_push * spread.sqrt()).tolist()
@@ -139,6 +150,22 @@ class Aligner:
         """The expected share, in the light of the labelled rows."""
         rows, labelled = self._firmness.expected_rows, int(claim.is_settled(shown).sum())
         return (rows * share + float(claim.chance(shown).sum())) / (rows + labelled)
+
+
+def _mean_total_of_classes(
+    space: LabelSpace, logits: Tensor, shared: Tensor
+) -> Callable[[Tensor], Tensor]:
+    """The mean of A(l + pushes · shared). A push multiplies a class alike in every row."""
+    scores, to_classes = space.scores(logits), shared @ space.marginals(torch.eye(space.size)).T
+    tops = scores.amax(1, keepdim=True)
+    weights, usual = scores.sub_(tops).clamp_(min=_LEAST_SCORE).exp_(), tops.double().mean()
+
+    def mean_total(pushes: Tensor) -> Tensor:
+        moves = pushes @ to_classes
+        top = moves.detach().max()
+        return usual + top + (weights @ (moves - top).exp()).log().double().mean()
+
+    return mean_total
 
 
 def _is_plain(claim: Claim) -> bool:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semiprior.inference.random_state import draws
 from semiprior.models.convnet import with_channels
 
 
@@ -25,7 +26,7 @@ class Noise:
             self._draw = torch.randn(
                 self.spare + self.block * -(-size // self.block), generator=torch.Generator()
             )
-        start = int(torch.randint(self.spare, ()))
+        start = int(torch.randint(self.spare, (), generator=draws()))
         self._draw = self._draw.to(batch.device)
         return batch.add(self._draw[start : start + size].view_as(batch), alpha=self._deviation)
 

@@ -90,11 +90,9 @@ class ChainTargets:
             self._graph = inside, features_of(points, is_table=False).graph
         marginals = queries.sums(lattice, marginals=True).marginals.cpu()
         # The floor keeps out subnormal numbers, which are slow.
-        beliefs = own = marginals[inside].float().clamp(min=TINY)
-        is_known = lattice.known.cpu()[inside] != UNKNOWN
-        for _ in range(self._recipe.smoothing_steps):
-            beliefs = own.lerp(self._graph[1].averaged(beliefs), self._recipe.smoothing)
-            beliefs[is_known] = own[is_known]
+        own = marginals[inside].float().clamp(min=TINY)
+        is_known, recipe = lattice.known.cpu()[inside] != UNKNOWN, self._recipe
+        beliefs = self._graph[1].smoothed(own, recipe.smoothing, recipe.smoothing_steps, is_known)
         shifts = torch.zeros(marginals.shape)
         shifts[inside] = log_ratio(own, beliefs, _DOUBT)
         return lattice.shifted(shifts.to(lattice.emissions))

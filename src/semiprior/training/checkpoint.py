@@ -1,5 +1,6 @@
 """The networks trained so far, on disk, so that a fit can go on after a kill."""
 
+import threading
 import time
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Checkpoint:
         self._path, self._fingerprint = path, fingerprint
         self._writes = writes and path is not None
         self._due = time.monotonic() + self.seconds
+        self._turn = threading.Lock()
         self.states: dict[str, State] = {}
         self.version = FORMAT.version  # of the file that was read
 
@@ -52,6 +54,10 @@ class Checkpoint:
 
     def keep(self, name: str, state: State) -> None:
         """Remember the state, and write all of them if it is time to."""
+        with self._turn:
+            self._keep(name, state)
+
+    def _keep(self, name: str, state: State) -> None:
         if self._writes:
             self.states[name] = state
         if self.is_due and self._path:

@@ -17,7 +17,7 @@ def is_first_process() -> bool:
 
 
 class Processes:
-    """Every process holds all the rows, and takes its share of each batch."""
+    """Every process holds the dataset and takes its share of each batch. A stream is split."""
 
     def __init__(self, device: str = "cpu") -> None:
         self.device = checked_device(device)
@@ -46,7 +46,20 @@ class Processes:
         """The results for all the rows, from each process's results for its share."""
         if self.count == 1:
             return results
-        return self._accelerator.gather(results.to(self.device))[:rows].cpu()
+        return self._accelerator.gather(results)[:rows]
+
+    def gathered(self, thing: Thing) -> list[Thing]:
+        """Each process's value, in the order of their ranks."""
+        if self.count == 1:
+            return [thing]
+        things = [thing] * self.count
+        torch.distributed.all_gather_object(things, thing)
+        return things
+
+    def average(self, tensors: list[Tensor]) -> None:
+        """Each becomes its mean over the processes."""
+        for tensor in tensors if self.count > 1 else ():
+            torch.distributed.all_reduce(tensor.div_(self.count))
 
     def agreed(self, thing: Thing) -> Thing:
         """The first process's value, so that all take the same decisions."""

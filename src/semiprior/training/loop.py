@@ -1,16 +1,20 @@
 """The one training loop, for every method."""
 
-import copy
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from semiprior.errors import DataError
-from semiprior.training.checkpoint import State
+from semiprior.inference.constant import sent
+from semiprior.inference.random_state import draws
+from semiprior.models.mlp import Perceptron
 from semiprior.training.distributed import Processes
 from semiprior.training.run import Run
+from semiprior.training.trainee import Trainee
 
 Augment = Callable[[Tensor], Tensor]
 
@@ -60,16 +64,26 @@ class Schedule:
         return self.learning_rate * (left / self.cooling if left < self.cooling else 1)
 
 
+class Batch(NamedTuple):
+    """Rows' positions, of which the first are `labelled`; and the share of the others' weight."""
+
+    rows: Tensor
+    labelled: int
+    share: float
+
+
 @dataclass(frozen=True)
 class Lesson:
     """What the loop learns from.
 
     Attributes:
         loss: Takes the outputs and positions of a batch's labelled rows, the same of its
-            unlabelled rows, and the share of the latter's weight.
+            unlabelled rows, and the share of the latter's weight. Outputs are on the network's
+            device, and positions on the host.
         refresh: Is given every row's outputs now and then, and told if that is the first time.
         memory: What `refresh` keeps from one time to the next.
         weights: Labelled rows are drawn as often as these say.
+        slopes: The loss's, at a batch's outputs, where they are known in closed form.
     """
 
     features: Tensor
@@ -79,11 +93,12 @@ class Lesson:
     refresh: Callable[[Tensor, bool], None] | None = None
     memory: nn.Module = field(default_factory=nn.Module)
     weights: Tensor | None = None
+    slopes: Callable[[Tensor, Batch], Tensor] | None = None
 
     def draw(self, count: int) -> Tensor:
         if self.weights is None:
-            return torch.randint(len(self.labelled), (count,))
-        return torch.multinomial(self.weights, count, replacement=True)
+            return torch.randint(len(self.labelled), (count,), generator=draws())
+        return torch.multinomial(self.weights, count, replacement=True, generator=draws())
 
 
 def train(
@@ -101,8 +116,9 @@ def train(
     `seeds` names its random draws, and `entry` its place in the checkpoint.
     """
     processes, periods = run.processes, schedule.periods()
-    trainee = _Trainee(network.to(processes.device), lesson, schedule)
-    done = trainee.restore(run.checkpoint.states.get(entry))
+    network, memory = network.to(processes.device), lesson.memory.to(processes.device)
+    trainee = Trainee(network, memory, schedule.weight_decay)
+    done = trainee.restore(run.checkpoint.states.get(entry), len(periods))
     shared = processes.synchronised(network)
     for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
@@ -111,104 +127,60 @@ def train(
         others = torch.Generator().manual_seed(run.reseed(f"{seeds} {number}") + 1)
         if number and lesson.refresh and len(lesson.unlabelled):
             mine = processes.share(lesson.features)
-            outputs = outputs_of(network.eval(), mine, processes.device)
+            outputs = outputs_on(processes.device, network.eval(), mine)
             lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
         network.train()
+        losses = []
         for step in periods[number]:
-            trainee.learn(_loss(shared, lesson, schedule, augment, processes, others, step), step)
+            batch = _batch(lesson, schedule, processes, others, step)
+            features = sent(lesson.features.index_select(0, batch.rows), processes.device)
+            losses.append(_differentiate(shared, lesson, augment(features), batch))
+            trainee.step(schedule.rate(step), schedule.decay(step))
             run.progress.reach((step + 1) / schedule.steps)
+        trainee.copy_buffers()
+        _check(losses, periods[number])
     run.checkpoint.keep(entry, trainee.result(len(periods)))
+    memory.cpu()
     return trainee.average.cpu()
 
 
-def _loss(
-    network: nn.Module,
-    lesson: Lesson,
-    schedule: Schedule,
-    augment: Augment,
-    processes: Processes,
-    generator: torch.Generator,
-    step: int,
-) -> Tensor:
+def _batch(
+    lesson: Lesson, schedule: Schedule, processes: Processes, generator: torch.Generator, step: int
+) -> Batch:
     share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
-    drawn = lesson.draw(schedule.labelled_batch)
-    labelled, others = lesson.labelled[processes.share(drawn)], lesson.unlabelled[:0]
-    if share:
-        drawn = torch.randint(
-            len(lesson.unlabelled), (schedule.unlabelled_batch,), generator=generator
-        )
-        others = lesson.unlabelled[processes.share(drawn)]
-    batch = lesson.features.index_select(0, torch.cat([labelled, others]))
-    outputs = network(augment(batch.to(processes.device))).cpu()
-    of_labelled, of_others = outputs.split([len(labelled), len(others)])
-    return lesson.loss(of_labelled, labelled, of_others, others, share)
+    labelled = lesson.labelled[processes.share(lesson.draw(schedule.labelled_batch))]
+    if not share:
+        return Batch(labelled, len(labelled), share)
+    drawn = torch.randint(len(lesson.unlabelled), (schedule.unlabelled_batch,), generator=generator)
+    others = lesson.unlabelled[processes.share(drawn)]
+    return Batch(torch.cat([labelled, others]), len(labelled), share)
 
 
-class _Trainee:
-    """A network with its optimiser and its moving average."""
+def _differentiate(network: nn.Module, lesson: Lesson, features: Tensor, batch: Batch) -> Tensor:
+    """Give the weights their gradients. What it returns is finite if the loss is."""
+    if (slopes := lesson.slopes) and type(network) is Perceptron:
+        return network.set_gradients(features, lambda outputs: slopes(outputs, batch))
+    sizes = [batch.labelled, len(batch.rows) - batch.labelled]
+    (ours, theirs), (labelled, others) = network(features).split(sizes), batch.rows.split(sizes)
+    loss = lesson.loss(ours, labelled, theirs, others, batch.share)
+    loss.backward()
+    return loss.detach()
 
-    def __init__(self, network: nn.Module, lesson: Lesson, schedule: Schedule) -> None:
-        self.average = copy.deepcopy(network).eval().requires_grad_(False)
-        self._schedule = schedule
-        self._modules = nn.ModuleDict(
-            {"network": network, "average": self.average, "memory": lesson.memory}
-        )
-        self._optimiser = torch.optim.AdamW(
-            [parameter for parameter in network.parameters() if parameter.requires_grad],
-            weight_decay=schedule.weight_decay,
-            fused=True,
-        )
-        self._weights = list(zip(self.average.parameters(), network.parameters(), strict=True))
-        self._has_buffers = any(True for _ in network.buffers())
 
-    def learn(self, loss: Tensor, step: int) -> None:
-        if not loss.isfinite():
-            raise DataError(
-                f"the loss became {loss.item()} at step {step + 1}, so training stopped."
-            )
-        self._optimiser.param_groups[0]["lr"] = self._schedule.rate(step)
-        self._optimiser.zero_grad()
-        loss.backward()
-        self._optimiser.step()
-        with torch.no_grad():
-            for ours, theirs in self._weights:
-                ours.lerp_(theirs, 1 - self._schedule.decay(step))
-            if self._has_buffers:
-                buffers = self._modules["network"].buffers()
-                for our_buffer, their_buffer in zip(self.average.buffers(), buffers, strict=True):
-                    our_buffer.copy_(their_buffer)
+def _check(losses: list[Tensor], steps: range) -> None:
+    """Once for all these steps, since the host has to wait for a device's answer."""
+    found = torch.stack(losses).reshape(len(steps), -1).sum(1).tolist() if losses else []
+    for step, loss in zip(steps, found, strict=True):
+        if not math.isfinite(loss):
+            raise DataError(f"the loss became {loss} at step {step + 1}, so training stopped.")
 
-    def result(self, periods: int) -> State:
-        return {"periods": torch.tensor(periods), **self.average.state_dict(prefix="average.")}
 
-    def state(self, periods: int) -> State:
-        moments = {
-            f"optimiser.{at}.{name}": value
-            for at, values in self._optimiser.state_dict()["state"].items()
-            for name, value in values.items()
-        }
-        state = {"periods": torch.tensor(periods), **self._modules.state_dict(), **moments}
-        return {name: tensor.clone() for name, tensor in state.items()}
-
-    def restore(self, state: State | None) -> int:
-        """Take up a stored state, and return how many periods it has behind it."""
-        own = self._modules.state_dict()
-        layers = {key for key in own if key.startswith("average.")}
-        # An earlier release may have chosen other sizes, or other steps.
-        if state is None or any(k not in state or state[k].shape != own[k].shape for k in layers):
-            return 0
-        self._modules.load_state_dict(state, strict=False)
-        if not any(key.startswith("network.") for key in state):
-            return len(self._schedule.periods())
-        stored = self._optimiser.state_dict()
-        for key, value in state.items():
-            if key.startswith("optimiser."):
-                _, at, name = key.split(".")
-                stored["state"].setdefault(int(at), {})[name] = value.clone()
-        self._optimiser.load_state_dict(stored)
-        return int(state["periods"])
+@torch.no_grad()
+def outputs_on(device: torch.device, network: nn.Module, features: Tensor) -> Tensor:
+    return torch.cat([network(sent(chunk, device)) for chunk in features.split(_ROWS_AT_ONCE)])
 
 
 @torch.no_grad()
 def outputs_of(network: nn.Module, features: Tensor, device: torch.device | str = "cpu") -> Tensor:
+    """On the host."""
     return torch.cat([network(chunk.to(device)).cpu() for chunk in features.split(_ROWS_AT_ONCE)])

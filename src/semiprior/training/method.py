@@ -1,14 +1,16 @@
 """Eq. 7 on a dataset, as a lesson for the loop."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
+from semiprior.evidence.claims import numbered
+from semiprior.inference.constant import sent
 from semiprior.priors.prior import Prior
-from semiprior.training.loop import Lesson
+from semiprior.training.loop import Batch, Lesson
 from semiprior.training.objective import Output, SemiSupervisedLoss
 from semiprior.training.recipe import Recipe, targets_for
 
@@ -39,10 +41,46 @@ class Method:
             return total
 
         weights = None if data.origin.weight is None else data.origin.weights(data.taught)
+        slopes = self._slopes(data, prior)
+        lesson = Lesson(
+            data.x.values, data.taught, unlabelled, loss, weights=weights, slopes=slopes
+        )
         if prior is None:
-            return Lesson(data.x.values, data.taught, unlabelled, loss, weights=weights)
+            return lesson
         refresh = prior.refresh if term is _Targets or self.start else None
-        return Lesson(data.x.values, data.taught, unlabelled, loss, refresh, prior, weights)
+        return replace(lesson, refresh=refresh, memory=prior)
+
+    def _slopes(
+        self, data: Dataset, prior: torch.nn.Module | None
+    ) -> Callable[[Tensor, Batch], Tensor] | None:
+        """Where each row has marginals to aim at, the slopes are how far its own are from them."""
+        if self.output != "posterior" or isinstance(prior, _OwnPrior):
+            return None
+        space, taught = data.space, data.taught
+        aims, counts = torch.zeros(len(taught), space.width), torch.zeros(len(taught), 1)
+        for each in data.evidence:
+            if (covered := each.covers(taught)).any():
+                if (own := each.aims(space, taught[covered])) is None:
+                    return None
+                aims[covered] += own
+                counts[covered] += 1
+        places, is_single = numbered(taught, len(data)), bool((counts == 1).all())
+
+        def slopes(logits: Tensor, batch: Batch) -> Tensor:
+            found, device = (
+                space.marginals(space.targets(data.belief(logits, batch.rows))),
+                logits.device,
+            )
+            ours, at = found[: batch.labelled], places[batch.rows[: batch.labelled]]
+            if not is_single:
+                ours.mul_(sent(counts[at], device))
+            ours.sub_(sent(aims.index_select(0, at), device)).div_(batch.labelled)
+            if batch.share and isinstance(prior, _Targets):
+                theirs, rows = found[batch.labelled :], batch.rows[batch.labelled :]
+                theirs.sub_(prior.at(rows)).mul_(batch.share * self.weight / len(rows))
+            return found
+
+        return slopes
 
     def _log_likelihood(self, data: Dataset) -> Callable[[Tensor, Tensor], Tensor]:
         """Of all the evidence on some rows, from their logits."""
@@ -56,8 +94,8 @@ class Method:
                     terms.append(independent.log_likelihood(logits, data.known[rows]))
                 elif covered.all():
                     terms.append(each.log_likelihood(belief, rows))
-                elif covered.any():
-                    terms.append(each.log_likelihood(belief[covered], rows[covered]))
+                elif len(at := covered.nonzero()[:, 0]):
+                    terms.append(each.log_likelihood(belief[at], rows[at]))
             return torch.cat(terms).sum()
 
         return total
@@ -88,7 +126,10 @@ class _Targets(torch.nn.Module):
 
     def forward(self, logits: Tensor, at: Tensor) -> Tensor:
         total = self._data.space.log_partition(self._data.belief(logits, at))
-        return (logits * self._targets[at]).sum(1) - total
+        return (logits * self.at(at)).sum(1) - total
+
+    def at(self, rows: Tensor) -> Tensor:
+        return self._targets.index_select(0, sent(rows, self._targets.device))
 
     def refresh(self, logits: Tensor, is_first: bool) -> None:
         self._targets = self._make(logits)

@@ -42,7 +42,7 @@ class ClassTargets:
     def __init__(self, data: Dataset, recipe: Recipe, graph: Graph | None) -> None:
         assert isinstance(data.space, Listed)
         self._data, self._space, self._recipe, self._graph = data, data.space, recipe, graph
-        self._spread: Tensor | float = 0.0
+        self._spread: Tensor | None = None
         if recipe.spreading and graph:
             self._spread = recipe.spreading * spread_labels(data, graph, recipe.spreading_steps)
 
@@ -51,13 +51,14 @@ class ClassTargets:
 
     def beliefs(self, class_scores: Tensor) -> Tensor:
         data, recipe, graph = self._data, self._recipe, self._graph
-        start = (class_scores + self._spread).softmax(1) + TINY
-        beliefs = start = data.pooled(start, torch.arange(len(data)))
+        if self._spread is not None:
+            class_scores = class_scores + self._spread.to(class_scores.device)
+        beliefs = data.pooled(class_scores.softmax(1).add_(TINY), torch.arange(len(data)))
         if graph and recipe.smoothing:
-            for _ in range(recipe.smoothing_steps):
-                beliefs = self._held(start.lerp(graph.averaged(beliefs), recipe.smoothing))
+            steps = recipe.smoothing_steps
+            beliefs = graph.smoothed(beliefs, recipe.smoothing, steps, data.labelled, self._held)
         # The floor keeps out subnormal numbers, which are slow.
-        sharp = (beliefs.clamp(min=TINY).log() / recipe.temperature).softmax(1).clamp(min=TINY)
+        sharp = beliefs.clamp_(min=TINY).log_().div_(recipe.temperature).softmax(1).clamp_(min=TINY)
         aligned = align(
             sharp,
             data.proportions,
@@ -65,13 +66,12 @@ class ClassTargets:
             steps=recipe.alignment_steps,
             slack=recipe.slack,
         )
-        return self._held(aligned)
+        aligned[data.labelled] = self._held(aligned[data.labelled])
+        return aligned
 
     def _held(self, beliefs: Tensor) -> Tensor:
-        """Keep each labelled row to the classes that its labels allow."""
-        labelled = self._data.labelled
-        beliefs[labelled] = self._data.pooled(beliefs[labelled], labelled, only_gold=True)
-        return beliefs
+        """The labelled rows' beliefs, each kept to the classes that its labels allow."""
+        return self._data.pooled(beliefs, self._data.labelled, only_gold=True)
 
 
 @dataclass(frozen=True)
@@ -93,11 +93,10 @@ class MarginalTargets:
     def __call__(self, logits: Tensor) -> Tensor:
         data, recipe, space = self.data, self.recipe, self.data.space
         own = self._marginals(logits)
-        beliefs = start = data.pooled(own.clone(), torch.arange(len(data)))
+        beliefs = data.pooled(own.clone(), torch.arange(len(data)))
         if self.graph and recipe.smoothing:
-            for _ in range(recipe.smoothing_steps):
-                beliefs = start.lerp(self.graph.averaged(beliefs), recipe.smoothing)
-                beliefs[data.labelled] = start[data.labelled]
+            steps = recipe.smoothing_steps
+            beliefs = self.graph.smoothed(beliefs, recipe.smoothing, steps, data.labelled)
         logits = (logits + space.shift(own, beliefs, self.doubt)) / recipe.temperature
         for _ in range(recipe.alignment_steps):
             shift = space.shift(self._marginals(logits).mean(0), data.proportions, self.doubt)

@@ -1,16 +1,21 @@
 """What the learners of one fit share."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import torch
 
+from semiprior.inference.cores import side_by_side
 from semiprior.inference.random_state import borrowed_random_state, seed_torch
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes
+
+Thing = TypeVar("Thing")
 
 
 @dataclass(frozen=True)
@@ -44,8 +49,38 @@ class Run:
         seed_torch(seed, self.processes.device)
         return seed
 
+    def tasks(
+        self, tasks: Sequence[Callable[["Run"], Thing]], costs: Sequence[float], *, at_once: bool
+    ) -> list[Thing]:
+        """Each task's result. `at_once` lets them share the cores, the costliest first."""
+        branches = [self.progress.branch(cost / (sum(costs) or 1)) for cost in costs]
+        results: dict[int, Thing] = {}
+
+        def do(at: int) -> None:
+            branches[at].advance(0)
+            results[at] = tasks[at](replace(self, progress=branches[at]))
+            branches[at].reach(1)
+
+        def stop() -> None:
+            for branch in branches:
+                branch.is_stopped = True
+
+        order = range(len(tasks))
+        if at_once and self.processes.count == 1 and self.processes.device.type == "cpu":
+            side_by_side([partial(do, at) for at in sorted(order, key=lambda k: -costs[k])], stop)
+        else:
+            for at in order:
+                do(at)
+        return [results[at] for at in order]
+
     @contextmanager
     def started(self) -> Iterator["Run"]:
         """Fitting seeds torch, for the user's network too. Its state is put back after."""
         with borrowed_random_state(self.processes.device), torch.enable_grad(), self.progress:
             yield self
+
+
+def seed_from(random_state: Any) -> int:
+    from sklearn.utils import check_random_state  # slow to load
+
+    return int(check_random_state(random_state).randint(2**31 - 1))

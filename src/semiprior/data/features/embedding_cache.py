@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from semiprior.circuits.cache import cache_folder
+from semiprior.files import cache_folder
 
 
 def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:

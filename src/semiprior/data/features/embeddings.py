@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,15 @@ _PROBED, _PROBE_TOLERANCE = 32, 0.05
 _BATCH = {"text": 256, "image": 16}
 
 
+class _Found(NamedTuple):
+    """The vectors under their keys in the cache, each row's code, and each code's key."""
+
+    vectors: dict[bytes, np.ndarray]
+    codes: np.ndarray
+    keys: dict[int, bytes]
+    probe: bytes
+
+
 @dataclass(frozen=True)
 class Embedder:
     device: str = "cpu"
@@ -31,6 +40,16 @@ class Embedder:
         self, frame: pd.DataFrame, name: str, medium: Medium, model: str, rows: np.ndarray
     ) -> tuple[NDArray[np.float32], list[float]]:
         """A unit vector for each of these rows, or NaNs for an empty cell. And the probe."""
+        found, codes, keys, probe = self.by_key(frame, name, medium, model, rows)
+        width = len(found[next(iter(keys.values()))]) if keys else 1
+        table = np.full((codes.max(initial=-1) + 2, width), np.nan, np.float32)
+        for code, key in keys.items():
+            table[code] = found[key] / max(np.linalg.norm(found[key]), 1e-12)
+        return table[codes], (found[probe] / np.linalg.norm(found[probe]))[:_PROBED].tolist()
+
+    def by_key(
+        self, frame: pd.DataFrame, name: str, medium: Medium, model: str, rows: np.ndarray
+    ) -> "_Found":
         codes, texts = cell_texts(frame[name].iloc[rows])
         items = {code: text for code, text in enumerate(texts) if text}
         if medium == "image":
@@ -45,10 +64,7 @@ class Embedder:
         }
         if wanted or probe not in found:  # a model on the hub can change under its name
             found |= self._embed(wanted | {probe: backbones.PROBE}, name, medium, model)
-        table = np.full((len(texts), len(found[keys[0]]) if keys else 1), np.nan, np.float32)
-        for code, key in zip(items, keys, strict=True):
-            table[code] = found[key] / max(np.linalg.norm(found[key]), 1e-12)
-        return table[codes], (found[probe] / np.linalg.norm(found[probe]))[:_PROBED].tolist()
+        return _Found(found, codes, dict(zip(items, keys, strict=True)), probe)
 
     def _embed(
         self, items: dict[bytes, str], name: str, medium: Medium, model: str
@@ -144,8 +160,9 @@ def _text_key(text: str) -> bytes:
 
 def _path(frame: pd.DataFrame, row: int, text: str) -> str:
     """Beside the table's file, or else from the current folder."""
-    folder = Path(frame.attrs.get("source", "")).parent
-    for path in (folder / text, Path(text), folder / text.replace("\\", "/")):
+    source = Path(frame.attrs.get("source", ""))
+    folder = source.parent
+    for path in (folder / text, Path(text), folder / text.replace("\\", "/"), source / text):
         if path.is_file():
             return str(path)
     raise DataError(

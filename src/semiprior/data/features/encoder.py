@@ -1,6 +1,5 @@
 """From X, in any of its forms, to the numbers that a model takes."""
 
-import re
 import warnings
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from semiprior.data.features.levels import Levels, with_levels
 from semiprior.data.features.surprises import surprises
 from semiprior.data.features.words import Vocabulary, term_numbers
 from semiprior.errors import DataError
-from semiprior.tables.titles import plain_title, with_titles
+from semiprior.tables.titles import natural, plain_title, with_titles
 
 
 @dataclass(frozen=True)
@@ -140,8 +139,3 @@ class Encoder:
         if not features.isfinite().all():
             raise DataError("X has NaN or infinity. Fill them in, or pass a data frame.")
         return features
-
-
-def natural(name: str) -> str:
-    """A sort key that puts x2 before x10."""
-    return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)

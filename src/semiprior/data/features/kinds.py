@@ -1,8 +1,8 @@
 """The kinds of input. Each knows how far apart its rows are, and none reads a label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
@@ -11,6 +11,9 @@ from torch import Tensor
 from semiprior.data.features.images import EdgeHistograms, are_images
 from semiprior.data.graph import Graph
 from semiprior.data.neighbours import root_mean_square, spaced
+from semiprior.inference.cores import Memory
+
+Thing = TypeVar("Thing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,11 +22,14 @@ class Features:
 
     Attributes:
         source: The features that these are rows of, and which rows.
+        device: Where graphs and closed-form models are computed. The values stay on the host.
         least_kept: Rows that make up this share of their source reuse its graph.
     """
 
     values: Tensor
     source: tuple[Self, Tensor] | None = field(default=None, kw_only=True, repr=False)
+    device: torch.device = field(default=torch.device("cpu"), kw_only=True)
+    _memory: Memory = field(default_factory=Memory, init=False, repr=False)
     least_kept: ClassVar[float] = 0.9
 
     def take(self, rows: Tensor) -> Self:
@@ -38,17 +44,25 @@ class Features:
         """The rows as vectors of about unit variance, among which to look for neighbours."""
         return _standardised(self.values.flatten(1))
 
-    @cached_property
+    @property
     def graph(self) -> Graph:
-        if self.source:
-            return self.source[0].graph.among(self.source[1])
-        return Graph.of(self.points())
+        return self._graph("plain", lambda x: Graph.of(x.points().to(x.device)))
 
-    @cached_property
+    @property
     def whitened_graph(self) -> Graph:
-        if self.source:
-            return self.source[0].whitened_graph.among(self.source[1])
-        return self.graph.whitened(self.points())
+        return self._graph("whitened", lambda x: x.graph.whitened(x.points().to(x.device)))
+
+    def shared(self, key: object, make: Callable[[Self], Thing]) -> tuple[Thing, Tensor]:
+        """What `make` gives for the source, which is asked once; and where these rows lie in it."""
+        if self.source is None:
+            return self._memory.once(key, lambda: make(self)), torch.arange(len(self.values))
+        made, rows = self.source[0].shared(key, make)
+        return made, rows[self.source[1]]
+
+    def _graph(self, kind: str, make: Callable[[Self], Graph]) -> Graph:
+        if self.source is None:
+            return self.shared(kind, make)[0]
+        return self._memory.once(kind, lambda: Graph.among(*self.shared(kind, make)))
 
 
 class Images(Features):
@@ -79,7 +93,6 @@ class Table(Features):
     terms: Tensor | None = None
     levels: int = 0
     slots: tuple[Slot, ...] = ()
-    _scaled: dict[int, "Table"] = field(default_factory=dict, init=False, repr=False)
     sample_rows: ClassVar[int] = 5000
     range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
     least_range: ClassVar[float] = 0.5
@@ -115,10 +128,12 @@ class Table(Features):
 
     def scaled(self, number: int) -> "Table":
         """The table times one of its scales. Every fold that asks for it shares one graph."""
-        if number not in self._scaled:
+
+        def make() -> Table:
             source = self.source and (self.source[0].scaled(number), self.source[1])
-            self._scaled[number] = Table(self.values * self.scales[number], source=source)
-        return self._scaled[number]
+            return Table(self.values * self.scales[number], source=source, device=self.device)
+
+        return self._memory.once(number, make)
 
 
 def features_of(values: Tensor, *, is_table: bool, units: Tensor | None = None) -> Features:

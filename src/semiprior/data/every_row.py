@@ -1,0 +1,69 @@
+"""All of a table's labelled rows, where a dataset holds only some of them."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from semiprior.data.bins import Bins
+from semiprior.data.spill import Block, Part, Spill
+from semiprior.inference.label_space import LabelSpace
+from semiprior.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class EveryRow:
+    """A dataset that loses labelled rows bars them here too, with their groups and later rows.
+
+    Attributes:
+        parts: Reads this process's share of the `count` rows.
+        keys, times: Of the dataset's own rows, as in a `Part`.
+        models: By their learners, those that have seen nearly all the rows.
+    """
+
+    parts: Callable[[], Iterable[Part]]
+    count: int
+    keys: np.ndarray
+    times: np.ndarray
+    spill: Spill | None = None
+    barred: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int64))
+    latest: float = math.inf
+    models: dict = field(default_factory=dict)
+
+    def take(self, rows: Tensor, labelled: Tensor) -> "EveryRow":
+        kept = replace(self, keys=self.keys[rows.numpy()], times=self.times[rows.numpy()])
+        is_kept = np.isin(labelled, rows)
+        if is_kept.all():
+            return kept
+        barred = np.union1d(self.barred, self.keys[labelled.numpy()[~is_kept]])
+        latest = self.times[labelled.numpy()[is_kept]].max(initial=-math.inf)
+        return replace(kept, barred=barred, latest=float(latest))
+
+    def weights(self, block: Block) -> np.ndarray:
+        """0 for the rows that are barred."""
+        is_barred = pd.Index(block.keys).isin(self.barred) | (block.times > self.latest)
+        return np.where(is_barred, np.float32(0), block.weights)
+
+    @contextmanager
+    def spilled(
+        self, sample: Tensor, space: LabelSpace, processes: int, seed: int, progress: Progress
+    ) -> Iterator["EveryRow"]:
+        """With its rows on disk for as long as this lasts. The `sample` sets the bins."""
+
+        def counted() -> Iterator[Part]:
+            done = 0
+            for part in self.parts():
+                yield part._replace(values=part.values[:, : sample.shape[1]])
+                done += len(part.known) * processes
+                progress.reach(min(1, done / self.count))
+
+        with tempfile.TemporaryDirectory(prefix="semiprior-") as folder:
+            spill = Spill(Path(folder), Bins.of(sample.numpy()), space)
+            spill.write(counted(), self.count // processes, self.count, seed)
+            yield replace(self, spill=spill)

@@ -1,0 +1,43 @@
+"""The arguments of `fit`, where X is the path of a table and the others name its columns."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from semiprior.data.drawn import Drawn, draw, first_rows, is_large
+from semiprior.data.read import Reading
+from semiprior.errors import DataError
+from semiprior.tables.places import require_columns
+from semiprior.tables.reading import TableFile
+from semiprior.tables.titles import with_titles
+from semiprior.training.run import Run
+
+
+def from_file(
+    table: Path, y: Any, columns: list[Any], how: Reading, run: Run, *, verbose: bool
+) -> tuple[pd.DataFrame | Drawn, pd.DataFrame, list[pd.Series | None]]:
+    """X, y and each of the `columns`, which are no features. A large table's rows are drawn."""
+    names = [y] if isinstance(y, str) else [] if y is None else list(y)
+    others = [name for name in columns if name is not None]
+    if not all(isinstance(name, str) for name in [*names, *others]) or not (names or how.rules):
+        raise DataError(
+            "where X is a path, `y`, `groups`, `time` and `sample_weight` are names of its "
+            "columns. With rules, `y` can be left out."
+        )
+    is_drawn = is_large(table) and not how.resumes_format_1
+    frame = first_rows(table) if is_drawn else TableFile(table).read()
+    wanted = names or (how.rules.outputs if how.rules else [])
+    require_columns(with_titles(frame, wanted), [*names, *others], "`fit` was given")
+    drawn = None
+    if is_drawn:
+        drawn = draw(
+            table, wanted, how.rules, how.unknown, run.seed, run.processes, verbose=verbose
+        )
+    frame = with_titles(drawn.frame if drawn else frame, wanted)
+    present = [name for name in wanted if name in frame.columns]
+    inputs = how.rules.inputs if how.rules else []
+    features = frame.drop(columns=[*present, *{*others}.difference(inputs, present)])
+    labels = frame[present] if present else frame.reindex(columns=wanted)
+    found = [None if name is None else frame[name] for name in columns]
+    return drawn.showing(features) if drawn else features, labels, found

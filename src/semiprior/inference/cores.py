@@ -1,0 +1,83 @@
+"""Tasks side by side, one to a core, and results that several of them need but one makes.
+
+For the small matrices of a fit, that gains more than torch's own threads do.
+"""
+
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+from semiprior.inference.random_state import draw_apart
+
+Thing = TypeVar("Thing")
+
+# More would wait for Python's lock. Any further cores go to torch's threads within each task.
+_MOST_AT_ONCE = 4
+_THREADS_FOR_A_CORE = 3
+
+_here = threading.local()
+_entering = threading.Lock()
+
+
+def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None]) -> list[Thing]:
+    """Each task's result. After an error or an interrupt, `stop` should end the others."""
+    cores = torch.get_num_threads()
+    at_once = min(cores, len(tasks), _MOST_AT_ONCE)
+    if at_once < 2:
+        return [task() for task in tasks]
+    turns, libraries, each = threading.Semaphore(at_once), ThreadpoolController(), cores // at_once
+
+    def settle() -> None:
+        _here.turns = turns
+        draw_apart()
+        torch.get_num_threads()  # a thread's first call would undo the next line
+        torch.set_num_threads(each)
+        libraries.limit(limits=each, user_api="openmp")
+
+    def in_turn(task: Callable[[], Thing]) -> Thing:
+        with turns:
+            return task()
+
+    pool = ThreadPoolExecutor(_THREADS_FOR_A_CORE * at_once, "semiprior", settle)
+    with libraries.limit(limits=each, user_api="blas"):
+        try:
+            futures = [pool.submit(in_turn, task) for task in tasks]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        except BaseException:
+            stop()
+            raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(cores)
+
+
+class Memory:
+    """Results by key. A task that waits for another's lends its core to a third."""
+
+    def __init__(self) -> None:
+        self._entries: dict[object, Future] = {}
+
+    def once(self, key: object, make: Callable[[], Thing]) -> Thing:
+        own: Future = Future()
+        with _entering:
+            entry = self._entries.setdefault(key, own)
+        if entry is own:
+            try:
+                own.set_result(make())
+            except BaseException as error:
+                del self._entries[key]
+                own.set_exception(error)
+        elif not entry.done() and hasattr(_here, "turns"):
+            _here.turns.release()
+            wait([entry])
+            _here.turns.acquire()
+        return entry.result()
+
+    def holds(self, thing: Any) -> bool:
+        return any(each.done() and each.result() is thing for each in [*self._entries.values()])

@@ -1,0 +1,179 @@
+"""Gradient boosting on all the labelled rows. Each round's trees are grown on one block."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.ensemble._hist_gradient_boosting.common import PREDICTOR_RECORD_DTYPE
+from sklearn.ensemble._hist_gradient_boosting.grower import TreeGrower
+from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
+from torch import Tensor, nn
+
+from semiprior.data.bins import MOST_BINS, Bins
+from semiprior.data.dataset import Dataset
+from semiprior.data.spill import Block
+from semiprior.learners.boosting import STUMP, tree_tensors
+from semiprior.learners.streamed import on_every_row, stream_of, streamed_rows
+from semiprior.models.boosted import BoostedTrees
+from semiprior.training.checkpoint import State
+from semiprior.training.run import Run
+
+# The logit that a tree adds to, and its nodes.
+Tree = tuple[int, np.ndarray]
+
+_NO_CATEGORIES = np.zeros((0, 8), np.uint32)
+
+
+@dataclass(frozen=True)
+class StreamedBoosting:
+    """Newton's steps on the likelihood under the rules, with scikit-learn's grower of trees.
+
+    Attributes:
+        rows_per_leaf: A tree has a leaf for so many of a block's rows, within `leaves`.
+        patience: It stops once so many rounds have gained under `least_gain` on the tuning rows.
+        untuned_rounds: Where no row is left to tune on.
+        most_logits, most_columns: With more, the network does as well in far less time.
+    """
+
+    name: str = "boosting on all rows"
+    learning_rate: float = 0.1
+    leaves: tuple[int, int] = (31, 255)
+    rows_per_leaf: int = 2000
+    most_depth: int = 14
+    least_leaf: int = 20
+    penalty: float = 10.0
+    least_curvature: float = 1e-3
+    column_share: float = 0.5
+    few_columns: int = 8
+    patience: int = 40
+    least_gain: float = 2e-4
+    rounds: int = 2000
+    untuned_rounds: int = 300
+    most_trees: int = 6000
+    most_logits: int = 30
+    most_columns: int = 300
+    seconds_per_cell: float = 2e-6
+
+    def cost(self, data: Dataset) -> float | None:
+        rows, columns, logits = streamed_rows(data), data.x.values.shape[1], len(_grown(data))
+        if not rows or columns > self.most_columns or logits > self.most_logits:
+            return None
+        return self.seconds_per_cell * min(rows, 500_000) * (columns + 20) * logits
+
+    @on_every_row
+    def fit(self, data: Dataset, run: Run, entry: str) -> nn.Module:
+        every, spill = stream_of(data)
+        trees, losses = _restored(run.checkpoint.states.get(entry))
+        scores = _Scores(spill.folder / entry, data.base_logits, trees)
+        tuning, per_round = spill.block(0), len(_grown(data)) * run.processes.count
+        for_tuning = torch.from_numpy(every.weights(tuning))
+        total = sum(run.processes.gathered(float(for_tuning.sum())))
+        most = min(self.rounds if total else self.untuned_rounds, self.most_trees // per_round)
+        while len(losses) < most and not (total and self._has_stalled(losses)):
+            number = 1 + len(losses) % (len(spill.sizes) - 1)
+            block = spill.block(number)
+            random = np.random.default_rng(run.reseed(f"{run.title(self.name)} {len(losses)}"))
+            own = self._round(data, block, scores.of(number, block), run.processes.count, random)
+            trees += [tree for each in run.processes.gathered(own) for tree in each]
+            fit = float(for_tuning @ tuning.log_likelihood(scores.of(0, tuning)).float())
+            losses.append(-sum(run.processes.gathered(fit)) / (total or 1))
+            if run.checkpoint.is_due:
+                run.checkpoint.keep(entry, _state(trees, losses))
+            run.progress.reach(max(len(losses) / most, len(losses) / (len(losses) + 200)))
+        run.checkpoint.keep(entry, _state(trees, losses))
+        best = 1 + int(np.argmin(losses)) if total else len(losses)
+        return _model(data, spill.bins, trees[: best * per_round])
+
+    def _has_stalled(self, losses: list[float]) -> bool:
+        earlier = losses[: -self.patience]
+        return bool(earlier) and min(losses) > (1 - self.least_gain) * min(earlier)
+
+    def _round(
+        self, data: Dataset, block: Block, logits: Tensor, processes: int, random: Any
+    ) -> list[Tree]:
+        """Each process adds its share of a step."""
+        every, spill = stream_of(data)
+        if not (weights := every.weights(block)).any():
+            return [(at, np.zeros(0, PREDICTOR_RECORD_DTYPE)) for at in _grown(data)]
+        weights, (slopes, marginals) = weights / weights[weights > 0].mean(), block.slopes(logits)
+        curvatures = (marginals * (1 - marginals)).clamp_(min=self.least_curvature)
+        edges, trees = spill.bins.edges, []
+        for at in _grown(data):
+            grower = TreeGrower(
+                block.numbers,
+                slopes[:, at].numpy() * weights,
+                curvatures[:, at].numpy() * weights,
+                max_leaf_nodes=int(np.clip(len(block) // self.rows_per_leaf, *self.leaves)),
+                max_depth=self.most_depth,
+                min_samples_leaf=self.least_leaf,
+                n_bins=MOST_BINS + 1,
+                n_bins_non_missing=[len(each) + 1 for each in edges],
+                l2_regularization=self.penalty,
+                feature_fraction_per_split=min(
+                    1.0, max(self.column_share, self.few_columns / len(edges))
+                ),
+                rng=random,
+                shrinkage=self.learning_rate / processes,
+            )
+            grower.grow()
+            trees.append((at, grower.make_predictor(edges).nodes))
+        return trees
+
+
+class _Scores:
+    """Each block's logits under the trees so far. They wait on disk from one visit to the next."""
+
+    def __init__(self, stem: Path, start: Tensor, trees: list[Tree]) -> None:
+        self._stem, self._start, self._trees = stem, start.numpy(), trees
+        self._done: dict[int, int] = {}
+
+    def of(self, number: int, block: Block) -> Tensor:
+        path = f"{self._stem} {number}.npy"
+        is_new = number not in self._done
+        scores = self._start[:, None].repeat(len(block), 1) if is_new else np.load(path)
+        for at, nodes in self._trees[self._done.get(number, 0) :]:
+            if len(nodes):
+                tree = TreePredictor(nodes, _NO_CATEGORIES, _NO_CATEGORIES)
+                scores[at] += tree.predict_binned(block.numbers, MOST_BINS, torch.get_num_threads())
+        np.save(path, scores)
+        self._done[number] = len(self._trees)
+        return torch.from_numpy(scores).T.contiguous()
+
+
+def _grown(data: Dataset) -> list[int]:
+    """The logits that get trees. Of a label's two, one is enough."""
+    widths = [column.width for column in data.rules.theory.declared if column.width]
+    stops = np.cumsum(widths).tolist()
+    pairs = zip(widths, stops, strict=True)
+    return [at for width, stop in pairs for at in range(stop - width + (width == 2), stop)]
+
+
+def _model(data: Dataset, bins: Bins, trees: list[Tree]) -> BoostedTrees:
+    places, nodes = zip(*([tree for tree in trees if len(tree[1])] or [(0, STUMP)]), strict=True)
+    return BoostedTrees(
+        **tree_tensors(list(nodes)),
+        shape=torch.tensor([len(bins.edges), 0]),
+        by_level=torch.zeros(1, data.space.width),
+        to_logits=torch.eye(data.space.width)[list(places)],
+        intercepts=data.base_logits.clone(),
+    )
+
+
+def _state(trees: list[Tree], losses: list[float]) -> State:
+    nodes = np.concatenate([each for _, each in trees])
+    fields = {name: torch.from_numpy(nodes[name].astype(float)) for name in nodes.dtype.names or ()}
+    shapes = torch.tensor([(at, len(each)) for at, each in trees])
+    return fields | {"trees": shapes, "losses": torch.tensor(losses, dtype=torch.float64)}
+
+
+def _restored(state: State | None) -> tuple[list[Tree], list[float]]:
+    if state is None:
+        return [], []
+    places, sizes = state["trees"].T.tolist()
+    nodes = np.zeros(sum(sizes), PREDICTOR_RECORD_DTYPE)
+    for name in set(state).intersection(nodes.dtype.names or ()):
+        nodes[name] = state[name].numpy()
+    by_tree = np.split(nodes, np.cumsum(sizes)[:-1])
+    return [*zip(places, by_tree, strict=True)], state["losses"].tolist()
