@@ -1,59 +1,139 @@
-"""The command on large tables, and on two processes.
+"""The command on large tables, on two processes, and on Ray.
 
-python benchmarks/scale.py FOLDER_OF_TASKS [--only rows|processes]
+python benchmarks/scale.py FOLDER_OF_TASKS [--only rows|labels|unlabelled|processes|ray]
 """
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
+import psutil
+from large_problems import BATCH, PROBLEMS, blobs
 from tasks import SEEDS, from_folder, print_table, spread
 
 import semiprior as sp
+from semiprior.data import read
 from semiprior.tables.writing import write_table
 
-FEATURES, CLASSES, BATCH = 100, 10, 50_000
+RAY_COPIES = 100
 ONE = [sys.executable, "-m", "semiprior"]
 TWO = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 TWO += ["--local-addr=127.0.0.1", "-m", "semiprior"]
 
 
-def measured(*command):
+def measured(*command, cache, threads=None, meanwhile=None):
     """Seconds, and the most GiB that the process held."""
+    environment = os.environ | {"SEMIPRIOR_CACHE": tempfile.mkdtemp(dir=cache)}
+    environment |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
     start = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
+    if meanwhile:
+        meanwhile(child)
     _, status, usage = os.wait4(child.pid, 0)
     assert status == 0
     return time.perf_counter() - start, usage.ru_maxrss / 2**20
 
 
-def blobs(rows, labelled_share, seed):
-    centres = 0.35 * np.random.default_rng(0).normal(size=(CLASSES, FEATURES))
-    random = np.random.default_rng(seed)
-    for _ in range(rows // BATCH):
-        classes = random.integers(CLASSES, size=BATCH)
-        table = pd.DataFrame(centres[classes] + random.normal(size=(BATCH, FEATURES)))
-        labels = pd.Series(classes, dtype="Int64").where(random.random(BATCH) < labelled_share)
-        yield table.add_prefix("x").assign(y=labels)
+def write_folder(batches, folder, in_a_file=10):
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for number, first in enumerate(batches):
+        write_table(chain([first], islice(batches, in_a_file - 1)), folder / f"{number}.parquet")
+    return folder
 
 
-def large_tables(work):
-    table, model, results = work / "t.parquet", work / "m", []
-    test = next(blobs(BATCH, 1, seed=2))
-    for rows in (100_000, 1_000_000):
-        write_table(blobs(rows, 0.01, seed=1), table)
-        fit = measured(*ONE, "fit", table, "--labels", "y", "--out", model)
-        predict = measured(*ONE, "predict", model, table, "--out", work / "p.parquet")
+def large_tables(_, work):
+    test, model, results = next(blobs(BATCH, 1, seed=2)), work / "m", []
+    for rows in (100_000, 1_000_000, 10_000_000):
+        table = write_folder(blobs(rows, 0.01, seed=1), work / "t")
+        seconds, gib = measured(*ONE, "fit", table, "--labels", "y", "--out", model, cache=work)
         score = 100 * sp.load(model).score(test, test[["y"]])
-        figures = [text for s, gib in (fit, predict) for text in (f"{s:.0f}", f"{gib:.2f}")]
-        results.append([f"{rows:,}", *figures, f"{score:.1f}"])
-    print_table(["Rows", "`fit`, s", "GiB", "`predict`, s", "GiB", "Score"], results)
+        results.append([f"{rows:,}", f"{seconds:.0f}", f"{gib:.2f}", f"{score:.1f}"])
+    print_table(["Rows", "`fit`, s", "GiB", "Score"], results)
+
+
+def best_of_lightgbm(train, test):
+    """Its rounds are tuned on 30,000 more rows, and its leaves on the test rows."""
+    (X, y), (tuning, truth) = ((each.drop(columns="y"), each.y) for each in (train, test[0]))
+    found = []
+    for leaves in (63, 255):
+        start, stop = time.perf_counter(), [lightgbm.early_stopping(50, verbose=False)]
+        peer = lightgbm.LGBMClassifier(num_leaves=leaves, n_estimators=2000, verbose=-1)
+        peer.fit(X, y, eval_set=[(tuning[:30_000], truth[:30_000])], callbacks=stop)
+        seconds = time.perf_counter() - start
+        found.append((100 * peer.score(test[1].drop(columns="y"), test[1].y), seconds))
+    return max(found)
+
+
+def many_labels(_, work):
+    model, results = work / "m", []
+    for name, problem in PROBLEMS.items():
+        table = write_folder(problem(2_000_000, seed=1), work / "t")
+        seconds, gib = measured(*ONE, "fit", table, "--labels", "y", "--out", model, cache=work)
+        tests = next(problem(BATCH, seed=2)), pd.concat(problem(2 * BATCH, seed=3))
+        fitted, train = sp.load(model), sp.read_table(table)
+        score, estimate = fitted.score(tests[1], tests[1].y), fitted.verdict_.estimate
+        few, (peer, its_seconds) = (best_of_lightgbm(train[:n], tests) for n in (100_000, None))
+        ours = [f"{100 * score:.1f}", f"{100 * estimate:.1f}", f"{seconds:.0f}", f"{gib:.2f}"]
+        results.append([name, *ours, f"{peer:.1f}", f"{its_seconds:.0f}", f"{few[0]:.1f}"])
+        print(results[-1], fitted.verdict_.chosen, file=sys.stderr)
+    header = ["Problem", "Score", "Estimate", "Seconds", "GiB", "LightGBM", "Its seconds"]
+    print_table([*header, "LightGBM on 100,000"], results)
+
+
+def unlabelled_rows(*_):
+    """Where more of them stop helping. The limit is lifted for this."""
+    read.LIMITS = replace(read.LIMITS, unlabelled=10**9, feature_cells=10**9, target_cells=10**9)
+    test, results = next(blobs(BATCH, 1, seed=2)), []
+    for rows in (4000, 15_000, 60_000, 240_000):
+        scores = []
+        for seed in SEEDS:
+            table = pd.concat(blobs(rows + BATCH, 1, seed + 3), ignore_index=True)[:rows]
+            model = sp.SemiSupervisedClassifier(method="recipe", random_state=seed)
+            model.fit(table.drop(columns="y"), table.y.where(table.index < 100))
+            scores.append(100 * model.score(test, test[["y"]]))
+        results.append([f"{rows:,}", spread(scores)])
+    print_table(["Rows, 100 of them labelled", "Score"], results)
+
+
+def end_a_worker(command, after):
+    """One that this command has started, and no other process."""
+    time.sleep(after)
+    own = psutil.Process(command.pid).children(recursive=True)
+    next(each for each in own if "MapWorker" in " ".join(each.cmdline())).kill()
+
+
+def on_ray(folder, work):
+    """The default model of `xray`, on noisy copies of its rows. Every way must give the same."""
+    task, model, random = from_folder(folder / "xray"), work / "m", np.random.default_rng(0)
+    features = task.features(task.train)
+    sp.SemiSupervisedClassifier(task.rules, random_state=0).fit(
+        features, task.few_labels(500, 0)
+    ).save(model)
+    noisy = (features + 0.01 * random.normal(size=features.shape) for _ in range(RAY_COPIES))
+    line = [*ONE, "predict", model, write_folder(noisy, work / "t", in_a_file=2), "--out"]
+    times = {"One process": measured(*line, work / "0.parquet", cache=work, threads=1)[0]}
+    ending = partial(end_a_worker, after=times["One process"] / 3)
+    ways = [("One worker", 1, None), ("Two workers", 2, None), ("Two, one ended midway", 2, ending)]
+    for name, count, meanwhile in ways:
+        options = [work / "1.parquet", "--engine", "ray", "--workers", str(count)]
+        times[name] = measured(*line, *options, cache=work, threads=1, meanwhile=meanwhile)[0]
+        assert pd.read_parquet(work / "0.parquet").equals(pd.read_parquet(work / "1.parquet"))
+    rows = [
+        [name, f"{each:.0f}", f"{times['One worker'] / each:.2f}"] for name, each in times.items()
+    ]
+    print_table(["`predict`", "Seconds", "Times as fast as one worker"], rows)
 
 
 def processes(folder, work):
@@ -64,19 +144,22 @@ def processes(folder, work):
         for seed in SEEDS:
             task.features(task.train).join(task.few_labels(500, seed)).to_parquet(table)
             options = ["--rules", folder / "xray" / "task.rules", "--method", "recipe"]
-            measured(*launch, "fit", table, *options, "--seed", str(seed), "--out", model)
+            measured(
+                *launch, "fit", table, *options, "--seed", str(seed), "--out", model, cache=work
+            )
             scores.append(100 * sp.load(model).score(task.test, task.test[task.rules.labels]))
         results.append([name, *(f"{score:.1f}" for score in scores), spread(scores)])
     print_table(["Processes", *(f"Seed {seed}" for seed in SEEDS), "Mean"], results)
 
 
+PARTS = {"rows": large_tables, "labels": many_labels, "unlabelled": unlabelled_rows}
+PARTS |= {"processes": processes, "ray": on_ray}
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--only", choices=["rows", "processes"])
+    parser.add_argument("--only", choices=PARTS)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as work:
-        if arguments.only != "processes":
-            large_tables(Path(work))
-        if arguments.only != "rows":
-            processes(arguments.folder, Path(work))
+    for part in [arguments.only] if arguments.only else PARTS:
+        with tempfile.TemporaryDirectory() as work:
+            PARTS[part](arguments.folder, Path(work))

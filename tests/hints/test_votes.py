@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 from scipy.stats import spearmanr
 
 import semiprior as sp
 from semiprior.evidence.claims import claims_on
+from tests import animals as zoo
 
 ROWS = 900
 
@@ -229,7 +230,9 @@ def test_a_rule_is_used_where_it_applies_though_training_never_saw_that(slope, t
     fitted(text, X.assign(flag=0)).save(tmp_path / "m")
     model = sp.load(tmp_path / "m")
     without, flagged = (model.predict_proba(X.assign(flag=flag))[:, 1] for flag in (None, 1))
-    assert model.feedback_.rules[2].trust is None and flagged.mean() > without.mean() + 0.1
+    rule, say = model.feedback_.rules[2], model.model_.trust.say
+    assert rule.trust is None and say * rule.weight > 0.5
+    np.testing.assert_allclose(logit(flagged) - logit(without), say * rule.weight, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -238,6 +241,13 @@ def test_a_rule_is_used_where_it_applies_though_training_never_saw_that(slope, t
 def test_with_nothing_to_learn_from_it_refuses(slope, text):
     with pytest.raises(sp.DataError, match="no row is labelled"):
         fitted(text, slope[0])
+
+
+def test_features_that_leave_no_doubt_give_finite_guesses():
+    frame, rules = zoo.animals(40, 9), zoo.RULES + "soft: wet -> swims\nexpect 30%: flies"
+    frame.loc[frame.kind.dropna().index[::2], "kind"] = None
+    X, truth = frame.drop(columns=["id", *zoo.LABELS]), zoo.animals(40)[zoo.LABELS]
+    assert fitted(rules, X, frame[zoo.LABELS]).score(X, truth) > 0.9
 
 
 def test_a_value_that_nothing_speaks_for_gets_a_warning(slope):

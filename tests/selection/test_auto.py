@@ -152,7 +152,9 @@ def test_a_small_weight_is_kept_only_where_many_labels_bear_it_out(rows, is_kept
     data, _ = read(parts[0].numpy(), np.random.default_rng(0).random(rows) < chances)
     models = {"strong": torch.nn.Identity(), "weak": torch.nn.Identity()}
     logits = {"strong": parts[0], "weak": parts[1], BASE: torch.zeros(rows, 1)}
-    trials = Trials([Fold(None, models, None, None)], torch.arange(rows), torch.zeros(rows), logits)
+    trials = Trials(
+        [Fold(None, models, {}, None, None)], torch.arange(rows), torch.zeros(rows), logits
+    )
     weights = Stacking().weights(data, trials)
     assert ("weak" in weights) == is_kept
     if is_kept:

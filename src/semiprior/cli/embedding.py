@@ -28,7 +28,7 @@ def embed_ahead(task: Task, table: Path, engine: Engine) -> None:
         raise SemipriorError(
             "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
         )
-    held, source = task.features.index.to_numpy(), task.drawn and task.drawn.source
+    held, source = task.features.index.to_numpy(), task.drawn.source if task.drawn else None
     rows = sum(task.drawn.counts) if task.drawn else len(held)
     with engine.cluster() as cluster, Progress("Embedding", rows) as progress:
         for count, vectors in cluster.map(partial(_Worker, columns, held, source), table):
@@ -48,7 +48,8 @@ class _Worker:
         is_wanted = frame.index.isin(self.held)
         if self.source:
             is_wanted |= self.source.codes(frame).any(axis=1)
-        frame, vectors = with_titles(frame, [name for name, *_ in self.columns]), {}
+        frame = with_titles(frame, [name for name, *_ in self.columns])
+        vectors: dict[bytes, np.ndarray] = {}
         for name, medium, model in self.columns:
             found = Embedder().by_key(frame, name, medium, model, np.flatnonzero(is_wanted))
             vectors |= found.vectors

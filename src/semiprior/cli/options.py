@@ -12,7 +12,7 @@ import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.errors import DataError, SemipriorError, did_you_mean
-from semiprior.tables.formats import is_parquet
+from semiprior.tables.formats import PARQUET
 from semiprior.tables.places import table_name
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
         raise SemipriorError(f"{out}: the folder {out.parent} cannot be written to.")
     if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
         raise SemipriorError(f"{out}: this is also an input. Give {flag} another name.")
-    for folder in (path for path in inputs if path and path.is_dir() and is_parquet(out)):
-        if folder.resolve() in out.resolve().parents:
+    for folder in (path for path in inputs if path and path.is_dir()):
+        if out.suffix.lower() in PARQUET and folder.resolve() in out.resolve().parents:
             raise SemipriorError(f"{out}: it would become part of the table {folder}. Move {flag}.")
 
 

@@ -10,7 +10,8 @@ from typing import Any
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
     """Show typer each field of the command's parameters that are dataclasses, in their place."""
     every = inspect.signature(command, eval_str=True).parameters.values()
-    groups = {each.name: each.annotation for each in every if is_dataclass(each.annotation)}
+    kinds = {each.name: each.annotation for each in every}
+    groups = {name: kinds[name] for name in kinds if is_dataclass(kinds[name])}
     hints = {name: inspect.get_annotations(kind, eval_str=True) for name, kind in groups.items()}
     parameters = [each for each in every if each.name not in groups]
     for name, kind in groups.items():

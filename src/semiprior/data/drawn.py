@@ -124,7 +124,7 @@ def draw(
         source = replace(source, pieces=pieces[sharing.rank :: sharing.count], stride=(0, 1))
     counted = sharing.gathered(_counted(source))
     strata = sum((each for each, _ in counted), Strata())
-    whole, partly = map(int, sum(each for _, each in counted))
+    whole, partly = np.sum([each for _, each in counted], axis=0).tolist()
     blank = sum(len(piece.rows) for piece in pieces) - whole - partly
     most_labelled, most_blank = LIMITS.drawn(head.shape[1])
     usual, of_blank = min(1, most_labelled / max(whole + partly, 1)), most_blank / max(blank, 1)

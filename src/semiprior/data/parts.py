@@ -91,7 +91,7 @@ class OnDisk:
                 weights, is_any = np.ones(len(frame)), np.ones(len(frame), bool)
                 if self.weight is not None:
                     weights = weights_of_part(frame[self.weight.name], is_any).numpy()
-                frame, cells, weights = (each[weights > 0] for each in (frame, cells, weights))
+                frame, cells, weights = frame[weights > 0], cells[weights > 0], weights[weights > 0]
                 known, *lost = validation.valid_assignments(rules, cells, skip=self.skips)
                 kept = np.delete(np.arange(len(frame)), np.union1d(*lost).astype(int))
                 skipped += len(frame) - len(kept)

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from semiprior.data.features.encoder import Encoder
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
+from semiprior.inference.constant import sent
 from semiprior.learners.network import Pace, checked_copy
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
@@ -134,14 +135,15 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         labelled = is_known.any(1).nonzero()[:, 0]
 
         def loss(ours: Tensor, at: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
-            errors = (ours - filled[at]) * is_known[at] / self.noise
+            wanted, counts = sent(filled[at], ours.device), sent(is_known[at], ours.device)
+            errors = (ours - wanted) * counts / self.noise
             of_labelled = errors.square().sum(1).mean() / 2
             if not share:
                 return of_labelled
             return of_labelled - share * self.weight * prior.log_prob(theirs).mean()
 
         unlabelled = (~is_known.all(1) & bool(self.weight)).nonzero()[:, 0]
-        return Lesson(features, labelled, unlabelled, loss)
+        return Lesson(features, labelled, unlabelled, loss, memory=prior)
 
     def _targets(self, given: Any, name: str) -> np.ndarray:
         if given is None:

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 class Constant:
-    """It is copied to a device once. A copy at every call would make the host wait."""
+    """It is copied to a device once."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.cpu = tensor
@@ -16,7 +16,7 @@ class Constant:
             return self.cpu
         if other.device not in self._copies:
             with torch.inference_mode(False):  # or autograd could not use the copy later
-                self._copies[other.device] = self.cpu.to(other.device)
+                self._copies[other.device] = sent(self.cpu, other.device)
         return self._copies[other.device]
 
     def __reduce__(self) -> tuple:
@@ -24,7 +24,7 @@ class Constant:
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """For one that changes from step to step: the host does not wait for this copy."""
+    """A copy that the host does not wait for."""
     if tensor.device == device:
         return tensor
     if not tensor.is_cpu or torch.compiler.is_compiling():

@@ -6,6 +6,7 @@ For the small matrices of a fit, that gains more than torch's own threads do.
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -29,32 +30,37 @@ def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None])
     at_once = min(cores, len(tasks), _MOST_AT_ONCE)
     if at_once < 2:
         return [task() for task in tasks]
-    turns, libraries, each = threading.Semaphore(at_once), ThreadpoolController(), cores // at_once
+    turns, each = threading.Semaphore(at_once), cores // at_once
 
     def settle() -> None:
         _here.turns = turns
         draw_apart()
         torch.get_num_threads()  # a thread's first call would undo the next line
         torch.set_num_threads(each)
-        libraries.limit(limits=each, user_api="openmp")
+        libraries().limit(limits=each, user_api="openmp")
 
     def in_turn(task: Callable[[], Thing]) -> Thing:
         with turns:
             return task()
 
     pool = ThreadPoolExecutor(_THREADS_FOR_A_CORE * at_once, "semiprior", settle)
-    with libraries.limit(limits=each, user_api="blas"):
-        try:
-            futures = [pool.submit(in_turn, task) for task in tasks]
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-            return [future.result() for future in futures]
-        except BaseException:
-            stop()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(cores)
+    try:
+        futures = [pool.submit(in_turn, task) for task in tasks]
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
+        return [future.result() for future in futures]
+    except BaseException:
+        stop()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+
+
+@cache
+def libraries() -> ThreadpoolController:
+    """Those with threads of their own. scikit-learn has loaded them all by the time of a fit."""
+    return ThreadpoolController()
 
 
 class Memory:

@@ -50,6 +50,8 @@ class Layout:
 
     def logits(self, scores: Tensor) -> Tensor:
         """Logits under which each label's states have the same odds as under the scores."""
+        if self.width == self.states:
+            return scores.clone()
         return self.at_logits(scores) - _pick(pad(scores, (0, 1)), self._no_of_logit)
 
     def at_logits(self, per_state: Tensor) -> Tensor:
@@ -58,6 +60,8 @@ class Layout:
 
     def probabilities(self, marginals: Tensor) -> Tensor:
         """(..., width) to (..., states), filling in each `no`."""
+        if self.width == self.states:
+            return marginals.clone()
         scores = self.scores(marginals)
         is_no = self._logit_of_state.beside(scores) == self.width
         return torch.where(is_no, 1 - scores.roll(-1, -1), scores)

@@ -28,6 +28,8 @@ from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe
 
 _FOR_GUESSES = ("network", "words")
+# Beside the other learners, twice as many gain nothing.
+_UNLABELLED_BATCH = 128
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,11 @@ def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
             learners += [Contrast(linear), Contrast(Boosting())]
     if choice.has_prior:
         recipe_choice = replace(choice, method="recipe")
-        learners.append(replace(plain, name="recipe", choice=recipe_choice, plain=plain))
+        recipe = replace(plain, name="recipe", choice=recipe_choice, plain=plain)
+        if isinstance(plain, TableNetwork):
+            schedule = replace(plain.schedule, unlabelled_batch=_UNLABELLED_BATCH)
+            recipe = replace(recipe, schedule=schedule)
+        learners.append(recipe)
         learners += [KernelRecipe(), Propagation()]
     return [learner for learner in learners if learner.cost(data) is not None]
 

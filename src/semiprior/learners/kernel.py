@@ -42,10 +42,6 @@ class Kernel:
     @on_taught_rows
     @on_best_scale
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        return self.solve(data).cpu()
-
-    def solve(self, data: Dataset) -> KernelModel:
-        """On the features' device, from rows that all have evidence."""
         at, device = evenly(len(data), self.most_centres), data.x.device
         centres, targets = data.x.values[at].to(device), data.targets[at].to(device)
         weights = data.origin.weights(at).to(device)
@@ -53,7 +49,7 @@ class Kernel:
         gram = gaussian_kernel(centres.double(), centres.double(), tuned.gamma)
         gram.diagonal().add_(tuned.ridge / weights.double())
         coefficients = torch.cholesky_solve((targets - means).double(), torch.linalg.cholesky(gram))
-        return self.model(data, centres, tuned.gamma, coefficients.float(), means)
+        return self.model(data, centres, tuned.gamma, coefficients.float(), means).cpu()
 
     def model(
         self, data: Dataset, centres: Tensor, gamma: Tensor, coefficients: Tensor, means: Tensor

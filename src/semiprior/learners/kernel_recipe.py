@@ -1,6 +1,7 @@
 """Kernel ridge regression on soft targets for all the rows."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -12,6 +13,7 @@ from semiprior.inference.listed import Listed
 from semiprior.learners.kernel import Kernel
 from semiprior.learners.scaling import on_best_scale
 from semiprior.models.kernel import gaussian_kernel
+from semiprior.training.loop import outputs_of
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
 from semiprior.training.run import Run
 
@@ -61,8 +63,11 @@ class KernelRecipe:
             return None
         return self.seconds_per_cell * len(data) * self._landmarks(len(data))
 
-    @on_best_scale
     def fit(self, data: Dataset, run: Run) -> nn.Module:
+        start = outputs_of(self.first.fit(data, run), data.x.values)
+        return on_best_scale(partial(KernelRecipe._fit_from, start=start))(self, data, run)
+
+    def _fit_from(self, data: Dataset, run: Run, start: Tensor) -> nn.Module:
         basis, rows = data.x.shared((self, run.seed), lambda table: self._basis(table, run.seed))
         graph, device, rows_for_each = data.x.graph, data.x.device, len(data) / len(data.taught)
         weights = torch.zeros(len(basis.values), 1).index_fill(0, rows, 1)
@@ -76,8 +81,7 @@ class KernelRecipe:
         gram.diagonal().add_(self.ridge * rows_for_each + self.jitter * float(gram.trace()))
         factor = torch.linalg.cholesky(gram)
 
-        first = self.first.solve(data.taught_part)
-        own = data.space.scores(first(data.x.values.to(device)))
+        own = data.space.scores(start.to(device))
         spread = spread_labels(data, graph, self.recipe.spreading_steps).to(device)
         scores, targets = own / typical_lead(own) + spread, ClassTargets(data, self.recipe, graph)
         wanted = scores.new_zeros(len(weights), scores.shape[1])

@@ -13,20 +13,23 @@ from semiprior.models.ensemble import Ensemble
 from semiprior.training.run import Run
 
 _QUICK = Tuning(sharpnesses=(1.0,))
+# Folds that agree on a scale share its graph, so chance should not part them.
+_TIE = 0.003
 
 
-def best_scale(data: Dataset) -> int:
-    """Which of the table's scales makes the targets easiest to predict."""
+def best_scale(data: Dataset, tie: float = _TIE) -> int:
+    """Which of the table's scales makes the targets easiest to predict: of tied ones, the last."""
     part, table = data.taught_part, data.taught_part.x
     assert isinstance(table, Table)
 
-    def choose() -> int:
+    def measure() -> list[float]:
         at = evenly(len(part), _QUICK.most_rows)
         values, targets = table.values[at], part.targets[at]
-        errors = [_QUICK.best((values * s).to(table.device), targets).error for s in table.scales]
-        return errors.index(min(errors))
+        return [_QUICK.best((values * s).to(table.device), targets).error for s in table.scales]
 
-    return part.once("best scale", choose)
+    errors = part.once("errors of the scales", measure)
+    tied = [at for at, error in enumerate(errors) if error < (1 + tie) * min(errors)]
+    return max(tied, default=errors.index(min(errors)))
 
 
 def explained(data: Dataset) -> float:
@@ -43,6 +46,8 @@ def on_best_scale(fit: Fit) -> Fit:
     def fit_scaled(learner: Learner, data: Dataset, run: Run) -> nn.Module:
         table, number = data.x, best_scale(data)
         assert isinstance(table, Table)
+        if number != best_scale(data, tie=0):  # as older checkpoints have it
+            run = replace(run, variant=f" scale {number}")
         scaled = data.once("scaled", lambda: replace(data, x=table.scaled(number)))
         return Ensemble.around(fit(learner, scaled, run), table.scales[number])
 

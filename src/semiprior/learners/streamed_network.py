@@ -68,7 +68,7 @@ class StreamedNetwork:
                     torch.from_numpy(bins.values(numbers[rows.numpy()])), processes.device
                 )
                 network.set_gradients(features, partial(_slopes, block, rows, shares[rows] / batch))
-                processes.average([each.grad for each in network.parameters()])
+                processes.average_gradients(network)
                 trainee.step(schedule.rate(step), schedule.decay(step))
                 run.progress.reach((step + 1) / schedule.steps)
         run.checkpoint.keep(entry, trainee.result(len(visits)))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import RulesError, did_you_mean
+from semiprior.inference.constant import sent
 from semiprior.inference.shapes import Shapes, broadcast_rows
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.connectives import connectives_of
@@ -62,9 +63,9 @@ class FuzzyPrior(Prior):
         wide, known = broadcast_rows(wide, self._shapes.inputs(inputs, wide))
         device = wide.device
         theta = self._shapes.layout.log_theta(wide).exp()
-        columns, states = self._input_states.to(device).T
+        columns, states = sent(self._input_states, device).T
         per_state = torch.cat([theta, known[..., columns] == states], -1)
-        atoms, members = self._members.to(device).T
+        atoms, members = sent(self._members, device).T
         truths = theta.new_zeros(*theta.shape[:-1], self._atoms)
         truths = truths.index_add(-1, atoms, per_state[..., members])
         for layer in self._layers:
@@ -72,7 +73,7 @@ class FuzzyPrior(Prior):
             truths = torch.cat([truths, *joined], -1)
         roots = _signed(truths, self._roots)
         hard, soft = roots[..., 0], roots[..., 1:]
-        of_soft = (soft + (1 - soft) * self._soft_weights.to(device)).log().sum(-1)
+        of_soft = (soft + (1 - soft) * sent(self._soft_weights, device)).log().sum(-1)
         nan_or_zero = 0 * theta.sum(-1)  # also of a label that no rule mentions
         log_truth = (self.floor + (1 - self.floor) * hard).log()
         return (log_truth + of_soft + nan_or_zero).to(logits.dtype)
@@ -80,6 +81,6 @@ class FuzzyPrior(Prior):
 
 def _signed(truths: Tensor, positions: Tensor) -> Tensor:
     """The truths at these positions, where ~p stands for the negation of p."""
-    positions = positions.to(truths.device)
+    positions = sent(positions, truths.device)
     picked = truths[..., torch.maximum(positions, ~positions)]
     return torch.where(positions < 0, 1 - picked, picked)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import DataError
+from semiprior.inference.constant import sent
 from semiprior.priors.prior import Prior
 from semiprior.priors.rule import checked_temperature, log_relaxation
 from semiprior.rules import Rules
@@ -32,13 +33,13 @@ class NoisePrior(Prior):
         layout = self.space.layout
         wide = self.space.checked(logits).double()
         given = self.temperature if temperature is None else temperature
-        tightness = torch.as_tensor(given, dtype=wide.dtype, device=wide.device).unsqueeze(-1)
+        tightness = sent(torch.as_tensor(given, dtype=wide.dtype), wide.device).unsqueeze(-1)
         # Compiled code cannot branch on a value.
         is_checked = temperature is not None and not torch.compiler.is_compiling()
         is_negative = is_checked and (tightness < 0).any()
         if tightness.shape[:-1] not in ((), wide.shape[:-1]) or is_negative:
             raise DataError("give one temperature, or one for each row, and none below 0.")
-        sizes = wide.new_tensor(layout.sizes)
+        sizes = sent(torch.tensor(layout.sizes, dtype=wide.dtype), wide.device)
         normaliser = (torch.lgamma(sizes + tightness) - torch.lgamma(1 + tightness)).sum(-1)
         log_q = log_relaxation(layout, tightness * layout.log_theta(wide), self.posterior, inputs)
         total_weight = self.posterior(torch.zeros_like(wide), inputs).log_sum()

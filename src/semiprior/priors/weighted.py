@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.errors import DataError, did_you_mean
+from semiprior.inference.constant import sent
 from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.layout import Layout
@@ -86,7 +87,7 @@ class WeightedPrior(Prior):
 
     def _log_factors(self, like: Tensor) -> Tensor:
         shares = self.space.layout.per_label(lambda s: s.log_softmax(-1), self.log_weights.to(like))
-        return shares * self._is_named.to(like.device)
+        return shares * sent(self._is_named, like.device)
 
 
 def _list_labels(space: LabelSpace, labels: Any, weights: Any) -> Tensor:

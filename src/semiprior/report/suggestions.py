@@ -131,7 +131,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
     positions, logits = broken[:0], torch.empty(0, rules.width)
     if has_label.any() and count:
         most = min(_MOST_UNLABELLED_TO_CHECK, LIMITS.unlabelled_of_table(space, table.shape[1]))
-        pool = LIMITS.pool(usable, has_label, most, seed=0)
+        pool = LIMITS.pool(usable, has_label, (LIMITS.labelled, most), seed=0)
         values = model.encoded(table, pool)
         features = model.encoder_.for_learners(values, is_table=model.network is None)
         data = Dataset(space, features, (Labels(space, torch.from_numpy(known[pool])),))

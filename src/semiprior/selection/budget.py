@@ -1,6 +1,7 @@
 """What a fit may cost. Seconds are counted from sizes, never measured, so a seed fixes a model."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -33,6 +34,7 @@ class Plan:
         reason: Why there are no splits. Each learner is then fitted `repeats` times.
         is_auto: False for a single method, whose network is left as its prior made it.
         is_parallel: Whether the learners may run side by side. The user's own code may not.
+        ahead: Work that is needed later, and can share the cores with the last folds.
     """
 
     learners: list[Learner]
@@ -42,6 +44,7 @@ class Plan:
     is_auto: bool = True
     is_parallel: bool = False
     heats: Heats = Heats(least_seconds=math.inf)
+    ahead: Sequence[Callable[[Run], object]] = ()
 
 
 @dataclass(frozen=True)

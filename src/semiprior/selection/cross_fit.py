@@ -1,6 +1,6 @@
 """Every learner on every split, once with all the rows and once with the labelled ones alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
@@ -83,20 +83,19 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
             if len(entries) == len(sides) * len(plan.learners):
                 of_all = trials[False]
             if heat.stop < count:
-                entries = run.processes.agreed(_still_running(entries, trials, costs, plan, data))
+                entries = run.processes.agreed(_still_running(entries, trials, plan, data))
     return OutOfFold(data, plan, trials[False], trials.get(True), of_all)
 
 
 def _still_running(
     entries: list[_Entry],
     trials: dict[bool, Trials],
-    costs: dict[str, float],
     plan: Plan,
     data: Dataset,
 ) -> list[_Entry]:
     """Each side has its own losers. One that has the same model as a survivor stays for free."""
     models = {each: trials[each.is_control].folds[0].models[each.name] for each in entries}
-    losers = {side: plan.heats.losers(data, each, costs) for side, each in trials.items()}
+    losers = {side: plan.heats.losers(data, each) for side, each in trials.items()}
     needed = {
         models[each]
         for each in entries
@@ -144,7 +143,10 @@ def _tried(
     running = [each for each in plan.learners if any(each.name == one.name for one in entries)]
     pairs = [(number, learner) for learner in running for number in parts]
     costs = [learner.cost(parts[number]) or 0.0 for number, learner in pairs]
-    run.tasks([partial(try_out, *pair) for pair in pairs], costs, at_once=plan.is_parallel)
+    tasks: list[Callable[[Run], object]] = [partial(try_out, *pair) for pair in pairs]
+    if len(plan.splits) - 1 in parts:
+        tasks, costs = [*plan.ahead, *tasks], [max(costs)] * len(plan.ahead) + costs
+    run.tasks(tasks, costs, at_once=plan.is_parallel)
     return tried
 
 
@@ -168,6 +170,6 @@ def _migrate_checkpoint(data: Dataset, splits: list[Split], states: dict[str, St
     Those of a fold that now chooses another scale must be trained again.
     """
     for number, split in enumerate(splits):
-        if best_scale(data.take(split.training)) != best_scale(data):
+        if best_scale(data.take(split.training), tie=0) != best_scale(data, tie=0):
             for name in [name for name in states if name.endswith(f"fold {number}")]:
                 del states[name]

@@ -21,6 +21,8 @@ from semiprior.selection.likeness import check_several_values, unlikeness
 from semiprior.selection.positives import Positives, positive_states
 from semiprior.selection.rare import rare_states
 from semiprior.selection.sampling import with_true_shares
+from semiprior.selection.sources import without_labels
+from semiprior.teaching.informed import informed, pooled_hints
 from semiprior.training.run import Run
 
 _SHARE_FOR_READING = 0.05
@@ -75,7 +77,11 @@ def selected(
     if data.origin.sampling == "positives":
         selection = Positives()(data, wishes, goal.metric, run)
     else:
-        out_of_fold = cross_fit(FitBudget().plan(data, wishes, run), data, run)
+        plan = FitBudget().plan(data, wishes, run)
+        if data.hints.are_on_rows and len(data.unlabelled):
+            ahead = [lambda _: informed(data), lambda _: pooled_hints(without_labels(data))]
+            plan = replace(plan, ahead=ahead)
+        out_of_fold = cross_fit(plan, data, run)
         selection = select(out_of_fold, goal.metric, run)
     caveats = [*selection.verdict.caveats, *caveats, *_of_origin(data, selection)]
     verdict = replace(selection.verdict, caveats=caveats).by_metric(goal.name)

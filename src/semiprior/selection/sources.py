@@ -32,7 +32,7 @@ def sources_of(
     ]
     found = []
     if hints.are_on_rows:
-        blind, rows = _without_labels(data), torch.arange(len(data))
+        blind, rows = without_labels(data), torch.arange(len(data))
         logits = pooled_hints(blind).logits
         for name, own, rest in kinds:
             if own:
@@ -47,11 +47,12 @@ def sources_of(
     return found
 
 
-def _without_labels(data: Dataset) -> Dataset:
+def without_labels(data: Dataset) -> Dataset:
     if not len(data.labelled):
         return data
     known = data.known.index_fill(1, data.space.outputs.label_columns, UNKNOWN)
-    return replace(data, evidence=(Labels(data.space, known), *data.evidence[1:]))
+    evidence = (Labels(data.space, known), *data.evidence[1:])
+    return data.once("without labels", lambda: replace(data, evidence=evidence))
 
 
 def _on_labels_alone(out_of_fold: OutOfFold, trials: Trials) -> Trials:

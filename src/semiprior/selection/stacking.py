@@ -43,11 +43,11 @@ class Stacking:
     tolerance: float = 1e-6
 
     def weights(self, data: Dataset, trials: Trials) -> Weights:
-        weights = self._likeliest(data, trials, trials.names)
+        weights = self.likeliest(data, trials, trials.names)
         says = shares(trials, weights)
         least = min(self._least_share(data, trials, weights), max(says.values()))
         kept = [name for name in trials.names if says[name] >= least]
-        return weights if kept == trials.names else self._likeliest(data, trials, kept)
+        return weights if kept == trials.names else self.likeliest(data, trials, kept)
 
     def _least_share(self, data: Dataset, trials: Trials, weights: Weights) -> float:
         belief = data.belief(combined(trials, weights), trials.rows)
@@ -55,7 +55,7 @@ class Stacking:
         return float((self.chance_share / loss.clamp(min=TINY).sqrt()).clamp(*self.least_shares))
 
     @torch.enable_grad()
-    def _likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
+    def likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
         normal = {BASE: (0.0, self.base_deviation), VOTES: self.votes}
         normal = {name: prior for name, prior in normal.items() if name in trials.logits}
         means, deviations = torch.tensor([*normal.values()], dtype=torch.float64).T

@@ -141,7 +141,8 @@ class Election:
         settings, scores = self._settings, self._aligner.proportions.log() + log_ratios
         if self._doubts.any():
             states = self._layout.log_theta(self._layout.logits(scores)).exp()
-            scores = states.lerp(self._aligner.proportions, self._doubts).log()
+            doubted = states.lerp(self._aligner.proportions, self._doubts)
+            scores = doubted.clamp(min=torch.finfo(doubted.dtype).tiny).log()  # some underflow
         logits = matching(self._data, scores, settings.matching_steps, settings.matching_floor)
         return logits - self._aligner.base
 

@@ -3,10 +3,18 @@
 `torch.optim` takes a second to load, and a third of a small network's step.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-_USUAL = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False}
+_USUAL: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 _MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
@@ -27,9 +35,19 @@ class Adam:
             if each.grad is not None
         ]
         if moving:
-            *tensors, steps = zip(*moving, strict=True)
+            weights, slopes, means, squares, steps = zip(*moving, strict=True)
             torch._foreach_add_(steps, 1)
-            torch._fused_adamw_(*tensors, [], steps, lr=rate, weight_decay=self._decay, **_USUAL)
+            torch._fused_adamw_(
+                weights,
+                slopes,
+                means,
+                squares,
+                [],
+                steps,
+                lr=rate,
+                weight_decay=self._decay,
+                **_USUAL,
+            )
         for each in self._weights:
             each.grad = None
 

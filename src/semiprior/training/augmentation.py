@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semiprior.inference.constant import sent
 from semiprior.inference.random_state import draws
 from semiprior.models.convnet import with_channels
 
@@ -27,7 +28,7 @@ class Noise:
                 self.spare + self.block * -(-size // self.block), generator=torch.Generator()
             )
         start = int(torch.randint(self.spare, (), generator=draws()))
-        self._draw = self._draw.to(batch.device)
+        self._draw = sent(self._draw, batch.device)
         return batch.add(self._draw[start : start + size].view_as(batch), alpha=self._deviation)
 
 

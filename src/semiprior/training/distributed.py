@@ -56,10 +56,11 @@ class Processes:
         torch.distributed.all_gather_object(things, thing)
         return things
 
-    def average(self, tensors: list[Tensor]) -> None:
-        """Each becomes its mean over the processes."""
-        for tensor in tensors if self.count > 1 else ():
-            torch.distributed.all_reduce(tensor.div_(self.count))
+    def average_gradients(self, network: nn.Module) -> None:
+        """For gradients that autograd did not make, which `synchronised` would miss."""
+        for weight in network.parameters() if self.count > 1 else ():
+            if weight.grad is not None:
+                torch.distributed.all_reduce(weight.grad.div_(self.count))
 
     def agreed(self, thing: Thing) -> Thing:
         """The first process's value, so that all take the same decisions."""

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from semiprior.inference.cores import side_by_side
+from semiprior.inference.cores import libraries, side_by_side
 from semiprior.inference.random_state import borrowed_random_state, seed_torch
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint
@@ -26,6 +26,7 @@ class Run:
         part: Which of a learner's fits this is, such as `fold 0`.
         is_control: Whether it is the second fit of that part, without the unlabelled rows. It
             has the first one's seeds, so that only the rows differ.
+        variant: Sets this fit's entry in the checkpoint apart from a like one.
     """
 
     seed: int
@@ -34,6 +35,7 @@ class Run:
     progress: Progress = field(default_factory=lambda: Progress("Training", 1, show=False))
     part: str = ""
     is_control: bool = False
+    variant: str = ""
 
     def title(self, learner: str) -> str:
         """The name of this fit's seeds."""
@@ -41,7 +43,7 @@ class Run:
 
     def entry(self, learner: str) -> str:
         """The name of this fit in the checkpoint."""
-        return self.title(learner) + " control" * self.is_control
+        return self.title(learner) + " control" * self.is_control + self.variant
 
     def reseed(self, name: str) -> int:
         """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""
@@ -76,7 +78,13 @@ class Run:
     @contextmanager
     def started(self) -> Iterator["Run"]:
         """Fitting seeds torch, for the user's network too. Its state is put back after."""
-        with borrowed_random_state(self.processes.device), torch.enable_grad(), self.progress:
+        # SciPy's searches would wake NumPy's threads, which then spin against torch's.
+        with (
+            borrowed_random_state(self.processes.device),
+            libraries().limit(limits=1, user_api="blas"),
+            torch.enable_grad(),
+            self.progress,
+        ):
             yield self
 
 

@@ -18,16 +18,14 @@ class Trainee:
         self._adam = Adam(
             [each for each in network.parameters() if each.requires_grad], weight_decay
         )
-        self._weights: tuple[list[Tensor], ...] = (
-            [*self.average.parameters()],
-            [*network.parameters()],
-        )
+        self._averaged: list[Tensor] = [*self.average.parameters()]
+        self._latest: list[Tensor] = [*network.parameters()]
 
     @torch.no_grad()
     def step(self, rate: float, averaging: float) -> None:
         """Follow the gradients, and clear them."""
         self._adam.step(rate)
-        torch._foreach_lerp_(*self._weights, 1 - averaging)
+        torch._foreach_lerp_(self._averaged, self._latest, 1 - averaging)
 
     @torch.no_grad()
     def copy_buffers(self) -> None:

@@ -95,6 +95,7 @@ class Table(Features):
     slots: tuple[Slot, ...] = ()
     sample_rows: ClassVar[int] = 5000
     range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
+    least_change: ClassVar[float] = 1e-3
     least_range: ClassVar[float] = 0.5
 
     @classmethod
@@ -110,7 +111,8 @@ class Table(Features):
         scales = [torch.ones_like(deviations), 1 / ranges]
         if units is not None:
             scales.append(units * (deviations > 0))
-        return cls(values, tuple(each / root_mean_square(deviations * each) for each in scales))
+        is_seen = values.any(0)  # a network's weights for any other column are only noise
+        return cls(values, tuple(is_seen * x / root_mean_square(deviations * x) for x in scales))
 
     @property
     def level_numbers(self) -> Tensor:
@@ -131,6 +133,9 @@ class Table(Features):
 
         def make() -> Table:
             source = self.source and (self.source[0].scaled(number), self.source[1])
+            changes = (self.scales[number] - 1).abs()
+            if not source and (changes * self.values.any(0)).max() < self.least_change:
+                source = self, torch.arange(len(self.values))
             return Table(self.values * self.scales[number], source=source, device=self.device)
 
         return self._memory.once(number, make)

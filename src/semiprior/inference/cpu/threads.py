@@ -9,6 +9,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -75,8 +76,11 @@ def _on_plain_threads(task: Callable[[], None], threads: int) -> None:
 
 
 @cache
-def _team() -> Callable[..., None] | None:
-    """The function of the OpenMP that torch is linked to, which runs a task on each thread."""
+def _team() -> Any:
+    """The function of the OpenMP that torch is linked to, which runs a task on each thread.
+
+    It is None where there is no such.
+    """
     return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 

@@ -17,8 +17,8 @@ class RowFunction(NamedTuple):
     """A value for each row of logits. Both functions take those, and then any other arguments.
 
     Attributes:
-        on_arrays: Gives the values and their slopes. Those become the first gradient, in place.
-        slopes: On tensors. It serves any later gradient, and any that is to be differentiated.
+        on_arrays: Gives the values and their slopes. Those become a gradient, in place.
+        slopes: On tensors, for a gradient that is to be differentiated in its turn.
     """
 
     on_arrays: Callable[..., tuple[np.ndarray, np.ndarray]]
@@ -29,21 +29,23 @@ class _Tied(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, function: RowFunction, *tensors: Tensor) -> Tensor:
         values, slopes = function.on_arrays(*map(Tensor.numpy, tensors))
-        ctx.kept = [function, slopes]
+        ctx.kept = function, slopes
         ctx.save_for_backward(*tensors)
         return torch.from_numpy(values)
 
     @staticmethod
     def backward(ctx: Any, of_values: Tensor) -> tuple:
-        kept = ctx.kept
+        function, *unused = ctx.kept
         # A batch of gradients has no storage.
-        if len(kept) == 2 and not torch.is_grad_enabled() and torch._C._has_storage(of_values):
-            gradient = torch.from_numpy(scale_rows(kept.pop(), of_values.numpy(force=True)))
-        else:
-            slopes = kept[0].slopes(*ctx.saved_tensors)
+        if torch.is_grad_enabled() or not torch._C._has_storage(of_values):
+            slopes = function.slopes(*ctx.saved_tensors)
             gradient = of_values.to(slopes.dtype).unsqueeze(1) * slopes
+        else:
+            again = unused or function.on_arrays(*map(Tensor.numpy, ctx.saved_tensors))[1:]
+            ctx.kept = (function,)
+            gradient = torch.from_numpy(scale_rows(again[0], of_values.numpy(force=True)))
         return None, gradient, None, None  # autograd ignores a None too many
 
 
 # `Function.apply` first looks for `torch.func`'s transforms, which callers have ruled out.
-tied: Callable[..., Tensor] = super(torch.autograd.Function, _Tied).apply  # type: ignore[misc]
+tied: Callable[..., Tensor] = super(torch.autograd.Function, _Tied).apply
