@@ -2,6 +2,7 @@ import doctest
 import importlib
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,3 +28,14 @@ def test_each_public_name_is_documented_and_its_examples_run(name):
     assert public.__doc__
     module = importlib.import_module(public.__module__)
     assert doctest.testmod(module, extraglobs={"Rules": sp.Rules}).failed == 0
+
+
+def test_predict_loads_nothing_that_only_a_fit_needs(tmp_path):
+    stored = Path(__file__).parent / "stored"
+    line = ["predict", stored / "orders-1.model", stored / "orders-1.csv", "--out", tmp_path / "p"]
+    program = "from semiprior.cli.app import main\ntry: main()\nexcept SystemExit: pass\n"
+    program += (
+        "import sys; print({'sklearn', 'numba', 'ortools', 'torch._dynamo'} & {*sys.modules})"
+    )
+    done = subprocess.run([sys.executable, "-c", program, *line], capture_output=True, text=True)
+    assert done.stdout == "set()\n" and "Wrote 12" in done.stderr

@@ -51,3 +51,16 @@ def test_a_count_of_thousands_of_digits(run, tmp_path):
     (tmp_path / "f.rules").write_text("label x[1..20000]")
     assert "about 3.98e6020" in run("rules check f.rules").out
     assert json.loads(run("rules check f.rules --json").out)["count"] == 2**20000
+
+
+def test_an_answer_is_kept_until_the_file_or_its_table_changes(run, tmp_path, monkeypatch):
+    (tmp_path / "a.rules").write_text('label a, b\nallow rows of "t.csv"\n')
+    (tmp_path / "t.csv").write_text("a,b\n0,0\n1,1\n")
+    first = run("rules check a.rules").out
+    with monkeypatch.context() as patched:
+        patched.setattr("semiprior.rules.Rules.load", None)
+        assert run("rules check a.rules").out == first and "Valid labels: 2" in first
+    (tmp_path / "t.csv").write_text("a,b\n0,0\n1,1\n0,1\n")
+    assert "Valid labels: 3" in run("rules check a.rules").out
+    (tmp_path / "a.rules").write_text("label a, b\n")
+    assert "Valid labels: 4" in run("rules check a.rules").out

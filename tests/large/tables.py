@@ -6,7 +6,8 @@ def stripes(rows, seed=0):
     """Forty stripes, which a hundred labels cannot show. A tenth of the labels are missing."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(random.random((rows, 2)), columns=["u", "v"])
-    labels = pd.Series(np.where((40 * frame.u).astype(int) % 2, "odd", "even"))
+    frame["u"] = np.floor(40 * frame.u)
+    labels = pd.Series(np.where(frame.u % 2, "odd", "even"))
     return frame.assign(y=labels.mask(random.random(rows) < 0.1))
 
 

@@ -21,7 +21,7 @@ def test_files_come_in_natural_order_and_pieces_make_up_the_whole(tmp_path):
 def test_the_keys_of_partitions_are_columns(tmp_path):
     frame = stripes(60).assign(y=["a b", "c/d", None] * 20)
     frame.to_parquet(tmp_path / "t", partition_cols=["y"], index=False)
-    found = sp.read_table(tmp_path / "t").set_index("u").y[frame.u]
+    found = sp.read_table(tmp_path / "t").set_index("v").y[frame.v]
     assert found.fillna("").tolist() == frame.y.fillna("").tolist()
 
 

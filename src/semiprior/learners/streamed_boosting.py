@@ -1,5 +1,6 @@
 """Gradient boosting on all the labelled rows. Each round's trees are grown on one block."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from torch import Tensor, nn
 from semiprior.data.bins import MOST_BINS, Bins
 from semiprior.data.dataset import Dataset
 from semiprior.data.spill import Block
+from semiprior.inference.proportions import TINY
 from semiprior.learners.boosting import STUMP, tree_tensors
 from semiprior.learners.streamed import on_every_row, stream_of, streamed_rows
 from semiprior.models.boosted import BoostedTrees
@@ -54,13 +56,16 @@ class StreamedBoosting:
     most_trees: int = 6000
     most_logits: int = 30
     most_columns: int = 300
-    seconds_per_cell: float = 2e-6
+    seconds_per_cell: float = 1.5e-8
+    cells_for_a_walk: int = 4
 
     def cost(self, data: Dataset) -> float | None:
         rows, columns, logits = streamed_rows(data), data.x.values.shape[1], len(_grown(data))
         if not rows or columns > self.most_columns or logits > self.most_logits:
             return None
-        return self.seconds_per_cell * min(rows, 500_000) * (columns + 20) * logits
+        cells = min(rows, 500_000) * columns + self.cells_for_a_walk * rows
+        rounds = min(math.sqrt(rows), self.rounds, self.most_trees / logits)
+        return self.seconds_per_cell * cells * logits * rounds
 
     @on_every_row
     def fit(self, data: Dataset, run: Run, entry: str) -> nn.Module:
@@ -71,7 +76,7 @@ class StreamedBoosting:
         for_tuning = torch.from_numpy(every.weights(tuning))
         total = sum(run.processes.gathered(float(for_tuning.sum())))
         most = min(self.rounds if total else self.untuned_rounds, self.most_trees // per_round)
-        while len(losses) < most and not (total and self._has_stalled(losses)):
+        while len(losses) < most and not (total and self._share_done(losses) >= 1):
             number = 1 + len(losses) % (len(spill.sizes) - 1)
             block = spill.block(number)
             random = np.random.default_rng(run.reseed(f"{run.title(self.name)} {len(losses)}"))
@@ -81,14 +86,19 @@ class StreamedBoosting:
             losses.append(-sum(run.processes.gathered(fit)) / (total or 1))
             if run.checkpoint.is_due:
                 run.checkpoint.keep(entry, _state(trees, losses))
-            run.progress.reach(max(len(losses) / most, len(losses) / (len(losses) + 200)))
+            run.progress.reach(
+                max(len(losses) / most, min(1, self._share_done(losses)) * bool(total))
+            )
         run.checkpoint.keep(entry, _state(trees, losses))
         best = 1 + int(np.argmin(losses)) if total else len(losses)
         return _model(data, spill.bins, trees[: best * per_round])
 
-    def _has_stalled(self, losses: list[float]) -> bool:
-        earlier = losses[: -self.patience]
-        return bool(earlier) and min(losses) > (1 - self.least_gain) * min(earlier)
+    def _share_done(self, losses: list[float]) -> float:
+        """From 1 up, it has stalled. Gains fall about as the square of the rounds."""
+        if not (earlier := losses[: -self.patience]):
+            return 0.0
+        gain = 1 - min(losses) / (min(earlier) + TINY)
+        return math.sqrt(self.least_gain / max(gain, TINY))
 
     def _round(
         self, data: Dataset, block: Block, logits: Tensor, processes: int, random: Any

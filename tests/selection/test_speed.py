@@ -1,0 +1,148 @@
+"""What makes a fit quick changes nothing else: cores, heats, slopes by hand and kept graphs."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import make_blobs
+
+import semiprior as sp
+from semiprior.data import graph_cache, neighbours
+from semiprior.data.read import read
+from semiprior.inference.cores import Memory
+from semiprior.learners.words import Words
+from semiprior.models.mlp import Perceptron
+from semiprior.progress import Progress
+from semiprior.selection.budget import Plan
+from semiprior.selection.cross_fit import cross_fit
+from semiprior.selection.heats import Heats
+from semiprior.selection.splits import Folds
+from semiprior.training.loop import Batch
+from semiprior.training.method import Method
+from semiprior.training.run import Run
+from tests.animals import LABELS, RULES, animals
+
+
+@pytest.fixture
+def threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+def test_two_cores_give_the_model_of_one(threads):
+    X, y = make_blobs(150, 4, centers=3, cluster_std=6, random_state=0)
+    y, state, found = np.where(np.arange(150) < 30, y, -1), torch.get_rng_state(), []
+    for count in (1, 2):
+        threads(count)
+        model = sp.SemiSupervisedClassifier(steps=20, random_state=0).fit(X, y)
+        found.append((model.held_out_.logits, model.logits(X)))
+        assert torch.get_num_threads() == count and torch.get_rng_state().equal(state)
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
+
+
+def test_an_error_in_one_task_ends_the_others(threads):
+    started = threading.Event()
+
+    def endless(run):
+        started.set()
+        while True:
+            run.progress.advance(0)
+
+    def failing(_):
+        assert started.wait(30)
+        raise sp.DataError("the cause")
+
+    threads(2)
+    with pytest.raises(sp.DataError, match="the cause"):
+        Run(0).tasks([endless, failing], [2, 1], at_once=True)
+
+
+def test_a_task_that_waits_for_a_shared_result_lends_its_core(threads):
+    memory, third_ran, makers = Memory(), threading.Event(), []
+
+    def make():
+        makers.append(1)
+        return third_ran.wait(30)
+
+    threads(2)
+    tasks = [lambda _: memory.once("key", make)] * 2 + [lambda _: third_ran.set()]
+    assert Run(0).tasks(tasks, [3, 2, 1], at_once=True) == [True, True, None] and makers == [1]
+
+
+class Reads:
+    """Its logit is one column, whatever the labels."""
+
+    def __init__(self, name, column):
+        self.name, self.column, self.fits = name, column, 0
+
+    def cost(self, data):
+        return 1.0
+
+    def fit(self, data, run):
+        self.fits += 1
+        model = torch.nn.Linear(3, 1, bias=False).requires_grad_(False)
+        model.weight.copy_(torch.eye(3)[self.column])
+        return model
+
+
+@pytest.mark.parametrize(("rows", "fits"), [(1000, [5, 5, 1]), (100, [5, 5, 5])])
+def test_only_a_learner_that_adds_nothing_drops_out_and_only_on_enough_rows(rows, fits):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    data, _ = read(X, 3 * X[:, 0] + X[:, 1] > 0)
+    learners = [Reads(name, at) for at, name in enumerate(["best", "helpful", "useless"])]
+    plan = Plan(learners, Folds().splits(data, Run(0)), heats=Heats())
+    found = cross_fit(plan, data, Run(0))
+    assert [each.fits for each in learners] == fits and len(found.given.rows) == rows
+    assert len(found.of_all.names) == 3 and len(found.of_all.folds) == fits[2]
+
+
+@pytest.mark.parametrize("rules", [RULES, "\n".join(RULES.splitlines()[1:4])])
+def test_gradients_by_hand_are_those_of_autograd(rules):
+    frame = animals(40, 12)
+    how = sp.SemiSupervisedClassifier(sp.Rules.parse(rules))._reading(Run(0))
+    data, _ = read(frame.drop(columns=["id", *LABELS]), frame[LABELS], how)
+    lesson = Method(sp.Recipe(), 0.7).lesson(data)
+    network = Perceptron([data.x.values.shape[1], 8, 8, data.space.width], dropout=0.3)
+    lesson.refresh(network(data.x.values).detach(), True)
+    batch = Batch(torch.cat([data.labelled, data.blank]), 12, 0.5)
+    with torch.random.fork_rng():
+        network.set_gradients(data.x.values[batch.rows], lambda out: lesson.slopes(out, batch))
+    ours, theirs = network(data.x.values[batch.rows]).split([12, 28])
+    loss = lesson.loss(ours, data.labelled, theirs, data.blank, 0.5)
+    weights = [*network.parameters()]
+    torch.testing.assert_close([x.grad for x in weights], [*torch.autograd.grad(loss, weights)])
+
+
+def test_words_by_batches_come_near_the_whole_search(words_alone):
+    frame = animals(300).assign(note=lambda rows: "it is a " + rows.kind)
+    how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
+    with pytest.warns(UserWarning, match="by its words alone"):
+        data, _ = read(frame[["note"]], frame.kind + "s", how)
+    batched = replace(Words(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
+    features = data.x.for_models(torch.arange(300))
+    chances = [each.fit(data, Run(0))(features).softmax(1) for each in (Words(), batched)]
+    torch.testing.assert_close(*chances, rtol=0, atol=0.01)
+
+
+def test_neighbours_are_exact_and_are_searched_for_once(monkeypatch):
+    points = neighbours.directions(torch.randn(1100, 5, generator=torch.Generator()))
+    monkeypatch.setattr(graph_cache, "_LEAST_WORK", 0)
+    first = graph_cache.cached_neighbours(points)
+    cosines = points @ points.T
+    torch.testing.assert_close(cosines.gather(1, first[0]), cosines.topk(11).values[:, 1:])
+    monkeypatch.setattr(graph_cache, "nearest", lambda *_, **__: (first[0][:1], first[1][:1]))
+    torch.testing.assert_close(graph_cache.cached_neighbours(points), first)
+    assert len(graph_cache.cached_neighbours(points.flip(0))[0]) == 1
+
+
+def test_progress_names_the_stage_and_the_time_left(capsys, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("semiprior.progress.time.monotonic", lambda: now[0])
+    with Progress("Training", 1) as progress:
+        progress.say("fold 1 of 5")
+        now[0] = 20.0
+        progress.branch(0.5).reach(0.1)
+    assert capsys.readouterr().err == "Training ...\nTraining: fold 1 of 5, about 6 min left ...\n"
