@@ -6,13 +6,17 @@ BIN := .venv/bin
 install: .venv/installed
 
 # torch goes in first and pinned, so that pip does not choose a build for us.
-.venv/installed: pyproject.toml
+.venv/for-demo: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable ".[text]"
+	touch $@
+
+.venv/installed: .venv/for-demo
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-demo: install
+demo: .venv/for-demo
 	$(BIN)/semiprior demo
 
 # Tests start many processes, each of which would otherwise parse the source where no cache is kept.

@@ -30,17 +30,3 @@ def thresholds(rows, seed):
         if batch:
             labels = odds - usual + random.logistic(size=BATCH) > 0
             yield pd.DataFrame(values).add_prefix("x").assign(y=labels.astype(int))
-
-
-def waves(rows, seed):
-    """Three classes' scores are sums of 60 smooth waves over 16 columns. It suits networks."""
-    fixed, random = np.random.default_rng(0), np.random.default_rng(seed)
-    directions = fixed.normal(size=(16, 60)) * (fixed.random((16, 60)) < 0.2)
-    phases, heights = fixed.uniform(0, 2 * np.pi, 60), fixed.normal(size=(60, 3))
-    for _ in range(rows // BATCH):
-        values = random.normal(size=(BATCH, 16)).astype(np.float32)
-        scores = np.sin(values @ directions + phases) @ heights + random.gumbel(size=(BATCH, 3))
-        yield pd.DataFrame(values).add_prefix("x").assign(y=scores.argmax(1))
-
-
-PROBLEMS = {"thresholds": thresholds, "waves": waves}

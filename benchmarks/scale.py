@@ -19,7 +19,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import psutil
-from large_problems import BATCH, PROBLEMS, blobs
+from large_problems import BATCH, blobs, thresholds
 from tasks import SEEDS, from_folder, print_table, spread
 
 import semiprior as sp
@@ -77,19 +77,16 @@ def best_of_lightgbm(train, test):
 
 
 def many_labels(_, work):
-    model, results = work / "m", []
-    for name, problem in PROBLEMS.items():
-        table = write_folder(problem(2_000_000, seed=1), work / "t")
-        seconds, gib = measured(*ONE, "fit", table, "--labels", "y", "--out", model, cache=work)
-        tests = next(problem(BATCH, seed=2)), pd.concat(problem(2 * BATCH, seed=3))
-        fitted, train = sp.load(model), sp.read_table(table)
-        score, estimate = fitted.score(tests[1], tests[1].y), fitted.verdict_.estimate
-        few, (peer, its_seconds) = (best_of_lightgbm(train[:n], tests) for n in (100_000, None))
-        ours = [f"{100 * score:.1f}", f"{100 * estimate:.1f}", f"{seconds:.0f}", f"{gib:.2f}"]
-        results.append([name, *ours, f"{peer:.1f}", f"{its_seconds:.0f}", f"{few[0]:.1f}"])
-        print(results[-1], fitted.verdict_.chosen, file=sys.stderr)
-    header = ["Problem", "Score", "Estimate", "Seconds", "GiB", "LightGBM", "Its seconds"]
-    print_table([*header, "LightGBM on 100,000"], results)
+    table, model = write_folder(thresholds(2_000_000, seed=1), work / "t"), work / "m"
+    seconds, gib = measured(*ONE, "fit", table, "--labels", "y", "--out", model, cache=work)
+    tuning, test = next(thresholds(BATCH, seed=2)), pd.concat(thresholds(2 * BATCH, seed=3))
+    fitted, train = sp.load(model), sp.read_table(table)
+    print(fitted.verdict_, f"{gib:.2f} GiB", sep="\n")
+    results = [["`fit`, all rows", f"{100 * fitted.score(test, test.y):.1f}", f"{seconds:.0f}"]]
+    for name, rows in [("all rows", train), ("100,000 rows", train[:100_000])]:
+        score, seconds = best_of_lightgbm(rows, (tuning, test))
+        results.append([f"LightGBM, {name}", f"{score:.1f}", f"{seconds:.0f}"])
+    print_table(["", "Score", "Seconds"], results)
 
 
 def unlabelled_rows(*_):

@@ -66,3 +66,19 @@ def test_an_error_on_any_thread_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(MemoryError):
         threads.in_parts(work, 10**6, np.arange(1000)[:, None])
+
+
+@pytest.mark.parametrize("spread", [1, 300])
+def test_the_short_cut_for_float32_gives_what_the_long_way_does(prior, spread):
+    random = torch.Generator().manual_seed(0)
+    logits = spread * torch.randn(37, prior.rules.width, generator=random)
+    labels = prior.posterior(logits / spread).sample()
+    labels[::3, ::2], labels[1::9], weights = -1, 1, torch.linspace(-1, 1, 74)[::2]
+    assert prior.space.evaluator.log_prob_if_quick(logits, labels) is not None
+    for function in (prior.log_prob, lambda each: prior.posterior(each).log_prob(labels)):
+        found = []
+        for each in (logits.clone().requires_grad_(), logits.double().requires_grad_()):
+            values = function(each)
+            (slopes,) = torch.autograd.grad(values, each, weights.to(each))
+            found.append((values.float(), slopes.float()))
+        torch.testing.assert_close(*found, rtol=1e-4, atol=2e-3 if spread > 1 else 1e-4)

@@ -105,9 +105,8 @@ class Graph:
         weights = weights.new_zeros(len(pairs)).index_add(0, places, weights)
         starts = pairs // size
         degrees = weights.new_zeros(size).index_add(0, starts, weights)
-        return _Walk(
-            pairs % size, torch.searchsorted(starts, own), weights / degrees[starts], degrees
-        )
+        firsts = torch.searchsorted(starts, own)
+        return _Walk((pairs % size).int(), firsts.int(), weights / degrees[starts], degrees)
 
 
 class _Walk(NamedTuple):

@@ -70,6 +70,10 @@ class RulePosterior(Posterior):
         return merged
 
     def log_prob(self, value: Any) -> Tensor:
+        if self._space.is_bare and value is not None and not self._known.shape[-1]:
+            found = self._space.evaluator.log_prob_if_quick(self._logits, value)
+            if found is not None:
+                return found if found.dtype == self.dtype else found.to(self.dtype)
         narrowed = self._narrowed(value)
         if narrowed.shape[:-1] != self._batch_shape:
             part = RulePosterior(self._space, self._logits, narrowed, self.dtype)

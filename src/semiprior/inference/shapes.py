@@ -50,7 +50,6 @@ class Shapes:
         self.has_inputs = rules.has_inputs
         self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])
-        self._highest = self._sizes.numpy().astype(np.uint64)
 
     def checked(self, logits: Tensor) -> Tensor:
         wide = widened(logits)
@@ -71,8 +70,6 @@ class Shapes:
                 f"expected integer assignments with {self.columns} columns, as `rules.encode` "
                 f"gives them, but got {given.dtype} of shape {(*given.shape,)}."
             )
-        if not only_inputs and self._is_clean(given):
-            return given.clone() if like.is_cpu else sent(given, like.device)
         given = given.long()
         given = given.masked_fill(given == _IGNORED, UNKNOWN)
         if only_inputs:
@@ -87,14 +84,6 @@ class Shapes:
                     f"for unknown, not {int(given[strange][0])}. `rules.encode` gives positions."
                 )
         return sent(given, like.device)
-
-    def _is_clean(self, given: Tensor) -> bool:
-        """A quick look, which says no when in doubt: torch's own costs as much as a circuit."""
-        if torch.compiler.is_compiling() or torch._C._are_functorch_transforms_active():
-            return False
-        if type(given) is not Tensor or given.dtype != torch.long or not given.is_cpu:
-            return False
-        return not ((given.numpy() - UNKNOWN).view(np.uint64) > self._highest).any()
 
     def inputs(self, inputs: Any, logits: Tensor) -> Tensor:
         """Assignments that hold only the inputs. Without inputs they have no columns."""

@@ -40,7 +40,7 @@ class RulePrior(Prior):
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         space = self.space
         if space.is_bare and self.temperature == 1:
-            log_q = space.evaluator.log_q_if_quick(logits)
+            log_q = space.evaluator.log_prob_if_quick(logits)
             if log_q is not None:
                 return log_q
         wide = space.checked(logits)

@@ -15,12 +15,16 @@ _SLOPES_FOR_ONE_THREAD = 200_000
 
 
 class QuickSums:
-    """Each method gives a value for each row, and its gradient."""
+    """Each method gives a value for each row, and its gradient.
+
+    Attributes:
+        few_rows: A batch with fewer is not shared between threads.
+    """
 
     def __init__(self, program: Program) -> None:
-        self._program, self._tape = program, tape_of(program)
-        self._vectors, self._terms = plain.vectors_needed(self._tape), len(program.children)
-        self._few_rows = 2 * rows_in_a_part(self._terms, int(program.columns[:, 3].sum()))
+        self._program, self.tape = program, tape_of(program)
+        self.vectors, self._terms = plain.vectors_needed(self.tape), len(program.children)
+        self.few_rows = 2 * rows_in_a_part(self._terms, int(program.columns[:, 3].sum()))
 
     def log_sum(self, logits: Array, known: Array) -> tuple[Array, Array]:
         """A_V, in float64."""
@@ -31,7 +35,9 @@ class QuickSums:
         values, slopes, _ = self._run(logits, known, True)
         return values.astype(slopes.dtype), slopes
 
-    def log_share(self, logits: Array, known: Array, narrowed: Array) -> tuple[Array, Array]:
+    def log_share(
+        self, logits: Array, narrowed: Array, known: Array = _NOTHING_KNOWN
+    ) -> tuple[Array, Array]:
         """A_V under `narrowed`, less that under `known`."""
         part, slopes, unproved = self._run(logits, narrowed, False)
         total, of_total, _ = self._run(logits, known, False)
@@ -45,10 +51,10 @@ class QuickSums:
         """Also says whether any row took the slower pass, as all do whose value is not finite."""
         logits, known = np.ascontiguousarray(logits), np.ascontiguousarray(known)
         values, slopes = np.empty(len(logits)), np.empty(logits.shape, logits.dtype)
-        if len(logits) >= self._few_rows:
+        if len(logits) >= self.few_rows:
             return self._run_in_parts(logits, known, normalise, values, slopes)
-        scratch = vectors_for(self._vectors, logits)
-        if plain.log_sum(*self._tape, logits, known, normalise, scratch, values, slopes):
+        scratch = vectors_for(self.vectors, logits)
+        if plain.log_sum(*self.tape, logits, known, normalise, scratch, values, slopes):
             return self._mended(logits, known, normalise, values, slopes)
         return values, slopes, False
 
@@ -56,8 +62,8 @@ class QuickSums:
         self, logits: Array, known: Array, normalise: bool, values: Array, slopes: Array
     ) -> tuple[Array, Array, bool]:
         def work(logits: Array, known: Array, values: Array, slopes: Array) -> None:
-            scratch = vectors_for(self._vectors, logits)
-            plain.log_sum(*self._tape, logits, known, normalise, scratch, values, slopes)
+            scratch = vectors_for(self.vectors, logits)
+            plain.log_sum(*self.tape, logits, known, normalise, scratch, values, slopes)
 
         in_parts(work, self._terms, logits, known, values, slopes)
         return self._mended(logits, known, normalise, values, slopes)

@@ -6,6 +6,7 @@ while, and would take the cores from any others. Numba's would kill a forked dat
 
 import ctypes
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -22,6 +23,7 @@ _PARTS_FOR_A_THREAD = 8
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # OpenMP's threads do not survive a fork, and a child that calls on them hangs.
 _FIRST_PROCESS = os.getpid()
+_here = threading.local()
 
 
 def rows_in_a_part(terms: int, width: int) -> int:
@@ -55,9 +57,13 @@ def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None
 
 def _on_torch_threads(task: Callable[[], None], threads: int) -> None:
     errors: list[BaseException] = []
+    caller = threading.get_ident()
 
     def guarded(_: int) -> None:
         try:
+            if threading.get_ident() != caller and not hasattr(_here, "is_kept"):
+                # Or Python would forget this thread, with its scratch memory, after each task.
+                _here.is_kept = ctypes.pythonapi.PyGILState_Ensure()
             task()
         except BaseException as error:  # none can pass through C
             errors.append(error)

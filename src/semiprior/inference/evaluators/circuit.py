@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,8 +10,10 @@ from torch import Tensor
 from semiprior.circuits.circuit import Circuit
 from semiprior.inference import operators
 from semiprior.inference.cpu import passes
+from semiprior.inference.cpu.direct import are_positions
 from semiprior.inference.cpu.program import Program, column_table
 from semiprior.inference.cpu.quick import QuickSums
+from semiprior.inference.evaluators.direct import directly, is_in_memory
 from semiprior.inference.evaluators.interface import Evaluator
 from semiprior.inference.evaluators.tied import RowFunction, tied
 from semiprior.inference.operators import as_array
@@ -23,7 +26,7 @@ class CircuitEvaluator(Evaluator):
     def __init__(self, columns: Sequence[Column], circuit: Circuit) -> None:
         self._arrays = Program(column_table(columns), circuit.starts, circuit.children)
         self._program = tuple(torch.tensor(array) for array in self._arrays)
-        self._shape = (sum(column.width for column in columns),)
+        self._width = sum(column.width for column in columns)
 
     @cached_property
     def _quick(self) -> QuickSums:
@@ -47,14 +50,35 @@ class CircuitEvaluator(Evaluator):
         values = operators.log_sum(logits, known, *self._program, normalise)[0]
         return values.to(logits.dtype) if normalise else values
 
-    def log_q_if_quick(self, logits: Tensor) -> Tensor | None:
-        if _is_plain(logits) and logits.dtype is torch.float32 and logits.shape[1:] == self._shape:
-            return tied(self._q, logits)
-        return None
+    def log_prob_if_quick(self, logits: Tensor, labels: Any = None) -> Tensor | None:
+        if not _is_plain(logits) or logits.dtype is not torch.float32:
+            return None
+        shape, sums = logits.shape, self._quick
+        if len(shape) != 2 or shape[1] != self._width or not logits.is_contiguous():
+            return None
+        if (shape[0] >= sums.few_rows and torch.get_num_threads() > 1) or not is_in_memory(logits):
+            return None
+        if labels is None:
+            return directly(logits, (sums, self._q))
+        if not isinstance(labels, Tensor) or not self._are_ready(labels, shape[0]):
+            return None
+        return directly(logits, (sums, self._share), labels)
+
+    def _are_ready(self, labels: Tensor, rows: int) -> bool:
+        columns = self._arrays.columns
+        return (
+            labels.dtype is torch.long
+            and labels.is_cpu
+            and labels.shape == (rows, len(columns))
+            and is_in_memory(labels)
+            and labels.is_contiguous()
+            and not labels.is_inference()
+            and are_positions(columns, rows, labels.data_ptr())
+        )
 
     def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
         if _is_plain(logits):
-            return tied(self._share, logits, known, narrowed)
+            return tied(self._share, logits, narrowed, known)
         return super().log_share(logits, known, narrowed)
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
@@ -81,9 +105,9 @@ def _slopes(program: tuple, normalise: bool, logits: Tensor, known: Tensor | Non
     return operators.log_sum(logits, known, *program, normalise)[1]
 
 
-def _slopes_of_share(program: tuple, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+def _slopes_of_share(program: tuple, logits: Tensor, narrowed: Tensor, *known: Tensor) -> Tensor:
     part, of_part = operators.log_sum(logits, narrowed, *program, False)
-    slopes = of_part - _slopes(program, False, logits, known)
+    slopes = of_part - _slopes(program, False, logits, *known)
     return slopes.masked_fill(part.isneginf().unsqueeze(1), 0)
 
 

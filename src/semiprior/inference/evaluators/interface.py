@@ -1,6 +1,7 @@
 """What every evaluator offers. All else is derived from this, in the posterior."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -40,8 +41,10 @@ class Evaluator(ABC):
         """The log-probability, given `known`, of `narrowed`, which knows that and more."""
         return log_share(self.log_sum(logits, narrowed), self.log_sum(logits, known))
 
-    def log_q_if_quick(self, logits: Tensor) -> Tensor | None:
-        """A_V − A_all with nothing known, if these unchecked logits allow a short cut."""
+    def log_prob_if_quick(self, logits: Tensor, labels: Any = None) -> Tensor | None:
+        """With nothing known, and only if these unchecked arguments allow a short cut: that of the
+        labels, or without them A_V − A_all.
+        """
         return None
 
 

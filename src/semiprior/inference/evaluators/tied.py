@@ -1,7 +1,4 @@
-"""Ties a function of arrays into autograd's graph, at less cost than a registered operator.
-
-A call on a small circuit spends most of its time here, where each line runs with cold caches.
-"""
+"""Ties a function of arrays into autograd's graph, at less cost than a registered operator."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -35,16 +32,20 @@ class _Tied(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, of_values: Tensor) -> tuple:
-        function, *unused = ctx.kept
-        # A batch of gradients has no storage.
-        if torch.is_grad_enabled() or not torch._C._has_storage(of_values):
-            slopes = function.slopes(*ctx.saved_tensors)
-            gradient = of_values.to(slopes.dtype).unsqueeze(1) * slopes
-        else:
-            again = unused or function.on_arrays(*map(Tensor.numpy, ctx.saved_tensors))[1:]
-            ctx.kept = (function,)
-            gradient = torch.from_numpy(scale_rows(again[0], of_values.numpy(force=True)))
+        (function, *unused), ctx.kept = ctx.kept, ctx.kept[:1]
+        if not unused or torch.is_grad_enabled() or not torch._C._has_storage(of_values):
+            return None, gradient_anew(function, ctx.saved_tensors, of_values), None, None
+        gradient = torch.from_numpy(scale_rows(*unused, of_values.numpy(force=True)))
         return None, gradient, None, None  # autograd ignores a None too many
+
+
+def gradient_anew(function: RowFunction, tensors: tuple[Tensor, ...], of_values: Tensor) -> Tensor:
+    """For a second pass back, for one that is to be differentiated, and for a batch of them."""
+    if torch.is_grad_enabled():
+        slopes = function.slopes(*tensors)
+    else:
+        slopes = torch.from_numpy(function.on_arrays(*map(Tensor.numpy, tensors))[1])
+    return of_values.to(slopes.dtype).unsqueeze(1) * slopes
 
 
 # `Function.apply` first looks for `torch.func`'s transforms, which callers have ruled out.

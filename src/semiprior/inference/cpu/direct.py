@@ -1,0 +1,85 @@
+"""The plain pass on the memory of contiguous float32 tensors, given by their addresses.
+
+Making arrays of a small batch's tensors, and tensors of the results, takes as long as the pass.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import carray, types
+from numba.extending import intrinsic
+
+from semiprior.inference.cpu import plain
+from semiprior.inference.cpu.scaled import compiled
+from semiprior.logic.core.columns import UNKNOWN
+
+Array = np.ndarray
+
+
+def _pointer_to(kind: Any) -> Any:
+    @intrinsic
+    def pointer(typing: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
+
+        return types.CPointer(kind)(types.intp), emit
+
+    return pointer
+
+
+_floats, _integers = _pointer_to(types.float32), _pointer_to(types.int64)
+
+
+@compiled
+def log_prob(
+    columns: Array,
+    terms: Array,
+    stages: Array,
+    scratch: Array,
+    rows: int,
+    logits_at: int,
+    labels_at: int,
+    values_at: int,
+    slopes_at: int,
+) -> int:
+    """Of the labels under the posterior, or log q if their address is 0. Counts the NaNs."""
+    shape = rows, np.int64(columns[-1, 2] + columns[-1, 3])
+    logits, slopes = carray(_floats(logits_at), shape), carray(_floats(slopes_at), shape)
+    known = carray(_integers(labels_at), (rows, len(columns) if labels_at else 0))
+    sums, values = np.empty(rows), carray(_floats(values_at), rows)
+    unproved = plain.log_sum(
+        columns, terms, stages, logits, known, labels_at == 0, scratch, sums, slopes
+    )
+    if labels_at:
+        totals, of_totals = np.empty(rows), np.empty(shape, np.float32)
+        nothing = carray(_integers(labels_at), (rows, 0))
+        unproved += plain.log_sum(
+            columns, terms, stages, logits, nothing, labels_at == 0, scratch, totals, of_totals
+        )
+        for row in range(rows):
+            sums[row] -= totals[row]
+            for position in range(shape[1]):
+                slopes[row, position] -= of_totals[row, position]
+    for row in range(rows):
+        values[row] = sums[row]
+    return unproved
+
+
+@compiled
+def are_positions(columns: Array, rows: int, labels_at: int) -> bool:
+    """Whether each label is unknown or one of its column's states."""
+    labels, strange = carray(_integers(labels_at), (rows, len(columns))), 0
+    for row in range(rows):
+        for column in range(len(columns)):
+            label = labels[row, column]
+            strange += (label < UNKNOWN) | (label >= columns[column, 1])
+    return strange == 0
+
+
+@compiled
+def scale_rows(rows: int, width: int, slopes_at: int, weights_at: int, stride: int) -> None:
+    slopes, weights = carray(_floats(slopes_at), (rows, width)), _floats(weights_at)
+    for at in range(rows):
+        row, weight = slopes[at], weights[at * stride]
+        for position in range(width):
+            row[position] *= weight
