@@ -78,10 +78,10 @@ class Run:
     @contextmanager
     def started(self) -> Iterator["Run"]:
         """Fitting seeds torch, for the user's network too. Its state is put back after."""
-        # SciPy's searches would wake NumPy's threads, which then spin against torch's.
+        # SciPy's searches would wake its own threads, which then spin against torch's.
         with (
             borrowed_random_state(self.processes.device),
-            libraries().limit(limits=1, user_api="blas"),
+            libraries().select(prefix="libscipy_openblas").limit(limits=1),
             torch.enable_grad(),
             self.progress,
         ):
