@@ -9,7 +9,7 @@ from typing import Self
 
 _SECONDS_BETWEEN_LINES = 15.0
 # Before so much is done, the time that is left is not guessed.
-_LEAST_TO_JUDGE_BY = 0.03
+_LEAST_TO_JUDGE_BY = 0.1
 
 
 class Progress:
