@@ -13,7 +13,7 @@ from semiprior.learners.learner import Fit, on_taught_rows
 from semiprior.training.run import Run
 
 # A fold's model is the final one too, if the fold withheld at most this share of the rows.
-_MOST_UNSEEN = 0.02
+MOST_UNSEEN = 0.02
 
 
 def stream_of(data: Dataset) -> tuple[EveryRow, Spill]:
@@ -38,7 +38,7 @@ def on_every_row(fit: Callable[[Any, Dataset, Run, str], nn.Module]) -> Fit:
         unseen = sum(int((every.weights(block) < block.weights).sum()) for block in blocks)
         counts, digests = zip(*run.processes.gathered((unseen, spill.digest)), strict=True)
         model = fit(learner, data, run, f"{run.title(learner.name)} {sum(digests)}")
-        if sum(counts) <= _MOST_UNSEEN * every.count and run.part in ("", "fold 0"):
+        if sum(counts) <= MOST_UNSEEN * every.count and run.part in ("", "fold 0"):
             every.models[learner] = model
         return model
 

@@ -42,7 +42,7 @@ def select(out_of_fold: OutOfFold, metric: Metric, run: Run, judge: Judge = JUDG
     rows = data.labelled_part if is_control else data
     learners = [learner for learner in plan.learners if learner.name in weights]
     run.progress.say("the final model")
-    with run.progress.stage(1 / (len(plan.splits) + 1)):
+    with run.progress.stage(plan.final_share):
         last = replace(run, is_control=is_control)
         models = fit_all(learners, rows, last, at_once=plan.is_parallel)
     members = {

@@ -14,6 +14,7 @@ from semiprior.learners.defaults import Wishes, default_learners, favourites
 from semiprior.learners.informed import unwrapped
 from semiprior.learners.learner import Learner
 from semiprior.learners.network import Network
+from semiprior.learners.streamed import MOST_UNSEEN, streamed_rows
 from semiprior.selection.heats import Heats
 from semiprior.selection.splits import Folds, Split, rows_held_out
 from semiprior.training.run import Run
@@ -35,6 +36,7 @@ class Plan:
         is_auto: False for a single method, whose network is left as its prior made it.
         is_parallel: Whether the learners may run side by side. The user's own code may not.
         ahead: Work that is needed later, and can share the cores with the last folds.
+        final_folds: For the progress: the final fit takes about as long as so many folds.
     """
 
     learners: list[Learner]
@@ -45,6 +47,11 @@ class Plan:
     is_parallel: bool = False
     heats: Heats = Heats(least_seconds=math.inf)
     ahead: Sequence[Callable[[Run], object]] = ()
+    final_folds: float = 1.0
+
+    @property
+    def final_share(self) -> float:
+        return self.final_folds / (len(self.splits) + self.final_folds)
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,8 @@ class FitBudget:
     def plan(self, data: Dataset, wishes: Wishes, run: Run) -> Plan:
         """The default learners, with as many folds and steps as the budget allows."""
         plan = self._plan(data, wishes, run)
+        if 0 < rows_held_out(plan.splits) <= MOST_UNSEEN * streamed_rows(data):
+            plan = replace(plan, final_folds=0.05)  # the streamed models are kept
         return replace(plan, is_parallel=wishes.are_built_in(data), heats=self.heats)
 
     def _plan(self, data: Dataset, wishes: Wishes, run: Run) -> Plan:

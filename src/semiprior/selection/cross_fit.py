@@ -67,7 +67,7 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
     informed = frozenset(wrapped if data.hints.are_on_rows else ())
     costs = {learner.name: learner.cost(data) or 0.0 for learner in plan.learners}
     trials, of_all, count = {}, None, len(plan.splits)
-    with run.progress.stage(count / (count + 1)):
+    with run.progress.stage(1 - plan.final_share):
         for heat in plan.heats.of(count, costs):
             folds = (
                 f"fold {heat.stop}" if len(heat) == 1 else f"folds {heat.start + 1} to {heat.stop}"

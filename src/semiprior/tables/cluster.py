@@ -40,15 +40,14 @@ class Cluster:
         most = min(max(rows // (_PIECES_FOR_A_WORKER * self.workers), _FEWEST_ROWS), _MOST_ROWS)
         pieces = [part for piece in whole for part in piece.split(most)]
         items = [{"piece": pickle.dumps(piece)} for piece in pieces]
+        start = ray.put((make, _witnesses(whole), Path.cwd()))  # held here, for a new worker
         results = ray.data.from_items(items, override_num_blocks=len(items)).map(
             _Worker,
-            fn_constructor_args=(make, _witnesses(whole), Path.cwd()),
+            fn_constructor_args=([start],),
             compute=ray.data.ActorPoolStrategy(
                 size=min(self.workers, len(pieces)), max_tasks_in_flight_per_actor=2
             ),
             num_cpus=1,
-            max_restarts=-1,
-            max_task_retries=3,
         )
         try:
             for row in results.iter_rows():
@@ -92,7 +91,8 @@ def _witnesses(pieces: list[Piece]) -> dict:
 
 
 class _Worker:
-    def __init__(self, make: Maker, witnesses: dict, folder: Path) -> None:
+    def __init__(self, start: list) -> None:
+        make, witnesses, folder = ray.get(start[0])
         if folder.is_dir():  # the paths of the table and of its pictures may be relative
             os.chdir(folder)
         self._work, self._witnesses = make(), witnesses
