@@ -24,6 +24,7 @@ from semiprior.learners.learner import fit_seeded
 from semiprior.learners.perceptron import Decay, Jitter
 from semiprior.selection.budget import FitBudget
 from semiprior.selection.cross_fit import cross_fit, fit_all
+from semiprior.selection.heats import Heats
 from semiprior.selection.judging import mixed
 from semiprior.selection.stacking import Stacking
 from semiprior.selection.trials import BASE
@@ -78,7 +79,7 @@ def worths(folders, name, count, seed):
     def mix_score(weights):
         return score(mixed({k: [v] for k, v in models.items()}, weights, data.base_logits))
 
-    plan = FitBudget().plan(data, Wishes(), run)
+    plan = FitBudget(heats=Heats(after_folds=())).plan(data, Wishes(), run)
     trials = cross_fit(plan, data, run, control=False).given
     models, stacking = fit_all(plan.learners, data, run), Stacking()
     whole, found = mix_score(stacking.weights(data, trials)), {}

@@ -1,6 +1,6 @@
 """How long the default `fit` takes, beside an earlier commit of this clone.
 
-python benchmarks/waiting.py FOLDER_OF_TASKS [--commit cd11702]
+python benchmarks/waiting.py FOLDER_OF_TASKS [--commit cd11702] [--seeds 0 1]
 """
 
 import argparse
@@ -22,11 +22,14 @@ CLONE = Path(__file__).parents[1]
 
 
 def fit_once(folder, name, seed):
-    """In a process of its own, with whichever semiprior that imports."""
+    """In a process of its own, with whichever semiprior that imports. Seed −1 only embeds."""
     task = from_folder(folder / name)
-    features, labels = task.features(task.train), task.few_labels(TASKS[name], seed)
+    features, labels = task.features(task.train), task.few_labels(TASKS[name], abs(seed))
     text = "text" if "text" in features else None
     model = sp.SemiSupervisedClassifier(task.rules, text=text, random_state=seed)
+    if seed < 0:
+        model.set_params(method="supervised", steps=1, random_state=0).fit(features, labels)
+        return
     start = time.perf_counter()
     model.fit(features, labels)
     seconds = time.perf_counter() - start
@@ -40,15 +43,16 @@ def timed(source, cache, folder, name, seed):
     return [*map(float, done.stdout.split())]
 
 
-def race(folder, commit, work):
+def race(folder, commit, seeds, work):
     archive = subprocess.run(["git", "archive", commit, "src"], cwd=CLONE, capture_output=True)
     subprocess.run(["tar", "-x", "-C", work], input=archive.stdout, check=True)
     cache, rows = Path(os.environ.get("SEMIPRIOR_CACHE") or work / "cache"), []
     for name, count in TASKS.items():
-        if name == "intents":  # embedding is not timed
-            timed(CLONE / "src", cache, folder, name, 0)
+        if name == "intents":  # embedding is not timed, and the commits' caches differ a little
+            for source in (work / "src", CLONE / "src"):
+                timed(source, cache, folder, name, -1)
         found = []
-        for seed in SEEDS:
+        for seed in seeds:
             shutil.rmtree(cache / "graphs", ignore_errors=True)
             sources = [work / "src", CLONE / "src", CLONE / "src"]
             found.append([timed(source, cache, folder, name, seed) for source in sources])
@@ -63,10 +67,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--commit", default="cd11702")
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--fit", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.fit:
         fit_once(arguments.folder, arguments.fit[0], int(arguments.fit[1]))
     else:
         with tempfile.TemporaryDirectory() as work:
-            race(arguments.folder, arguments.commit, Path(work))
+            race(arguments.folder, arguments.commit, arguments.seeds, Path(work))
