@@ -16,9 +16,10 @@ from semiprior.inference.constant import sent
 from semiprior.inference.cores import Memory
 from semiprior.inference.label_space import LabelSpace, Observed
 
-_MOST_ROWS, _MOST_BYTES, _MOST_TARGET_CELLS = 500_000, 50_000_000, 10_000_000
+# Trees that are grown on a part of the rows are clearly worse, so blocks are large.
+_MOST_ROWS, _MOST_BYTES, _MOST_TARGET_CELLS = 2_500_000, 300_000_000, 25_000_000
 # So many bytes of blocks stay in memory once they are read.
-_KEPT_BYTES = 300_000_000
+_KEPT_BYTES = 600_000_000
 _TUNING_ROWS, _TUNING_SHARE = 30_000, 0.05
 
 

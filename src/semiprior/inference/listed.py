@@ -13,6 +13,8 @@ from semiprior.inference.proportions import TINY, class_proportions, normalised
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
 
+_FEW, _MANY = 8, 20_000
+
 
 def label_space(rules: Rules, most_classes: int) -> LabelSpace:
     """Listed where it can be, and else factored."""
@@ -62,6 +64,8 @@ class Listed(LabelSpace):
         return belief.scores.logsumexp(1)
 
     def targets(self, belief: Belief) -> Tensor:
+        if self.size <= _FEW and len(belief.scores) > _MANY:  # torch is slow along so short an axis
+            return belief.scores.T.contiguous().softmax(0).T
         return belief.scores.softmax(1)
 
     def marginals(self, targets: Tensor) -> Tensor:

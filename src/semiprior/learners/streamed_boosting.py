@@ -33,6 +33,7 @@ class StreamedBoosting:
     """Newton's steps on the likelihood under the rules, with scikit-learn's grower of trees.
 
     Attributes:
+        many_rows: From so many on, the rate is doubled, which they bear.
         rows_per_leaf: A tree has a leaf for so many of a block's rows, within `leaves`.
         patience: It stops once so many rounds have gained under `least_gain` on the tuning rows.
         untuned_rounds: Where no row is left to tune on.
@@ -41,8 +42,9 @@ class StreamedBoosting:
 
     name: str = "boosting on all rows"
     learning_rate: float = 0.1
-    leaves: tuple[int, int] = (31, 255)
-    rows_per_leaf: int = 2000
+    many_rows: int = 1_000_000
+    leaves: tuple[int, int] = (31, 127)
+    rows_per_leaf: int = 30_000
     most_depth: int = 14
     least_leaf: int = 20
     penalty: float = 10.0
@@ -56,14 +58,14 @@ class StreamedBoosting:
     most_trees: int = 6000
     most_logits: int = 30
     most_columns: int = 300
-    seconds_per_cell: float = 1.5e-8
+    seconds_per_cell: float = 5e-9
     cells_for_a_walk: int = 4
 
     def cost(self, data: Dataset) -> float | None:
         rows, columns, logits = streamed_rows(data), data.x.values.shape[1], len(_grown(data))
         if not rows or columns > self.most_columns or logits > self.most_logits:
             return None
-        cells = min(rows, 500_000) * columns + self.cells_for_a_walk * rows
+        cells = min(rows, 2_500_000) * columns + self.cells_for_a_walk * rows
         rounds = min(math.sqrt(rows), self.rounds, self.most_trees / logits)
         return self.seconds_per_cell * cells * logits * rounds
 
@@ -81,7 +83,10 @@ class StreamedBoosting:
             block = spill.block(number)
             random = np.random.default_rng(run.reseed(f"{run.title(self.name)} {len(losses)}"))
             own = self._round(data, block, scores.of(number, block), run.processes.count, random)
-            trees += [tree for each in run.processes.gathered(own) for tree in each]
+            for rank, theirs in enumerate(run.processes.gathered([tree for tree, _ in own])):
+                trees += theirs
+                if rank == run.processes.rank:
+                    scores.know(number, [leaves for _, leaves in own])
             fit = float(for_tuning @ tuning.log_likelihood(scores.of(0, tuning)).float())
             losses.append(-sum(run.processes.gathered(fit)) / (total or 1))
             if run.checkpoint.is_due:
@@ -102,12 +107,15 @@ class StreamedBoosting:
 
     def _round(
         self, data: Dataset, block: Block, logits: Tensor, processes: int, random: Any
-    ) -> list[Tree]:
-        """Each process adds its share of a step."""
+    ) -> list[tuple[Tree, list]]:
+        """Each tree with its leaves. Each process adds its share of a step."""
         every, spill = stream_of(data)
         if not (weights := every.weights(block)).any():
-            return [(at, np.zeros(0, PREDICTOR_RECORD_DTYPE)) for at in _grown(data)]
-        weights, (slopes, marginals) = weights / weights[weights > 0].mean(), block.slopes(logits)
+            return [((at, np.zeros(0, PREDICTOR_RECORD_DTYPE)), []) for at in _grown(data)]
+        weights, (slopes, marginals) = (
+            weights * (np.count_nonzero(weights) / float(weights.sum())),
+            block.slopes(logits),
+        )
         curvatures = (marginals * (1 - marginals)).clamp_(min=self.least_curvature)
         edges, trees = spill.bins.edges, []
         for at in _grown(data):
@@ -125,10 +133,11 @@ class StreamedBoosting:
                     1.0, max(self.column_share, self.few_columns / len(edges))
                 ),
                 rng=random,
-                shrinkage=self.learning_rate / processes,
+                shrinkage=self.learning_rate * (1 + (every.count >= self.many_rows)) / processes,
             )
             grower.grow()
-            trees.append((at, grower.make_predictor(edges).nodes))
+            leaves = [(leaf.sample_indices, leaf.value) for leaf in grower.finalized_leaves]
+            trees.append(((at, grower.make_predictor(edges).nodes), leaves))
         return trees
 
 
@@ -138,18 +147,30 @@ class _Scores:
     def __init__(self, stem: Path, start: Tensor, trees: list[Tree]) -> None:
         self._stem, self._start, self._trees = stem, start.numpy(), trees
         self._done: dict[int, int] = {}
+        self._leaves: dict[tuple[int, int], list] = {}
+
+    def know(self, number: int, leaves: list[list]) -> None:
+        """Where this block's rows end in the latest trees, which saves walking them."""
+        places = enumerate(leaves, len(self._trees) - len(leaves))
+        self._leaves = {(number, place): each for place, each in places}
 
     def of(self, number: int, block: Block) -> Tensor:
         path = f"{self._stem} {number}.npy"
         is_new = number not in self._done
         scores = self._start[:, None].repeat(len(block), 1) if is_new else np.load(path)
-        for at, nodes in self._trees[self._done.get(number, 0) :]:
-            if len(nodes):
+        for place in range(self._done.get(number, 0), len(self._trees)):
+            at, nodes = self._trees[place]
+            if (number, place) in self._leaves:
+                change = np.zeros(len(block))
+                for rows, value in self._leaves[number, place]:
+                    change[rows] = value
+                scores[at] += change
+            elif len(nodes):
                 tree = TreePredictor(nodes, _NO_CATEGORIES, _NO_CATEGORIES)
                 scores[at] += tree.predict_binned(block.numbers, MOST_BINS, torch.get_num_threads())
         np.save(path, scores)
         self._done[number] = len(self._trees)
-        return torch.from_numpy(scores).T.contiguous()
+        return torch.from_numpy(scores).T
 
 
 def _grown(data: Dataset) -> list[int]:

@@ -13,6 +13,7 @@ from semiprior.data.features.kinds import Table
 from semiprior.learners.informed import Informed
 from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
+from semiprior.learners.streamed_boosting import StreamedBoosting
 from semiprior.selection.budget import Plan
 from semiprior.selection.splits import Split
 from semiprior.selection.trials import Fold, Trials
@@ -146,7 +147,14 @@ def _tried(
     tasks: list[Callable[[Run], object]] = [partial(try_out, *pair) for pair in pairs]
     if len(plan.splits) - 1 in parts:
         tasks, costs = [*plan.ahead, *tasks], [max(costs)] * len(plan.ahead) + costs
-    run.tasks(tasks, costs, at_once=plan.is_parallel)
+    # It far outlasts the others, and its own threads use the cores well.
+    is_alone = [False] * (len(tasks) - len(pairs))
+    is_alone += [isinstance(learner, StreamedBoosting) for _, learner in pairs]
+    for alone in (False, True):
+        some = [at for at, each in enumerate(is_alone) if each == alone]
+        own_costs, at_once = [costs[at] for at in some], plan.is_parallel and not alone
+        with run.progress.stage(sum(own_costs) / (sum(costs) or 1)):
+            run.tasks([tasks[at] for at in some], own_costs, at_once=at_once)
     return tried
 
 

@@ -35,7 +35,7 @@ class _Tied(torch.autograd.Function):
         (function, *unused), ctx.kept = ctx.kept, ctx.kept[:1]
         if not unused or torch.is_grad_enabled() or not torch._C._has_storage(of_values):
             return None, gradient_anew(function, ctx.saved_tensors, of_values), None, None
-        gradient = torch.from_numpy(scale_rows(*unused, of_values.numpy(force=True)))
+        gradient = torch.from_numpy(scale_rows(unused[0], of_values.numpy(force=True)))
         return None, gradient, None, None  # autograd ignores a None too many
 
 
