@@ -113,7 +113,7 @@ class StreamedBoosting:
         if not (weights := every.weights(block)).any():
             return [((at, np.zeros(0, PREDICTOR_RECORD_DTYPE)), []) for at in _grown(data)]
         weights, (slopes, marginals) = (
-            weights * (np.count_nonzero(weights) / float(weights.sum())),
+            weights * float(np.count_nonzero(weights) / weights.sum()),
             block.slopes(logits),
         )
         curvatures = (marginals * (1 - marginals)).clamp_(min=self.least_curvature)
