@@ -1,6 +1,6 @@
 """The command on large tables, on two processes, and on Ray.
 
-python benchmarks/scale.py FOLDER_OF_TASKS [--only rows|labels|unlabelled|processes|ray]
+python benchmarks/scale.py FOLDER_OF_TASKS [--only rows|labels|processes|ray]
 """
 
 import argparse
@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -23,10 +22,9 @@ from large_problems import BATCH, blobs, thresholds
 from tasks import SEEDS, from_folder, print_table, spread
 
 import semiprior as sp
-from semiprior.data import read
 from semiprior.tables.writing import write_table
 
-RAY_COPIES = 100
+RAY_COPIES = 50
 ONE = [sys.executable, "-m", "semiprior"]
 TWO = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
 TWO += ["--local-addr=127.0.0.1", "-m", "semiprior"]
@@ -89,21 +87,6 @@ def many_labels(_, work):
     print_table(["", "Score", "Seconds"], results)
 
 
-def unlabelled_rows(*_):
-    """Where more of them stop helping. The limit is lifted for this."""
-    read.LIMITS = replace(read.LIMITS, unlabelled=10**9, feature_cells=10**9, target_cells=10**9)
-    test, results = next(blobs(BATCH, 1, seed=2)), []
-    for rows in (4000, 15_000, 60_000, 240_000):
-        scores = []
-        for seed in SEEDS:
-            table = pd.concat(blobs(rows + BATCH, 1, seed + 3), ignore_index=True)[:rows]
-            model = sp.SemiSupervisedClassifier(method="recipe", random_state=seed)
-            model.fit(table.drop(columns="y"), table.y.where(table.index < 100))
-            scores.append(100 * model.score(test, test[["y"]]))
-        results.append([f"{rows:,}", spread(scores)])
-    print_table(["Rows, 100 of them labelled", "Score"], results)
-
-
 def end_a_worker(command, after):
     """One that this command has started, and no other process."""
     time.sleep(after)
@@ -149,7 +132,7 @@ def processes(folder, work):
     print_table(["Processes", *(f"Seed {seed}" for seed in SEEDS), "Mean"], results)
 
 
-PARTS = {"rows": large_tables, "labels": many_labels, "unlabelled": unlabelled_rows}
+PARTS = {"rows": large_tables, "labels": many_labels}
 PARTS |= {"processes": processes, "ray": on_ray}
 
 if __name__ == "__main__":
