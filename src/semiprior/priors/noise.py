@@ -33,13 +33,15 @@ class NoisePrior(Prior):
         layout = self.space.layout
         wide = self.space.checked(logits).double()
         given = self.temperature if temperature is None else temperature
-        tightness = sent(torch.as_tensor(given, dtype=wide.dtype), wide.device).unsqueeze(-1)
+        home = given.device if isinstance(given, Tensor) else "cpu"
+        tightness = torch.as_tensor(given, dtype=wide.dtype, device=home)
+        tightness = sent(tightness, wide.device).unsqueeze(-1)
         # Compiled code cannot branch on a value.
         is_checked = temperature is not None and not torch.compiler.is_compiling()
         is_negative = is_checked and (tightness < 0).any()
         if tightness.shape[:-1] not in ((), wide.shape[:-1]) or is_negative:
             raise DataError("give one temperature, or one for each row, and none below 0.")
-        sizes = sent(torch.tensor(layout.sizes, dtype=wide.dtype), wide.device)
+        sizes = sent(torch.tensor(layout.sizes, dtype=wide.dtype, device="cpu"), wide.device)
         normaliser = (torch.lgamma(sizes + tightness) - torch.lgamma(1 + tightness)).sum(-1)
         log_q = log_relaxation(layout, tightness * layout.log_theta(wide), self.posterior, inputs)
         total_weight = self.posterior(torch.zeros_like(wide), inputs).log_sum()
