@@ -66,6 +66,8 @@ class Cluster:
 def joined(address: str | None, workers: int | None) -> Iterator[Cluster]:
     """The cluster at this address, or else one on this machine that ends with the work."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Or Ray reports as an error that its own workers can be started again.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     own: dict[str, Any] = {} if address else {"include_dashboard": False, "num_cpus": workers}
     try:
         ray.init(address or "local", logging_level=logging.ERROR, log_to_driver=False, **own)
