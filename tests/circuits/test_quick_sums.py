@@ -1,11 +1,15 @@
 """The pass in plain floats proves each row exact or hands it on."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 import torch
 
 import semiprior as sp
 from semiprior.inference.cpu import passes, threads
+from semiprior.inference.cpu.program import Program, column_table
+from semiprior.inference.cpu.quick import QuickSums
 
 
 def taxonomy(labels, random):
@@ -40,6 +44,23 @@ def test_every_row_agrees_with_the_pass_that_cannot_underflow(prior, dtype, spre
         wanted = passes.log_sum(evaluator._arrays, logits, known, normalise)
         for found, expected in zip(ours(logits, known), wanted, strict=True):
             np.testing.assert_allclose(found, expected, tolerance, tolerance)
+
+
+FREE = [
+    "label k[1..30] in 1..3\nlabel a[1..31]\nfor i in 1..30: a[i] -> (k[i] = 2 and a[i + 1])",
+    "label x[1..30]\ncount(x[i] for i in 1..30) >= 2",
+]
+
+
+@pytest.mark.parametrize("spread", [1, 15, 300])
+@pytest.mark.parametrize("text", [*TEXTS.values(), *FREE], ids=range(len(TEXTS) + len(FREE)))
+def test_log_q_is_the_same_without_the_gates_that_allow_everything(text, spread):
+    rules = sp.Rules.parse(text)
+    program = Program(column_table(rules.theory.columns), *astuple(rules.compiled))
+    logits = spread * np.random.default_rng(0).normal(size=(40, rules.width))
+    wanted = passes.log_sum(program, logits, np.empty((40, 0), np.int64), True)
+    for found, expected in zip(QuickSums(program).log_q(logits), wanted, strict=True):
+        np.testing.assert_allclose(found, expected, 1e-11, 1e-11)
 
 
 def test_ordinary_logits_need_no_second_pass(prior, monkeypatch):

@@ -10,6 +10,7 @@ from numba import carray, types
 from numba.extending import intrinsic
 
 from semiprior.inference.cpu import plain
+from semiprior.inference.cpu.quick import scale_few_rows
 from semiprior.inference.cpu.scaled import compiled
 from semiprior.logic.core.columns import UNKNOWN
 
@@ -33,8 +34,8 @@ _floats, _integers = _pointer_to(types.float32), _pointer_to(types.int64)
 @compiled
 def log_prob(
     columns: Array,
-    terms: Array,
-    stages: Array,
+    runs: Array,
+    places: Array,
     scratch: Array,
     rows: int,
     logits_at: int,
@@ -48,13 +49,13 @@ def log_prob(
     known = carray(_integers(labels_at), (rows, len(columns) if labels_at else 0))
     sums, values = np.empty(rows), carray(_floats(values_at), rows)
     unproved = plain.log_sum(
-        columns, terms, stages, logits, known, labels_at == 0, scratch, sums, slopes
+        columns, runs, places, logits, known, labels_at == 0, scratch, sums, slopes
     )
     if labels_at:
         totals, of_totals = np.empty(rows), np.empty(shape, np.float32)
         nothing = carray(_integers(labels_at), (rows, 0))
         unproved += plain.log_sum(
-            columns, terms, stages, logits, nothing, labels_at == 0, scratch, totals, of_totals
+            columns, runs, places, logits, nothing, labels_at == 0, scratch, totals, of_totals
         )
         for row in range(rows):
             sums[row] -= totals[row]
@@ -78,8 +79,7 @@ def are_positions(columns: Array, rows: int, labels_at: int) -> bool:
 
 @compiled
 def scale_rows(rows: int, width: int, slopes_at: int, weights_at: int, stride: int) -> None:
-    slopes, weights = carray(_floats(slopes_at), (rows, width)), _floats(weights_at)
-    for at in range(rows):
-        row, weight = slopes[at], weights[at * stride]
-        for position in range(width):
-            row[position] *= weight
+    weights = _floats(weights_at)
+    if stride or weights[0] != 1:  # a plain sum weighs every row by the same 1
+        slopes = carray(_floats(slopes_at), (rows, width))
+        scale_few_rows(slopes, np.array([weights[at * stride] for at in range(rows)]))

@@ -15,6 +15,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 VECTOR_BYTES = 64
+VECTOR_WORDS = VECTOR_BYTES // 8
 
 # What numba passes while it compiles is typed only at run time.
 Typed = Any
@@ -62,34 +63,42 @@ def _filled(vector: ir.VectorType, value: float) -> ir.Constant:
     return vector([vector.element(value)] * vector.count)
 
 
-def _address(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+def _address(
+    context: Typed, builder: Typed, signature: Typed, arguments: Typed, in_words: bool = False
+) -> Typed:
     rows = signature.args[0]
     data = context.make_array(rows)(context, builder, arguments[0]).data
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
-    vectors = builder.bitcast(data, Lanes(rows.dtype).floats.as_pointer())
-    return builder.gep(vectors, [index], inbounds=True)
+    vector = Lanes(rows.dtype).floats
+    steps = builder.bitcast(data, (ir.IntType(64) if in_words else vector).as_pointer())
+    return builder.bitcast(builder.gep(steps, [index], inbounds=True), vector.as_pointer())
 
 
-@intrinsic
-def load(typing: Typed, rows: Typed, index: Typed) -> Typed:
-    """`rows[index]`, for a contiguous array whose rows are one vector wide."""
+def _accessors(in_words: bool) -> tuple[Typed, Typed]:
+    @intrinsic
+    def load(typing: Typed, rows: Typed, index: Typed) -> Typed:
+        def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+            return builder.load(_address(context, builder, signature, arguments, in_words), align=4)
 
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        return Lanes(rows.dtype)(rows, index), emit
 
-    return Lanes(rows.dtype)(rows, index), emit
+    @intrinsic
+    def store(typing: Typed, rows: Typed, index: Typed, value: Typed) -> Typed:
+        def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+            vector = _vector(context, builder, Lanes(rows.dtype), value, arguments[2])
+            address = _address(context, builder, signature, arguments, in_words)
+            builder.store(vector, address, align=4)
+            return context.get_dummy_value()
+
+        return types.none(rows, index, value), emit
+
+    return load, store
 
 
-@intrinsic
-def store(typing: Typed, rows: Typed, index: Typed, value: Typed) -> Typed:
-    """`rows[index] = value`."""
-
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        vector = _vector(context, builder, Lanes(rows.dtype), value, arguments[2])
-        builder.store(vector, _address(context, builder, signature, arguments), align=4)
-        return context.get_dummy_value()
-
-    return types.none(rows, index, value), emit
+# `rows[index]` and `rows[index] = value`, for a contiguous array whose rows are one vector wide.
+load, store = _accessors(in_words=False)
+# The same, given `VECTOR_WORDS * index`, which a processor turns into an address at no cost.
+load_at, store_at = _accessors(in_words=True)
 
 
 @intrinsic(prefer_literal=True)
@@ -181,6 +190,32 @@ def floor(typing: Typed, value: Typed) -> Typed:
 
 
 @intrinsic
+def minus_magnitude(typing: Typed, value: Typed) -> Typed:
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        sign = builder.bitcast(_filled(value.floats, -0.0), value.integers)
+        raw = builder.bitcast(arguments[0], value.integers)
+        return builder.bitcast(builder.or_(raw, sign), value.floats)
+
+    return value(value), emit
+
+
+def _shifted_up(builder: Typed, lanes: Lanes, value: Typed) -> Typed:
+    raw = builder.bitcast(value, lanes.integers)
+    shifted = builder.shl(raw, _filled(lanes.integers, lanes.finfo.nmant))
+    return builder.bitcast(shifted, lanes.floats)
+
+
+@intrinsic
+def as_exponent(typing: Typed, value: Typed) -> Typed:
+    """The power of two whose exponent field is the value's lowest bits."""
+
+    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+        return _shifted_up(builder, value, arguments[0])
+
+    return value(value), emit
+
+
+@intrinsic
 def power_of_two(typing: Typed, exponent: Typed) -> Typed:
     """2 to a whole power that is within the type's normal range."""
     fraction_bits, bias = exponent.finfo.nmant, exponent.finfo.maxexp - 1
@@ -188,9 +223,7 @@ def power_of_two(typing: Typed, exponent: Typed) -> Typed:
     def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
         # Adding 2^fraction_bits leaves a whole number in the float's lowest bits.
         biased = builder.fadd(arguments[0], _filled(exponent.floats, 2.0**fraction_bits + bias))
-        raw = builder.bitcast(biased, exponent.integers)
-        shifted = builder.shl(raw, _filled(exponent.integers, fraction_bits))
-        return builder.bitcast(shifted, exponent.floats)
+        return _shifted_up(builder, exponent, biased)
 
     return exponent(exponent), emit
 

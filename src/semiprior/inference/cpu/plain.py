@@ -12,12 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from semiprior.inference.cpu.lanes import (
+    VECTOR_WORDS,
     exponent_of,
-    floor,
     load,
+    load_at,
+    minus_magnitude,
     power_of_two,
     splat,
     store,
+    store_at,
     where,
 )
 from semiprior.inference.cpu.program import column_at, first_gate, into_lanes, out_of_lanes, take
@@ -25,49 +28,42 @@ from semiprior.inference.cpu.scaled import (
     LN2,
     Vector,
     compiled,
-    exp_of_rest,
+    counted,
     inlined,
     maximum,
     negligible,
+    normal_exp,
     split,
 )
-from semiprior.inference.cpu.tape import Tape
+from semiprior.inference.cpu.tape import FACTOR, INVERSE, PAIR, PRODUCT, Tape
 from semiprior.logic.core.columns import UNKNOWN
 
-# Logits are raised to minus twice this. A row in which that might matter is not proved.
-_LARGEST_LOGIT = 1e4
-# Scaling takes the largest value to this power of two, as values fall faster than they rise.
+# Scaling takes the values' sum to this power of two, as values fall faster than they rise.
 _HEADROOM = 16.0
-# Rows of `Work.totals`: the powers of two taken out of the leaves and out of the gates, what is
-# left of A_all, and the sum that bounds the error.
-_OF_LEAVES, _OF_GATES, _ALL_MANTISSA, _ALL_EXPONENT, _BOUND = range(5)
+# Rows of `Work.totals`: the powers of two that scaling took out, and a sum that bounds the error.
+_TAKEN_OUT, _BOUND = range(2)
 
 
 class Work(NamedTuple):
     logits: np.ndarray
     known: np.ndarray
     slots: np.ndarray
-    weights: np.ndarray  # the leaves before any is ruled out
-    sums: np.ndarray  # of each column's weights
-    factors: np.ndarray
+    weights: np.ndarray  # θ: the leaves before any is ruled out
     totals: np.ndarray
 
 
 def vectors_needed(tape: Tape) -> int:
     leaves = int(tape.columns[-1, 0] + tape.columns[-1, 1])
-    return int(tape.stages[-1, 2]) + 2 * leaves + 2 * len(tape.columns) + len(tape.stages) + 8
+    return int(tape.runs[-1, 1]) + 2 * leaves + len(tape.columns) + 8
 
 
-@inlined
+@counted
 def _work_in(scratch: np.ndarray, tape: Tape, width: int, known_columns: int) -> Work:
-    leaves = first_gate(tape)
     logits, scratch = take(scratch, width)
     known, scratch = take(scratch, known_columns)
-    slots, scratch = take(scratch, tape.stages[-1, 2])
-    weights, scratch = take(scratch, leaves) if known_columns else (slots, scratch)
-    sums, scratch = take(scratch, len(tape.columns))
-    factors, totals = take(scratch, len(tape.stages))
-    return Work(logits, known, slots, weights, sums, factors, totals)
+    slots, scratch = take(scratch, tape.runs[-1, 1])
+    weights, totals = take(scratch, first_gate(tape)) if known_columns else (slots, scratch)
+    return Work(logits, known, slots, weights, totals)
 
 
 @inlined
@@ -77,56 +73,73 @@ def _least_power(rows: np.ndarray) -> float:
 
 
 @inlined
-def _power(rows: np.ndarray, exponent: Vector) -> Vector:
-    return power_of_two(maximum(exponent, splat(rows, _least_power(rows))))
-
-
-@inlined
-def _split_exp(logits: np.ndarray, position: int) -> tuple[Vector, Vector]:
-    logit = maximum(splat(logits, -2 * _LARGEST_LOGIT), load(logits, position))  # NaN stays
-    exponent = floor(logit * (1 / LN2) + 0.5)
-    return exp_of_rest(logits, logit, exponent), exponent
+def _exp(rows: np.ndarray, gap: Vector) -> Vector:
+    """Of what is at most zero. It is at least ε, and NaN stays."""
+    return normal_exp(rows, maximum(splat(rows, _least_power(rows) * LN2), gap))
 
 
 @inlined
 def _weigh_leaves(tape: Tape, work: Work) -> None:
+    """In two loops, as a processor overlaps the turns of a short one better."""
     logits, weights = work.logits, work.weights
-    zero = splat(logits, 0.0)
-    taken_out, all_mantissa, all_exponent, largest = zero, zero + 1.0, zero, zero
-    store(work.slots, 0, 1.0)
+    zero, epsilon = splat(logits, 0.0), 2.0 ** _least_power(logits)
     for column in range(len(tape.columns)):
         first_leaf, states, first_logit, width = column_at(tape, column)
-        if width == 0:
-            for leaf in range(first_leaf, first_leaf + states):
-                store(weights, leaf, 1.0)
-            continue
-        if width < states:
-            mantissa, exponent = _split_exp(logits, first_logit)
-            top = maximum(exponent, zero)
-            of_no, of_yes = _power(logits, zero - top), mantissa * _power(logits, exponent - top)
-            store(weights, first_leaf, of_no)
-            store(weights, first_leaf + 1, of_yes)
-            total = of_no + of_yes
-        else:
-            top, total = zero - np.inf, zero
+        if width == 1 and states == 2:
+            logit = load(logits, first_logit)
+            store(weights, first_leaf, _exp(logits, minus_magnitude(logit)))
+        elif width:
+            top = zero - np.inf
             for position in range(first_logit, first_logit + width):
                 top = maximum(load(logits, position), top)
-            top = floor(top * (1 / LN2) + 0.5)
             for state in range(width):
-                mantissa, exponent = _split_exp(logits, first_logit + state)
-                weight = mantissa * _power(logits, exponent - top)
-                store(weights, first_leaf + state, weight)
-                total = total + weight
-        store(work.sums, column, total)
-        taken_out, largest = taken_out + top, maximum(top * top, largest)
-        all_mantissa = all_mantissa * total
-        if width > 1 or column % 32 == 0:
-            all_mantissa, shift = split(all_mantissa)
-            all_exponent = all_exponent + shift
-    store(work.totals, _OF_LEAVES, taken_out)
-    store(work.totals, _ALL_MANTISSA, all_mantissa)
-    store(work.totals, _ALL_EXPONENT, all_exponent)
-    store(work.totals, _BOUND, where(largest < _LARGEST_LOGIT**2, all_mantissa * 0.0, np.inf))
+                gap = load(logits, first_logit + state) - top
+                store(weights, first_leaf + state, _exp(logits, gap))
+    bound = zero  # so that it takes up any NaN
+    for column in range(len(tape.columns)):
+        first_leaf, states, first_logit, width = column_at(tape, column)
+        if width == 1 and states == 2:
+            odds, is_yes = load(weights, first_leaf), load(logits, first_logit) > 0.0
+            larger = 1.0 / (odds + 1.0)
+            smaller, bound = odds * larger, bound + odds
+            store(weights, first_leaf, where(is_yes, smaller, larger))
+            store(weights, first_leaf + 1, where(is_yes, larger, smaller))
+        elif width:
+            total = zero
+            for leaf in range(first_leaf, first_leaf + states):
+                total = total + load(weights, leaf)
+            inverse, bound = 1.0 / total, bound + total
+            for leaf in range(first_leaf, first_leaf + states):
+                store(weights, leaf, load(weights, leaf) * inverse + epsilon)
+        else:
+            for leaf in range(first_leaf, first_leaf + states):
+                store(weights, leaf, 1.0)
+    store(work.slots, 0, 1.0)
+    store(work.totals, _BOUND, bound)
+
+
+@inlined
+def _add_log_all(tape: Tape, work: Work, values: np.ndarray) -> None:
+    """A_all sums each column's largest logit, less the logarithm of its largest θ."""
+    logits, spare = work.logits, work.totals
+    zero = splat(logits, 0.0)
+    mantissa, exponent = zero + 1.0, zero
+    for column in range(len(tape.columns)):
+        first_leaf, states, first_logit, width = column_at(tape, column)
+        top, theta = zero if width < states else zero - np.inf, zero
+        for position in range(first_logit, first_logit + width):
+            top = maximum(load(logits, position), top)
+        for leaf in range(first_leaf, first_leaf + states):
+            theta = maximum(load(work.weights, leaf), theta)
+        mantissa, shift = split(mantissa * theta)
+        exponent = exponent + shift
+        store(spare, 2, top)
+        for lane in range(len(values)):
+            values[lane] += spare[2, lane]
+    store(spare, 2, mantissa)
+    store(spare, 3, exponent)
+    for lane in range(len(values)):
+        values[lane] -= math.log(np.float64(spare[2, lane])) + np.float64(spare[3, lane]) * LN2
 
 
 @inlined
@@ -144,37 +157,55 @@ def _exclude(tape: Tape, work: Work) -> None:
 
 
 @inlined
+def _product(slots: np.ndarray, places: np.ndarray, at: np.uint64, after: int) -> Vector:
+    left, right = places[at + np.uint64(after)], places[at + np.uint64(after + 1)]
+    return load_at(slots, left) * load_at(slots, right)
+
+
+@inlined
+def _long_sum(slots: np.ndarray, places: np.ndarray, at: np.uint64, last: np.uint64) -> Vector:
+    """Of the products from `at` to `last`, in two halves that do not wait for each other."""
+    even = odd = splat(slots, 2.0 ** _least_power(slots))
+    step = min(np.uint64(4), last)  # 4, but LLVM cannot tell: its unrolling slows short sums
+    while at < last:
+        even, odd = even + _product(slots, places, at, 0), odd + _product(slots, places, at, 2)
+        at += step
+    if at == last:
+        even = even + _product(slots, places, at, 0)
+    return even + odd
+
+
+@inlined
 def _play(tape: Tape, work: Work) -> None:
-    terms, stages, slots = tape.terms, tape.stages, work.slots
-    total = epsilon = splat(slots, 2.0 ** _least_power(slots))
-    bound, taken_out = load(work.totals, _BOUND), splat(slots, 0.0)
-    turn, nodes = len(stages) // 2 - 1, len(slots) // 2
-    at, one, two, three = np.uint64(0), np.uint64(1), np.uint64(2), np.uint64(3)
-    for stage in range(len(stages)):
-        end, first, stop = stages[stage, 0], stages[stage, 1], stages[stage, 2]
-        while at < end:
-            total = total + load(slots, terms[at]) * load(slots, terms[at + one])
-            ended = terms[at + two]
-            if ended != 0:
-                store(slots, ended, total)
-                bound, total = bound + total, epsilon
-            at += three
-        if stage == turn:
-            inverse = 1.0 / load(slots, nodes - 1)
-            store(slots, 2 * nodes - 1, inverse)
-            bound = bound + inverse
-        elif stage < turn:
-            top = epsilon
-            for slot in range(first, stop):
-                top = maximum(load(slots, slot), top)
-            exponent = maximum(exponent_of(top) - _HEADROOM, splat(slots, _least_power(slots)))
-            store(work.factors, stage, power_of_two(0.0 - exponent))
-            taken_out = taken_out + exponent
-        for slot in range(first, stop):
-            scaled = epsilon + load(slots, slot) * load(work.factors, min(stage, 2 * turn - stage))
-            store(slots, slot, scaled)
-            bound = bound + scaled
-    store(work.totals, _OF_GATES, taken_out)
+    runs, places, slots = tape.runs, tape.places, work.slots
+    epsilon = splat(slots, 2.0 ** _least_power(slots))
+    bound, taken_out, at = load(work.totals, _BOUND), splat(slots, 0.0), np.uint64(first_gate(tape))
+    for run in range(len(runs) - 1):
+        kind, step, stop = runs[run, 0], np.uint64(runs[run, 1]), runs[run, 2]
+        if kind == PRODUCT:
+            while at < stop:
+                total = epsilon + _product(slots, places, at, 1)
+                store_at(slots, places[at], total)
+                bound, at = bound + total, at + step
+        elif kind == PAIR:
+            while at < stop:
+                total = epsilon + _product(slots, places, at, 1) + _product(slots, places, at, 3)
+                store_at(slots, places[at], total)
+                bound, at = bound + total, at + step
+        else:
+            while at < stop:
+                result = total = _long_sum(
+                    slots, places, at + np.uint64(1), at + step - np.uint64(2)
+                )
+                if kind == FACTOR:
+                    exponent = exponent_of(total) - _HEADROOM
+                    exponent = maximum(exponent, splat(slots, _least_power(slots)))
+                    result, taken_out = power_of_two(0.0 - exponent), taken_out + exponent
+                elif kind == INVERSE:
+                    result = total = 1.0 / total
+                store_at(slots, places[at], result)
+                bound, at = bound + total, at + step
+    store(work.totals, _TAKEN_OUT, taken_out)
     store(work.totals, _BOUND, bound)
 
 
@@ -184,52 +215,54 @@ def _kept(rows: np.ndarray, share: Vector) -> Vector:
 
 
 @inlined
-def _marginal(slots: np.ndarray, leaf: int) -> Vector:
-    derivative = load(slots, len(slots) // 2 + leaf)
+def _marginal(tape: Tape, slots: np.ndarray, leaf: int) -> Vector:
+    derivative = load_at(slots, tape.places[np.uint64(leaf)])
     return _kept(slots, load(slots, leaf) * derivative + 2.0 ** _least_power(slots))
 
 
 @inlined
 def _gather_slopes(tape: Tape, work: Work, normalise: bool) -> None:
-    """Write the marginals over the logits, less θ if the sum is normalised."""
+    """Write the marginals over the logits, less θ if the sum is normalised.
+
+    On a free tape a label's marginals lack the labellings that leave it free, which add no slope.
+    """
     slots, weights = work.slots, work.weights
     for column in range(len(tape.columns)):
         first_leaf, states, first_logit, width = column_at(tape, column)
         if width == 1 and states == 2:
-            no, yes = _marginal(slots, first_leaf), _marginal(slots, first_leaf + 1)
+            no, yes = _marginal(tape, slots, first_leaf), _marginal(tape, slots, first_leaf + 1)
             if normalise:  # the difference, in a form that does not cancel near 1
                 of_no, of_yes = load(weights, first_leaf), load(weights, first_leaf + 1)
                 gap = yes * _kept(slots, of_no) - no * _kept(slots, of_yes)
-                store(work.logits, first_logit, gap / load(work.sums, column))
+                store(work.logits, first_logit, gap)
             else:
                 store(work.logits, first_logit, yes / (yes + no))
         elif width:
-            inverse = (1.0 if normalise else 0.0) / load(work.sums, column)
+            total = splat(slots, 0.0)
             for state in range(width):
-                theta = _kept(slots, load(weights, first_leaf + state)) * inverse
-                store(
-                    work.logits, first_logit + state, _marginal(slots, first_leaf + state) - theta
-                )
+                marginal = _marginal(tape, slots, first_leaf + state)
+                store(work.logits, first_logit + state, marginal)
+                total = total + marginal
+            for state in range(width if normalise else 0):
+                expected = total * _kept(slots, load(weights, first_leaf + state))
+                slope = load(work.logits, first_logit + state) - expected
+                store(work.logits, first_logit + state, slope)
 
 
 @inlined
-def _log_sum(work: Work, lane: int, normalise: bool) -> float:
+def _log_q(tape: Tape, work: Work, lane: int) -> float:
     totals = work.totals
     if not totals[_BOUND, lane] < 2.0 ** (negligible(totals) - _least_power(totals) - 4):
         return np.nan
-    root = np.float64(work.slots[len(work.slots) // 2 - 1, lane])
-    exponent = np.float64(totals[_OF_GATES, lane])
-    if not normalise:
-        return math.log(root) + (exponent + totals[_OF_LEAVES, lane]) * LN2
-    exponent -= totals[_ALL_EXPONENT, lane]
-    return min(0.0, math.log(root / totals[_ALL_MANTISSA, lane]) + exponent * LN2)
+    root = np.float64(work.slots[tape.places[0] // VECTOR_WORDS, lane])
+    return math.log(root) + np.float64(totals[_TAKEN_OUT, lane]) * LN2
 
 
 @compiled
 def log_sum(
     columns: np.ndarray,
-    terms: np.ndarray,
-    stages: np.ndarray,
+    runs: np.ndarray,
+    places: np.ndarray,
     logits: np.ndarray,
     known: np.ndarray,
     normalise: bool,
@@ -238,13 +271,9 @@ def log_sum(
     slopes: np.ndarray,
 ) -> int:
     """Write A_V, or A_V − A_all, to `values`, and its gradient to `slopes`. Counts the NaNs."""
-    tape = Tape(columns, terms, stages)  # passed whole, it would be slow to type
+    tape = Tape(columns, runs, places)  # passed whole, it would be slow to type
     work = _work_in(scratch, tape, logits.shape[1], known.shape[1])
     lanes, unproved = scratch.shape[1], 0
-    # Nothing writes the derivative by a leaf that no gate uses, nor a root with no terms.
-    nodes = len(work.slots) // 2
-    for slot in range(nodes - 1, nodes + first_gate(tape)):
-        store(work.slots, slot, 0.0)
     for row in range(0, len(logits), lanes):
         into_lanes(logits, row, work.logits)
         _weigh_leaves(tape, work)
@@ -252,9 +281,15 @@ def log_sum(
             into_lanes(known, row, work.known)
             _exclude(tape, work)
         _play(tape, work)
+        theirs = values[row : row + lanes]
+        for lane in range(len(theirs)):
+            value = _log_q(tape, work, lane)
+            theirs[lane] = 0.0 if value > 0 and normalise else value
+        if not normalise:
+            _add_log_all(tape, work, theirs)
+        for lane in range(len(theirs)):
+            if not math.isfinite(theirs[lane]):
+                theirs[lane], unproved = np.nan, unproved + 1
         _gather_slopes(tape, work, normalise)
         out_of_lanes(work.logits, row, slopes)
-        for lane in range(min(lanes, len(logits) - row)):
-            values[row + lane] = value = _log_sum(work, lane, normalise)
-            unproved += value != value
     return unproved

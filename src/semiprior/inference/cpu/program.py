@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from semiprior.inference.cpu.lanes import VECTOR_BYTES, load, store, transpose, where
-from semiprior.inference.cpu.scaled import compiled, inlined
+from semiprior.inference.cpu.scaled import compiled, counted, inlined
 from semiprior.logic.core.columns import UNKNOWN, Column
 
 
@@ -64,7 +64,7 @@ def node_count(program: Program) -> int:
     return first_gate(program) + len(program.starts) - 1
 
 
-@inlined
+@counted
 def take(scratch: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return scratch[:count], scratch[count:]
 

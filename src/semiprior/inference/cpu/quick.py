@@ -1,11 +1,13 @@
 """Sums over a circuit by the quickest pass that is exact for each row."""
 
+from functools import cached_property
+
 import numpy as np
 
 from semiprior.inference.cpu import passes, plain
 from semiprior.inference.cpu.program import Program, vectors_for
 from semiprior.inference.cpu.scaled import compiled
-from semiprior.inference.cpu.tape import tape_of
+from semiprior.inference.cpu.tape import Tape, tape_of
 from semiprior.inference.cpu.threads import in_parts, rows_in_a_part
 
 Array = np.ndarray
@@ -22,9 +24,22 @@ class QuickSums:
     """
 
     def __init__(self, program: Program) -> None:
-        self._program, self.tape = program, tape_of(program)
-        self.vectors, self._terms = plain.vectors_needed(self.tape), len(program.children)
+        self._program, self._terms = program, len(program.children)
         self.few_rows = 2 * rows_in_a_part(self._terms, int(program.columns[:, 3].sum()))
+
+    @cached_property
+    def whole(self) -> tuple[Tape, int]:
+        """The tape for any sum, and the vectors of scratch that it needs."""
+        return self._with_its_size(tape_of(self._program))
+
+    @cached_property
+    def free(self) -> tuple[Tape, int]:
+        """Likewise, for log q with nothing known."""
+        return self._with_its_size(tape_of(self._program, is_free=True))
+
+    @staticmethod
+    def _with_its_size(tape: Tape) -> tuple[Tape, int]:
+        return tape, plain.vectors_needed(tape)
 
     def log_sum(self, logits: Array, known: Array) -> tuple[Array, Array]:
         """A_V, in float64."""
@@ -51,27 +66,14 @@ class QuickSums:
         """Also says whether any row took the slower pass, as all do whose value is not finite."""
         logits, known = np.ascontiguousarray(logits), np.ascontiguousarray(known)
         values, slopes = np.empty(len(logits)), np.empty(logits.shape, logits.dtype)
-        if len(logits) >= self.few_rows:
-            return self._run_in_parts(logits, known, normalise, values, slopes)
-        scratch = vectors_for(self.vectors, logits)
-        if plain.log_sum(*self.tape, logits, known, normalise, scratch, values, slopes):
-            return self._mended(logits, known, normalise, values, slopes)
-        return values, slopes, False
+        tape, vectors = self.free if normalise and not known.shape[1] else self.whole
 
-    def _run_in_parts(
-        self, logits: Array, known: Array, normalise: bool, values: Array, slopes: Array
-    ) -> tuple[Array, Array, bool]:
         def work(logits: Array, known: Array, values: Array, slopes: Array) -> None:
-            scratch = vectors_for(self.vectors, logits)
-            plain.log_sum(*self.tape, logits, known, normalise, scratch, values, slopes)
+            scratch = vectors_for(vectors, logits)
+            plain.log_sum(*tape, logits, known, normalise, scratch, values, slopes)
 
         in_parts(work, self._terms, logits, known, values, slopes)
-        return self._mended(logits, known, normalise, values, slopes)
-
-    def _mended(
-        self, logits: Array, known: Array, normalise: bool, values: Array, slopes: Array
-    ) -> tuple[Array, Array, bool]:
-        rows = np.flatnonzero(np.isnan(values))
+        rows = np.isnan(values).nonzero()[0]
         if len(rows):
             theirs = known[rows] if known.shape[1] else np.empty((len(rows), 0), np.int64)
             values[rows], slopes[rows] = passes.log_sum(
@@ -83,14 +85,14 @@ class QuickSums:
 def scale_rows(slopes: Array, weights: Array) -> Array:
     """In place."""
     if slopes.size <= _SLOPES_FOR_ONE_THREAD:
-        _scale_rows(slopes, weights)
+        scale_few_rows(slopes, weights)
     else:
-        in_parts(_scale_rows, 0, slopes, weights)
+        in_parts(scale_few_rows, 0, slopes, weights)
     return slopes
 
 
 @compiled
-def _scale_rows(slopes: Array, weights: Array) -> None:
+def scale_few_rows(slopes: Array, weights: Array) -> None:
     for at in range(len(slopes)):
         row, weight = slopes[at], slopes.dtype.type(weights[at])
         for position in range(len(row)):

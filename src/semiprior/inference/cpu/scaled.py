@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from semiprior.inference.cpu.lanes import exponent_of, floor, power_of_two, where
+from semiprior.inference.cpu.lanes import as_exponent, exponent_of, floor, power_of_two, where
 
 Vector = Any
 
-inlined = njit(forceinline=True, error_model="numpy")
+# Counting references to arrays would cost more than a gate does. So only a function marked as
+# `counted` may return one.
+inlined = njit(forceinline=True, error_model="numpy", _nrt=False)
+counted = njit(forceinline=True, error_model="numpy", _nrt=True)
 
 LN2 = math.log(2)
 # ln 2 in two parts. The first is so short that its product with an exponent is exact.
 _LN2_HIGH = 0.693359375
 _LN2_LOW = -2.1219444005469058e-4
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(14))
+_OF_TWO = tuple(term * LN2**power for power, term in enumerate(_TAYLOR))
 
 
 def compiled(function: Callable, **options: bool) -> Any:
@@ -72,9 +76,18 @@ def split_exp(rows: np.ndarray, logit: Vector) -> tuple[Vector, Vector]:
 
 
 @inlined
-def exp_of_rest(rows: np.ndarray, logit: Vector, exponent: Vector) -> Vector:
-    """exp(logit) / 2^exponent, for a logit of moderate size and the nearest such power."""
-    return _small_exp(rows, _rest(logit, exponent))
+def normal_exp(rows: np.ndarray, logit: Vector) -> Vector:
+    """exp(logit), where that is a normal number, by as short a chain of operations as will do."""
+    limits = np.finfo(rows.dtype)
+    # Adding this rounds to a whole number, and leaves a float's exponent in the lowest bits.
+    carrier = 2.0**limits.nmant + limits.maxexp - 1
+    carried = logit * (1 / LN2) + carrier
+    rest = logit * (1 / LN2) - (carried - carrier)
+    square, degree = rest * rest, 7 if limits.bits == 32 else 13
+    value = rest * _OF_TWO[degree] + _OF_TWO[degree - 1]
+    for power in range(degree - 2, 0, -2):
+        value = value * square + (rest * _OF_TWO[power] + _OF_TWO[power - 1])
+    return value * as_exponent(carried)
 
 
 @inlined

@@ -25,6 +25,7 @@ from semiprior.inference.cpu.scaled import (
     Vector,
     below,
     compiled,
+    counted,
     inlined,
     maximum,
     negligible,
@@ -50,7 +51,7 @@ class Work(NamedTuple):
     spare: np.ndarray
 
 
-@inlined
+@counted
 def work_in(scratch: np.ndarray, program: Program, width: int, known_columns: int) -> Work:
     nodes = node_count(program)
     logits, scratch = take(scratch, width)

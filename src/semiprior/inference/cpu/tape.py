@@ -1,123 +1,163 @@
 """A circuit and its derivative as one list of sums of products, for the pass in `plain.py`.
 
 The derivative by a node is the sum, over its uses, of its gate's derivative times its sibling. So
-the way down is only more gates. Of n nodes, node k has slot k, and its derivative slot n + k.
+the way down is only more sums, and so is scaling. Each result takes a slot that has just fallen
+free, which is still in the cache.
 """
 
-from random import Random
 from typing import NamedTuple
 
 import numpy as np
 
 from semiprior.circuits.gates import ONE
-from semiprior.inference.cpu.program import Program
+from semiprior.inference.cpu.lanes import VECTOR_WORDS
+from semiprior.inference.cpu.program import Program, first_gate
+from semiprior.inference.cpu.scaled import compiled
+from semiprior.inference.cpu.scopes import scaled_scopes, scopes_of
 
-# Values are scaled once they have taken in so many columns. Scaled ones count as half as many.
-_COLUMNS_UNSCALED = 12
-_PRIME = 2**61 - 1
+Array = np.ndarray
+
+# What is stored of a sum: itself, a power of two that scales it, or one over it. Sums of one
+# product and of two have loops of their own.
+SUM, PRODUCT, PAIR, FACTOR, INVERSE = range(5)
 
 
 class Tape(NamedTuple):
-    """What the pass does, in order.
+    """What the pass does, in order. ONE and the leaves have the slots of their own numbers.
 
     Attributes:
         columns: As in a `Program`.
-        terms: For each product in turn its two slots, and then the slot of the sum that it ends,
-            or 0. One loop over these is a third faster than a loop in a loop.
-        stages: Where each stage's terms stop, and the range of slots that is then scaled. The
-            first half goes up the circuit, and the second mirrors it. The last of each half has
-            an empty range at the end of its slots.
+        runs: For each run of like sums: their kind, how many `places` each takes, and where
+            those stop. A last, empty run says how many slots there are.
+        places: Slots, in words. First those of the root and of the derivative by each leaf. Then,
+            for each sum, its own and two for each product.
     """
 
-    columns: np.ndarray
-    terms: np.ndarray
-    stages: np.ndarray
+    columns: Array
+    runs: Array
+    places: Array
 
 
-def tape_of(program: Program) -> Tape:
+class _Sums(NamedTuple):
+    """Node k sums the products of the `terms` whose row is (k, left, right), at `times[k]`."""
+
+    terms: Array
+    times: Array
+    kinds: Array
+
+
+def tape_of(program: Program, *, is_free: bool = False) -> Tape:
+    """With `is_free` no label may be known, and a gate that allows all of its labels is then 1."""
+    leaves = int(program.columns[-1, 0] + program.columns[-1, 1])
+    root = leaves + len(program.starts) - 2
+    way_up = _way_up(program, leaves, is_free)
+    nodes = len(way_up.times)
+    kept = np.r_[root, nodes + 1 : nodes + leaves]
+    return Tape(program.columns, *_laid_out(_both_ways(way_up, root), kept))
+
+
+def _way_up(program: Program, leaves: int, is_free: bool) -> _Sums:
+    """The circuit's nodes, then a factor for each scaled scope, then each scaled gate anew."""
+    nodes = leaves + len(program.starts) - 1
+    owners = np.repeat(np.arange(leaves, nodes), np.diff(program.starts))
+    scopes = scopes_of(program, owners)
+    scaled = np.flatnonzero(np.isin(scopes.hashes, scaled_scopes(program.children, owners, scopes)))
+    _, firsts, groups = np.unique(scopes.hashes[scaled], return_index=True, return_inverse=True)
+    factors, anew = nodes + groups, nodes + len(firsts) + np.arange(len(scaled))
+
+    inner, outer = np.arange(nodes), np.arange(nodes)
+    outer[scaled] = anew
+    _skip_idle_gates(program, is_free, inner, outer)
+    terms = [
+        np.column_stack([owners, outer[program.children]])[inner[owners] == owners],
+        np.column_stack([factors, inner[scaled], np.full_like(scaled, ONE)]),
+        np.column_stack([anew, inner[scaled], factors]),
+    ]
+    times = 3 * (scopes.sizes * (scopes.ranks.max() + 1) + scopes.ranks)
+    times = np.concatenate([times, times[scaled[firsts]] + 1, times[scaled] + 2])
+    kinds = np.repeat([SUM, FACTOR, SUM], [nodes, len(firsts), len(scaled)])
+    return _Sums(np.concatenate(terms), times, kinds)
+
+
+@compiled
+def _skip_idle_gates(program: Program, is_free: bool, inner: Array, outer: Array) -> None:
+    """Name the node that equals a gate, if there is one: in `outer` too, unless it is scaled."""
     columns, starts, children = program
-    leaves = int(columns[-1, 0] + columns[-1, 1])
-    nodes, fan_in = leaves + len(starts) - 1, np.diff(starts)
-    owners = np.repeat(np.arange(leaves, nodes), fan_in)
-    sizes, scopes, ranks = _scopes(program, leaves, owners)
-
-    # Gates over the same columns lie side by side. Equal lengths in a row help branch prediction.
-    up = leaves + np.lexsort([fan_in, *(each[leaves:] for each in (ranks, scopes, sizes))])
-    slots = np.arange(nodes)
-    slots[up] = np.arange(leaves, nodes)
-    uses = np.bincount(children.ravel(), minlength=nodes)
-    down = np.lexsort([-uses, ranks, scopes, sizes, np.arange(nodes) >= leaves])[-2:0:-1]
-    turns = np.full(nodes, -1)
-    turns[down] = np.arange(len(down))
-
-    forward = slots[children[np.argsort(slots[owners], kind="stable")]]
-    backward = np.stack([nodes + slots[owners].repeat(2), slots[children[:, ::-1].ravel()]], 1)
-    backward = backward[np.argsort(turns[children.ravel()], kind="stable")[uses[ONE] :]]
-    lengths = np.concatenate([fan_in[up - leaves], uses[down]])
-    sums, stops = np.concatenate([slots[up], nodes + slots[down]]), 3 * lengths.cumsum()
-    terms = np.pad(np.concatenate([forward, backward]), [(0, 0), (0, 1)]).ravel()
-    terms[stops[lengths > 0] - 1] = sums[lengths > 0]
-
-    in_order, stages, mirrored = scopes[up], [], []
-    firsts = np.flatnonzero(np.r_[True, in_order[1:] != in_order[:-1]])
-    is_scaled = np.isin(in_order[firsts], _scaled_scopes(children, owners, sizes, scopes, ranks))
-    for first, stop in np.stack([firsts, np.r_[firsts[1:], len(up)]], 1)[is_scaled].tolist():
-        ours = np.array([first, stop]) + leaves
-        stages.append((stops[stop - 1], *ours))
-        mirrored.append((stops[2 * len(up) - 2 - first], *(nodes + ours)))
-    stages += [(3 * len(forward), nodes, nodes), *mirrored[::-1], (len(terms), *[2 * nodes] * 2)]
-    return Tape(columns, terms.astype(np.uint32), np.array(stages, np.uint32))
+    leaves = first_gate(program)
+    states_from = np.zeros(len(outer), np.int64)  # at the first leaf of each label
+    for column in range(len(columns)):
+        if is_free and columns[column, 3]:
+            states_from[columns[column, 0]] = columns[column, 1]
+    for gate in range(leaves, len(outer) - 1):
+        first, stop = starts[gate - leaves], starts[gate - leaves + 1]
+        lowest, highest, are_alone = len(outer), 0, stop > first
+        for term in range(first, stop):
+            left, right = outer[children[term, 0]], outer[children[term, 1]]
+            are_alone &= min(left, right) == ONE
+            lowest, highest = min(lowest, max(left, right)), max(highest, max(left, right))
+        if are_alone and states_from[lowest] == stop - first == highest - lowest + 1:
+            inner[gate] = ONE
+        elif are_alone and stop - first == 1:
+            inner[gate] = highest
+        if outer[gate] == gate:
+            outer[gate] = inner[gate]
 
 
-def _scopes(program: Program, leaves: int, owners: np.ndarray) -> tuple[np.ndarray, ...]:
-    """For each node: how many columns lie below it, a 63-bit hash of which they are, and the
-    longest chain of gates below it over the same ones.
-    """
-    columns, starts, children = program
-    marks = np.random.default_rng(0).integers(2**63, size=len(columns)).repeat(columns[:, 1])
-    sizes, scopes = [0] + [1] * (leaves - 1), [0, *marks.tolist()]
-    for left, right in np.append(children, [[1, ONE]], 0)[starts[:-1]].tolist():
-        sizes.append(sizes[left] + sizes[right])
-        scopes.append(scopes[left] ^ scopes[right])
-    ranks = [0] * len(sizes)
-    is_alone = (children == ONE).any(1)
-    for gate, child in np.stack([owners, children.max(1)], 1)[is_alone].tolist():
-        ranks[gate] = max(ranks[gate], ranks[child] + 1)
-    return np.array(sizes), np.array(scopes), np.array(ranks)
+def _both_ways(way_up: _Sums, root: int) -> _Sums:
+    """Of n nodes, node n + k is the derivative of the root's logarithm by node k."""
+    terms, times, kinds = way_up
+    nodes, end = len(times), times.max() + 1
+    uses = terms[kinds[terms[:, 0]] == SUM]
+    uses = np.concatenate([uses[:, [1, 0, 2]], uses[:, [2, 0, 1]]])
+    uses = uses[(uses[:, 0] != ONE) & (kinds[uses[:, 0]] == SUM)]
+    first_use = np.full(nodes, end - 1)
+    np.minimum.at(first_use, uses[:, 0], times[uses[:, 1]])
+    first_use[root] = end
+    of_derivatives = np.where(np.arange(nodes) == root, INVERSE, SUM)
+    return _Sums(
+        np.concatenate([terms, [[nodes + root, root, ONE]], uses + np.array([nodes, nodes, 0])]),
+        np.concatenate([times, 2 * end - first_use]),
+        np.concatenate([kinds, of_derivatives]),
+    )
 
 
-def _scaled_scopes(
-    children: np.ndarray,
-    owners: np.ndarray,
-    sizes: np.ndarray,
-    scopes: np.ndarray,
-    ranks: np.ndarray,
-) -> list[int]:
-    """Sets of columns whose gates can share a factor, as each valid label passes just one of them.
+def _laid_out(sums: _Sums, kept: Array) -> tuple[Array, Array]:
+    """The runs and the places. The `kept` nodes are there at the end, even those with no terms."""
+    terms, times, kinds = sums
+    lengths = np.bincount(terms[:, 0], minlength=len(times))
+    order = np.union1d(np.flatnonzero(lengths), kept)
+    order = order[np.lexsort([lengths[order], kinds[order], times[order]])]
+    turns = np.zeros(len(times), np.int64)
+    turns[order] = np.arange(len(order))
+    pairs = terms[np.argsort(turns[terms[:, 0]], kind="stable"), 1:].ravel()
+    lengths, kinds = lengths[order], kinds[order]
+    nodes = np.insert(pairs, 2 * (lengths.cumsum() - lengths), order)
 
-    A flow of 1 starts at the root, and each set shares its own at random among the ways that its
-    gates split it. Modulo a large prime, only a set that no way avoids gets 1 back.
-    """
-    if not len(owners):
-        return []
-    names, firsts, numbers = np.unique(scopes, return_index=True, return_inverse=True)
-    ways = np.column_stack([numbers[owners], np.sort(numbers[children], 1)])
-    splits: dict[int, list[list[int]]] = {}
-    for whole, *parts in np.unique(ways[(children != ONE).all(1)], axis=0).tolist():
-        splits.setdefault(whole, []).append(parts)
-    unscaled, root, random = sizes[firsts].tolist(), int(numbers[-1]), Random(0)
-    rising, flows = sorted(splits, key=unscaled.__getitem__), [0] * len(names)
-    flows[root] = 1
-    for scope in reversed(rising):
-        shares = [random.randrange(_PRIME) for _ in splits[scope][1:]]
-        for share, parts in zip([1 - sum(shares), *shares], splits[scope], strict=True):
-            for part in parts:
-                flows[part] = (flows[part] + share * flows[scope]) % _PRIME
-    # A gate that feeds another over the same columns would be scaled twice.
-    barred, scaled = {root, *numbers[ranks > 0].tolist()}, []
-    for scope in rising:
-        unscaled[scope] = max(unscaled[left] + unscaled[right] for left, right in splits[scope])
-        if unscaled[scope] >= _COLUMNS_UNSCALED and flows[scope] == 1 and scope not in barred:
-            scaled.append(int(names[scope]))
-            unscaled[scope] = _COLUMNS_UNSCALED // 2
-    return scaled
+    slots = _slots(np.concatenate([nodes, kept]), len(kept), len(times))
+    stops = len(kept) + (1 + 2 * lengths).cumsum()
+    is_last = np.r_[(lengths[1:] != lengths[:-1]) | (kinds[1:] != kinds[:-1]), True]
+    kinds = np.select([kinds != SUM, lengths == 1, lengths == 2], [kinds, PRODUCT, PAIR], SUM)
+    runs = np.column_stack([kinds, 1 + 2 * lengths, stops])[is_last]
+    runs = np.concatenate([runs, [[SUM, max(slots.max() + 1, len(kept)), 0]]])
+    places = VECTOR_WORDS * slots[np.concatenate([kept, nodes])]
+    return runs.astype(np.uint32), places.astype(np.uint32)
+
+
+@compiled
+def _slots(mentions: Array, leaves: int, nodes: int) -> Array:
+    """A node holds a slot from its first mention to its last. The last `leaves` hold theirs on."""
+    slots, last = np.full(nodes, -1), np.zeros(nodes, np.int64)
+    slots[:leaves] = np.arange(leaves)
+    for at in range(len(mentions)):
+        last[mentions[at]] = at
+    free, waiting, used = np.empty(nodes, np.int64), 0, leaves
+    for at in range(len(mentions) - leaves):
+        node = mentions[at]
+        if slots[node] < 0 and waiting:
+            waiting -= 1
+            slots[node] = free[waiting]
+        elif slots[node] < 0:
+            slots[node], used = used, used + 1
+        if last[node] == at and node >= leaves:
+            free[waiting], waiting = slots[node], waiting + 1
+    return slots

@@ -22,10 +22,11 @@ class _Direct(torch.autograd.Function):
         ctx: Any, logits: Tensor, how: tuple[QuickSums, RowFunction], *labels: Tensor
     ) -> Tensor:
         (sums, ctx.function), rows = how, logits.shape[0]
+        tape, vectors = sums.whole if labels else sums.free
         values, slopes = logits.new_empty(rows), torch.empty_like(logits)
         if direct.log_prob(
-            *sums.tape,
-            vectors_for(sums.vectors, _FLOAT32),
+            *tape,
+            vectors_for(vectors, _FLOAT32),
             rows,
             logits.data_ptr(),
             labels[0].data_ptr() if labels else 0,
