@@ -19,7 +19,7 @@ from semiprior.selection.budget import Plan
 from semiprior.selection.cross_fit import cross_fit
 from semiprior.selection.heats import Heats
 from semiprior.selection.splits import Folds
-from semiprior.training.loop import Batch
+from semiprior.training.loop import Batches
 from semiprior.training.method import Method
 from semiprior.training.run import Run
 from tests.animals import LABELS, RULES, animals
@@ -107,10 +107,12 @@ def test_gradients_by_hand_are_those_of_autograd(rules):
     lesson = Method(sp.Recipe(), 0.7).lesson(data)
     network = Perceptron([data.x.values.shape[1], 8, 8, data.space.width], dropout=0.3)
     lesson.refresh(network(data.x.values).detach(), True)
-    batch = Batch(torch.cat([data.labelled, data.blank]), 12, 0.5)
+    rows = torch.cat([data.labelled, data.blank])
+    before = torch.cat([data.labelled.flip(0), data.blank.flip(0)])
+    _, slopes = lesson.slopes(Batches(torch.stack([before, rows], 1), 12, [0.1, 0.5]))
     with torch.random.fork_rng():
-        network.set_gradients(data.x.values[batch.rows], lambda out: lesson.slopes(out, batch))
-    ours, theirs = network(data.x.values[batch.rows]).split([12, 28])
+        network.set_gradients(data.x.values[rows], slopes)
+    ours, theirs = network(data.x.values[rows]).split([12, 28])
     loss = lesson.loss(ours, data.labelled, theirs, data.blank, 0.5)
     weights = [*network.parameters()]
     torch.testing.assert_close([x.grad for x in weights], [*torch.autograd.grad(loss, weights)])

@@ -16,7 +16,7 @@ LISTED = RULES.replace("input wet", "").replace(RULES.splitlines()[-1], "")
 @pytest.fixture
 def device(monkeypatch):
     """It notes the waits from each step's draw of a batch to the end of its update."""
-    mode, draw, step = OtherDevice(), loop._batch, trainee.Trainee.step
+    mode, draw, step = OtherDevice(), loop._batches, trainee.Trainee.step
     mode.in_steps = []
 
     def drawing(*arguments):
@@ -27,7 +27,7 @@ def device(monkeypatch):
         step(*arguments)
         mode.in_steps.append(mode.waits)
 
-    monkeypatch.setattr(loop, "_batch", drawing)
+    monkeypatch.setattr(loop, "_batches", drawing)
     monkeypatch.setattr(trainee.Trainee, "step", stepping)
     monkeypatch.setattr("semiprior.training.run.seed_torch", lambda s, _: torch.manual_seed(s))
     return mode

@@ -1,16 +1,16 @@
 """The neighbour graph, which carries what p(x) knows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
 from semiprior.data.graph_cache import cached_neighbours
 from semiprior.data.neighbours import directions, root_mean_square
+from semiprior.data.walk import Hold, Walk
+from semiprior.evidence.claims import numbered
 
 
 @dataclass(frozen=True)
@@ -46,10 +46,7 @@ class Graph:
 
     def among(self, rows: Tensor) -> "Graph":
         """The graph on these rows alone, numbered in their order."""
-        numbers = torch.full((len(self.neighbours),), -1).index_copy(
-            0, rows, torch.arange(len(rows))
-        )
-        numbers, rows = numbers.to(self.device), rows.to(self.device)
+        numbers, rows = numbered(rows, len(self.neighbours)).to(self.device), rows.to(self.device)
         neighbours = numbers[self.neighbours[rows]]
         return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0), self.axes)
 
@@ -60,7 +57,7 @@ class Graph:
 
     def averaged(self, values: Tensor) -> Tensor:
         """For each row, the weighted mean of its neighbours' values."""
-        return self._step(values.to(self.device), 1.0).to(values.device)
+        return self._walk.taken(values, 1, (1.0, 0.0))
 
     def smoothed(
         self,
@@ -68,51 +65,19 @@ class Graph:
         share: float,
         steps: int,
         held: Tensor,
-        hold: Callable[[Tensor], Tensor] | None = None,
+        hold: Hold | None = None,
     ) -> Tensor:
         """At each step a row takes this share from its neighbours, and the rest from its start.
 
         The `held` rows keep their start, or what `hold` makes of their new values.
         """
-        now = start = values.to(self.device)
-        held = held.to(self.device)
-        for _ in range(steps):
-            now = self._step(now, share).add_(start, alpha=1 - share)
-            now[held] = hold(now[held]) if hold else start[held]
-        return now.to(values.device)
+        return self._walk.taken(values, steps, (share, 1 - share), held, hold)
 
     def spread(self, sources: Tensor, steps: int) -> Tensor:
         """Poisson learning (Calder et al., 2020), cut short after `steps` steps of the walk."""
-        values = inflow = sources.to(self.device) / self._walk.degrees.unsqueeze(1)
-        for _ in range(steps):
-            values = self._step(values, 1.0).add_(inflow)
-        return values.to(sources.device)
-
-    def _step(self, values: Tensor, factor: float) -> Tensor:
-        """A bag of embeddings is a sparse product, at twice the speed."""
-        ends, firsts, shares, _ = self._walk
-        return embedding_bag(ends, values, firsts, mode="sum", per_sample_weights=factor * shares)
+        inflow = sources / self._walk.degrees.unsqueeze(1).to(sources.device)
+        return self._walk.taken(inflow, steps, (1.0, 1.0))
 
     @cached_property
-    def _walk(self) -> "_Walk":
-        size, count = self.neighbours.shape
-        own, is_edge = torch.arange(size, device=self.device), self.closeness.flatten() > 0
-        starts, ends = own.repeat_interleave(count)[is_edge], self.neighbours.flatten()[is_edge]
-        weights = self.closeness.flatten()[is_edge]
-        weights = torch.cat([weights, weights, weights.new_full((size,), self.own_weight)])
-        pairs = torch.cat([starts, ends, own]) * size + torch.cat([ends, starts, own])
-        pairs, places = pairs.unique(return_inverse=True)
-        weights = weights.new_zeros(len(pairs)).index_add(0, places, weights)
-        starts = pairs // size
-        degrees = weights.new_zeros(size).index_add(0, starts, weights)
-        firsts = torch.searchsorted(starts, own)
-        return _Walk((pairs % size).int(), firsts.int(), weights / degrees[starts], degrees)
-
-
-class _Walk(NamedTuple):
-    """The symmetric edges, row after row, with shares that sum to 1; and what they summed to."""
-
-    ends: Tensor
-    firsts: Tensor
-    shares: Tensor
-    degrees: Tensor
+    def _walk(self) -> Walk:
+        return Walk.of(self.neighbours, self.closeness, self.own_weight)

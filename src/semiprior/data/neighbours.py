@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from semiprior.data.pairs import nearest_among
+
 # Stored models of neighbours rely on these four, so they are part of the model file's format.
 NEIGHBOURS = 10
 LIFT = 3.0
@@ -16,7 +18,7 @@ LEAST_GAP = 1e-6
 _MOST_EXACT = 20_000
 _CELLS_AT_ONCE = 10_000_000
 _LISTS_PROBED = 12
-_GROUP, _QUERIES_AT_ONCE = 32, 384
+_FEWEST_BY_PAIRS = 3000  # fewer would not repay loading its kernel
 
 
 def directions(features: Tensor) -> Tensor:
@@ -35,10 +37,13 @@ def nearest(
     count = min(count + skip_first, len(points))
     # On macOS, faiss and torch each bring an OpenMP runtime, and the second aborts the process.
     can_index = skip_first and points.is_cpu and sys.platform != "darwin"
-    search = _exact
-    if skip_first and len(points) > _GROUP**2:
-        search = _indexed if can_index and len(points) > _MOST_EXACT else _by_groups
-    cosines, positions = (found[:, skip_first:] for found in search(queries, points, count))
+    if can_index and len(points) > _MOST_EXACT:
+        found = _indexed(queries, points, count)
+    elif queries is points and points.is_cpu and len(points) > _FEWEST_BY_PAIRS:
+        found = nearest_among(points, count)
+    else:
+        found = _exact(queries, points, count)
+    cosines, positions = (each[:, skip_first:] for each in found)
     gaps = (1 - cosines).clamp(min=LEAST_GAP)
     return positions, (-FALL * gaps / gaps[:, -1:]).exp()
 
@@ -47,26 +52,6 @@ def _exact(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]
     chunks = queries.split(max(1, _CELLS_AT_ONCE // len(points)))
     best = [(chunk @ points.T).topk(count) for chunk in chunks]
     return torch.cat([each.values for each in best]), torch.cat([each.indices for each in best])
-
-
-def _by_groups(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Exact too: the nearest points lie in the groups whose nearest are nearest.
-
-    A group's maximum costs a tenth of `topk`.
-    """
-    groups = -(-len(points) // _GROUP)
-    members = groups * torch.arange(_GROUP, device=points.device).unsqueeze(1)
-    held = points.new_empty(_QUERIES_AT_ONCE, _GROUP * groups)
-    padded, cosines, positions = pad(points, (0, 0, 0, held.shape[1] - len(points))), [], []
-    for chunk in queries.split(_QUERIES_AT_ONCE):
-        every = torch.mm(chunk, padded.T, out=held[: len(chunk)])
-        every[:, len(points) :] = -torch.inf
-        best = every.unflatten(1, (_GROUP, groups)).amax(1).topk(count).indices
-        candidates = (best.unsqueeze(1) + members).flatten(1)
-        found = every.gather(1, candidates).topk(count)
-        cosines.append(found.values)
-        positions.append(candidates.gather(1, found.indices))
-    return torch.cat(cosines), torch.cat(positions)
 
 
 def _indexed(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:

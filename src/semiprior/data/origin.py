@@ -65,7 +65,7 @@ def weights_from(given: Any, has_label: np.ndarray) -> Tensor | None:
     if given is None:
         return None
     weights = weights_of_part(given, has_label)
-    if has_label.any() and not weights[has_label].any():
+    if has_label.any() and not weights.numpy()[has_label].any():
         raise DataError("the weights of the labelled rows are all zero.")
     return weights
 

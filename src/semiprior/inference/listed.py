@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,6 +15,7 @@ from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
 
 _FEW, _MANY = 8, 20_000
+_MANY_VALUES, _FEW_CELLS = 32, 20_000
 
 
 def label_space(rules: Rules, most_classes: int) -> LabelSpace:
@@ -36,12 +38,17 @@ class Listed(LabelSpace):
 
     def __init__(self, rules: Rules, valid: Assignments) -> None:
         super().__init__(rules)
+        valid, self._finest = _by_finest_label(rules, valid)
         self.size, self.classes = len(valid), torch.from_numpy(valid)
         self.vectors = self.indicators(self.classes)
         self._offsets = Constant(self.classes[:, self.columns :].float() @ self.fixed.float())
         self._vectors = Constant(self.vectors)
         is_square = self.size == self.width and not len(self.fixed)
         self._is_identity = is_square and torch.equal(self.vectors, torch.eye(self.size))
+        if self._finest:
+            is_coarse = torch.ones(self.width, dtype=torch.bool)
+            is_coarse[self._finest] = False
+            self._coarse = Constant(self.vectors[:, is_coarse])
         self._listed = ListedEvaluator(rules.theory.columns, valid)
 
     def allowed(self, known: Tensor) -> Tensor:
@@ -51,6 +58,10 @@ class Listed(LabelSpace):
     def scores(self, logits: Tensor) -> Tensor:
         if self._is_identity:
             return logits.clone()
+        if self._finest and logits.numel() > _FEW_CELLS:
+            coarse = logits[:, : self._finest.start], logits[:, self._finest.stop :]
+            scores = logits[:, self._finest] + self._offsets.beside(logits)
+            return scores.addmm_(torch.cat(coarse, 1), self._coarse.beside(logits).T)
         return torch.addmm(self._offsets.beside(logits), logits, self._vectors.beside(logits).T)
 
     def logits_for(self, scores: Tensor) -> Tensor:
@@ -69,7 +80,12 @@ class Listed(LabelSpace):
         return belief.scores.softmax(1)
 
     def marginals(self, targets: Tensor) -> Tensor:
-        return targets.clone() if self._is_identity else targets @ self._vectors.beside(targets)
+        if self._is_identity:
+            return targets.clone()
+        if self._finest and targets.numel() > _FEW_CELLS:
+            coarse, first = targets @ self._coarse.beside(targets), self._finest.start
+            return torch.cat([coarse[..., :first], targets, coarse[..., first:]], -1)
+        return targets @ self._vectors.beside(targets)
 
     def logits(self, target: Tensor, rows: int) -> Tensor:
         return self.logits_for(self.scores_of(target))
@@ -92,6 +108,20 @@ class Listed(LabelSpace):
     def _inverse(self) -> Constant:
         centred = self.vectors.double() - self.vectors.double().mean(0)
         return Constant(torch.linalg.pinv(centred.T, rtol=1e-6).float())
+
+
+def _by_finest_label(rules: Rules, valid: Assignments) -> tuple[Assignments, slice | None]:
+    """If one label of many values settles the rest: the classes in its order, and its logits.
+
+    Most of the product with the classes' vectors is then a copy.
+    """
+    first = 0
+    for at, column in enumerate(rules.theory.declared):
+        is_finest = column.width == len(valid) >= max(_MANY_VALUES, 0.75 * rules.width)
+        if is_finest and not rules.derived and len(np.unique(valid[:, at])) == len(valid):
+            return valid[valid[:, at].argsort()], slice(first, first + len(valid))
+        first += column.width
+    return valid, None
 
 
 class ObservedClasses:

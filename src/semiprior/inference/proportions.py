@@ -1,5 +1,6 @@
 """π, the proportions of the valid labels: estimating it, and moving predictions towards it."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -114,14 +115,18 @@ def align(
             f"{(*probabilities.shape,)} and {(*wanted.shape,)}."
         )
     wanted = wanted / wanted.sum()
-    for _ in range(steps):
-        totals = probabilities.detach().sum(0)
+    fixed, factors = probabilities.detach(), torch.ones_like(wanted)
+    is_cast = torch.amp.is_autocast_available(fixed.device.type)
+    for step in range(steps):
+        with torch.autocast(fixed.device.type, enabled=False) if is_cast else nullcontext():
+            totals = factors * ((1 / (fixed @ factors)) @ fixed) if step else fixed.sum(0)
         if pooled:
             torch.distributed.all_reduce(totals)
         means = (totals / totals.sum()).clamp(min=TINY)
         goal = means.clamp(wanted / (1 + slack), wanted * (1 + slack)).clamp(min=TINY)
-        probabilities = normalised(probabilities * (goal / means) ** strength)
-    return probabilities
+        factors = factors * (goal / means) ** strength
+        factors = (factors / factors.max()).clamp(min=TINY**2)
+    return normalised(probabilities * factors) if steps else probabilities
 
 
 def normalised(weights: Tensor) -> Tensor:

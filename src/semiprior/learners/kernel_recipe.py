@@ -39,7 +39,7 @@ class KernelRecipe:
         sharpness: The multiple of the usual γ.
         taught_weight: The rows with evidence weigh at least this share of the rest.
         ridge: For each row with evidence. `jitter`, a share of the trace, keeps it solvable.
-        least_eigenvalue: Weaker directions of the basis, beside the strongest, are dropped.
+        least_strength: Weaker directions of the basis, beside the strongest, are damped.
     """
 
     name: str = "kernel recipe"
@@ -51,7 +51,7 @@ class KernelRecipe:
     taught_weight: float = 0.1
     ridge: float = 0.002
     jitter: float = 1e-6
-    least_eigenvalue: float = 1e-5
+    least_strength: float = 1e-5
     landmarks: int = 1000
     most_basis_cells: int = 12_000_000
     most_cells: int = 5_000_000
@@ -88,10 +88,10 @@ class KernelRecipe:
         for left in reversed(range(self.rounds)):
             wanted[rows] = targets.beliefs(self.lead / typical_lead(scores) * scores)
             means = weights.T @ wanted / weights.sum()
-            sums = basis.values.T @ (wanted - means).mul_(weights)
+            sums = ((wanted - means).mul_(weights).T @ basis.values).T  # the faster way round
             solution = torch.cholesky_solve(sums.double(), factor).float()
             if left:
-                scores = torch.addmm(means, basis.values, solution)[rows]
+                scores = (solution.T @ basis.values.T).T[rows].add_(means)
         coefficients, intercepts = basis.whitening @ solution, means[0] - basis.centre @ solution
         return self.first.model(data, basis.landmarks, basis.gamma, coefficients, intercepts).cpu()
 
@@ -101,15 +101,26 @@ class KernelRecipe:
         landmarks = features[shuffled[: self._landmarks(len(features))]]
         gamma = self.sharpness * self.first.tuning.usual_gamma(landmarks)
         among = gaussian_kernel(landmarks.double(), landmarks.double(), gamma)
-        strengths, directions = torch.linalg.eigh(among)
-        kept = strengths > self.least_eigenvalue * strengths[-1]
-        whitening = (directions[:, kept] / strengths[kept].sqrt()).float()
-        values = features.new_empty(len(features), whitening.shape[1])
+        among.diagonal().add_(self.least_strength * among.sum(1).mean())
+        identity = torch.eye(len(among), dtype=among.dtype, device=among.device)
+        factor = torch.linalg.cholesky(among)
+        whitening = torch.linalg.solve_triangular(factor.T, identity, upper=True).float()
+        values = features.new_empty(len(features), len(landmarks))
         for part, ours in zip(*(each.split(1000) for each in (features, values)), strict=True):
-            torch.mm(gaussian_kernel(part, landmarks, gamma), whitening, out=ours)
+            bumps = gaussian_kernel(part, landmarks, gamma)
+            for span in _spans(len(landmarks)):  # the whitening is triangular
+                ours[:, span] = bumps[:, : span.stop] @ whitening[: span.stop, span]
         centre = values.mean(0)
         values -= centre
-        return _Basis(landmarks, gamma, whitening, centre, values, values.T @ values)
+        gram = values.new_empty(len(landmarks), len(landmarks))
+        for span in _spans(len(landmarks)):  # and this is symmetric
+            gram[span, : span.stop] = values[:, span].T @ values[:, : span.stop]
+            gram[: span.start, span] = gram[span, : span.start].T
+        return _Basis(landmarks, gamma, whitening, centre, values, gram)
 
     def _landmarks(self, rows: int) -> int:
         return min(self.landmarks, self.most_basis_cells // rows, rows)
+
+
+def _spans(count: int, size: int = 256) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

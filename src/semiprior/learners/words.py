@@ -15,6 +15,7 @@ from semiprior.inference.random_state import draws
 from semiprior.learners.learner import on_taught_rows
 from semiprior.models.words import WordModel
 from semiprior.training.adam import Adam
+from semiprior.training.lbfgs import minimised
 from semiprior.training.run import Run
 
 
@@ -25,6 +26,7 @@ class Words:
     Attributes:
         variance: That of a normal prior on each weight.
         most_weights: Past this, the rarest terms are left out.
+        most_spanning: Up to so many rows, the search keeps to their span.
         most_seconds: Where L-BFGS's `steps` would cost more, and the rows are at least
             `fewest_for_batches`, Adam gets as far in a few `passes`.
     """
@@ -33,6 +35,7 @@ class Words:
     variance: float = 10.0
     steps: int = 40
     memory: int = 5
+    most_spanning: int = 1000
     most_weights: int = 1_000_000
     most_seconds: float = 1.0
     fewest_for_batches: int = 4000
@@ -78,30 +81,34 @@ class Words:
         )
 
     def _search(self, data: Dataset, rows: "_Rows", weights: Tensor) -> None:
-        search = torch.optim.LBFGS(
-            [weights], max_iter=self.steps, history_size=self.memory, line_search_fn="strong_wolfe"
-        )
+        """The best weights are a mix of the rows, so few rows make a smaller search."""
+        inputs: _Rows | _Span = rows
+        if len(data) <= self.most_spanning and len(data) < len(weights):
+            inputs = _Span(rows)
+        shape = inputs.size, weights.shape[1]
 
-        def loss() -> Tensor:
-            logits = rows.logits(data, weights).requires_grad_()
+        def loss_and_slope(point: Tensor) -> tuple[float, Tensor]:
+            logits = inputs.logits(data, point.view(shape)).requires_grad_()
             totals = data.space.log_partition(data.belief(logits))
             total = rows.weights @ (totals - (logits * rows.wanted).sum(1))
             (slopes,) = torch.autograd.grad(total, logits)
-            weights.grad = rows.gradient(slopes).add_(weights, alpha=1 / self.variance)
-            return total.detach() + weights.square().sum() / (2 * self.variance)
+            slope = inputs.gradient(slopes).flatten().add_(point, alpha=1 / self.variance)
+            return total.item() + float(point @ point) / (2 * self.variance), slope
 
-        search.step(loss)
+        best = minimised(loss_and_slope, torch.zeros(shape).flatten(), self.steps, self.memory)
+        weights.copy_(inputs.weights_at(best.view(shape)))
 
     @torch.no_grad()
     def _descend(self, data: Dataset, rows: "_Rows", weights: Tensor) -> None:
         shuffled = torch.randperm(len(data), generator=draws())
         batches = [*map(rows.take, shuffled.tensor_split(-(-len(data) // self.batch)))]
         adam, steps = Adam([weights]), max(self.passes * len(batches), self.fewest_batches)
+        spare = torch.empty_like(weights)
         for step, batch in zip(range(steps), cycle(batches), strict=False):
             belief = data.belief(batch.logits(data, weights), batch.positions)
             slopes = data.space.marginals(data.space.targets(belief)).sub_(batch.wanted)
             slopes *= len(batches) * batch.weights.unsqueeze(1)
-            weights.grad = batch.gradient(slopes).add_(weights, alpha=1 / self.variance)
+            weights.grad = batch.add_gradient(slopes, torch.div(weights, self.variance, out=spare))
             adam.step(self.learning_rate * min(1, 2 * (1 - step / steps)))
 
 
@@ -111,6 +118,13 @@ class _Rows(NamedTuple):
     terms: Any  # a sparse matrix
     wanted: Tensor
     weights: Tensor
+
+    @property
+    def size(self) -> int:
+        return self.columns.shape[1] + self.terms.shape[1] + 1
+
+    def weights_at(self, point: Tensor) -> Tensor:
+        return point
 
     def take(self, at: Tensor) -> "_Rows":
         terms = self.terms[at.numpy()]
@@ -122,8 +136,37 @@ class _Rows(NamedTuple):
         return logits.add_(offsets + data.base_logits)
 
     def gradient(self, slopes: Tensor) -> Tensor:
-        of_terms = torch.from_numpy(self.terms.T @ slopes.numpy())
-        return torch.cat([self.columns.T @ slopes, of_terms, slopes.sum(0, keepdim=True)])
+        return self.add_gradient(slopes, slopes.new_zeros(self.size, slopes.shape[1]))
+
+    def add_gradient(self, slopes: Tensor, total: Tensor) -> Tensor:
+        by_column, by_term, offsets = total.split([self.columns.shape[1], self.terms.shape[1], 1])
+        by_column.addmm_(self.columns.T, slopes)
+        by_term += torch.from_numpy(self.terms.T @ slopes.numpy())
+        offsets += slopes.sum(0)
+        return total
+
+
+class _Span:
+    """The same rows in an orthonormal basis of their own, with no more coordinates than rows."""
+
+    jitter = 1e-6  # for rows that repeat
+
+    def __init__(self, rows: _Rows) -> None:
+        columns, terms = rows.columns.double(), rows.terms.astype(float)
+        products = columns @ columns.T + torch.from_numpy((terms @ terms.T).toarray()) + 1
+        products.diagonal().mul_(1 + self.jitter)
+        self._rows, self.size = rows, len(products)
+        self._coordinates = torch.linalg.cholesky(products).float()
+
+    def logits(self, data: Dataset, point: Tensor) -> Tensor:
+        return torch.addmm(data.base_logits, self._coordinates, point)
+
+    def gradient(self, slopes: Tensor) -> Tensor:
+        return self._coordinates.T @ slopes
+
+    def weights_at(self, point: Tensor) -> Tensor:
+        mix = torch.linalg.solve_triangular(self._coordinates.T, point, upper=True)
+        return self._rows.gradient(mix.contiguous())
 
 
 def _places(numbers: np.ndarray, most: int) -> np.ndarray:

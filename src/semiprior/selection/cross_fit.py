@@ -13,7 +13,6 @@ from semiprior.data.features.kinds import Table
 from semiprior.learners.informed import Informed
 from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.learners.scaling import best_scale
-from semiprior.learners.streamed_boosting import StreamedBoosting
 from semiprior.selection.budget import Plan
 from semiprior.selection.splits import Split
 from semiprior.selection.trials import Fold, Trials
@@ -67,7 +66,7 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
     wrapped = [each.name for each in plan.learners if isinstance(each, Informed)]
     informed = frozenset(wrapped if data.hints.are_on_rows else ())
     costs = {learner.name: learner.cost(data) or 0.0 for learner in plan.learners}
-    trials, of_all, count = {}, None, len(plan.splits)
+    trials, of_all, count, first_plan = {}, None, len(plan.splits), plan
     with run.progress.stage(1 - plan.final_share):
         for heat in plan.heats.of(count, costs):
             folds = (
@@ -85,7 +84,8 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
                 of_all = trials[False]
             if heat.stop < count:
                 entries = run.processes.agreed(_still_running(entries, trials, plan, data))
-    return OutOfFold(data, plan, trials[False], trials.get(True), of_all)
+                plan = _with_leader_ahead(first_plan, trials[False], data, run)
+    return OutOfFold(data, first_plan, trials[False], trials.get(True), of_all)
 
 
 def _still_running(
@@ -103,6 +103,21 @@ def _still_running(
         if each.name in trials[each.is_control].names and each.name not in losers[each.is_control]
     }
     return [each for each in entries if models[each] in needed]
+
+
+def _with_leader_ahead(plan: Plan, trials: Trials, data: Dataset, run: Run) -> Plan:
+    """The final fit of a clear leader would else leave a core idle."""
+    if not plan.is_parallel or plan.final_folds < 1 or run.processes.count > 1:
+        return plan
+    leader = plan.heats.leader(data, trials)
+    ahead = [partial(_fit_once, each, data) for each in plan.learners if each.name == leader]
+    return replace(plan, ahead=[*plan.ahead, *ahead])
+
+
+def _fit_once(learner: Learner, data: Dataset, run: Run) -> nn.Module:
+    # The learner is kept beside its model, so that no other gets its `id`.
+    key = id(learner), run.seed, run.part, run.is_control
+    return data.once(key, lambda: (fit_seeded(learner, data, run), learner))[0]
 
 
 def _folds(
@@ -147,14 +162,7 @@ def _tried(
     tasks: list[Callable[[Run], object]] = [partial(try_out, *pair) for pair in pairs]
     if len(plan.splits) - 1 in parts:
         tasks, costs = [*plan.ahead, *tasks], [max(costs)] * len(plan.ahead) + costs
-    # It far outlasts the others, and its own threads use the cores well.
-    is_alone = [False] * (len(tasks) - len(pairs))
-    is_alone += [isinstance(learner, StreamedBoosting) for _, learner in pairs]
-    for alone in (False, True):
-        some = [at for at, each in enumerate(is_alone) if each == alone]
-        own_costs, at_once = [costs[at] for at in some], plan.is_parallel and not alone
-        with run.progress.stage(sum(own_costs) / (sum(costs) or 1)):
-            run.tasks([tasks[at] for at in some], own_costs, at_once=at_once)
+    run.tasks(tasks, costs, at_once=plan.is_parallel)
     return tried
 
 
@@ -163,7 +171,7 @@ def fit_all(
 ) -> dict[str, nn.Module]:
     _check_names(learners)
     costs = [learner.cost(data) or 0.0 for learner in learners]
-    models = run.tasks([partial(fit_seeded, x, data) for x in learners], costs, at_once=at_once)
+    models = run.tasks([partial(_fit_once, x, data) for x in learners], costs, at_once=at_once)
     return {learner.name: model for learner, model in zip(learners, models, strict=True)}
 
 

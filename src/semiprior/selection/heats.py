@@ -25,7 +25,7 @@ class Heats:
             that heeds them leads, it needs this share.
     """
 
-    stacking: Stacking = Stacking()
+    stacking: Stacking = Stacking(tolerance=1e-4)
     after_folds: tuple[int, ...] = (1, 2)
     least_seconds: float = 2.0
     rows: tuple[int, int] = (50, 1000)
@@ -55,6 +55,12 @@ class Heats:
             return says[name] < self.least_share and bool(gaps.mean() > self.clear * error)
 
         return set(filter(loses, trials.names))
+
+    def leader(self, data: Dataset, trials: Trials) -> str | None:
+        """The learner with most of the say, which is all but sure to be in the final mix."""
+        trials = trials.among(spaced(torch.arange(len(trials.rows)), self.rows[1]))
+        says = shares(trials, self.stacking.likeliest(data, trials, trials.names))
+        return next((name for name, say in says.items() if say > 0.5), None)
 
     def _losses_alone(self, data: Dataset, trials: Trials, name: str) -> Tensor:
         weights = self.stacking.likeliest(data, replace(trials, informed=frozenset()), [name])

@@ -41,17 +41,16 @@ class Naming:
         """From 0 to `most_relevance`: how near the usual row is to some description."""
         if data.hints.descriptions is None or not len(data):
             return 0.0
-        nearest = (_rows(data) @ self._names(data).T).amax(1).mean()
+        nearest = self._cosines(data).amax(1).mean()
         return float((self.relevance_per_cosine * nearest).clamp(0, self.most_relevance))
 
     def agreement(
         self, data: Dataset, proportions: Tensor, states: Tensor, weights: Tensor
     ) -> float:
         """Cohen's κ between the nearest description and other evidence's `states`."""
-        layout, shares = data.space.layout, weights / weights.sum()
-        ours = decided(
-            layout, self._thresholded(data, _rows(data) @ self._names(data).T, proportions)
-        )
+        layout, rows = data.space.layout, weights.nonzero()[:, 0]
+        ours = decided(layout, self._thresholded(data, self._cosines(data), proportions)[rows])
+        shares, states = weights[rows] / weights.sum(), states[rows]
         labels = len(layout.sizes)
         by_chance = (shares @ ours) @ (shares @ states)
         agreed = shares @ (ours * states).sum(1)
@@ -77,15 +76,21 @@ class Naming:
             smooth = layout.logits(beliefs.clamp_(min=0).add_(self.floor).log_().mul_(says))
             if not left:
                 break
-            states = held_states(data, aligner(self.sharpness * smooth))
+            states = held_states(data, aligner(smooth.mul_(self.sharpness)))
             centres = states.T @ points / (states.sum(0).unsqueeze(1) + self.floor)
             lengths = centres.norm(dim=1)
-            nearness = points @ centres.T - lengths.square() / 2
             usual = layout.at_logits(lengths).mean().clamp(min=self.floor)
-            scores = (nearness / usual).lerp(own, self.anchoring)
+            nearness = torch.addmm(-lengths.square() / (2 * usual), points, centres.T / usual)
+            scores = nearness.lerp_(own, self.anchoring)
         return smooth
 
+    def _cosines(self, data: Dataset) -> Tensor:
+        return data.once((self, "cosines"), lambda: _rows(data) @ self._names(data).T)
+
     def _names(self, data: Dataset) -> Tensor:
+        return data.once((self, "names"), lambda: self._set_apart(data))
+
+    def _set_apart(self, data: Dataset) -> Tensor:
         """Each label's descriptions, by what sets them apart from each other."""
         assert data.hints.descriptions is not None
         vectors = data.hints.descriptions.vectors.clone()

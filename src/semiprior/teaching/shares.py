@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.data.neighbours import spaced
 from semiprior.evidence.claims import Claim, numbered
+from semiprior.inference.cpu.scaled import compiled
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.listed import Listed
 from semiprior.teaching.guessing import guessed_shares
@@ -63,6 +65,7 @@ class Aligner:
         plain = map(self._mask, filter(_is_plain, claims))
         self._masks = torch.cat([torch.eye(layout.states), *plain])
         self._others = [claim for claim in claims if not _is_plain(claim)]
+        self._is_quick = isinstance(data.space, Listed) and not self._others
         numbers = numbered(self._rows, len(data))
         self._sampled = [claim.renumbered(numbers) for claim in self._others]
         self.is_expected = torch.zeros(layout.states, dtype=torch.bool)
@@ -77,9 +80,11 @@ class Aligner:
         # A guess gives way to the hard rules, and still more to what is expected.
         slack = firmness.loose_slack * firmness.guessed_rows / (seen + firmness.guessed_rows)
         self._aim(guess, expected, torch.where(self.is_expected, 1.0, slack), _LEAST)
-        start = self._layout.logits(guess.log()).expand(len(data), -1)
-        self.base = self(self(start))[self._rows].mean(0)
-        states = states_of(data, self.base.expand(len(self._rows), -1), self._rows)
+        # Where the rows differ in nothing but their logits, one stands for all.
+        rows, count = (self._rows[:1], 1) if self._is_quick else (self._rows, len(data))
+        start = self._layout.logits(guess.log()).expand(count, -1)
+        self.base = self(self(start))[rows].mean(0)
+        states = states_of(data, self.base.expand(len(rows), -1), rows)
         self.proportions = states.mean(0).clamp(min=_LEAST**2)
         slack = firmness.loose_slack / (1 + seen * self.proportions / firmness.halving_rows)
         self._aim(self.proportions, expected, slack.clamp(min=firmness.slack), firmness.slack)
@@ -89,7 +94,7 @@ class Aligner:
         """The logits of all rows, pushed."""
         from scipy.optimize import minimize  # slow to load
 
-        data, rows, sample = self._data, self._rows, logits[self._rows]
+        data, rows, sample = self._data, self._rows, spaced(logits, self._firmness.most_rows)
         states = states_of(data, sample, rows) if self._others else sample
         shared = self._layout.logits(self._masks)
         own = [self._slopes(claim, states) for claim in self._sampled]
@@ -108,8 +113,7 @@ class Aligner:
             belief = data.belief(pushed(sample, pushes, own), rows)
             return data.space.log_partition(belief).double().mean()
 
-        is_quick = isinstance(data.space, Listed) and not own
-        total = _mean_total_of_classes(data.space, sample, shared) if is_quick else mean_total
+        total = _mean_total_of_classes(data.space, sample, shared) if self._is_quick else mean_total
 
         def dual(point: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = torch.tensor(point, dtype=torch.float32, requires_grad=True)
@@ -163,9 +167,24 @@ def _mean_total_of_classes(
     def mean_total(pushes: Tensor) -> Tensor:
         moves = pushes @ to_classes
         top = moves.detach().max()
-        return usual + top + (weights @ (moves - top).exp()).log().double().mean()
+        value, slopes = _mean_log_total(weights.numpy(), (moves.detach() - top).exp().numpy())
+        return usual + top + value + (moves - moves.detach()) @ torch.from_numpy(slopes)
 
     return mean_total
+
+
+@partial(compiled, fastmath=True)
+def _mean_log_total(weights: np.ndarray, factors: np.ndarray) -> tuple[float, np.ndarray]:
+    """And its slopes by the factors' logarithms, in the same pass over the weights."""
+    value, sums = 0.0, np.zeros_like(factors)
+    for row in range(len(weights)):
+        total = factors.dtype.type(0)
+        for at in range(len(factors)):
+            total += weights[row, at] * factors[at]
+        value, inverse = value + np.log(total), factors.dtype.type(1) / total
+        for at in range(len(factors)):
+            sums[at] += weights[row, at] * inverse
+    return value / len(weights), sums * factors / factors.dtype.type(len(weights))
 
 
 def _is_plain(claim: Claim) -> bool:

@@ -1,9 +1,9 @@
 """The one training loop, for every method."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,7 @@ from semiprior.training.trainee import Trainee
 Augment = Callable[[Tensor], Tensor]
 
 _ROWS_AT_ONCE = 1024
+_STEPS_AT_ONCE, _COLUMNS_AT_ONCE = 12, 2000
 
 
 @dataclass(frozen=True)
@@ -64,12 +65,20 @@ class Schedule:
         return self.learning_rate * (left / self.cooling if left < self.cooling else 1)
 
 
-class Batch(NamedTuple):
-    """Rows' positions, of which the first are `labelled`; and the share of the others' weight."""
+class Batches(NamedTuple):
+    """Those of some steps in a row.
+
+    Attributes:
+        rows: Positions, with a column for each step. The first are `labelled`.
+        shares: For each step, that of the other rows' weight.
+    """
 
     rows: Tensor
     labelled: int
-    share: float
+    shares: list[float]
+
+
+Slopes = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
@@ -83,7 +92,7 @@ class Lesson:
         refresh: Is given every row's outputs now and then, and told if that is the first time.
         memory: What `refresh` keeps from one time to the next.
         weights: Labelled rows are drawn as often as these say.
-        slopes: The loss's, at a batch's outputs, where they are known in closed form.
+        slopes: For each batch, the loss's at its outputs, where they are known in closed form.
     """
 
     features: Tensor
@@ -93,7 +102,7 @@ class Lesson:
     refresh: Callable[[Tensor, bool], None] | None = None
     memory: nn.Module = field(default_factory=nn.Module)
     weights: Tensor | None = None
-    slopes: Callable[[Tensor, Batch], Tensor] | None = None
+    slopes: Callable[[Batches], list[Slopes]] | None = None
 
     def draw(self, count: int) -> Tensor:
         if self.weights is None:
@@ -119,7 +128,11 @@ def train(
     network, memory = network.to(processes.device), lesson.memory.to(processes.device)
     trainee = Trainee(network, memory, schedule.weight_decay)
     done = trainee.restore(run.checkpoint.states.get(entry), len(periods))
-    shared = processes.synchronised(network)
+    shared, gradients, at_once = processes.synchronised(network), _by_autograd, 1
+    if lesson.slopes and type(shared) is Perceptron:
+        # A small step is mostly Python, which threads cannot share. So several are made ready.
+        widest = max(lesson.features.shape[1], len(shared.base))
+        gradients, at_once = _by_hand, min(max(_COLUMNS_AT_ONCE // widest, 1), _STEPS_AT_ONCE)
     for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
             run.checkpoint.keep(entry, trainee.state(number))
@@ -131,12 +144,15 @@ def train(
             lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
         network.train()
         losses = []
-        for step in periods[number]:
-            batch = _batch(lesson, schedule, processes, others, step)
-            features = sent(lesson.features.index_select(0, batch.rows), processes.device)
-            losses.append(_differentiate(shared, lesson, augment(features), batch))
-            trainee.step(schedule.rate(step), schedule.decay(step))
-            run.progress.reach((step + 1) / schedule.steps)
+        for first in periods[number][::at_once]:
+            steps = range(first, min(first + at_once, periods[number].stop))
+            batches = _batches(lesson, schedule, processes, others, steps)
+            features = lesson.features.index_select(0, batches.rows.flatten())
+            features = augment(sent(features, processes.device))
+            for step, loss in zip(steps, gradients(shared, lesson, features, batches), strict=True):
+                losses.append(loss)
+                trainee.step(schedule.rate(step), schedule.decay(step))
+            run.progress.reach(steps.stop / schedule.steps)
         trainee.copy_buffers()
         _check(losses, periods[number])
     run.checkpoint.keep(entry, trainee.result(len(periods)))
@@ -144,27 +160,37 @@ def train(
     return trainee.average.cpu()
 
 
-def _batch(
-    lesson: Lesson, schedule: Schedule, processes: Processes, generator: torch.Generator, step: int
-) -> Batch:
-    share = schedule.ramp(step) if len(lesson.unlabelled) else 0.0
-    labelled = lesson.labelled[processes.share(lesson.draw(schedule.labelled_batch))]
-    if not share:
-        return Batch(labelled, len(labelled), share)
-    drawn = torch.randint(len(lesson.unlabelled), (schedule.unlabelled_batch,), generator=generator)
-    others = lesson.unlabelled[processes.share(drawn)]
-    return Batch(torch.cat([labelled, others]), len(labelled), share)
+def _batches(
+    lesson: Lesson, schedule: Schedule, processes: Processes, others: torch.Generator, steps: range
+) -> Batches:
+    shares = [schedule.ramp(step) if len(lesson.unlabelled) else 0.0 for step in steps]
+    drawn = lesson.draw(schedule.labelled_batch * len(steps)).view(-1, len(steps))
+    labelled = lesson.labelled[processes.share(drawn)]
+    if not any(shares):
+        return Batches(labelled, len(labelled), shares)
+    shape = schedule.unlabelled_batch, len(steps)
+    drawn = torch.randint(len(lesson.unlabelled), shape, generator=others)
+    rows = torch.cat([labelled, lesson.unlabelled[processes.share(drawn)]])
+    return Batches(rows, len(labelled), shares)
 
 
-def _differentiate(network: nn.Module, lesson: Lesson, features: Tensor, batch: Batch) -> Tensor:
-    """Give the weights their gradients. What it returns is finite if the loss is."""
-    if (slopes := lesson.slopes) and type(network) is Perceptron:
-        return network.set_gradients(features, lambda outputs: slopes(outputs, batch))
-    sizes = [batch.labelled, len(batch.rows) - batch.labelled]
-    (ours, theirs), (labelled, others) = network(features).split(sizes), batch.rows.split(sizes)
-    loss = lesson.loss(ours, labelled, theirs, others, batch.share)
+def _by_hand(network: Any, lesson: Lesson, features: Tensor, batches: Batches) -> Iterator[Tensor]:
+    """Give the weights each batch's gradients in turn. What it yields is finite if the loss is."""
+    assert lesson.slopes
+    by_step = features.unflatten(0, batches.rows.shape).unbind(1)
+    return map(network.set_gradients, by_step, lesson.slopes(batches))
+
+
+def _by_autograd(
+    network: Any, lesson: Lesson, features: Tensor, batches: Batches
+) -> Iterator[Tensor]:
+    """Likewise for any network and loss, and a single batch."""
+    rows, (share,) = batches.rows[:, 0], batches.shares
+    sizes = [batches.labelled, len(rows) - batches.labelled]
+    (ours, theirs), (labelled, others) = network(features).split(sizes), rows.split(sizes)
+    loss = lesson.loss(ours, labelled, theirs, others, share)
     loss.backward()
-    return loss.detach()
+    yield loss.detach()
 
 
 def _check(losses: list[Tensor], steps: range) -> None:

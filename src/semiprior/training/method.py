@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.evidence.claims import numbered
 from semiprior.inference.constant import sent
 from semiprior.priors.prior import Prior
-from semiprior.training.loop import Batch, Lesson
+from semiprior.training.loop import Batches, Lesson, Slopes
 from semiprior.training.objective import Output, SemiSupervisedLoss
 from semiprior.training.recipe import Recipe, targets_for
 
@@ -52,7 +53,7 @@ class Method:
 
     def _slopes(
         self, data: Dataset, prior: torch.nn.Module | None
-    ) -> Callable[[Tensor, Batch], Tensor] | None:
+    ) -> Callable[[Batches], list[Slopes]] | None:
         """Where each row has marginals to aim at, the slopes are how far its own are from them."""
         if self.output != "posterior" or isinstance(prior, _OwnPrior):
             return None
@@ -64,21 +65,24 @@ class Method:
                     return None
                 aims[covered] += own
                 counts[covered] += 1
-        places, is_single = numbered(taught, len(data)), bool((counts == 1).all())
+        places = numbered(taught, len(data))
 
-        def slopes(logits: Tensor, batch: Batch) -> Tensor:
-            found, device = (
-                space.marginals(space.targets(data.belief(logits, batch.rows))),
-                logits.device,
-            )
-            ours, at = found[: batch.labelled], places[batch.rows[: batch.labelled]]
-            if not is_single:
-                ours.mul_(sent(counts[at], device))
-            ours.sub_(sent(aims.index_select(0, at), device)).div_(batch.labelled)
-            if batch.share and isinstance(prior, _Targets):
-                theirs, rows = found[batch.labelled :], batch.rows[batch.labelled :]
-                theirs.sub_(prior.at(rows)).mul_(batch.share * self.weight / len(rows))
-            return found
+        def slopes_at(inputs: Tensor, weights: Tensor, aimed: Tensor, logits: Tensor) -> Tensor:
+            own = space.marginals(space.targets(space.belief(logits, inputs)))
+            return own.mul_(sent(weights, own.device)).sub_(sent(aimed, own.device))
+
+        def slopes(batches: Batches) -> list[Slopes]:
+            at, others = places[batches.rows[: batches.labelled]], batches.rows[batches.labelled :]
+            weights = counts[at] / len(at)
+            aimed = aims.index_select(0, at.flatten()).unflatten(0, at.shape).div_(len(at))
+            if len(others) and isinstance(prior, _Targets):
+                theirs = torch.tensor(batches.shares).unsqueeze(1) * (self.weight / len(others))
+                weights = torch.cat([weights, theirs.expand(len(others), -1, 1)])
+                targets = prior.at(others.flatten()).unflatten(0, others.shape)
+                device = targets.device
+                aimed = torch.cat([sent(aimed, device), targets.mul_(sent(theirs, device))])
+            by_step = (each.unbind(1) for each in (data.inputs[batches.rows], weights, aimed))
+            return [partial(slopes_at, *each) for each in zip(*by_step, strict=True)]
 
         return slopes
 

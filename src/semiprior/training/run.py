@@ -17,6 +17,8 @@ from semiprior.training.distributed import Processes
 
 Thing = TypeVar("Thing")
 
+_LONG_SECONDS = 10.0
+
 
 @dataclass(frozen=True)
 class Run:
@@ -54,7 +56,10 @@ class Run:
     def tasks(
         self, tasks: Sequence[Callable[["Run"], Thing]], costs: Sequence[float], *, at_once: bool
     ) -> list[Thing]:
-        """Each task's result. `at_once` lets them share the cores, the costliest first."""
+        """Each task's result. `at_once` lets them share the cores, the costliest first.
+
+        A long task that outlasts all the others has the cores to itself, after them.
+        """
         branches = [self.progress.branch(cost / (sum(costs) or 1)) for cost in costs]
         results: dict[int, Thing] = {}
 
@@ -67,12 +72,14 @@ class Run:
             for branch in branches:
                 branch.is_stopped = True
 
-        order = range(len(tasks))
+        order = alone = [*range(len(tasks))]
         if at_once and self.processes.count == 1 and self.processes.device.type == "cpu":
-            side_by_side([partial(do, at) for at in sorted(order, key=lambda k: -costs[k])], stop)
-        else:
-            for at in order:
-                do(at)
+            most = max(_LONG_SECONDS, sum(costs) / 2)
+            alone = [at for at in order if costs[at] > most]
+            shared = sorted({*order} - {*alone}, key=lambda at: -costs[at])
+            side_by_side([partial(do, at) for at in shared], stop)
+        for at in alone:
+            do(at)
         return [results[at] for at in order]
 
     @contextmanager

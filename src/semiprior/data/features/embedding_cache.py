@@ -10,6 +10,8 @@ import numpy as np
 
 from semiprior.files import cache_folder
 
+_KEYS_AT_ONCE = 500  # an old SQLite takes at most 999
+
 
 def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
     # A model in a folder may be trained further under the same name.
@@ -21,10 +23,11 @@ def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
 
 def fetch(keys: Iterable[bytes], dtype: str = "<f4") -> dict[bytes, np.ndarray]:
     """Those that are there. A cache that cannot be used only costs time."""
-    found = {}
+    found, keys = {}, sorted(keys)
     with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
-        for key in keys:
-            for (vector,) in database.execute("SELECT vector FROM vectors WHERE key = ?", [key]):
+        for some in (keys[at : at + _KEYS_AT_ONCE] for at in range(0, len(keys), _KEYS_AT_ONCE)):
+            query = f"SELECT key, vector FROM vectors WHERE key IN ({','.join('?' * len(some))})"
+            for key, vector in database.execute(query, some):
                 found[key] = np.frombuffer(vector, dtype)
     return found
 

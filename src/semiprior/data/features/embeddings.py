@@ -44,7 +44,8 @@ class Embedder:
         width = len(found[next(iter(keys.values()))]) if keys else 1
         table = np.full((codes.max(initial=-1) + 2, width), np.nan, np.float32)
         for code, key in keys.items():
-            table[code] = found[key] / max(np.linalg.norm(found[key]), 1e-12)
+            table[code] = found[key]
+        table /= np.linalg.norm(table, axis=1, keepdims=True).clip(min=1e-12)
         return table[codes], (found[probe] / np.linalg.norm(found[probe]))[:_PROBED].tolist()
 
     def by_key(
