@@ -12,13 +12,14 @@ import torch
 
 import semiprior as sp
 from semiprior.data.bins import Bins
-from semiprior.data.drawn import draw
+from semiprior.data.drawn import Opened, draw
 from semiprior.data.read import Reading, RowFacts, read
 from semiprior.learners.defaults import Wishes
 from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
 from semiprior.learners.streamed_network import StreamedNetwork
 from semiprior.selection.procedure import with_every_row
 from semiprior.selection.splits import Folds
+from semiprior.tables.parquet import pieces_of
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes
 from semiprior.training.run import Run
@@ -26,6 +27,10 @@ from tests.large.tables import stripes, write_folder
 
 pytestmark = pytest.mark.usefixtures("small_limits")
 TEST = stripes(1000, seed=1).dropna()
+
+
+def opened(table):
+    return Opened.of(table, pieces_of(table))
 
 
 def quick(**settings):
@@ -61,7 +66,7 @@ def test_a_rare_class_is_kept_and_its_share_is_not_inflated(tmp_path, is_on_disk
     frame.loc[[17, 2500, 4999], "y"], frame.loc[100:139, "y"] = "rarest", "rare"
     X, y = frame[["u", "v"]], frame.y
     if is_on_disk:
-        drawn = draw(write_folder(frame, tmp_path / "t"), ["y"], None, None, 0, Processes())
+        drawn = draw(opened(write_folder(frame, tmp_path / "t")), ["y"], None, None, 0, Processes())
         X, y = drawn.showing(drawn.frame[["u", "v"]]), drawn.frame.y
     data, schema = read(X, y)
     held = frame.y[schema.census.used_in_table[data.labelled]].to_numpy()
@@ -75,7 +80,7 @@ def test_the_same_rows_are_drawn_however_the_files_split_them(tmp_path):
     frame = stripes(3000)
     frame.to_parquet(tmp_path / "t.parquet", row_group_size=170)
     tables = [tmp_path / "t.parquet", write_folder(frame, tmp_path / "t", files=7)]
-    first, second = (draw(each, ["y"], None, None, 3, Processes()).frame for each in tables)
+    first, second = (draw(opened(each), ["y"], None, None, 3, Processes()).frame for each in tables)
     pd.testing.assert_frame_equal(first, second)
     assert first.u.equals(frame.u[first.index]) and 100 < len(first) < 200
 
@@ -86,7 +91,7 @@ def test_a_fold_streams_no_row_that_would_give_away_a_held_out_one(tmp_path, fac
     frame = whole = stripes(3000).assign(group=np.arange(3000) % 500, time=np.arange(3000))
     X = frame[["u", "v"]]
     if is_on_disk:
-        drawn = draw(write_folder(frame, tmp_path / "t"), ["y"], None, None, 0, Processes())
+        drawn = draw(opened(write_folder(frame, tmp_path / "t")), ["y"], None, None, 0, Processes())
         frame, X = drawn.frame, drawn.showing(drawn.frame[["u", "v"]])
     groups, facts = frame.group if fact == "group" else None, RowFacts(None, frame.get("time"))
     data, schema = read(X, frame.y, groups=groups, facts=facts if fact == "time" else RowFacts())
@@ -158,7 +163,7 @@ def test_under_torchrun_each_process_reads_its_own_share(tmp_path):
 
     frame = stripes(6000)
     table = write_folder(frame, tmp_path / "t", files=16)
-    pieces = draw(table, ["y"], None, None, 0, Second).source.pieces
+    pieces = draw(opened(table), ["y"], None, None, 0, Second).source.pieces
     assert [piece.path.name for piece in pieces] == [f"part-{n}.parquet" for n in range(10, 25, 2)]
 
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]

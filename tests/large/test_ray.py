@@ -4,12 +4,15 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import ray
+from ray.cluster_utils import Cluster
 
 import semiprior as sp
-from semiprior.cli import predict
+from semiprior.cli import embedding, predict
+from semiprior.data.features import backbones
 from tests.large.tables import stripes, write_folder
 
 
@@ -25,6 +28,18 @@ class DiesOnce:
             Path("killed").touch()
             os.kill(os.getpid(), signal.SIGKILL)
         return self.work(frame)
+
+
+def counting_letters(name, device):
+    return lambda texts: np.array([[1, text.count("o"), text.count("e")] for text in texts])
+
+
+class EmbedsApart(embedding._Worker):
+    """As on another machine: with a cache of its own."""
+
+    def __call__(self, frame):
+        os.environ["SEMIPRIOR_CACHE"], backbones.text_backbone = "their cache", counting_letters
+        return super().__call__(frame)
 
 
 @pytest.fixture
@@ -45,6 +60,26 @@ def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(run, fold
     pd.testing.assert_frame_equal(pd.read_parquet("two.parquet"), pd.read_parquet("one.parquet"))
     assert Path("killed").exists() and len([*Path().glob("started *")]) <= 3
     assert not ray.is_initialized()
+
+
+def test_a_running_cluster_embeds_for_fit_and_is_left_running(run, folder, monkeypatch):
+    frame = stripes(300)
+    notes = [f"{'ooo' if u % 2 else 'eee'} {at}" for at, u in enumerate(frame.u)]
+    write_folder(frame[["y"]].assign(note=notes), Path("notes"))
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    monkeypatch.setattr(embedding, "_Worker", EmbedsApart)
+    here, embed = [], counting_letters("", "")
+    monkeypatch.setattr(backbones, "text_backbone", lambda *_: lambda x: embed(here.extend(x) or x))
+    cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1})
+    try:
+        line = "fit notes --labels y --text note --text-model letters --method supervised --out n"
+        run(f"{line} --engine ray --ray-address {cluster.address}")
+        assert cluster.head_node.remaining_processes_alive()
+    finally:
+        cluster.shutdown()
+    assert not {*here} & {*notes}
+    known = frame.assign(note=notes).dropna()
+    assert sp.load("n").score(known[["note"]], known.y) == 1
 
 
 def test_what_ray_cannot_take_is_refused(run, folder):

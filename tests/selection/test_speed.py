@@ -9,9 +9,11 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
-from semiprior.data import graph_cache, neighbours
+from semiprior.data import graph_cache, neighbours, walk
+from semiprior.data.graph import Graph
 from semiprior.data.read import read
 from semiprior.inference.cores import Memory
+from semiprior.inference.listed import label_space
 from semiprior.learners.words import Words
 from semiprior.models.mlp import Perceptron
 from semiprior.progress import Progress
@@ -129,8 +131,46 @@ def test_words_by_batches_come_near_the_whole_search(words_alone):
     torch.testing.assert_close(*chances, rtol=0, atol=0.01)
 
 
+@pytest.mark.parametrize("most_spanning", [0, 1000])
+def test_words_reach_the_weights_of_logistic_regression(words_alone, most_spanning):
+    frame = animals(24).assign(
+        note=lambda rows: [f"{x} {at // 2}{x}" for at, x in rows.kind.items()]
+    )
+    frame["note"] += [f" w{at} w{at + 1} w{at + 2}" for at in range(24)]
+    how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
+    with pytest.warns(UserWarning, match="by its words alone"):
+        data, _ = read(frame[["note"]], frame.kind + "s", how)
+    model = replace(Words(), most_spanning=most_spanning).fit(data, Run(0))
+    # At the optimum, each weight is the variance times its column's product with the errors.
+    errors = data.targets - model(data.x.for_models(torch.arange(24))).softmax(1)
+    wanted = Words.variance * data.x.values.T @ errors / data.x.values.shape[1]
+    torch.testing.assert_close(model.by_column, wanted, rtol=0, atol=0.02 * wanted.abs().max())
+
+
+def test_a_label_that_settles_the_others_gives_the_classes_their_order():
+    pairs = [f"fine = {fine} -> coarse = {fine * 7 % 3}" for fine in range(40)]
+    text = ["label coarse in 0..2", "label fine in 0..39", "label odd", "odd <-> coarse = 1"]
+    space = label_space(sp.Rules.parse("\n".join(text + pairs)), 100)
+    logits = torch.randn(600, space.width, generator=torch.Generator())
+    assert space.classes[:, 1].tolist() == [*range(40)]
+    torch.testing.assert_close(space.scores(logits), logits @ space.vectors.T)
+    torch.testing.assert_close(space.marginals(logits[:, :40]), logits[:, :40] @ space.vectors)
+
+
+def test_smoothing_in_blocks_of_columns_is_the_dense_product(monkeypatch):
+    monkeypatch.setattr(walk, "_CELLS", 1)
+    values, held = torch.rand(50, 70, generator=torch.Generator()), torch.tensor([3, 41])
+    graph = Graph.of(values[:, :3])
+    edges = torch.zeros(50, 50).scatter(1, graph.neighbours, graph.closeness)
+    edges, wanted = edges + edges.T + Graph.own_weight * torch.eye(50), values
+    for _ in range(3):
+        wanted = 0.8 * edges @ wanted / edges.sum(1, keepdim=True) + 0.2 * values
+        wanted[held] = values[held]
+    torch.testing.assert_close(graph.smoothed(values, 0.8, 3, held), wanted)
+
+
 def test_neighbours_are_exact_and_are_searched_for_once(monkeypatch):
-    points = neighbours.directions(torch.randn(1100, 5, generator=torch.Generator()))
+    points = neighbours.directions(torch.randn(3100, 5, generator=torch.Generator()))
     monkeypatch.setattr(graph_cache, "_LEAST_WORK", 0)
     first = graph_cache.cached_neighbours(points)
     cosines = points @ points.T

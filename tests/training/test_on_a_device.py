@@ -64,6 +64,13 @@ def test_partial_labels_and_priors(device, rules, method):
     on_both(device, sp.SemiSupervisedClassifier(sp.Rules.parse(rules), method), *table(True))
 
 
+def test_images(device):
+    X, y = np.random.default_rng(0).random((40, 12, 12)), np.r_[np.arange(20) % 2, [-1] * 20]
+    with Constructors(), device:
+        sp.SemiSupervisedClassifier(method="recipe", steps=4, device="meta").fit(X, y)
+    assert device.in_steps and not any(device.in_steps)
+
+
 def test_a_regressor(device):
     X = np.random.default_rng(0).normal(size=(40, 3))
     on_both(device, sp.SemiSupervisedRegressor(), X, np.where(X[:, 1] > 0, X[:, 0], np.nan))

@@ -187,19 +187,19 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
 
 
 def _drawn(table: Path, chosen: Options, rules: Rules | None) -> Drawn | None:
-    from semiprior.data.drawn import draw, first_rows, is_large
+    from semiprior.data.drawn import draw, if_large
     from semiprior.data.marks import as_marks
     from semiprior.training.distributed import Processes
     from semiprior.training.run import seed_from
 
-    if not is_large(table):
+    if not (large := if_large(table)):
         return None
-    head = first_rows(table)
+    head = large.head
     names = options.matching_columns(head, chosen.labels or [], "--labels") if not rules else []
     if rules:
         names = _labels_of(rules, options.labelled_as(head, rules, None), [], chosen)
     how = as_marks(chosen.unknown), seed_from(chosen.seed), Processes(chosen.device)
-    return draw(table, names, rules, *how, verbose=True)
+    return draw(large, names, rules, *how, verbose=True)
 
 
 def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:

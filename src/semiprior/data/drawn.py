@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -94,19 +94,29 @@ class Drawn:
         return replace(self, frame=frame)
 
 
-def is_large(table: Path) -> bool:
-    """Whether it is Parquet with more cells than are read whole."""
+class Opened(NamedTuple):
+    """A Parquet table's pieces, and its first rows."""
+
+    path: Path
+    pieces: list[Piece]
+    head: pd.DataFrame
+
+    @classmethod
+    def of(cls, path: Path, pieces: list[Piece]) -> "Opened":
+        return cls(path, pieces, next(pieces[0].batches()))
+
+
+def if_large(table: Path) -> Opened | None:
+    """None unless it is Parquet with more cells than are read whole."""
     if not is_parquet(table) or not (table.is_file() or table.is_dir()):
-        return False
-    return sum(len(piece.rows) * piece.columns for piece in pieces_of(table)) > LIMITS.held_cells
-
-
-def first_rows(table: Path) -> pd.DataFrame:
-    return next(pieces_of(table)[0].batches())
+        return None
+    pieces = pieces_of(table)
+    is_large = sum(len(piece.rows) * piece.columns for piece in pieces) > LIMITS.held_cells
+    return Opened.of(table, pieces) if is_large else None
 
 
 def draw(
-    table: Path,
+    opened: Opened,
     names: Sequence[str],
     rules: Rules | None,
     unknown: Sequence[str] | None,
@@ -116,7 +126,7 @@ def draw(
     verbose: bool = False,
 ) -> Drawn:
     """One pass counts the labels, and a second draws. How the files split the rows is no matter."""
-    pieces, head = pieces_of(table), first_rows(table)
+    table, pieces, head = opened
     renamed = zip(head.columns, with_titles(head, list(names)).columns, strict=True)
     titles = {title: name for title, name in renamed if name in names}
     source = Source(pieces, (sharing.rank, sharing.count), titles, rules, unknown)

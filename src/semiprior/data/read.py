@@ -32,6 +32,7 @@ from semiprior.data.parts import InMemory, OnDisk
 from semiprior.data.pool import LIMITS
 from semiprior.data.slots import labels_by_image, slots_of
 from semiprior.errors import DataError, some_of
+from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
@@ -158,16 +159,16 @@ def read(
 
     known = intake.with_derived(rules, known)
     is_label = [not column.is_input for column in rules.theory.declared]
-    is_known = (known != UNKNOWN)[usable][:, is_label]
-    some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
+    has_label = (known != UNKNOWN)[usable][:, is_label].any(axis=1)
+    some = int(has_label.sum())
     has_hints = bool(rules.knowledge.heuristics or _media(how, rules)["text"][0])
     if not some and not (has_hints and len(usable)):
         raise _nothing_to_learn_from(table, rules)
     space = LIMITS.space(rules, min(len(usable) if has_hints else some, LIMITS.labelled))
     most = LIMITS.unlabelled if is_array else LIMITS.unlabelled_of_table(space, table.shape[1])
-    labelled, excess = usable[is_known.any(axis=1)], drawn.excess if drawn else None
+    labelled, excess = usable[has_label], drawn.excess if drawn else None
     limits = len(labelled) if drawn else LIMITS.labelled, most
-    pool = LIMITS.pool(usable, is_known.any(axis=1), limits, how.seed)
+    pool = LIMITS.pool(usable, has_label, limits, how.seed)
     if len(labelled) > limits[0] and not how.resumes_format_1:
         pool, excess = LIMITS.with_rare_rows(pool, labelled, known[:, is_label], how.seed)
 
@@ -186,9 +187,7 @@ def read(
     if not how.holds_out and not how.resumes_format_1:
         order = fixed_order(values, torch.from_numpy(known[pool]))
         values, pool = values[order], pool[order.numpy()]
-    is_known = (known != UNKNOWN)[np.unique(usable)][:, is_label]
-    some, whole = int(is_known.any(axis=1).sum()), int(is_known.all(axis=1).sum())
-    census = Census((whole, some - whole, len(is_known) - some), pool, skipped)
+    census = Census(_counts(known[np.unique(usable)][:, is_label]), pool, skipped)
     if drawn:
         census = replace(census, counts=drawn.counts, places=table.index.to_numpy())
     origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(
@@ -203,13 +202,8 @@ def read(
     if isinstance(features, Table) and (by_image := _labels_by_image(how, rules)):
         features = replace(features, slots=slots_of(encoder.features or [], by_image))
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
-    if not some and hints.descriptions is None and not any(len(c.rows) for c in hints.votes):
-        raise _nothing_to_learn_from(table, rules)
-    if not some and (silent := unspoken(rules, hints)):
-        problem = (
-            f"nothing speaks for {some_of(silent, 6)}, so answers of that kind are mere guesses"
-        )
-        warnings.warn(f"{problem}. Add rules of thumb, descriptions or labels.", stacklevel=3)
+    if not some:
+        _check_hints_alone(table, rules, hints)
     groups = None if numbers is None else numbers[pool]
     data = Dataset(space, features, evidence, groups, form, hints, origin)
     schema = Schema(rules, how.rules is not None, form, encoder, census)
@@ -227,6 +221,20 @@ def read(
         in_memory = InMemory(encoder.table(X), known, weight, numbers, when)
         data = replace(data, every_row=in_memory.every_row(labelled, pool, encode, how.sharing))
     return data, schema
+
+
+def _counts(labels: np.ndarray) -> tuple[int, int, int]:
+    """How many rows have all labels, some and none."""
+    some, whole = (int(each(labels != UNKNOWN, axis=1).sum()) for each in (np.any, np.all))
+    return whole, some - whole, len(labels) - some
+
+
+def _check_hints_alone(table: pd.DataFrame, rules: Rules, hints: Hints) -> None:
+    if hints.descriptions is None and not any(len(claim.rows) for claim in hints.votes):
+        raise _nothing_to_learn_from(table, rules)
+    if silent := some_of(unspoken(rules, hints), 6):
+        problem = f"nothing speaks for {silent}, so answers of that kind are mere guesses"
+        warnings.warn(f"{problem}. Add rules of thumb, descriptions or labels.", stacklevel=4)
 
 
 def _nothing_to_learn_from(table: pd.DataFrame, rules: Rules) -> DataError:

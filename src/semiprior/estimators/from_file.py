@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from semiprior.data.drawn import Drawn, draw, first_rows, is_large
+from semiprior.data.drawn import Drawn, draw, if_large
 from semiprior.data.read import Reading
 from semiprior.errors import DataError
 from semiprior.tables.places import require_columns
@@ -25,14 +25,14 @@ def from_file(
             "where X is a path, `y`, `groups`, `time` and `sample_weight` are names of its "
             "columns. With rules, `y` can be left out."
         )
-    is_drawn = is_large(table) and not how.resumes_format_1
-    frame = first_rows(table) if is_drawn else TableFile(table).read()
+    large = None if how.resumes_format_1 else if_large(table)
+    frame = large.head if large else TableFile(table).read()
     wanted = names or (how.rules.outputs if how.rules else [])
     require_columns(with_titles(frame, wanted), [*names, *others], "`fit` was given")
     drawn = None
-    if is_drawn:
+    if large:
         drawn = draw(
-            table, wanted, how.rules, how.unknown, run.seed, run.processes, verbose=verbose
+            large, wanted, how.rules, how.unknown, run.seed, run.processes, verbose=verbose
         )
     frame = with_titles(drawn.frame if drawn else frame, wanted)
     present = [name for name in wanted if name in frame.columns]

@@ -7,6 +7,7 @@ from torch import nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Images, Table
+from semiprior.inference.listed import Listed
 from semiprior.learners.boosting import Boosting
 from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
@@ -28,8 +29,8 @@ from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe
 
 _FOR_GUESSES = ("network", "words")
-# Beside the other learners, twice as many gain nothing.
-_UNLABELLED_BATCH = 128
+# Beside the other learners, twice as many of either gain nothing.
+_UNLABELLED_BATCH, _REFRESHES_OF_CLASSES = 128, 6
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,8 @@ def _learners(data: Dataset, wishes: Wishes) -> list[Learner]:
         recipe = replace(plain, name="recipe", choice=recipe_choice, plain=plain)
         if isinstance(plain, TableNetwork):
             schedule = replace(plain.schedule, unlabelled_batch=_UNLABELLED_BATCH)
+            if isinstance(data.space, Listed):
+                schedule = replace(schedule, refreshes=_REFRESHES_OF_CLASSES)
             recipe = replace(recipe, schedule=schedule)
         learners.append(recipe)
         learners += [KernelRecipe(), Propagation()]

@@ -45,7 +45,7 @@ class KernelRecipe:
     name: str = "kernel recipe"
     first: Kernel = Kernel()
     recipe: Recipe = Recipe(smoothing=0.9, smoothing_steps=15, temperature=0.4, alignment=0.7)
-    rounds: int = 4
+    rounds: int = 3
     lead: float = 2.0
     sharpness: float = 2.0
     taught_weight: float = 0.1

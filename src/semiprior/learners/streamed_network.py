@@ -48,9 +48,8 @@ class StreamedNetwork:
         trainee = Trainee(network.to(processes.device), nn.Module(), schedule.weight_decay)
         bins, batch = stream_of(data)[1].bins, -(-schedule.labelled_batch // processes.count)
         visits = self._visits(data, run, schedule.steps, batch)
-        for number in range(
-            trainee.restore(run.checkpoint.states.get(entry), len(visits)), len(visits)
-        ):
+        done = trainee.restore(run.checkpoint.states.get(entry), [steps for _, steps in visits])
+        for number in range(done, len(visits)):
             if number and run.checkpoint.is_due:
                 run.checkpoint.keep(entry, trainee.state(number))
             run.reseed(f"{run.title(self.name)} {number}")

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from semiprior.inference.constant import sent
+
 
 class ConvNet(nn.Module):
     """A small convolutional network for images of about 16 to 64 pixels a side.
@@ -47,7 +49,7 @@ class ConvNet(nn.Module):
 def _averaging(maps: Tensor, axis: int) -> Tensor:
     """Adaptive pooling to 4 as a matrix, since MPS pools only sides that 4 divides."""
     identity = torch.eye(maps.shape[axis], dtype=torch.float64, device="cpu")
-    return functional.adaptive_avg_pool1d(identity, 4).to(maps.dtype).to(maps.device)
+    return sent(functional.adaptive_avg_pool1d(identity, 4).to(maps.dtype), maps.device)
 
 
 def with_channels(images: Tensor) -> Tensor:

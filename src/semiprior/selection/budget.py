@@ -35,7 +35,7 @@ class Plan:
         reason: Why there are no splits. Each learner is then fitted `repeats` times.
         is_auto: False for a single method, whose network is left as its prior made it.
         is_parallel: Whether the learners may run side by side. The user's own code may not.
-        ahead: Work that is needed later, and can share the cores with the last folds.
+        ahead: Work that is needed later, and can share the cores with the later folds.
         final_folds: For the progress: the final fit takes about as long as so many folds.
     """
 

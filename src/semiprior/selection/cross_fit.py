@@ -22,6 +22,7 @@ from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
 _MOST_CELLS = 30_000_000
+_FIRST_HEAT_MORE = 1.0  # in folds
 
 
 @dataclass(frozen=True)
@@ -66,14 +67,20 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
     wrapped = [each.name for each in plan.learners if isinstance(each, Informed)]
     informed = frozenset(wrapped if data.hints.are_on_rows else ())
     costs = {learner.name: learner.cost(data) or 0.0 for learner in plan.learners}
-    trials, of_all, count, first_plan = {}, None, len(plan.splits), plan
+    trials: dict[bool, Trials] = {}
+    of_all, count, first_plan = None, len(plan.splits), plan
     with run.progress.stage(1 - plan.final_share):
         for heat in plan.heats.of(count, costs):
+            if trials and heat.stop == count:
+                plan = _with_leader_ahead(plan, trials[False], data, run)
             folds = (
                 f"fold {heat.stop}" if len(heat) == 1 else f"folds {heat.start + 1} to {heat.stop}"
             )
             run.progress.say(f"{folds} of {count}")
-            with run.progress.stage(run.progress.share_left() * len(heat) / (count - heat.start)):
+            # The first of several also builds the graphs, and tries the learners that then lose.
+            more = _FIRST_HEAT_MORE * (heat.start == 0 and heat.stop < count)
+            share = (len(heat) + more) / (count - heat.start + more)
+            with run.progress.stage(run.progress.share_left() * share):
                 for side, fold in _folds(plan, heat, entries, data, run):
                     sides[side].append(fold)
             for side, folds_so_far in sides.items():
@@ -84,7 +91,6 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
                 of_all = trials[False]
             if heat.stop < count:
                 entries = run.processes.agreed(_still_running(entries, trials, plan, data))
-                plan = _with_leader_ahead(first_plan, trials[False], data, run)
     return OutOfFold(data, first_plan, trials[False], trials.get(True), of_all)
 
 
@@ -160,8 +166,8 @@ def _tried(
     pairs = [(number, learner) for learner in running for number in parts]
     costs = [learner.cost(parts[number]) or 0.0 for number, learner in pairs]
     tasks: list[Callable[[Run], object]] = [partial(try_out, *pair) for pair in pairs]
-    if len(plan.splits) - 1 in parts:
-        tasks, costs = [*plan.ahead, *tasks], [max(costs)] * len(plan.ahead) + costs
+    if max(parts) or len(plan.splits) == 1:  # what has been done costs nothing the next time
+        tasks, costs = [*tasks, *plan.ahead], costs + [max(costs) / 2] * len(plan.ahead)
     run.tasks(tasks, costs, at_once=plan.is_parallel)
     return tried
 

@@ -17,6 +17,7 @@ class Naming:
     """EM for a centre for each value, with the beliefs smoothed over the graph.
 
     Attributes:
+        rounds: It takes one fewer with as many labelled rows as values, which start it nearer.
         name_rows: A description counts as so many labelled rows, if it is trusted in full.
         anchoring: The start's share in the score, which keeps a value from wandering off.
         whitening: What many descriptions share counts for less, the more so the smaller this is.
@@ -70,7 +71,8 @@ class Naming:
         layout, points, starts = data.space.layout, _rows(data), self.starts(data, trust)
         says, graph = _says(data), data.x.graph
         scores = own = self._thresholded(data, points @ starts.T, aligner.proportions, starts)
-        for left in reversed(range(self.rounds)):
+        is_shown = len(data.labelled) >= max(layout.sizes)
+        for left in reversed(range(self.rounds - is_shown)):
             first = held_states(data, aligner(layout.logits(says / self.temperature * scores)))
             beliefs = graph.smoothed(first, self.smoothing, self.smoothing_steps, data.labelled)
             smooth = layout.logits(beliefs.clamp_(min=0).add_(self.floor).log_().mul_(says))

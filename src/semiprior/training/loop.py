@@ -127,7 +127,7 @@ def train(
     processes, periods = run.processes, schedule.periods()
     network, memory = network.to(processes.device), lesson.memory.to(processes.device)
     trainee = Trainee(network, memory, schedule.weight_decay)
-    done = trainee.restore(run.checkpoint.states.get(entry), len(periods))
+    done = trainee.restore(run.checkpoint.states.get(entry), periods)
     shared, gradients, at_once = processes.synchronised(network), _by_autograd, 1
     if lesson.slopes and type(shared) is Perceptron:
         # A small step is mostly Python, which threads cannot share. So several are made ready.

@@ -44,7 +44,7 @@ class Trainee:
         }
         return {name: tensor.clone() for name, tensor in state.items()}
 
-    def restore(self, state: State | None, periods: int) -> int:
+    def restore(self, state: State | None, periods: list[range]) -> int:
         """Take up a stored state, and return how many of the `periods` it has behind it."""
         own = self._modules.state_dict()
         layers = {key for key in own if key.startswith("average.")}
@@ -53,7 +53,9 @@ class Trainee:
             return 0
         self._modules.load_state_dict(state, strict=False)
         if not any(key.startswith("network.") for key in state):
-            return periods
+            return len(periods)
         for key, moment in self._adam.state().items():
             moment.copy_(state.get(key, moment))
-        return int(state["periods"])
+        # It may have cut its steps into other periods too.
+        steps = max((int(state[key]) for key in state if key.endswith(".step")), default=0)
+        return sum(period.stop <= steps for period in periods)
