@@ -36,10 +36,12 @@ from semiprior.inference.cpu.scaled import (
     split,
 )
 from semiprior.inference.cpu.tape import FACTOR, INVERSE, PAIR, PRODUCT, Tape
+from semiprior.inference.cpu.threads import next_turn
 from semiprior.logic.core.columns import UNKNOWN
 
 # Scaling takes the values' sum to this power of two, as values fall faster than they rise.
 _HEADROOM = 16.0
+_ROWS_IN_A_TURN = 64
 # Rows of `Work.totals`: the powers of two that scaling took out, and a sum that bounds the error.
 _TAKEN_OUT, _BOUND = range(2)
 
@@ -293,3 +295,26 @@ def log_sum(
         _gather_slopes(tape, work, normalise)
         out_of_lanes(work.logits, row, slopes)
     return unproved
+
+
+@compiled
+def log_sum_in_turns(
+    columns: np.ndarray,
+    runs: np.ndarray,
+    places: np.ndarray,
+    logits: np.ndarray,
+    known: np.ndarray,
+    normalise: bool,
+    scratch: np.ndarray,
+    values: np.ndarray,
+    slopes: np.ndarray,
+    turns: np.ndarray,
+) -> None:
+    """Likewise for as many rows as this thread gets. Python would make each turn wait."""
+    first = _ROWS_IN_A_TURN * next_turn(turns)
+    while first < len(logits):
+        at = slice(first, first + _ROWS_IN_A_TURN)
+        log_sum(
+            columns, runs, places, logits[at], known[at], normalise, scratch, values[at], slopes[at]
+        )
+        first = _ROWS_IN_A_TURN * next_turn(turns)

@@ -8,7 +8,7 @@ from semiprior.inference.cpu import passes, plain
 from semiprior.inference.cpu.program import Program, vectors_for
 from semiprior.inference.cpu.scaled import compiled
 from semiprior.inference.cpu.tape import Tape, tape_of
-from semiprior.inference.cpu.threads import in_parts, rows_in_a_part
+from semiprior.inference.cpu.threads import in_parts, on_threads, rows_in_a_part
 
 Array = np.ndarray
 
@@ -67,12 +67,12 @@ class QuickSums:
         logits, known = np.ascontiguousarray(logits), np.ascontiguousarray(known)
         values, slopes = np.empty(len(logits)), np.empty(logits.shape, logits.dtype)
         tape, vectors = self.free if normalise and not known.shape[1] else self.whole
+        arguments, turns = (*tape, logits, known, normalise), np.zeros(1, np.int64)
 
-        def work(logits: Array, known: Array, values: Array, slopes: Array) -> None:
-            scratch = vectors_for(vectors, logits)
-            plain.log_sum(*tape, logits, known, normalise, scratch, values, slopes)
+        def work() -> None:
+            plain.log_sum_in_turns(*arguments, vectors_for(vectors, logits), values, slopes, turns)
 
-        in_parts(work, self._terms, logits, known, values, slopes)
+        on_threads(work, 2 * len(logits) // self.few_rows)
         rows = np.isnan(values).nonzero()[0]
         if len(rows):
             theirs = known[rows] if known.shape[1] else np.empty((len(rows), 0), np.int64)
@@ -84,6 +84,8 @@ class QuickSums:
 
 def scale_rows(slopes: Array, weights: Array) -> Array:
     """In place."""
+    if weights.strides == (0,) and weights[:1].tolist() == [1]:  # as under a plain sum
+        return slopes
     if slopes.size <= _SLOPES_FOR_ONE_THREAD:
         scale_few_rows(slopes, weights)
     else:

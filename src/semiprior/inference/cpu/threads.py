@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba.extending import intrinsic
 
 # Waking a thread costs about as much as a tenth of this many terms and rows.
 _LEAST_WORK = 400_000
@@ -24,6 +25,17 @@ _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # OpenMP's threads do not survive a fork, and a child that calls on them hangs.
 _FIRST_PROCESS = os.getpid()
 _here = threading.local()
+
+
+@intrinsic
+def next_turn(typing: Any, turns: Any) -> Any:
+    """`turns[0]`, which then goes up by one. No two threads get the same."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        count = context.make_array(turns)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", count, context.get_constant(turns.dtype, 1), "monotonic")
+
+    return turns.dtype(turns), emit
 
 
 def rows_in_a_part(terms: int, width: int) -> int:
@@ -49,10 +61,17 @@ def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None
         for start in starts:
             work(*[array[start : start + size] for array in by_row])
 
-    if os.getpid() == _FIRST_PROCESS and _team() is not None:
-        _on_torch_threads(take_parts, threads)
+    on_threads(take_parts, rows // size)
+
+
+def on_threads(task: Callable[[], None], most: int) -> None:
+    """Call the task on each thread, of which `most` are worth the while."""
+    if (threads := torch.get_num_threads()) == 1 or most < 2:
+        task()
+    elif os.getpid() == _FIRST_PROCESS and _team() is not None:
+        _on_torch_threads(task, threads)
     else:
-        _on_plain_threads(take_parts, min(threads, rows // size))
+        _on_plain_threads(task, min(threads, most))
 
 
 def _on_torch_threads(task: Callable[[], None], threads: int) -> None:

@@ -56,8 +56,10 @@ class CircuitEvaluator(Evaluator):
         shape, sums = logits.shape, self._quick
         if len(shape) != 2 or shape[1] != self._width or not logits.is_contiguous():
             return None
-        if (shape[0] >= sums.few_rows and torch.get_num_threads() > 1) or not is_in_memory(logits):
+        if not is_in_memory(logits):
             return None
+        if shape[0] >= sums.few_rows and torch.get_num_threads() > 1:
+            return tied(self._q, logits) if labels is None else None
         if labels is None:
             return directly(logits, (sums, self._q))
         if not isinstance(labels, Tensor) or not self._are_ready(labels, shape[0]):
