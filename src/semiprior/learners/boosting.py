@@ -27,6 +27,7 @@ class Boosting:
             `leaves`.
         rounds: The usual number, and the most. From `rows_to_tune` such rows, a `tuning_share` of
             all is set aside to find it. With no time for that, it learns at the `hasty_rate`.
+        tuning_times: That makes it about so many times as slow.
         fewest_rows, rows_per_logit: With fewer labels it adds only noise to the mix.
         most_seconds: It is left out where the usual rounds would take longer, and takes no more
             than fit in that time.
@@ -41,6 +42,7 @@ class Boosting:
     rounds: tuple[int, int] = (150, 1000)
     rows_to_tune: int = 300
     tuning_share: float = 0.2
+    tuning_times: float = 4.0
     patience: int = 30
     least_leaf: int = 10
     column_share: float = 0.3
@@ -54,6 +56,12 @@ class Boosting:
     seconds_per_cell: float = 3e-9
 
     def cost(self, data: Dataset) -> float | None:
+        seconds, width = self._usual_seconds(data), data.space.width
+        if seconds and len(data.taught) * width / (width + 1) >= self.rows_to_tune:
+            return min(self.most_seconds, self.tuning_times * seconds)
+        return seconds
+
+    def _usual_seconds(self, data: Dataset) -> float | None:
         rows, width, columns = len(data.taught), data.space.width, data.x.values.shape[1]
         fewest = max(self.fewest_rows, self.rows_per_logit * width)
         if not isinstance(data.x, Table) or rows < fewest:
@@ -73,7 +81,8 @@ class Boosting:
         by_label = layout.probabilities(data.space.marginals(data.targets)).split(layout.sizes, 1)
         # Where a row's label is a guess, it is drawn. Where nothing is known of it, it is left out.
         is_told = data.space.is_known(data.known) | ~data.space.is_known(data.known).any(1, True)
-        times = self.most_seconds / (self.cost(data) or self.most_seconds) / 2  # it is grown twice
+        usual = self._usual_seconds(data) or self.most_seconds
+        times = self.most_seconds / usual / 2  # it is grown twice
         most = min(self.rounds[1], int(self.rounds[0] * times))
         trees, states, starts = [], [], torch.zeros(layout.states)
         for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):

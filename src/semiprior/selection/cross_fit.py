@@ -90,7 +90,7 @@ def cross_fit(plan: Plan, data: Dataset, run: Run, *, control: bool = True) -> O
             if len(entries) == len(sides) * len(plan.learners):
                 of_all = trials[False]
             if heat.stop < count:
-                entries = run.processes.agreed(_still_running(entries, trials, plan, data))
+                entries = run.processes.agreed(_still_running(entries, trials, plan, data, costs))
     return OutOfFold(data, first_plan, trials[False], trials.get(True), of_all)
 
 
@@ -99,10 +99,11 @@ def _still_running(
     trials: dict[bool, Trials],
     plan: Plan,
     data: Dataset,
+    costs: dict[str, float],
 ) -> list[_Entry]:
     """Each side has its own losers. One that has the same model as a survivor stays for free."""
     models = {each: trials[each.is_control].folds[0].models[each.name] for each in entries}
-    losers = {side: plan.heats.losers(data, each) for side, each in trials.items()}
+    losers = {side: plan.heats.losers(data, each, costs) for side, each in trials.items()}
     needed = {
         models[each]
         for each in entries

@@ -23,6 +23,8 @@ class Heats:
         least_seconds: Where a fold costs less, all learners run to the end.
         hedging_share: A learner that ignores the hints is there in case they mislead. While one
             that heeds them leads, it needs this share.
+        costly_share: Takes the place of `least_share` for a learner that costs more than all the
+            others together, and more than `costly_seconds`.
     """
 
     stacking: Stacking = Stacking(tolerance=1e-4)
@@ -32,6 +34,8 @@ class Heats:
     least_share: float = 0.1
     clear: float = 2.0
     hedging_share: float = 0.25
+    costly_share: float = 0.25
+    costly_seconds: float = 8.0
 
     def of(self, folds: int, costs: dict[str, float]) -> list[range]:
         """The folds between one weeding and the next."""
@@ -39,7 +43,7 @@ class Heats:
         stops = [stop for stop in self.after_folds if is_worth_it and stop < folds]
         return [range(*ends) for ends in pairwise([0, *stops, folds])]
 
-    def losers(self, data: Dataset, trials: Trials) -> set[str]:
+    def losers(self, data: Dataset, trials: Trials, costs: dict[str, float]) -> set[str]:
         trials = trials.among(spaced(torch.arange(len(trials.rows)), self.rows[1]))
         if len(trials.rows) < self.rows[0]:
             return set()
@@ -52,7 +56,9 @@ class Heats:
                 return says[name] < self.hedging_share
             gaps = losses[name] - losses[best]
             error = gaps.std() / math.sqrt(len(gaps)) + TINY
-            return says[name] < self.least_share and bool(gaps.mean() > self.clear * error)
+            is_costly = costs[name] > max(self.costly_seconds, sum(costs.values()) / 2)
+            least = self.costly_share if is_costly else self.least_share
+            return says[name] < least and bool(gaps.mean() > self.clear * error)
 
         return set(filter(loses, trials.names))
 
