@@ -63,7 +63,7 @@ def second_thread(prior, logits):
         with_gradient(prior.log_prob, logits)
 
     on(2)
-    two, one = race(lambda: on(2), lambda: on(1), rounds=21)
+    two, one = race(lambda: on(2), lambda: on(1), rounds=61)
     return one / two
 
 

@@ -101,6 +101,16 @@ def test_only_a_learner_that_adds_nothing_drops_out_and_only_on_enough_rows(rows
     assert len(found.of_all.names) == 3 and len(found.of_all.folds) == fits[2]
 
 
+@pytest.mark.parametrize(("seconds", "fits"), [(1.0, 5), (20.0, 1)])
+def test_a_costly_learner_needs_more_of_the_say(seconds, fits):
+    X = np.random.default_rng(0).normal(size=(1000, 3))
+    data, _ = read(X, 5 * X[:, 0] + X[:, 1] > 0)
+    learners = [Reads("best", 0), Reads("slight", 1)]
+    learners[1].cost = lambda _: seconds
+    cross_fit(Plan(learners, Folds().splits(data, Run(0)), heats=Heats()), data, Run(0))
+    assert [each.fits for each in learners] == [5, fits]
+
+
 @pytest.mark.parametrize("rules", [RULES, "\n".join(RULES.splitlines()[1:4])])
 def test_gradients_by_hand_are_those_of_autograd(rules):
     frame = animals(40, 12)
