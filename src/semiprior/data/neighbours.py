@@ -7,8 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from semiprior.data.pairs import nearest_among
-
 # Stored models of neighbours rely on these four, so they are part of the model file's format.
 NEIGHBOURS = 10
 LIFT = 3.0
@@ -40,6 +38,8 @@ def nearest(
     if can_index and len(points) > _MOST_EXACT:
         found = _indexed(queries, points, count)
     elif queries is points and points.is_cpu and len(points) > _FEWEST_BY_PAIRS:
+        from semiprior.data.pairs import nearest_among  # slow to load
+
         found = nearest_among(points, count)
     else:
         found = _exact(queries, points, count)

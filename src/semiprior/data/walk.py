@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
@@ -81,5 +79,7 @@ class Walk(NamedTuple):
 
 
 def _nearby_order(starts: Tensor, ends: Tensor, size: int) -> Tensor:
+    from scipy.sparse import csgraph, csr_array  # slow to load
+
     edges = csr_array((np.ones(len(starts), bool), (starts.numpy(), ends.numpy())), (size, size))
-    return torch.from_numpy(reverse_cuthill_mckee(edges).astype(np.int64))
+    return torch.from_numpy(csgraph.reverse_cuthill_mckee(edges).astype(np.int64))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +10,6 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.data.neighbours import spaced
 from semiprior.evidence.claims import Claim, numbered
-from semiprior.inference.cpu.scaled import compiled
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.listed import Listed
 from semiprior.teaching.guessing import guessed_shares
@@ -160,6 +158,8 @@ def _mean_total_of_classes(
     space: LabelSpace, logits: Tensor, shared: Tensor
 ) -> Callable[[Tensor], Tensor]:
     """The mean of A(l + pushes · shared). A push multiplies a class alike in every row."""
+    from semiprior.teaching.totals import mean_log_total  # slow to load
+
     scores, to_classes = space.scores(logits), shared @ space.marginals(torch.eye(space.size)).T
     tops = scores.amax(1, keepdim=True)
     weights, usual = scores.sub_(tops).clamp_(min=_LEAST_SCORE).exp_(), tops.double().mean()
@@ -167,24 +167,10 @@ def _mean_total_of_classes(
     def mean_total(pushes: Tensor) -> Tensor:
         moves = pushes @ to_classes
         top = moves.detach().max()
-        value, slopes = _mean_log_total(weights.numpy(), (moves.detach() - top).exp().numpy())
+        value, slopes = mean_log_total(weights.numpy(), (moves.detach() - top).exp().numpy())
         return usual + top + value + (moves - moves.detach()) @ torch.from_numpy(slopes)
 
     return mean_total
-
-
-@partial(compiled, fastmath=True)
-def _mean_log_total(weights: np.ndarray, factors: np.ndarray) -> tuple[float, np.ndarray]:
-    """And its slopes by the factors' logarithms, in the same pass over the weights."""
-    value, sums = 0.0, np.zeros_like(factors)
-    for row in range(len(weights)):
-        total = factors.dtype.type(0)
-        for at in range(len(factors)):
-            total += weights[row, at] * factors[at]
-        value, inverse = value + np.log(total), factors.dtype.type(1) / total
-        for at in range(len(factors)):
-            sums[at] += weights[row, at] * inverse
-    return value / len(weights), sums * factors / factors.dtype.type(len(weights))
 
 
 def _is_plain(claim: Claim) -> bool:
