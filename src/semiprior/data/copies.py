@@ -4,6 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from semiprior.data.patterns import pattern_numbers
+
 _MOST_COPIES = 20_000
 
 
@@ -26,11 +28,5 @@ def fixed_order(values: Tensor, known: Tensor) -> Tensor:
     """Where some rows are copies, one order for every way to list them. Otherwise their own."""
     if len(values) > _MOST_COPIES or values.dim() != 2:
         return torch.arange(len(values))
-    rows = torch.cat([values, known.float()], 1).contiguous().numpy()
-    whole = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    distinct, kinds = np.unique(whole, return_inverse=True)
-    return (
-        torch.from_numpy(kinds.argsort(stable=True))
-        if len(distinct) < len(rows)
-        else torch.arange(len(rows))
-    )
+    kinds = pattern_numbers(torch.cat([values, known.float()], 1))
+    return kinds.argsort(stable=True) if kinds.max() + 1 < len(kinds) else torch.arange(len(kinds))

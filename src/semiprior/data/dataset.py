@@ -12,6 +12,7 @@ from semiprior.data.every_row import EveryRow
 from semiprior.data.features.kinds import Features
 from semiprior.data.labels import LabelForm
 from semiprior.data.origin import Origin
+from semiprior.data.patterns import firsts_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
@@ -21,6 +22,8 @@ from semiprior.rules import Rules
 from semiprior.tensor_file import checksum
 
 Thing = TypeVar("Thing")
+
+_FEWEST_GROUPS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,14 @@ class Dataset:
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))
+
+    def one_per_group(self, rows: Tensor) -> Tensor:
+        """Positions among these rows. Leave-one-out on them is not fooled by near copies.
+
+        A few large groups are no copies, and too few to tune on: then it is all the rows.
+        """
+        firsts = torch.arange(len(rows)) if self.groups is None else firsts_of(self.groups[rows])
+        return firsts if len(firsts) >= _FEWEST_GROUPS else torch.arange(len(rows))
 
     def once(self, key: object, make: Callable[[], Thing]) -> Thing:
         """What `make` gives for these rows, kept for the next learner that asks."""

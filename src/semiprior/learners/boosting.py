@@ -1,7 +1,7 @@
 """Gradient boosting, grown by scikit-learn and kept as tensors."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,11 +11,19 @@ from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
+from semiprior.data.patterns import pairs_of
 from semiprior.inference.random_state import draws
 from semiprior.learners.learner import on_taught_rows
 from semiprior.learners.level_means import LevelMeans
 from semiprior.models.boosted import BoostedTrees
 from semiprior.training.run import Run
+
+
+class _Sample(NamedTuple):
+    inputs: np.ndarray
+    classes: np.ndarray
+    weights: np.ndarray
+    groups: Tensor
 
 
 @dataclass(frozen=True)
@@ -84,14 +92,14 @@ class Boosting:
         usual = self._usual_seconds(data) or self.most_seconds
         times = self.most_seconds / usual / 2  # it is grown twice
         most = min(self.rounds[1], int(self.rounds[0] * times))
+        groups = torch.arange(len(data)) if data.groups is None else data.groups
         trees, states, starts = [], [], torch.zeros(layout.states)
         for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):
             classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1, generator=draws())[
                 :, 0
             ]
-            own = self._grown(
-                inputs[rows], classes.numpy(), weights[rows].numpy(), chances.shape[1], most
-            )
+            sample = _Sample(inputs[rows], classes.numpy(), weights[rows].numpy(), groups[rows])
+            own = self._grown(sample, chances.shape[1], most)
             starts[first : first + chances.shape[1]] = own[0]
             trees += [nodes for _, nodes in own[1]]
             states += [first + state for state, _ in own[1]]
@@ -104,9 +112,10 @@ class Boosting:
         )
 
     def _grown(
-        self, inputs: np.ndarray, classes: np.ndarray, weights: np.ndarray, states: int, most: int
+        self, sample: _Sample, states: int, most: int
     ) -> tuple[Tensor, list[tuple[int, Any]]]:
         """Each state's starting score, and each tree with the state that it adds to."""
+        inputs, classes, weights, _ = sample
         counts = np.bincount(classes, minlength=states)
         starts = np.log((counts + 0.5) / (counts.max() + 0.5))
         if np.count_nonzero(counts) < 2:
@@ -126,9 +135,7 @@ class Boosting:
         if others >= self.rows_to_tune and most <= self.rounds[0]:
             booster.set_params(learning_rate=self.hasty_rate)
         elif others >= self.rows_to_tune:
-            booster.set_params(
-                max_iter=self._best_rounds(clone(booster), inputs, classes, own, most)
-            )
+            booster.set_params(max_iter=self._best_rounds(clone(booster), sample, own, most))
         booster.fit(inputs, classes, own)
         # scikit-learn has no public way to its trees. A test holds that these give its scores.
         scored, baseline = (
@@ -142,11 +149,13 @@ class Boosting:
             (int(s), t.nodes) for each in rounds for s, t in zip(scored, each, strict=True)
         ]
 
-    def _best_rounds(
-        self, booster: Any, inputs: np.ndarray, classes: np.ndarray, weights: Any, most: int
-    ) -> int:
-        is_out = torch.rand(len(classes), generator=draws()).numpy() < self.tuning_share
+    def _best_rounds(self, booster: Any, sample: _Sample, weights: Any, most: int) -> int:
+        inputs, classes, _, groups = sample
+        lots = torch.rand(len(classes), generator=draws())[pairs_of(groups)[1]]  # one for a group
+        is_out = lots.numpy() < self.tuning_share
         is_out[np.unique(classes, return_index=True)[1]] = False
+        if not 0 < is_out.mean() < 0.5:  # the groups are few
+            return self.rounds[0]
         booster.set_params(max_iter=most, early_stopping=True, n_iter_no_change=self.patience)
         booster.fit(
             inputs[~is_out],

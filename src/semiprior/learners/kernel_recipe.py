@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from semiprior.data.centroids import landmarks
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Features, Table
 from semiprior.inference.listed import Listed
@@ -31,7 +32,7 @@ class _Basis(NamedTuple):
 
 @dataclass(frozen=True)
 class KernelRecipe:
-    """The recipe with a closed-form learner, on a basis of landmark rows.
+    """The recipe with a closed-form learner, on a basis of landmarks.
 
     Attributes:
         first: Gives the scores to start from, beside the labels spread over the graph.
@@ -98,25 +99,26 @@ class KernelRecipe:
     def _basis(self, table: Features, seed: int) -> _Basis:
         features = table.values.to(table.device)
         shuffled = torch.randperm(len(features), generator=torch.Generator().manual_seed(seed))
-        landmarks = features[shuffled[: self._landmarks(len(features))]]
-        gamma = self.sharpness * self.first.tuning.usual_gamma(landmarks)
-        among = gaussian_kernel(landmarks.double(), landmarks.double(), gamma)
+        count = self._landmarks(len(features))
+        gamma = self.sharpness * self.first.tuning.usual_gamma(features[shuffled[:count]])
+        centres = landmarks(features, count)
+        among = gaussian_kernel(centres.double(), centres.double(), gamma)
         among.diagonal().add_(self.least_strength * among.sum(1).mean())
         identity = torch.eye(len(among), dtype=among.dtype, device=among.device)
         factor = torch.linalg.cholesky(among)
         whitening = torch.linalg.solve_triangular(factor.T, identity, upper=True).float()
-        values = features.new_empty(len(features), len(landmarks))
+        values = features.new_empty(len(features), count)
         for part, ours in zip(*(each.split(1000) for each in (features, values)), strict=True):
-            bumps = gaussian_kernel(part, landmarks, gamma)
-            for span in _spans(len(landmarks)):  # the whitening is triangular
+            bumps = gaussian_kernel(part, centres, gamma)
+            for span in _spans(count):  # the whitening is triangular
                 ours[:, span] = bumps[:, : span.stop] @ whitening[: span.stop, span]
         centre = values.mean(0)
         values -= centre
-        gram = values.new_empty(len(landmarks), len(landmarks))
-        for span in _spans(len(landmarks)):  # and this is symmetric
+        gram = values.new_empty(count, count)
+        for span in _spans(count):  # and this is symmetric
             gram[span, : span.stop] = values[:, span].T @ values[:, : span.stop]
             gram[: span.start, span] = gram[span, : span.start].T
-        return _Basis(landmarks, gamma, whitening, centre, values, gram)
+        return _Basis(centres, gamma, whitening, centre, values, gram)
 
     def _landmarks(self, rows: int) -> int:
         return min(self.landmarks, self.most_basis_cells // rows, rows)

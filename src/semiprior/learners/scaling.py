@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import wraps
 
-from torch import nn
+from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.kinds import Table
@@ -23,7 +23,7 @@ def best_scale(data: Dataset, tie: float = _TIE) -> int:
     assert isinstance(table, Table)
 
     def measure() -> list[float]:
-        at = evenly(len(part), _QUICK.most_rows)
+        at = _tuning_rows(part)
         values, targets = table.values[at], part.targets[at]
         return [_QUICK.best((values * s).to(table.device), targets).error for s in table.scales]
 
@@ -34,9 +34,15 @@ def best_scale(data: Dataset, tie: float = _TIE) -> int:
 
 def explained(data: Dataset) -> float:
     """The share of the targets' variance that a kernel predicts."""
-    at = evenly(len(data.taught), _QUICK.most_rows)
+    at = _tuning_rows(data)
     points = data.x.values[data.taught[at]].to(data.x.device)
     return 1 - _QUICK.best(points, data.targets[at]).error
+
+
+def _tuning_rows(data: Dataset) -> Tensor:
+    """Positions among the taught rows."""
+    apart = data.one_per_group(data.taught)
+    return apart[evenly(len(apart), _QUICK.most_rows)]
 
 
 def on_best_scale(fit: Fit) -> Fit:

@@ -1,4 +1,4 @@
-"""A model that gives a row the mean logits of its nearest stored rows."""
+"""A model that gives a row the mean logits of its nearest stored points."""
 
 from torch import Tensor
 
@@ -15,11 +15,10 @@ class NeighbourModel(Stored):
     logits: Tensor
 
     def forward(self, features: Tensor) -> Tensor:
-        positions, closeness = nearest(
-            turned_directions(features, self.axes), self.points, NEIGHBOURS
-        )
+        queries = directions(turned(features, self.axes))
+        positions, closeness = nearest(queries, self.points, NEIGHBOURS)
         return (self.logits[positions] * normalised(closeness).unsqueeze(2)).sum(1)
 
 
-def turned_directions(features: Tensor, axes: Tensor) -> Tensor:
-    return directions(features @ axes if axes.numel() else features)
+def turned(features: Tensor, axes: Tensor) -> Tensor:
+    return features @ axes if axes.numel() else features
