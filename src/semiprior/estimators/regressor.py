@@ -10,6 +10,8 @@ from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.numbers import Number
+from semiprior.data.features.recognition import Recogniser
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
 from semiprior.inference.constant import sent
@@ -17,6 +19,7 @@ from semiprior.learners.network import Pace, checked_copy
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
+from semiprior.tables.numerals import typed_numbers
 from semiprior.tensor_file import Description
 from semiprior.training.augmentation import Noise
 from semiprior.training.loop import Augment, Lesson, Schedule, train
@@ -36,9 +39,9 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
     Args:
         weight: The prior's weight w_u. With 0, only the labelled rows count.
         components: The size of the prior's mixture.
-        noise: The deviation of a prediction's error, as a share of the targets' deviation.
+        noise: The deviation of a prediction's error, as a share of its target's deviation.
         network, augment, steps, random_state, verbose, device: As for `SemiSupervisedClassifier`.
-            The network predicts targets that are centred, and scaled by one common factor.
+            The network predicts standardised targets: each has its own centre and scale.
     """
 
     kind = "regressor"
@@ -76,21 +79,21 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
             raise DataError(f"X has {len(features)} rows, but y has {len(targets)}.")
         if np.isnan(targets).all():
             raise DataError("no row is labelled. Fill in y for some rows.")
+        for at in np.flatnonzero(np.isnan(targets).all(axis=0)):
+            name = self.target_names_[at] if self.target_names_ else f"y[:, {at}]"
+            raise DataError(f"no row is labelled in `{name}`. Fill in some, or leave it out.")
         sample = targets
         if target_sample is not None:
             unpaired = self._targets(target_sample, "target_sample")
             if unpaired.shape[1] != targets.shape[1]:
                 raise DataError(f"`target_sample` must have {targets.shape[1]} outputs, like y.")
             sample = np.vstack([targets, unpaired])
-        whole = sample[~np.isnan(sample).any(axis=1)]
-        if not len(whole):
-            raise DataError("no target is complete. Give at least one, in y or `target_sample`.")
-        self.centre_, self.scale_ = (
-            whole.mean(axis=0),
-            float(np.sqrt(whole.var(axis=0).mean())) or 1.0,
-        )
-        prior = OutputPrior((whole - self.centre_) / self.scale_, self.components, self.noise)
-        standard = torch.tensor((targets - self.centre_) / self.scale_, dtype=torch.float32)
+        self.centre_, self.scale_ = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
+        # A constant target keeps its scale of 0, and so is predicted exactly.
+        divisor = np.where(self.scale_ > 0, self.scale_, 1)
+        standard = torch.tensor((targets - self.centre_) / divisor, dtype=torch.float32)
+        whole = (_imputed(sample) - self.centre_) / divisor
+        prior = OutputPrior(whole, self.components, self.noise)
         with self._new_run().started() as run:
             lesson = self._lesson(features, standard, prior)
             self.network_ = self._train(lesson, targets.shape[1], run)
@@ -105,11 +108,18 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         return outputs
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² on the rows whose targets are all known."""
+        """The mean of the targets' R², each on the rows where it is known."""
         targets, outputs = self._targets(y, "y"), self._targets(self.predict(X), "outputs")
-        known = ~np.isnan(targets).any(axis=1)
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(r2_score(targets[known], outputs[known], sample_weight=weights))
+        is_known = ~np.isnan(targets)
+        if targets.shape != outputs.shape or is_known.sum(axis=0).max() < 2:
+            raise DataError(f"y must have shape {outputs.shape}, and a target known in two rows.")
+        weights = np.ones(len(targets)) if sample_weight is None else np.asarray(sample_weight)
+        scores = [
+            r2_score(targets[known, at], outputs[known, at], sample_weight=weights[known])
+            for at, known in enumerate(is_known.T)
+            if known.sum() > 1
+        ]
+        return float(np.mean(scores))
 
     def _encoder(self, X: Any) -> Encoder:
         owner, is_own = type(self).__name__, self.network is not None
@@ -151,7 +161,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         if isinstance(given, pd.DataFrame) and self.target_names_:
             given = given.rename(columns=str).reindex(columns=self.target_names_)
         if isinstance(given, pd.DataFrame | pd.Series):
-            given = given.astype("Float64").to_numpy(np.float64, na_value=np.nan)
+            columns = pd.DataFrame(given).rename(columns=str).items()
+            given = np.transpose([_numbers(cells) for _, cells in columns])
         targets = np.asarray(given, np.float64)
         if not targets.ndim or not targets.size or np.isinf(targets).any():
             raise DataError(f"`{name}` must have a row of finite numbers or NaN for each target.")
@@ -163,7 +174,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
                 "names": self.target_names_,
                 "shape": self.target_shape_,
                 "centre": self.centre_.tolist(),
-                "scale": self.scale_,
+                "scale": self.scale_.tolist(),
             }
         }
 
@@ -171,4 +182,25 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         self.encoder_, self.network_ = encoder, network
         targets = description["targets"]
         self.target_names_, self.target_shape_ = targets["names"], targets["shape"]
-        self.centre_, self.scale_ = np.array(targets["centre"]), targets["scale"]
+        # Up to version 2, the targets shared one scale.
+        self.centre_, self.scale_ = np.array(targets["centre"]), np.array(targets["scale"])
+
+
+def _numbers(cells: pd.Series) -> np.ndarray:
+    """A column as floats. Text such as `$1,250` is read as it is in a feature."""
+    if (typed := typed_numbers(cells)) is not None:
+        return typed
+    frame, name = cells.to_frame(), str(cells.name)
+    return Number(name, 0, 1, False, Recogniser(frame).figures(name)).values(frame)
+
+
+def _imputed(sample: np.ndarray) -> np.ndarray:
+    """The rows that have some target, with their gaps filled by random hot-deck imputation.
+
+    Each target keeps its distribution. The complete rows alone may be few, or unlike the rest.
+    """
+    filled, generator = sample[~np.isnan(sample).all(axis=1)], np.random.default_rng(0)
+    for column in filled.T:
+        is_gap = np.isnan(column)
+        column[is_gap] = generator.choice(column[~is_gap], is_gap.sum())
+    return filled
