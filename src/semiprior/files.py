@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,18 +19,24 @@ _ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(s
 
 
 @contextmanager
-def write_whole(path: StrPath) -> Iterator[BinaryIO]:
-    """Open a draft that takes the place of `path` only once the block has ended well."""
+def write_whole(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
+    """Open a draft that takes the place of `path` only once the block has ended well.
+
+    It keeps the permissions of the file that it replaces. A `private` one is its owner's alone.
+    """
     if (opened := _as_stream(Path(path))) is not None:
         with opened:
             yield opened
         return
     target = Path(path).resolve()
     draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    mode = 0o600 if private or target.exists() else 0o666
     try:
         with _removed_on_signal(draft):
-            with draft.open("xb") as stream:
-                _copy_access(target, draft)
+            # Set at creation: whoever opens a file before a chmod can go on reading it.
+            with open(draft, "xb", opener=partial(os.open, mode=mode)) as stream:
+                if not private:
+                    _copy_access(target, draft)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())

@@ -36,7 +36,12 @@ class Contents(NamedTuple):
 
 
 def write_tensors(
-    path: StrPath, kind: Format, description: Description, tensors: dict[str, Tensor]
+    path: StrPath,
+    kind: Format,
+    description: Description,
+    tensors: dict[str, Tensor],
+    *,
+    private: bool = False,
 ) -> None:
     tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
     text = json.dumps(description)
@@ -46,7 +51,7 @@ def write_tensors(
         "description": text,
         "sha256": checksum(text, tensors),
     }
-    with write_whole(path) as stream:
+    with write_whole(path, private=private) as stream:
         stream.write(safetensors.torch.save(tensors, metadata))
 
 

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
+from semiprior.data import graph_cache
+from semiprior.data.features import embedding_cache
 from semiprior.errors import DataError
 from semiprior.files import write_whole
 from semiprior.tables.writing import write_table
+from semiprior.training.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /dev and signals")
 
@@ -61,6 +65,38 @@ def test_a_private_file_stays_private(tmp_path):
     with write_whole(tmp_path / "f"):
         assert {path.stat().st_mode & 0o777 for path in tmp_path.iterdir()} == {0o600}
     assert (tmp_path / "f").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_checkpoint_is_its_owners_alone_from_the_start(tmp_path, monkeypatch, replaces):
+    path, modes, create = tmp_path / "c", [], os.open
+    if replaces:
+        path.touch()
+        path.chmod(0o666)
+
+    def watched(*arguments, **settings):
+        descriptor = create(*arguments, **settings)
+        modes.append(os.fstat(descriptor).st_mode & 0o777)
+        return descriptor
+
+    monkeypatch.setattr(os, "open", watched)
+    monkeypatch.setattr(Checkpoint, "seconds", 0)
+    Checkpoint(path).keep("network", {"weight": torch.ones(2)})
+    assert modes == [0o600] and path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("is_older", [False, True])
+def test_cached_vectors_and_graphs_are_their_owners_alone(tmp_path, monkeypatch, is_older):
+    monkeypatch.setenv("SEMIPRIOR_CACHE", str(tmp_path))
+    monkeypatch.setattr(graph_cache, "_LEAST_WORK", 0)
+    if is_older:
+        (tmp_path / "embeddings.sqlite").touch()
+        (tmp_path / "embeddings.sqlite").chmod(0o644)
+    embedding_cache.store({b"key": torch.ones(2).numpy()})
+    graph_cache.cached_neighbours(torch.eye(30))
+    assert embedding_cache.fetch([b"key"])[b"key"].tolist() == [1, 1]
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.stat().st_mode & 0o777 for path in files] == [0o600, 0o600]
 
 
 def test_a_missing_input_is_named(run, folder):

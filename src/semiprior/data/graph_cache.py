@@ -31,7 +31,7 @@ def cached_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:
         folder = cache_folder() / "graphs"
         folder.mkdir(parents=True, exist_ok=True)
         tensors = {"neighbours": neighbours.cpu(), "closeness": closeness.cpu()}
-        write_tensors(folder / digest.hexdigest(), _FORMAT, {}, tensors)
+        write_tensors(folder / digest.hexdigest(), _FORMAT, {}, tensors, private=True)
         for old in sorted(folder.iterdir(), key=lambda file: file.stat().st_mtime)[:-_MOST_FILES]:
             old.unlink()
     return neighbours, closeness

@@ -67,6 +67,7 @@ class Checkpoint:
                 for name, state in self.states.items()
                 for part, tensor in state.items()
             }
-            write_tensors(self._path, FORMAT, {"fingerprint": self._fingerprint}, tensors)
+            description = {"fingerprint": self._fingerprint}
+            write_tensors(self._path, FORMAT, description, tensors, private=True)
             now = time.monotonic()
             self._due = now + max(self.seconds, self.time_per_write * (now - start))

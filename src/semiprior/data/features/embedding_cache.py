@@ -1,6 +1,7 @@
 """Embeddings on disk, under a digest of the model and of what it was shown."""
 
 import hashlib
+import os
 import sqlite3
 from collections.abc import Iterable
 from contextlib import closing, suppress
@@ -40,6 +41,12 @@ def store(vectors: dict[bytes, np.ndarray], dtype: str = "<f4") -> None:
 
 def _connect() -> sqlite3.Connection:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    database = sqlite3.connect(cache_folder() / "embeddings.sqlite")
+    path = cache_folder() / "embeddings.sqlite"
+    # A vector gives much of its text away. SQLite's journal takes the database's permissions.
+    with suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
+    if path.stat().st_mode & 0o077 and os.access(path, os.W_OK):
+        path.chmod(0o600)
+    database = sqlite3.connect(path)
     database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)")
     return database
