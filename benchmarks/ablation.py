@@ -16,7 +16,8 @@ from tasks import print_table
 
 import semiprior as sp
 from semiprior.data.features.backbones import TEXT_MODEL
-from semiprior.data.read import Reading, read
+from semiprior.data.read import read
+from semiprior.data.reading import Reading
 from semiprior.estimators.fitted import FittedModel
 from semiprior.evidence.hints import Hints
 from semiprior.learners.defaults import Wishes

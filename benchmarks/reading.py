@@ -30,7 +30,7 @@ def wide(folder, columns):
 
 def as_features(path):
     frame = sp.read_table(path, as_written=True)
-    return Encoder.for_table(frame, "", keeps_order=False).encode(frame, None, None)
+    return Encoder.for_table(frame, "", has_own_network=False).encode(frame, None, None)
 
 
 def refusal(folder):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
+    from semiprior.data.features.embeddings import text_vectors
     from semiprior.decisions.drift.result import Drift
     from semiprior.decisions.predictions import Predictions
     from semiprior.errors import (
@@ -121,6 +122,7 @@ __all__ = [
     "shrunk_proportions",
     "soft",
     "suggest",
+    "text_vectors",
 ]
 
 # Names load on first use, so that importing the package costs neither torch nor numba.
@@ -181,6 +183,7 @@ _HOMES = {
     "load": "estimators.loading",
     "propose_rules": "report.proposals",
     "read_table": "tables.reading",
+    "text_vectors": "data.features.embeddings",
     "shrunk_proportions": "inference.proportions",
     "soft": "logic.building.statements",
     "suggest": "report.suggestions",

@@ -13,7 +13,8 @@ import torch
 import semiprior as sp
 from semiprior.data.bins import Bins
 from semiprior.data.drawn import Opened, draw
-from semiprior.data.read import Reading, RowFacts, read
+from semiprior.data.read import read
+from semiprior.data.reading import Reading, RowFacts
 from semiprior.learners.defaults import Wishes
 from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
 from semiprior.learners.streamed_network import StreamedNetwork

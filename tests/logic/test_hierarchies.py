@@ -95,3 +95,21 @@ def holding_itself():
 def test_what_cannot_be_read_is_refused(hierarchy, message):
     with pytest.raises(sp.RulesError, match=message):
         sp.Rules.from_hierarchy(hierarchy)
+
+
+def test_leaves_alone_are_labels_where_one_rules_the_others_out():
+    edges = [("metal", "bolt"), ("metal", "nut"), ("wood", "peg")]
+    leaves = np.arange(30) % 3
+    X = 5 * np.eye(3)[leaves] + np.random.default_rng(0).normal(size=(30, 3)) / 2
+    y = pd.DataFrame(
+        {leaf: np.where(leaves == at, "yes", None) for at, (_, leaf) in enumerate(edges)}
+    )
+    y = y.assign(metal=None, wood=None)
+
+    def fitted(single_path):
+        rules = sp.Rules.from_hierarchy(edges, single_path=single_path)
+        return sp.SemiSupervisedClassifier(rules, "supervised", steps=60, random_state=0).fit(X, y)
+
+    assert ((fitted(True).predict(X).metal == "yes") == (leaves < 2)).all()
+    with pytest.raises(sp.DataError, match="only one class"):
+        fitted(False)

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -156,3 +157,17 @@ def test_a_contradiction_names_a_minimal_set_of_lines():
         "6",
         "8",
     ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "chance"),
+    [
+        ("soft 0.8: a\nsoft 0.8: a", 0.8),
+        ("soft 0.8: a\nsoft 0.8: not not a", 0.8),
+        ("soft 0.6: a\nsoft 0.9: a", 0.9),
+        ("for i in 1..2: soft 0.8: a\nfor i in 1..2: soft 0.8: a", 16 / 17),
+    ],
+)
+def test_a_restated_soft_rule_counts_once_as_its_last_line_has_it(lines, chance):
+    found = sp.constrain(sp.Rules.parse(f"label a\n{lines}"), {"a": np.array([0.5])})
+    assert found.probability_table().to_numpy().item() == pytest.approx(chance)

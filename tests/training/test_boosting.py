@@ -8,7 +8,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import semiprior as sp
-from semiprior.data.read import Reading, read
+from semiprior.data.read import read
+from semiprior.data.reading import Reading
 from semiprior.export.model import write_onnx
 from semiprior.learners import boosting
 from semiprior.training.run import Run

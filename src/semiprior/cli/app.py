@@ -15,6 +15,7 @@ from semiprior.cli import (
     explain,
     export,
     fit,
+    inspect,
     predict,
     rules_check,
     rules_complete,
@@ -36,6 +37,7 @@ app.command()(drift.drift)
 app.command()(compare.compare)
 app.command()(suggest.suggest)
 app.command()(explain.explain)
+app.command()(inspect.inspect)
 app.command()(export.export)
 app.command()(demo.demo)
 

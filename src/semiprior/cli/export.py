@@ -1,5 +1,6 @@
 """`semiprior export`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.using import Using
-from semiprior.errors import needs_extra
+from semiprior.errors import counted, needs_extra
 
 
 def export(
@@ -19,4 +20,12 @@ def export(
     with needs_extra("onnx", "Exporting"):
         from semiprior.export.model import write_onnx
 
+    from semiprior.estimators.contents import contents_of
+
     print(write_onnx(Using().classifier(model), out))
+    if rows := contents_of(model).training_rows:
+        warnings.warn(
+            f"{model} is of an earlier release and holds {counted(rows, 'training row')}, and so "
+            f"does {out}. Fit the model again before you pass either on.",
+            stacklevel=1,
+        )

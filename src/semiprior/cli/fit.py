@@ -69,7 +69,6 @@ def fit(
 
     if not is_first_process():
         return
-    model.ignored_columns_ = task.ignored
     model.save(out)
     if report:
         from semiprior.report.page import fit_page
@@ -79,7 +78,7 @@ def fit(
     checkpoint.unlink(missing_ok=True)
 
     print(rows_in_words(model.row_counts_, "row"))
-    if len(model.used_rows_) < sum(model.row_counts_):
+    if len(model.used_rows_) + model.copied_rows_ < sum(model.row_counts_):
         drawn = f"{len(model.used_rows_):,} of them, chosen at random"
         if model.streamed_rows_:
             drawn += f", and streamed all {model.streamed_rows_:,} that have labels"

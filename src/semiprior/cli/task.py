@@ -43,7 +43,7 @@ class Options:
     unknown: options.Unknown = None
     read_as: Annotated[
         list[str] | None,
-        typer.Option(metavar="COL=KIND", help="category, number, decimal-comma, date, day-first"),
+        typer.Option(metavar="COL=KIND", help="category, number, decimal-comma, date, id, ..."),
     ] = None
     text: Annotated[list[str] | None, _columns("A column of prose.")] = None
     tags: Annotated[str | None, _columns("For `fit`: the tags or spans of --text's words.")] = None
@@ -103,7 +103,6 @@ class Task:
     features: pd.DataFrame
     labels: pd.DataFrame
     extras: dict[str, Any]
-    ignored: list[str]
     rules: Rules | None
     drawn: Drawn | None = None
 
@@ -129,11 +128,13 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
         )
     from semiprior.rules import Rules
     from semiprior.tables.reading import TableFile
+    from semiprior.tables.totals import without_totals
 
     budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes, chosen.exact)
     rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
     drawn = None if whole or not is_parquet(table) else _drawn(table, chosen, rules)
     frame = drawn.frame if drawn else TableFile(table, chosen.encoding, chosen.sheet).read()
+    frame = frame if drawn else without_totals(frame)
     frame = options.labelled_as(frame, rules, chosen.unknown) if rules else frame
     names = options.matching_columns(frame, chosen.labels or [], "--labels")
     if rules is None:
@@ -147,17 +148,17 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
         rules.inputs if rules else []
     )
     ignored = [name for name in frame.columns if name in unused]
-    features = frame.drop(columns=names + ignored)
+    features = frame.drop(columns=names)
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report.suspects import suspect_columns, suspect_labels, suspect_rows
+    from semiprior.report.suspects import suspect_columns, suspect_labels
     from semiprior.tables.suggested import recalled
 
     declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
-    plain = features.drop(columns=list(dict.fromkeys(declared)))
+    plain = features.drop(columns=list(dict.fromkeys([*declared, *ignored])))
     labels = frame[names]
-    for warning in (*suspect_columns(plain, labels), *suspect_labels(labels), *suspect_rows(plain)):
+    for warning in (*suspect_columns(plain), *suspect_labels(labels)):
         warnings.warn(warning, stacklevel=1)
     models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
     model = SemiSupervisedClassifier(
@@ -172,7 +173,8 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
         text=roles["--text"] or None,
         image=roles["--image"] or None,
         words=chosen.words,
-        read_as=_kinds(features, chosen.read_as or []) or None,
+        ignore=ignored or None,
+        read_as=_kinds(frame.drop(columns=ignored), chosen.read_as or []) or None,
         unknown=chosen.unknown,
         steps=chosen.steps,
         skip_invalid=chosen.skip_invalid,
@@ -183,7 +185,7 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
     suggested = recalled(table, frame, labels.notna().any(axis=1).to_numpy())
     extras = {key: frame[name] for flag, key in _OF_ROWS.items() for name in roles[flag]}
     extras |= {"label_sample": sample, "suggested": suggested}
-    return Task(model, features, labels, extras, ignored, rules, drawn)
+    return Task(model, features, labels, extras, rules, drawn)
 
 
 def _drawn(table: Path, chosen: Options, rules: Rules | None) -> Drawn | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -80,12 +79,10 @@ class Using:
 
 
 def as_fitted(model: Answering, frame: pd.DataFrame) -> pd.DataFrame:
-    from semiprior.report.suspects import suspect_rows
+    from semiprior.tables.totals import without_totals
 
-    for warning in suspect_rows(frame):
-        warnings.warn(warning, stacklevel=1)
     others = [*model.encoder_.names, *model.ignored_columns_]
-    return options.labelled_as(frame, model.rules_, model.unknown, others)
+    return options.labelled_as(without_totals(frame), model.rules_, model.unknown, others)
 
 
 def copied_columns(model: Answering, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:

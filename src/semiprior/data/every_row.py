@@ -45,6 +45,18 @@ class EveryRow:
         latest = self.times[labelled.numpy()[is_kept]].max(initial=-math.inf)
         return replace(kept, barred=barred, latest=float(latest))
 
+    def keyed_by_content(self, values: np.ndarray) -> "EveryRow":
+        """So that a held-out row bars its copies. `values` are the dataset's own rows."""
+
+        def keys(rows: np.ndarray) -> np.ndarray:
+            cells = pd.DataFrame(rows[:, : values.shape[1]])
+            return pd.util.hash_pandas_object(cells, index=False).to_numpy().view(np.int64)
+
+        def parts() -> Iterator[Part]:
+            return (part._replace(keys=keys(part.values)) for part in self.parts())
+
+        return replace(self, parts=parts, keys=keys(values))
+
     def weights(self, block: Block) -> np.ndarray:
         """0 for the rows that are barred."""
         is_barred = pd.Index(block.keys).isin(self.barred) | (block.times > self.latest)

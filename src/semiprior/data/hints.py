@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 from semiprior.data.descriptions import descriptions_of
 from semiprior.data.features.columns import Feature
 from semiprior.data.features.embeddings import Embedded, Embedder
-from semiprior.data.features.words import Bag, terms_of
+from semiprior.data.features.words import Bag
 from semiprior.evidence.claims import Claim, claims_on
 from semiprior.evidence.hints import Descriptions, Hints, Reading, Share
 from semiprior.inference.layout import Layout
@@ -93,7 +93,7 @@ def _descriptions(rules: Rules, placed: _Placed, embedder: Embedder) -> Descript
 def _vectors(feature: Feature, texts: list[str], embedder: Embedder) -> np.ndarray | None:
     """The texts as they would be encoded in this column, if it is one of text."""
     if isinstance(feature, Bag):
-        has_word = [not terms_of(text).isdisjoint(feature.words) for text in texts]
+        has_word = [bool(feature.places_in(text)) for text in texts]
         return feature.standardised(texts) * np.array(has_word)[:, np.newaxis]
     if not isinstance(feature, Embedded) or feature.medium != "text":
         return None

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from semiprior.data import labels, validation
+from semiprior.data.arrays import as_frame
 from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.proportions import LabelSample, Shares
@@ -19,6 +20,7 @@ from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
 from semiprior.tables.distinct import cell_texts
 from semiprior.tables.places import row_name, table_name
+from semiprior.tables.totals import without_totals
 
 
 def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.DataFrame:
@@ -32,6 +34,16 @@ def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.
         frame = pd.concat([frame, given.set_axis(table.index)], axis=1)
     frame.attrs = table.attrs
     return frame
+
+
+def without_totals_row(X: Any, *by_row: Any) -> list[Any]:
+    """X without a last row of totals, and likewise each thing that has an entry for every row."""
+    if not isinstance(X, pd.DataFrame) or len(without_totals(as_frame(X))) == len(X):
+        return [X, *by_row]
+    return [
+        each if each is None or len(each) != len(X) else getattr(each, "iloc", each)[:-1]
+        for each in (X, *by_row)
+    ]
 
 
 def checked_rows(

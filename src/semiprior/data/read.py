@@ -1,8 +1,7 @@
 """From what the user gives `fit` to a dataset, and to the schema that new rows are read by."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,25 +11,24 @@ from torch import Tensor
 
 from semiprior.data import intake, labels, marks, taxonomy
 from semiprior.data.arrays import as_frame, dense
+from semiprior.data.concealing import concealing
 from semiprior.data.copies import counted_rows, fixed_order
 from semiprior.data.dataset import Dataset
-from semiprior.data.descriptions import descriptions_of
-from semiprior.data.drawn import Drawn, Sharing
-from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
-from semiprior.data.features.columns import Feature, feature_of
-from semiprior.data.features.embeddings import Embedded, Embedder, Medium
+from semiprior.data.drawn import Drawn
+from semiprior.data.encoding import encoder_for, input_features, labels_of_images, media_of
+from semiprior.data.every_row import EveryRow
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.images import are_images
 from semiprior.data.features.kinds import Table
-from semiprior.data.features.legacy import as_in_format_1
-from semiprior.data.features.numbers import Number
-from semiprior.data.features.recognition import MARKS, Recogniser
-from semiprior.data.features.words import Bag, Vocabulary, texts_of
+from semiprior.data.grouping import Grouping, Rows, grouping_of
 from semiprior.data.hints import hints_on, unspoken
-from semiprior.data.origin import Origin, Sampling, mask_from, times_from, weights_from
+from semiprior.data.origin import Origin, mask_from, times_from, weights_from
 from semiprior.data.parts import InMemory, OnDisk
 from semiprior.data.pool import LIMITS
-from semiprior.data.slots import labels_by_image, slots_of
+from semiprior.data.quantities import check_not_quantities
+from semiprior.data.reading import Reading, RowFacts
+from semiprior.data.schema import Census, Schema, with_numbers
+from semiprior.data.slots import slots_of
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
@@ -39,104 +37,17 @@ from semiprior.rules import Rules
 from semiprior.tables.places import require_columns, table_name
 from semiprior.tables.titles import with_titles
 
-
-@dataclass(frozen=True)
-class Reading:
-    """How a table is to be read.
-
-    Attributes:
-        rules_for: Makes rules from the labels, where `rules` is None.
-        media: For text and for images, the columns that hold them and the model that embeds them.
-        kinds: What the user says that some columns hold.
-        unknown: The marks that mean no label, if the user has named them.
-        words: Whether a text's terms are features too, beside its vector.
-        has_own_network: Then an array is left as it is, and columns keep their order.
-        holds_out: Whether rows will be held out.
-        resumes_format_1: Whether the fit goes on from such a checkpoint.
-        owner: The estimator's name, for messages.
-        sharing: The processes that each read a share of very many labelled rows.
-    """
-
-    rules: Rules | None = None
-    rules_for: Callable[[pd.DataFrame], Rules] = labels.rules_without_constraints
-    media: Sequence[tuple[Medium, Sequence[str], str]] = ()
-    embedder: Embedder = Embedder()
-    kinds: Mapping[str, str] = field(default_factory=dict)
-    unknown: Sequence[str] | None = None
-    words: bool = True
-    has_own_network: bool = False
-    skip_invalid: bool = False
-    sampling: Sampling = "random"
-    holds_out: bool = True
-    resumes_format_1: bool = False
-    seed: int = 0
-    owner: str = "the model"
-    sharing: Sharing | None = None
-
-
-@dataclass(frozen=True)
-class RowFacts:
-    """The arguments of `fit` from which an `Origin` is made."""
-
-    weight: Any = None
-    time: Any = None
-    suggested: Any = None
-
-
-@dataclass(frozen=True)
-class Census:
-    """How many rows had all labels, some and none, and which rows were used and skipped.
-
-    Attributes:
-        places: Where the rows that were read lie in their table, if they were drawn from it.
-        streamed: How many labelled rows were learnt from on disk.
-    """
-
-    counts: tuple[int, int, int]
-    used: np.ndarray
-    skipped: np.ndarray
-    places: np.ndarray | None = None
-    streamed: int = 0
-
-    @property
-    def used_in_table(self) -> np.ndarray:
-        return self.used if self.places is None else self.places[self.used]
-
-    @property
-    def skipped_in_table(self) -> np.ndarray:
-        return self.skipped if self.places is None else self.places[self.skipped.astype(int)]
-
-
-@dataclass(frozen=True)
-class Schema:
-    """All that it takes to read new rows, and to spell their labels as the user did.
-
-    Attributes:
-        declares_values: Whether the user gave the rules, so that any other value is a mistake.
-        census: Of the training table. A model file does not hold it.
-    """
-
-    rules: Rules
-    declares_values: bool
-    form: labels.LabelForm
-    encoder: Encoder
-    census: Census | None = None
-
-    def table(self, X: Any) -> pd.DataFrame:
-        """X under the names that it was fitted with, with the rules' numbers as numbers."""
-        features = {feature.name: feature for feature in self.encoder.features or []}
-        numbers = [features[name] for name in numeric_inputs(self.rules) if name in features]
-        return _with_numbers(self.encoder.table(X), numbers)
+_PLAIN, _NO_FACTS = Reading(), RowFacts()
 
 
 def read(
     X: Any,
     y: Any,
-    how: Reading = Reading(),
+    how: Reading = _PLAIN,
     label_sample: Any = None,
     proportions: Any = None,
     groups: Any = None,
-    facts: RowFacts = RowFacts(),
+    facts: RowFacts = _NO_FACTS,
 ) -> tuple[Dataset, Schema]:
     drawn, X = (X, X.frame) if isinstance(X, Drawn) else (None, X)
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
@@ -145,10 +56,11 @@ def read(
     rules, given, sample, weight = _labels(y, label_sample, how, facts.weight)
     table = with_titles(table, rules.inputs)
     require_columns(table, rules.inputs, "the rules take as input")
-    require_columns(table, list(how.kinds), "`read_as` names")
-    inputs = _input_features(table, rules, how.kinds)
+    require_columns(table, [*how.kinds.keys() - set(given)], "`read_as` names")
+    _check_ignored(X, how, rules)
+    inputs = input_features(table, rules, how.kinds)
     X = table if isinstance(X, pd.DataFrame) and set(rules.inputs) - set(map(str, X)) else X
-    table = _with_numbers(table, inputs.values())
+    table = with_numbers(table, inputs.values())
     frame = intake.beside(table, taxonomy.with_ends(given, rules), rules)
     if weight is not None and not weight.all():
         frame = frame.assign(**{name: frame[name].where(weight.numpy() > 0) for name in given})
@@ -161,7 +73,7 @@ def read(
     is_label = [not column.is_input for column in rules.theory.declared]
     has_label = (known != UNKNOWN)[usable][:, is_label].any(axis=1)
     some = int(has_label.sum())
-    has_hints = bool(rules.knowledge.heuristics or _media(how, rules)["text"][0])
+    has_hints = bool(rules.knowledge.heuristics or media_of(how, rules)["text"][0])
     if not some and not (has_hints and len(usable)):
         raise _nothing_to_learn_from(table, rules)
     space = LIMITS.space(rules, min(len(usable) if has_hints else some, LIMITS.labelled))
@@ -177,17 +89,33 @@ def read(
     unpaired = intake.label_sample(rules, sample, skip=how.skip_invalid)
     when, suggested = times_from(facts.time, len(table)), mask_from(facts.suggested, len(table))
 
-    if is_array:
-        encoder = Encoder.for_array(X, how.owner)
-    else:
-        encoder = _encoder(
-            X, counted, pool, how, rules, inputs, is_named=isinstance(y, pd.DataFrame)
-        )
-    values = encoder.encode(X, pool, how.embedder)
+    def fit_encoder(counted: np.ndarray | None, pool: np.ndarray) -> tuple[Encoder, Tensor]:
+        is_named = isinstance(y, pd.DataFrame)
+        if is_array:
+            encoder = Encoder.for_array(X, how.owner)
+        else:
+            encoder = encoder_for(X, counted, pool, how, rules, inputs, is_named=is_named)
+        return encoder, encoder.encode(X, pool, how.embedder)
+
+    encoder, values = fit_encoder(counted, pool)
     if not how.holds_out and not how.resumes_format_1:
         order = fixed_order(values, torch.from_numpy(known[pool]))
         values, pool = values[order], pool[order.numpy()]
-    census = Census(_counts(known[np.unique(usable)][:, is_label]), pool, skipped)
+    groups = None if numbers is None else numbers[pool]
+    grouping = Grouping(torch.arange(len(pool)), groups)
+    if how.holds_out and not how.resumes_format_1:
+        cells = table if is_array else encoder.table(X)
+        pooled = torch.from_numpy(known[pool]), torch.from_numpy(np.isin(pool, labelled))
+        besides = [each[pool] for each in (weight, when, numbers) if each is not None]
+        rows = Rows(cells.iloc[pool], values, *pooled, besides)
+        grouping = grouping_of(rows, encoder, how.ignored, groups, has_times=when is not None)
+    lacks_labelled, copies = not np.isin(labelled, pool).all(), len(pool) - len(grouping.kept)
+    if copies:
+        dropped, pool = np.delete(pool, grouping.kept.numpy()), pool[grouping.kept.numpy()]
+        encoder, values = fit_encoder(np.setdiff1d(usable, dropped), pool)
+    encoder = concealing(encoder, X, pool, values)
+    counts = _counts(known[np.unique(usable)][:, is_label])
+    census = Census(counts, pool, skipped, copies=copies, notes=grouping.notes)
     if drawn:
         census = replace(census, counts=drawn.counts, places=table.index.to_numpy())
     origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(
@@ -199,28 +127,42 @@ def read(
     gold = Labels(space, torch.from_numpy(known[pool]), are_fair)
     evidence = gold, *intake.on_proportions(unpaired, shares)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
-    if isinstance(features, Table) and (by_image := _labels_by_image(how, rules)):
+    if isinstance(features, Table) and (by_image := labels_of_images(how, rules)):
         features = replace(features, slots=slots_of(encoder.features or [], by_image))
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
     if not some:
         _check_hints_alone(table, rules, hints)
-    groups = None if numbers is None else numbers[pool]
-    data = Dataset(space, features, evidence, groups, form, hints, origin)
+    data = Dataset(space, features, evidence, grouping.groups, form, hints, origin)
     schema = Schema(rules, how.rules is not None, form, encoder, census)
 
     def encode(part: pd.DataFrame) -> np.ndarray:
         return encoder.encode(part, None, replace(how.embedder, verbose=False)).numpy()
 
-    if not isinstance(features, Table) or how.resumes_format_1:
+    # Near copies cannot be told among rows that pass by once, and would give held-out rows away.
+    if not isinstance(features, Table) or how.resumes_format_1 or grouping.has_near_copies:
         return data, schema
+    if given_groups is None and grouping.keys:
+        given_groups = encoder.table(X)[grouping.keys[0]]
+        numbers = intake.group_numbers(given_groups, len(table))
+    every_row: EveryRow | None = None
     if drawn and sum(drawn.counts[:2]) > given.notna().any(axis=1).sum():
         skips = how.skip_invalid or how.rules is None
         on_disk = OnDisk(drawn, rules, skips, facts.weight, given_groups, facts.time)
-        return replace(data, every_row=on_disk.every_row(pool, encode, schema.table)), schema
-    if len(labelled) > len(data.labelled):
+        every_row = on_disk.every_row(pool, encode, schema.table)
+    elif lacks_labelled:
         in_memory = InMemory(encoder.table(X), known, weight, numbers, when)
-        data = replace(data, every_row=in_memory.every_row(labelled, pool, encode, how.sharing))
-    return data, schema
+        every_row = in_memory.every_row(labelled, pool, encode, how.sharing)
+    if every_row and grouping.has_copies and given_groups is None:
+        every_row = every_row.keyed_by_content(features.values.numpy())
+    return replace(data, every_row=every_row), schema
+
+
+def _check_ignored(X: Any, how: Reading, rules: Rules) -> None:
+    if how.ignored:
+        titled = X if isinstance(X, pd.DataFrame) else pd.DataFrame()
+        require_columns(titled, how.ignored, "`ignore` names")
+    for name in set(how.ignored).intersection(rules.inputs):
+        raise DataError(f"the rules take `{name}` as input, so it cannot be ignored.")
 
 
 def _counts(labels: np.ndarray) -> tuple[int, int, int]:
@@ -262,93 +204,7 @@ def _labels(
         found.attrs = given.attrs
     if how.rules:
         return how.rules, given, sample, weight
+    check_not_quantities(found[[name for name in found if how.kinds.get(name) != "category"]])
     marks.check_classes(found, is_told=how.unknown is not None)
     found = labels.with_other_values(found) if is_positives else taxonomy.with_ends(found, None)
     return how.rules_for(found), given, sample, weight
-
-
-def numeric_inputs(rules: Rules) -> list[str]:
-    return [column.name for column in rules.knowledge.theory.declared if column.cuts is not None]
-
-
-def _input_features(
-    table: pd.DataFrame, rules: Rules, kinds: Mapping[str, str]
-) -> dict[str, Feature]:
-    """A number that the rules read is read once, so that they and the learners agree on it."""
-    recogniser, found = Recogniser(table), {}
-    for name in numeric_inputs(rules):
-        if (kind := kinds.get(name, "number")) not in ("number", *MARKS):
-            raise DataError(f"the rules take `{name}` as a number, so it cannot be read as {kind}.")
-        found[name] = feature_of(table, name, recogniser.numerals(name, kind, takes_bounds=False))
-    return found
-
-
-def _with_numbers(table: pd.DataFrame, features: Iterable[Feature]) -> pd.DataFrame:
-    numbers = [each for each in features if isinstance(each, Number) and each.name in table]
-    return table.assign(**{each.name: each.values(table) for each in numbers}) if numbers else table
-
-
-def _media(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
-    media: dict[Medium, tuple[list[str], str]] = {"text": ([], TEXT_MODEL)}
-    media |= {medium: (list(names), model) for medium, names, model in how.media}
-    names, model = media["text"]
-    return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
-
-
-def _labels_by_image(how: Reading, rules: Rules) -> dict[str, list[str]]:
-    images = [name for medium, names, _ in how.media if medium == "image" for name in names]
-    return {} if how.resumes_format_1 else labels_by_image(images, rules)
-
-
-def _encoder(
-    X: Any,
-    counted: np.ndarray | None,
-    rows: np.ndarray,
-    how: Reading,
-    rules: Rules,
-    inputs: Mapping[str, Feature],
-    *,
-    is_named: bool,
-) -> Encoder:
-    table, media = as_frame(X), _media(how, rules)
-    ready = dict(inputs)
-    for medium, (names, model) in media.items():
-        require_columns(table, names, f"`{medium}` names")
-        if medium == "text" and model == TEXT_MODEL and names and not has_text_extra():
-            ready |= {name: _bag(table, name, rows, rules) for name in names}
-            continue
-        # Images that share a network are centred and scaled alike.
-        are_alike = medium == "image" and _labels_by_image(how, rules)
-        for alike in [names] if are_alike else ([name] for name in names):
-            found = [how.embedder.vectors(table, name, medium, model, rows) for name in alike]
-            ready |= {each.name: each for each in Embedded.alike(alike, medium, model, found)}
-    if rules.knowledge.descriptions and not media["text"][0]:
-        warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
-    columns = rules.knowledge.theory.declared
-    choices = [c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no]
-    encoder = Encoder.for_table(
-        X,
-        how.owner,
-        keeps_order=how.has_own_network,
-        labels=rules.outputs if how.rules or is_named else (),
-        kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
-        ready=ready,
-        rows=counted,
-    )
-    if how.resumes_format_1:
-        encoder = as_in_format_1(encoder, table, keeps_order=how.has_own_network)
-    elif not how.has_own_network:
-        encoder = encoder.with_levels(table if counted is None else table.iloc[counted])
-    read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
-    vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)
-    return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))
-
-
-def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules) -> Bag:
-    warnings.warn(
-        f"the extra `text` is missing, so `{name}` is read by its words alone. A pretrained model "
-        'does far better with few labels: pip install ".[text]".',
-        stacklevel=5,
-    )
-    descriptions = [text for each in descriptions_of(rules) for text in each]
-    return Bag.of(name, texts_of(table, name, rows), descriptions)

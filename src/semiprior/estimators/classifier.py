@@ -17,9 +17,12 @@ from semiprior.data.dataset import Dataset
 from semiprior.data.drawn import Drawn
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.intake import without_totals_row
 from semiprior.data.marks import as_marks
 from semiprior.data.origin import SAMPLINGS, Sampling
-from semiprior.data.read import Reading, RowFacts, Schema, read
+from semiprior.data.read import read
+from semiprior.data.reading import Reading, RowFacts
+from semiprior.data.schema import Schema
 from semiprior.decisions.costs import Costs, read_costs
 from semiprior.decisions.drift.result import Drift
 from semiprior.decisions.goals import check_metric
@@ -77,9 +80,10 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         text, image: The columns that hold prose, and those that hold paths of pictures.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
         words: Whether a text's words and pairs of words are features too, beside its vector.
+        ignore: Columns of X that are no features. An id among them still keeps rows in one fold.
         read_as: For some columns, what they hold, in place of what their cells suggest: `category`,
-            `number`, `decimal-point`, `decimal-comma`, `date`, `day-first`, `month-first` or
-            `year-first`.
+            `number`, `decimal-point`, `decimal-comma`, `date`, `day-first`, `month-first`,
+            `year-first` or `id`.
         unknown: A mark, or several, that means "no label" in `y`, such as "NA".
         network: Your own module, from a batch of X to `rules.width` logits. A copy is trained.
             An array X reaches it as it is, and a data frame after encoding.
@@ -95,9 +99,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         feedback_: The `Feedback` on rules of thumb, descriptions and shares, or None without any.
         rules_: The rules in use.
         columns_: How each column of X was read, in words.
+        ignored_columns_: The columns that are not learnt from: those of `ignore`, and the ids.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
         used_rows_: The positions of the rows held for training: all, unless they are many.
+        copied_rows_: How many rows were left out as copies of others.
         streamed_rows_: How many labelled rows were then learnt from on disk, or 0.
         skipped_rows_: The positions of the rows whose labels `skip_invalid` set aside.
     """
@@ -107,6 +113,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
     row_counts_ = fitted("model_.schema.census.counts")
     used_rows_ = fitted("model_.schema.census.used_in_table")
     skipped_rows_ = fitted("model_.schema.census.skipped_in_table")
+    copied_rows_ = fitted("model_.schema.census.copies")
     streamed_rows_ = fitted("model_.schema.census.streamed")
 
     def __init__(
@@ -125,6 +132,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         text_model: str = TEXT_MODEL,
         image_model: str = IMAGE_MODEL,
         words: bool = True,
+        ignore: str | Sequence[str] | None = None,
         read_as: Mapping[str, str] | None = None,
         unknown: Any = None,
         network: nn.Module | None = None,
@@ -148,6 +156,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         self.text_model = text_model
         self.image_model = image_model
         self.words = words
+        self.ignore = ignore
         self.read_as = read_as
         self.unknown = unknown
         self.network = network
@@ -199,11 +208,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             columns = [groups, sample_weight, time]
             X, y, columns = from_file(Path(X), y, columns, how, run, verbose=self.verbose)
             groups, sample_weight, time = columns
-        facts = RowFacts(sample_weight, time, suggested)
-        data, schema = read(X, y, how, label_sample, proportions, groups, facts)
+        X, y, groups, *facts = without_totals_row(X, y, groups, sample_weight, time, suggested)
+        data, schema = read(X, y, how, label_sample, proportions, groups, RowFacts(*facts))
         costs = self._costs(schema)
-        with self._keeping(run, data, checkpoint, resume).started() as run:
-            data, caveats = prepared(data, schema.encoder, run)
+        with self._keeping(run, data, schema, checkpoint, resume).started() as run:
+            data, caveats = prepared(data, schema, run)
             goal = goal_for(data, self.metric, costs)
             with with_every_row(data, wishes, run) as data:
                 selection, out_of_fold = selected(data, wishes, goal, run, caveats)
@@ -213,6 +222,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             schema = replace(schema, census=replace(schema.census, streamed=data.every_row.count))
         self.model_ = FittedModel(schema, *selection, feedback, deciding)
         X = X.frame if isinstance(X, Drawn) else X
+        unused = {*how.ignored, *schema.encoder.ids}
+        self.ignored_columns_ = [name for name in self.table(X) if name in unused]
         self.model_ = replace(self.model_, summary=summarise(self.model_, X, data, run.seed))
         return self
 
@@ -233,13 +244,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         wishes, run = self._wishes("auto"), self._new_run()
         if self.sampling == "positives":
             raise SemipriorError("with positives alone there is one method, and none to compare.")
-        how, facts = (
-            replace(self._reading(run), holds_out=True),
-            RowFacts(sample_weight, time, suggested),
-        )
-        data, schema = read(X, y, how, label_sample, proportions, groups, facts)
+        how = replace(self._reading(run), holds_out=True)
+        X, y, groups, *facts = without_totals_row(X, y, groups, sample_weight, time, suggested)
+        data, schema = read(X, y, how, label_sample, proportions, groups, RowFacts(*facts))
         with run.started():
-            data, _ = prepared(data, schema.encoder, run)
+            data, _ = prepared(data, schema, run)
             metric = goal_for(data, self.metric, self._costs(schema)).metric
             return compare_methods(data, wishes, methods, metric, run)
 
@@ -313,6 +322,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             ],
             embedder=self._embedder,
             kinds={str(name): kind for name, kind in (self.read_as or {}).items()},
+            ignored=_names(self.ignore),
             unknown=as_marks(self.unknown),
             words=self.words,
             has_own_network=self.network is not None,
@@ -324,7 +334,9 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             sharing=run.processes,
         )
 
-    def _keeping(self, run: Run, data: Dataset, path: StrPath | None, resume: bool) -> Run:
+    def _keeping(
+        self, run: Run, data: Dataset, schema: Schema, path: StrPath | None, resume: bool
+    ) -> Run:
         """The run with its checkpoint, if it is to have one."""
         if path is None:
             return run
@@ -332,12 +344,12 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         settings = {
             k: v for k, v in self._plain_parameters().items() if (k, v) not in _LATER_DEFAULTS
         }
-        # These two show in the rows themselves.
-        settings = {k: v for k, v in settings.items() if k not in ("read_as", "unknown")}
+        # These show in the rows themselves.
+        settings = {k: v for k, v in settings.items() if k not in ("read_as", "unknown", "ignore")}
         fingerprint = data.fingerprint(json.dumps([run.seed, settings]))
         checkpoint = Checkpoint(Path(path), fingerprint, writes=is_first_process())
         if run.processes.agreed(resume and Path(path).exists()):
-            checkpoint.read()
+            checkpoint.read(may_differ=data.groups is not None or schema.leaves_out)
         return replace(run, checkpoint=checkpoint)
 
     def _plain_parameters(self) -> dict[str, Any]:
@@ -346,7 +358,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         return plain | {k: v for k, v in given.items() if v is not None}
 
     def _describe(self) -> Description:
-        return self.model_.describe() | {"ignored": getattr(self, "ignored_columns_", [])}
+        return self.model_.describe() | {"ignored": self.ignored_columns_}
 
     def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None:
         self.model_ = FittedModel.restore(description, encoder, network)

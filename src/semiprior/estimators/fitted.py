@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from semiprior.data.features.encoder import Encoder
-from semiprior.data.read import Schema
+from semiprior.data.schema import Schema
 from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.drift.summary import Summary
 from semiprior.estimators.model_file import (
@@ -43,6 +43,10 @@ class FittedModel:
     feedback: Feedback | None = None
     deciding: Deciding = Deciding()
     summary: Summary | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle must not hold the training rows either."""
+        return vars(self) | {"held_out": None}
 
     def describe(self) -> Description:
         return {

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from semiprior.data.drawn import Drawn, draw, if_large
-from semiprior.data.read import Reading
+from semiprior.data.reading import Reading
 from semiprior.errors import DataError
 from semiprior.tables.places import require_columns
 from semiprior.tables.reading import TableFile

@@ -8,6 +8,7 @@ from semiprior.circuits.budget import Budget
 from semiprior.data.features.categories import Category
 from semiprior.data.features.embeddings import Embedded
 from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.identifiers import Identifier
 from semiprior.data.features.levels import Levels
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import Number
@@ -27,7 +28,7 @@ from semiprior.tables.numerals import Numerals
 from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description, Format
 
-FORMAT = Format("semiprior", 2, noun="model", cure="Copy it afresh, or fit the model again.")
+FORMAT = Format("semiprior", 3, noun="model", cure="Copy it afresh, or fit the model again.")
 
 
 @dataclass(frozen=True)
@@ -77,10 +78,11 @@ FEATURES = {
         Embedded, ("name", "medium", "model", "mean", "scale", "probe"), later=("probe",)
     ),
     "Bag": Record(Bag, ("name", "words", "weights", "mean", "scale")),
+    "Identifier": Record(Identifier, ("name",)),
 }
 VOCABULARY = Record(Vocabulary, ("name", "terms"))
 TRUST = Record(Trust, ("weights", "overlaps", "say"))
-SOURCE = Record(Source, ("name", "text", "format", "attachments"))
+SOURCE = Record(Source, ("name", "text", "format", "attachments", "version"))
 BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds", "exact"), later=("exact",))
 LABELS = Record(LabelForm, ("shape", "spellings"))
 LEVELS = Record(Levels, ("name", "terms"))
@@ -163,6 +165,8 @@ def restore_encoder(description: Description, owner: str) -> Encoder:
 
 def migrated(version: int, description: Description) -> Description:
     """The description as the present version would have it."""
+    if version < 3 and description["kind"] == "classifier":
+        description["rules"]["source"]["version"] = version
     if version > 1 or "verdict" not in description:
         return description
     # Version 1 has the two sides' scores alone. The estimate is that of the side that was used.

@@ -9,6 +9,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
+from semiprior.data.concealing import concealing
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.recognition import Recogniser
@@ -74,6 +75,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         self.target_names_ = list(map(str, y.columns)) if isinstance(y, pd.DataFrame) else []
         self.encoder_ = self._encoder(X)
         features, targets = self.encoded(X), self._targets(y, "y")
+        self.encoder_ = concealing(self.encoder_, X, np.arange(len(features)), features)
         self.target_shape_ = list(np.asarray(y).shape[1:])
         if len(targets) != len(features):
             raise DataError(f"X has {len(features)} rows, but y has {len(targets)}.")
@@ -125,7 +127,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         owner, is_own = type(self).__name__, self.network is not None
         if is_own and not isinstance(X, pd.DataFrame):
             return Encoder.for_array(X, owner)
-        return Encoder.for_table(X, owner, keeps_order=is_own, labels=self.target_names_)
+        return Encoder.for_table(X, owner, has_own_network=is_own, labels=self.target_names_)
 
     def _train(self, lesson: Lesson, width: int, run: Run) -> Ensemble:
         run.reseed("network")

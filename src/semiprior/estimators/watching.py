@@ -10,6 +10,7 @@ from torch import Tensor
 
 from semiprior.data import intake
 from semiprior.data.dataset import Dataset
+from semiprior.data.duplicates import distinct_rows
 from semiprior.data.hints import votes_on
 from semiprior.decisions.drift.cells import Cells, Columns
 from semiprior.decisions.drift.changes import Comparison
@@ -34,12 +35,13 @@ _MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
 
 def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary | None:
     """None where the rows are so few that it would give them away."""
-    if len(data) < FEWEST_ROWS or model.schema.census is None:
+    distinct = distinct_rows(data.x.values, model.schema.encoder).numpy()
+    if len(distinct) < FEWEST_ROWS or model.schema.census is None:
         return None
     columns, used = Columns(model.schema.encoder), model.schema.census.used
     table, encoded = model.schema.encoder.table(X), data.x.values.numpy()
-    groups = None if data.groups is None else data.groups.numpy()
-    parts = halves(len(data), max(1, encoded[0].size), groups, seed)
+    groups = None if data.groups is None else data.groups.numpy()[distinct]
+    parts = [distinct[at] for at in halves(len(distinct), max(1, encoded[0].size), groups, seed)]
     shaping, fresh = (columns.cells(table.iloc[used[rows]], encoded[rows]) for rows in parts)
 
     most = np.clip(_EDGE_VISITS // (1 + data.rules.edges), _ALWAYS_PREDICTED, _MOST_PREDICTED)

@@ -8,13 +8,20 @@ from semiprior.data.features.embeddings import Embedded
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import MOST_DEVIATIONS, Number
-from semiprior.data.features.words import Bag
+from semiprior.data.features.words import MOST_IN_A_ROW, Bag
 from semiprior.errors import SemipriorError
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
 from semiprior.export.moments import moment_parts
+from semiprior.export.strings import (
+    cell_input,
+    looked_up,
+    term_positions,
+    value_positions,
+)
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.tables import cells
+from semiprior.tables.hashing import Positions
 
 
 def encoded(g: Graph, features: list[Feature]) -> Node:
@@ -23,21 +30,19 @@ def encoded(g: Graph, features: list[Feature]) -> Node:
     return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
 
 
-def term_numbers(g: Graph, encoder: Encoder, features: Node, *, reads_words: bool) -> Node:
+def term_numbers(g: Graph, encoder: Encoder, *, reads_words: bool) -> Node:
     """As the encoder numbers them: each row's levels, and then its distinct terms."""
-    one_for_each_row, parts = g("Concat", g("Shape", features, end=1), [1], axis=0), []
+    parts = []
     *firsts, first = encoder.firsts
     for levels, start in zip(encoder.levels, firsts, strict=True):
-        own = list(enumerate(levels.terms, start=start))
-        numbers = {text: at for at, term in own[::-1] for text in _cases(term)} | {
-            t: at for at, t in own
-        }
-        parts.append(g("Unsqueeze", _looked_up(g, g.input(levels.name, STRING), numbers, 0), [1]))
+        numbers = value_positions(g, cell_input(g, levels.name), Positions(levels.terms, start), 0)
+        parts.append(g("Unsqueeze", numbers, [1]))
     for vocabulary in encoder.vocabularies if reads_words else ():
-        numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
-        given = g.optional_strings(f"{vocabulary.name} terms")
-        parts.append(g("Expand", _looked_up(g, given, numbers, 0), one_for_each_row))
-        first += len(numbers)
+        given = g.input(f"{vocabulary.name} terms", STRING, None)
+        numbers = term_positions(g, given, Positions(vocabulary.terms, first))
+        most = g("Min", g("Shape", numbers, start=1), [MOST_IN_A_ROW])
+        parts.append(g("TopK", numbers, most, outputs=2)[0])
+        first += len(vocabulary.terms)
     return g("Concat", *parts, axis=1) if parts else ""
 
 
@@ -47,11 +52,10 @@ def input_state(g: Graph, column: Column, feature: Feature) -> Node:
         numbers = g.input(column.name, DOUBLE)
         state = _number_state(g, column, numbers)
         return g("Where", g("IsNaN", numbers), UNKNOWN, state)
-    spellings = [*map(str, column.values), *getattr(feature, "values", [])]
-    spellings += [word for pair in cells.SPELLINGS for word in pair]
-    positions = {text: column.position(text) for each in spellings for text in _cases(each)}
-    valid = {text: at for text, at in positions.items() if at is not None}
-    return _looked_up(g, g.input(column.name, STRING), valid | {"": UNKNOWN}, NO_SUCH_VALUE)
+    texts = [*map(str, column.values), *(word for pair in cells.SPELLINGS for word in pair)]
+    cases = [case for each in texts for case in (each.lower(), each.upper(), each.title(), each)]
+    valid = {text: at for text in cases if (at := column.position(text)) is not None}
+    return looked_up(g, cell_input(g, column.name), valid | {"": UNKNOWN}, NO_SUCH_VALUE)
 
 
 def _number_state(g: Graph, column: Column, numbers: Node) -> Node:
@@ -67,9 +71,7 @@ def _number_state(g: Graph, column: Column, numbers: Node) -> Node:
 
 def _parts(g: Graph, feature: Feature) -> list[Node]:
     if isinstance(feature, Category):
-        by_text = {text: at for at, value in enumerate(feature.values) for text in _cases(value)}
-        by_text |= {value: at for at, value in enumerate(feature.values)}
-        codes = _looked_up(g, g.input(feature.name, STRING), by_text, -1)
+        codes = value_positions(g, cell_input(g, feature.name), Positions(feature.values), -1)
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
         return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
     if isinstance(feature, Moment):
@@ -84,24 +86,9 @@ def _parts(g: Graph, feature: Feature) -> list[Node]:
         unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))
         standard = g("Div", g("Sub", unit, feature.mean), float(feature.scale))
         return [g("Where", g("IsNaN", standard), 0.0, standard)]
+    assert isinstance(feature, Number)
     numbers = g("Unsqueeze", g.input(feature.name, DOUBLE), [1])
     is_gap = g("IsNaN", numbers)
     standard = g("Div", g("Sub", numbers, feature.mean), feature.scale)
     clipped = g("Where", is_gap, 0.0, g("Clip", standard, -MOST_DEVIATIONS, MOST_DEVIATIONS))
     return [clipped, g("Cast", is_gap, to=DOUBLE)] if feature.marks_gaps else [clipped]
-
-
-def _cases(text: str) -> list[str]:
-    return [text.lower(), text.upper(), text.title(), text]
-
-
-def _looked_up(g: Graph, texts: Node, table: dict[str, int], default: int) -> Node:
-    keys, values = list(table), list(table.values())
-    return g(
-        "LabelEncoder",
-        texts,
-        domain="ai.onnx.ml",
-        keys_strings=keys,
-        values_int64s=values,
-        default_int64=default,
-    )

@@ -14,6 +14,8 @@ Node = str
 DOUBLE, FLOAT = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT
 INT64, STRING = onnx.TensorProto.INT64, onnx.TensorProto.STRING
 
+_OPSETS = [("", 20), ("ai.onnx.ml", 2), ("com.microsoft", 1)]
+
 
 class Graph:
     """Numbers are float64, as in `predict`, so that both settle near ties alike."""
@@ -40,14 +42,8 @@ class Graph:
         wide = {"float32": DOUBLE, "int32": INT64}.get(array.dtype.name)
         return self("Cast", name, to=wide) if wide and widen else name
 
-    def input(self, name: str, kind: int, *shape: int) -> Node:
+    def input(self, name: str, kind: int, *shape: int | None) -> Node:
         self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
-        return name
-
-    def optional_strings(self, name: str) -> Node:
-        """An input of any number of strings for each row. Left out, it holds one empty string."""
-        self._inputs[name] = helper.make_tensor_value_info(name, STRING, [None, None])
-        self._constants.append(numpy_helper.from_array(np.array([[""]], object), name))
         return name
 
     def output(self, name: str, value: Node, kind: int, *shape: int) -> None:
@@ -62,7 +58,7 @@ class Graph:
     def model(self) -> onnx.ModelProto:
         ends = (list(self._inputs.values()), list(self._outputs.values()))
         graph = helper.make_graph(self._nodes, "semiprior", *ends, self._constants)
-        opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 2)]
+        opsets = [helper.make_opsetid(*each) for each in _OPSETS]
         return helper.make_model(
-            graph, opset_imports=opsets, ir_version=8, producer_name="semiprior"
+            graph, opset_imports=opsets, ir_version=9, producer_name="semiprior"
         )

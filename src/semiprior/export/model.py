@@ -34,7 +34,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     reads_words = bool(vocabularies) and any(
         isinstance(each, WordModel) for each in model.network_.modules()
     )
-    terms = term_numbers(g, model.encoder_, features, reads_words=reads_words)
+    terms = term_numbers(g, model.encoder_, reads_words=reads_words)
     logits = logits_of(g, model.network_, features, terms)
     if rules.evaluator == "blocks":
         summary = (
@@ -53,10 +53,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         )
     if reads_words:
         names = some_of([f"`{each.name} terms`" for each in vocabularies])
-        summary += (
-            f" The model reads words too. Give them as {names}, as docs/commands.md shows, or its "
-            "answers will differ from `predict`'s; or fit with --no-words."
-        )
+        summary += f" The model reads words too. Give them as {names}, as docs/commands.md shows."
     g.output("logits", logits, DOUBLE, rules.width)
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())

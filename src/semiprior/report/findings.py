@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.data.read import Census
+from semiprior.data.schema import Census
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.decisions.scores import Scores, score

@@ -103,7 +103,7 @@ def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()
     for name in texts:
         vectors = embedder.vectors(features, name, "text", TEXT_MODEL, at)
         ready[name] = Embedded.of(name, "text", TEXT_MODEL, *vectors)
-    encoder = Encoder.for_table(features, "suggest", keeps_order=False, ready=ready)
+    encoder = Encoder.for_table(features, "suggest", has_own_network=False, ready=ready)
     table = Table.of(encoder.encode(features, at, embedder), None)
     points = table.values * table.scales[-1]  # by their ranges, which tames the mostly constant
     return at[herd(points, torch.ones(len(at)), points[:0], count).numpy()]

@@ -5,6 +5,7 @@ import torch
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.neighbours import spaced
+from semiprior.data.validation import valid_assignments
 from semiprior.errors import DataError
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 10_000
@@ -22,6 +23,8 @@ def check_several_values(data: Dataset) -> None:
     shown = [len(each) for each in seen if each or not data.rules.derived]
     if is_told or not len(data.labelled) or not (only_yes or shown == [1]):
         return
+    if not _can_all_hold(data):  # one leaf of a hierarchy can rule the others out
+        return
     name, states = next(pair for pair in zip(data.rules.outputs, seen, strict=True) if pair[1])
     value = (data.form.spellings if data.form else data.rules.values)[name][states[0]]
     raise DataError(
@@ -29,6 +32,14 @@ def check_several_values(data: Dataset) -> None:
         "row. Label some of the others. Or, if only such rows are ever known, give --sampling "
         'positives (sampling="positives" in Python).'
     )
+
+
+def _can_all_hold(data: Dataset) -> bool:
+    """Whether one valid assignment has every label that some row shows."""
+    labels = data.known[data.labelled].amax(0, keepdim=True)
+    together = labels.where(~data.space.is_input.beside(labels), data.inputs[data.labelled[:1]])
+    cells = data.rules.decode(together.numpy())
+    return not any(map(len, valid_assignments(data.rules, cells, skip=True)[1:]))
 
 
 def unlikeness(data: Dataset, encoder: Encoder) -> list[str]:

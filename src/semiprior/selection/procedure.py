@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.encoder import Encoder
+from semiprior.data.schema import Schema
 from semiprior.decisions.costs import Costs
 from semiprior.decisions.goals import Goal
 from semiprior.errors import SemipriorError, some_of
@@ -28,7 +28,7 @@ from semiprior.training.run import Run
 _SHARE_FOR_READING = 0.05
 
 
-def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[str]]:
+def prepared(data: Dataset, schema: Schema, run: Run) -> tuple[Dataset, list[str]]:
     """With its true shares, where they have to be found; and what the verdict should add."""
     data = replace(data, x=replace(data.x, device=run.processes.device))
     if data.origin.sampling != "random" and data.rules.derived:
@@ -36,15 +36,17 @@ def prepared(data: Dataset, encoder: Encoder, run: Run) -> tuple[Dataset, list[s
             f"the sampling `{data.origin.sampling}` does not work with derived columns, such as "
             f"`{data.rules.derived[0]}`. Leave those out of the rules."
         )
+    notes = list(schema.census.notes if schema.census else ())
     if data.origin.sampling == "positives":
-        return data, []
+        return data, notes
     check_several_values(data)
     if data.origin.sampling == "by-class":
-        return with_true_shares(data, run)
-    caveats = unlikeness(data, encoder)
+        data, caveats = with_true_shares(data, run)
+        return data, notes + caveats
+    caveats = unlikeness(data, schema.encoder)
     for caveat in caveats:
         warnings.warn(caveat[0].lower() + caveat[1:], stacklevel=5)
-    return data, caveats
+    return data, notes + caveats
 
 
 @contextmanager

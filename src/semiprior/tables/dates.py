@@ -13,6 +13,7 @@ import pandas as pd
 
 from semiprior.errors import DataError, TableWarning
 from semiprior.tables.distinct import Distinct, Mask, Numbers, Readings
+from semiprior.tables.hashing import Stored
 from semiprior.tables.numerals import with_gaps
 from semiprior.tables.places import table_name
 
@@ -76,7 +77,7 @@ class Calendar:
     order: str = ""
     has_date: bool = True
     has_zone: bool = False
-    gaps: Sequence[str] = ()
+    gaps: Sequence[Stored] = ()
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
         """NaN for a gap, and infinity for a cell that is no such date or time."""

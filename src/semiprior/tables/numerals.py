@@ -13,6 +13,7 @@ from semiprior.errors import DataError, TableWarning
 from semiprior.tables.amounts import Amounts
 from semiprior.tables.cells import SHEET_ERRORS, truth
 from semiprior.tables.distinct import Distinct, Mask, Numbers
+from semiprior.tables.hashing import Positions, Stored
 from semiprior.tables.notes import had_decimal_commas, separator_of, witnesses_of
 
 _USUAL_MARKS: dict[str | None, str] = {";": ",", ",": "."}  # by a file's separator
@@ -34,7 +35,7 @@ class Numerals:
     decimal: str = ""
     signs: str = ""
     unit: str = ""
-    gaps: Sequence[str] = ()
+    gaps: Sequence[Stored] = ()
     has_bounds: bool = False
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
@@ -123,7 +124,7 @@ def commonest_unit(amounts: Amounts) -> str:
     return units.most_common(1)[0][0] if units else ""
 
 
-def with_gaps(values: Numbers, cells: Distinct, words: Sequence[str]) -> Numbers:
+def with_gaps(values: Numbers, cells: Distinct, words: Sequence[Stored]) -> Numbers:
     """Each row's value, from those of the distinct cells."""
     errors: Mask = cells.among(SHEET_ERRORS)
     if cells.present(errors):
@@ -132,7 +133,10 @@ def with_gaps(values: Numbers, cells: Distinct, words: Sequence[str]) -> Numbers
             f"`{cells.name}` has errors of a spreadsheet, such as `{text}`. They count as gaps"
         )
         warnings.warn(TableWarning(f"{place}: {problem}.", f"errors {cells.name}"), stacklevel=1)
-    return np.where(cells.are_gaps | cells.among(frozenset(words)), np.nan, values)[cells.codes]
+    are_gaps, places = cells.are_gaps, Positions(words)
+    if words:
+        are_gaps = are_gaps | [places.get(text.casefold()) is not None for text in cells.texts]
+    return np.where(are_gaps, np.nan, values)[cells.codes]
 
 
 def typed_numbers(column: pd.Series) -> Numbers | None:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import warnings
 from pathlib import Path
 
 from torch import Tensor
@@ -10,7 +11,7 @@ from semiprior.errors import ModelFileError
 from semiprior.files import StrPath
 from semiprior.tensor_file import Format, read_tensors, write_tensors
 
-FORMAT = Format("semiprior checkpoint", version=2, noun="checkpoint", cure="Fit without --resume.")
+FORMAT = Format("semiprior checkpoint", version=3, noun="checkpoint", cure="Fit without --resume.")
 
 State = dict[str, Tensor]
 
@@ -36,9 +37,18 @@ class Checkpoint:
         self.states: dict[str, State] = {}
         self.version = FORMAT.version  # of the file that was read
 
-    def read(self) -> None:
+    def read(self, *, may_differ: bool = False) -> None:
+        """`may_differ` if a fit of an older version would have taken other rows or columns."""
         assert self._path is not None
         self.version, description, tensors = read_tensors(self._path, FORMAT)
+        if description["fingerprint"] != self._fingerprint and may_differ and self.version < 3:
+            warnings.warn(
+                f"{self._path}: its networks learnt from ids or copies, or are of another fit, so "
+                "they are trained afresh.",
+                stacklevel=2,
+            )
+            self.version = FORMAT.version
+            return
         if description["fingerprint"] != self._fingerprint:
             raise ModelFileError(
                 f"{self._path}: this checkpoint is of a fit with another table, rules or options. "

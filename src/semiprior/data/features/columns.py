@@ -6,32 +6,68 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from semiprior.data.features.categories import Category
+from semiprior.data.features.categories import Category, warn_if_mostly_single
 from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.data.features.identifiers import Identifier, IdFinder, is_titled_as_id
 from semiprior.data.features.moments import Moment
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.recognition import Recogniser
 from semiprior.data.features.words import Bag
-from semiprior.errors import DataError
+from semiprior.errors import DataError, some_of
 from semiprior.tables.dates import Calendar
 from semiprior.tables.numerals import Numerals
 from semiprior.tables.places import require_columns, table_name
 
-Feature = Number | Moment | Category | Embedded | Bag
+Feature = Number | Moment | Category | Embedded | Bag | Identifier
+
+_MOST_SEARCHED = 200  # in a wider table, an id has a title or stands at an edge
 
 
 def learn_features(
-    frame: pd.DataFrame, kinds: Mapping[str, str], ready: Mapping[str, Feature]
+    frame: pd.DataFrame,
+    kinds: Mapping[str, str],
+    ready: Mapping[str, Feature],
+    *,
+    finds_ids: bool = True,
 ) -> list[Feature]:
     """`kinds` overrule what some columns' cells suggest."""
     recogniser = Recogniser(frame)
+    ready = {name: Identifier(name) for name, kind in kinds.items() if kind == "id"} | dict(ready)
     features = [
         ready.get(name) or feature_of(frame, name, recogniser.spelling(name, kinds.get(name, "")))
         for name in frame
     ]
+    if finds_ids:
+        features = _with_identifiers(frame, features, {*kinds, *ready})
+    for feature in (each for each in features if isinstance(each, Category)):
+        warn_if_mostly_single(frame, feature.name)
     if not any(feature.width for feature in features):
-        raise DataError(f"{table_name(frame)}: no column is left to learn from.")
+        ids = some_of([f"`{each.name}`" for each in features if isinstance(each, Identifier)])
+        cure = f" Ids are left out: {ids}. To keep one, give --read-as COL=number." * bool(ids)
+        raise DataError(f"{table_name(frame)}: no column is left to learn from.{cure}")
     return features
+
+
+def id_candidates(features: list[Feature]) -> list[str]:
+    """The columns that were read as categories, or as numbers without a unit."""
+    edges = {each.name for each in [*features[:2], *features[-1:]]}
+    return [
+        each.name
+        for each in features
+        if isinstance(each, Category | Identifier)
+        or (isinstance(each, Number) and not each.numerals.unit)
+        if len(features) <= _MOST_SEARCHED or each.name in edges or is_titled_as_id(each.name)
+    ]
+
+
+def _with_identifiers(
+    frame: pd.DataFrame, features: list[Feature], declared: set[str]
+) -> list[Feature]:
+    finder = IdFinder(frame)
+    ids = {name for name in id_candidates(features) if name not in declared and finder.is_id(name)}
+    if all(each.name in ids for each in features if each.width):
+        ids = set(filter(is_titled_as_id, ids))  # the user means the others to be learnt from
+    return [Identifier(each.name) if each.name in ids else each for each in features]
 
 
 def feature_of(frame: pd.DataFrame, name: str, spelling: Numerals | Calendar | None) -> Feature:

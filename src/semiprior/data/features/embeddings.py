@@ -1,6 +1,6 @@
 """Columns of text, or of paths to images, as the vectors of a pretrained model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -169,3 +169,16 @@ def _path(frame: pd.DataFrame, row: int, text: str) -> str:
     raise DataError(
         f"{table_name(frame)}, {row_name(frame, row)}: there is no file {folder / text}."
     )
+
+
+def text_vectors(
+    texts: Iterable[str | None], model: str = backbones.TEXT_MODEL
+) -> NDArray[np.float32]:
+    """The unit vectors that a classifier reads these texts as, or NaNs for an empty one.
+
+    A text that is too long for the pretrained `model` is cut into pieces, and has their mean.
+    """
+    frame = pd.DataFrame(
+        {"text": [*texts, backbones.PROBE]}
+    )  # so that empty texts have the width too
+    return Embedder().vectors(frame, "text", "text", model, np.arange(len(frame)))[0][:-1]

@@ -15,6 +15,7 @@ from semiprior.data.arrays import as_frame, dense
 from semiprior.data.features.categories import Category
 from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
 from semiprior.data.features.embeddings import Embedder
+from semiprior.data.features.identifiers import Identifier
 from semiprior.data.features.kinds import Features, Table, features_of
 from semiprior.data.features.levels import Levels, with_levels
 from semiprior.data.features.surprises import surprises
@@ -52,18 +53,19 @@ class Encoder:
         X: Any,
         owner: str,
         *,
-        keeps_order: bool,
+        has_own_network: bool,
         labels: Collection[str] = (),
         kinds: Mapping[str, str] | None = None,
         ready: Mapping[str, Feature] | None = None,
         rows: np.ndarray | None = None,
     ) -> "Encoder":
+        """The user's own network takes every column, in the order given."""
         frame, names = as_frame(X) if rows is None else as_frame(X).iloc[rows], []
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
             names = list(frame.columns)
-        features = learn_features(frame, kinds or {}, ready or {})
-        if names and not keeps_order:
+        features = learn_features(frame, kinds or {}, ready or {}, finds_ids=not has_own_network)
+        if names and not has_own_network:
             # Random weights fall on columns by position, which must not decide the model.
             features.sort(key=lambda feature: (natural(plain_title(feature.name)), feature.name))
         return cls(features, names, [frame.shape[1]], owner)
@@ -71,6 +73,20 @@ class Encoder:
     @property
     def count(self) -> int:
         return int(np.prod(self.row_shape))
+
+    @property
+    def ids(self) -> list[str]:
+        return [each.name for each in self.features or [] if isinstance(each, Identifier)]
+
+    @property
+    def spans(self) -> dict[str, list[int]]:
+        """For each column that is learnt from, its places in an encoded row, but for its terms."""
+        used = [each for each in self.features or [] if each.width]
+        starts = list(accumulate((each.width for each in used), initial=0))
+        spans = {each.name: [*range(*starts[at : at + 2])] for at, each in enumerate(used)}
+        for at, each in enumerate(self.levels, start=starts[-1]):
+            spans[each.name].append(at)
+        return spans
 
     @property
     def units(self) -> Tensor | None:

@@ -1,12 +1,14 @@
 """A column with very many categories, as one number for each row."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from semiprior.data.features.categories import Category, category_texts
+from semiprior.tables.hashing import Positions, Stored
 
 _MANY, _INDICATED, _MOST = 100, 50, 100_000
 
@@ -19,14 +21,14 @@ class Levels:
     """
 
     name: str
-    terms: list[str]
+    terms: Sequence[Stored]
 
     def numbers(self, frame: pd.DataFrame, rows: np.ndarray, first: int) -> np.ndarray:
         """0 for a value that is not among them."""
         codes, texts = category_texts(frame[self.name].iloc[rows])
-        by_text = {term: at for at, term in enumerate(self.terms, start=first)}
-        by_folded = {term.casefold(): at for term, at in reversed(by_text.items())}
-        return np.array([by_text.get(t) or by_folded.get(t.casefold(), 0) for t in texts])[codes]
+        places = Positions(self.terms, first)
+        by_folded = {term.casefold(): at for term, at in places.by_text.items()}
+        return np.array([places.get(t) or by_folded.get(t.casefold(), 0) for t in texts])[codes]
 
 
 def with_levels(feature: Category, frame: pd.DataFrame) -> tuple[Category, Levels | None]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from semiprior.errors import DataError, shortened
 from semiprior.tables.distinct import Numbers
+from semiprior.tables.hashing import FEWEST_ROWS
 from semiprior.tables.numerals import Numerals
 from semiprior.tables.places import row_name, table_name
 
@@ -31,7 +32,10 @@ class Number:
         present = numbers[~np.isnan(numbers)]
         if not len(present):
             return None
-        return cls(name, *mean_and_scale(present), len(present) < len(numbers), numerals)
+        mean, scale = mean_and_scale(present)
+        if len(present) < FEWEST_ROWS:  # so few would be given away
+            mean, scale = float(f"{mean:.1g}"), float(f"{scale:.1g}")
+        return cls(name, mean, scale, len(present) < len(numbers), numerals)
 
     @property
     def width(self) -> int:

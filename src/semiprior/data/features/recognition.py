@@ -25,7 +25,7 @@ from semiprior.tables.numerals import (
 )
 
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
-KINDS = ["category", "number", *MARKS, "date", *ORDERS]
+KINDS = ["category", "number", *MARKS, "date", *ORDERS, "id"]
 
 _FEW_VALUES = 10
 _MOST_WORDS = 5

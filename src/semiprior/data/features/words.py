@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ import scipy.sparse
 from numpy.typing import NDArray
 
 from semiprior.tables.distinct import cell_texts
+from semiprior.tables.hashing import Positions, Stored
 
 # Stored models rely on these two, so they are part of the model file's format.
 TOKEN = re.compile(r"\w+|[^\w\s]")
@@ -44,7 +46,7 @@ class Vocabulary:
     """The terms of one column, the commonest first. Only the learner `words` reads them."""
 
     name: str
-    terms: list[str]
+    terms: Sequence[Stored]
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str]) -> "Vocabulary":
@@ -57,10 +59,10 @@ def term_numbers(
     """Each row's terms, numbered from `first` through all the columns, and then zeros."""
     by_row: list[list[int]] = [[] for _ in rows]
     for vocabulary in vocabularies:
-        numbers = {term: at for at, term in enumerate(vocabulary.terms, start=first)}
+        numbers = Positions(vocabulary.terms, first)
         for found, text in zip(by_row, texts_of(frame, vocabulary.name, rows), strict=True):
-            found += sorted(filter(None, map(numbers.get, terms_of(text))))[-MOST_IN_A_ROW:]
-        first += len(numbers)
+            found += sorted({*filter(None, map(numbers.get, terms_of(text)))})[-MOST_IN_A_ROW:]
+        first += len(vocabulary.terms)
     padded = np.zeros((len(rows), max([1, *map(len, by_row)])), np.float32)
     for row, found in zip(padded, by_row, strict=True):
         row[: len(found)] = found
@@ -83,7 +85,7 @@ class Bag:
     """Stands in for a pretrained model's vectors: the commonest words by TF-IDF, standardised."""
 
     name: str
-    words: list[str]
+    words: Sequence[Stored]
     weights: list[float]
     mean: list[float]
     scale: float
@@ -105,11 +107,17 @@ class Bag:
         scale = float(np.sqrt(vectors.var(axis=0).mean())) if kept else 0.0
         return cls(name, [*kept], weights, vectors.mean(axis=0).tolist(), scale or 1.0)
 
+    def places_in(self, text: str) -> list[int]:
+        return [at for at in map(self._places.get, terms_of(text)) if at is not None]
+
+    @cached_property
+    def _places(self) -> Positions:
+        return Positions(self.words)
+
     def standardised(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        places = {word: at for at, word in enumerate(self.words)}
         vectors = np.zeros((len(texts), self.width), np.float32)
         for vector, text in zip(vectors, texts, strict=True):
-            vector[[places[term] for term in terms_of(text) if term in places]] = 1
+            vector[self.places_in(text)] = 1
         vectors *= np.array(self.weights, np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1)
         return (vectors - np.array(self.mean, np.float32)) / np.float32(self.scale)

@@ -1,5 +1,6 @@
 """What a tagger sees of a word: itself, its neighbours, and the company that it usually keeps."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from torch.nn.functional import normalize
 
 from semiprior.data.tagged.corpus import Corpus
 from semiprior.tables.cells import folded
+from semiprior.tables.hashing import Positions, Stored, concealed
 
 # Each part's length. Stored models rely on these, and on the parts' order.
 _WORD, _MEANING, _NEIGHBOUR, _COMPANY, _SHAPE = 0.6, 0.8, 0.63, 0.77, 0.3
@@ -30,7 +32,7 @@ class WordFeatures:
     """
 
     centre: Tensor
-    vocabulary: Sequence[str]
+    vocabulary: Sequence[Stored]
     company: Tensor
 
     @classmethod
@@ -42,7 +44,9 @@ class WordFeatures:
             around = _around(_centred(part, centre)[:, 1], part)
             sums.index_add_(0, numbers[unlabelled.places(rows)], around)
         recur = numbers.bincount(minlength=len(words)) > 1
-        return cls(centre, words[recur.numpy()].tolist(), sums[recur].half())
+        sentences = {tuple(each) for each in np.split(codes, unlabelled.starts[1:].numpy())}
+        counts = Counter(words[code] for sentence in sentences for code in set(sentence))
+        return cls(centre, concealed(words[recur.numpy()].tolist(), counts), sums[recur].half())
 
     @property
     def width(self) -> int:
@@ -53,8 +57,8 @@ class WordFeatures:
         word, meaning = _centred(corpus, self.centre).unbind(1)
         around = _around(meaning, corpus)
         codes, distinct = pd.factorize(corpus.words)
-        found = [self._numbers.get(folded(each), -1) for each in distinct]
-        numbers = torch.tensor(found, dtype=torch.long)[codes]
+        found = [self._numbers.get(folded(each)) for each in distinct]
+        numbers = torch.tensor([-1 if at is None else at for at in found], dtype=torch.long)[codes]
         company = around.clone()
         company[numbers >= 0] += self.company[numbers[numbers >= 0]]
         # Many models read every letter as a small one, and a capital tells much about a name.
@@ -71,8 +75,8 @@ class WordFeatures:
         return torch.cat(parts, 1)
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return {word: number for number, word in enumerate(self.vocabulary)}
+    def _numbers(self) -> Positions:
+        return Positions(self.vocabulary)
 
 
 def centre_of(corpus: Corpus) -> Tensor:

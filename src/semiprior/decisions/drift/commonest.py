@@ -9,10 +9,10 @@ import pandas as pd
 
 from semiprior.tables import cells
 from semiprior.tables.distinct import cell_texts
+from semiprior.tables.hashing import FEWEST_ROWS
 
 _WORD = re.compile(r"\w+")
-_MOST_VALUES, _FEWEST_WITH_A_VALUE = 500, 2
-_MOST_WORDS, _FEWEST_WITH_A_WORD = 2000, 3
+_MOST_VALUES, _MOST_WORDS = 500, 2000
 _WATCHED_WORDS = 100
 _READ_CHARACTERS = 2000
 
@@ -28,7 +28,7 @@ class Values:
         codes, texts = cell_texts(column)
         counts = Counter(np.array([*map(cells.without_point, texts)], object)[codes])
         del counts[""]
-        common = _commonest(counts, _FEWEST_WITH_A_VALUE, _MOST_VALUES)
+        common = _commonest(counts, _MOST_VALUES)
         return cls(["", *common])
 
     def codes(self, column: pd.Series) -> np.ndarray:
@@ -54,7 +54,8 @@ class Words:
     @classmethod
     def of(cls, texts: list[str]) -> "Words":
         counts = Counter(word for text in texts for word in _words_of(text))
-        names = _commonest(counts, _FEWEST_WITH_A_WORD, _MOST_WORDS)
+        distinct = Counter(word for text in set(texts) for word in _words_of(text))
+        names = _commonest(distinct, _MOST_WORDS)
         rows = np.array([*(counts[name] for name in names), 0.5])
         return cls(names, np.log(len(texts) / rows).astype(np.float32))
 
@@ -80,6 +81,6 @@ def _words_of(text: str) -> set[str]:
     return set(_WORD.findall(text[:_READ_CHARACTERS].lower()))
 
 
-def _commonest(counts: Counter[str], fewest: int, most: int) -> list[str]:
-    repeated = sorted((-rows, name) for name, rows in counts.items() if rows >= fewest)
+def _commonest(counts: Counter[str], most: int) -> list[str]:
+    repeated = sorted((-rows, name) for name, rows in counts.items() if rows >= FEWEST_ROWS)
     return [name for _, name in repeated[:most]]

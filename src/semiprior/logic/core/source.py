@@ -14,12 +14,17 @@ _SHOWN = 120
 
 @dataclass(frozen=True)
 class Source:
-    """All that is needed to read the rules again, without the disk."""
+    """All that is needed to read the rules again, without the disk.
+
+    Attributes:
+        version: Of the rule language. A stored model keeps the one that it was fitted with.
+    """
 
     name: str
     text: str
     format: Format = "rules"
     attachments: Mapping[str, str] = field(default_factory=dict)
+    version: int = 3
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,7 +36,7 @@ def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory, Know
 
     match source.format:
         case "rules":
-            theory, knowledge = ground(source.name, source.text, read)
+            theory, knowledge = ground(source, read)
         case "cnf":
             knowledge = Knowledge(theory := read_dimacs(source.name, source.text))
         case "sdd":

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from semiprior.logic.core import limits
 from semiprior.logic.core.formulas import Table
 from semiprior.logic.core.knowledge import Description, Expectation, Knowledge, projected
-from semiprior.logic.core.source import Place, whole_line
+from semiprior.logic.core.source import Place, Source, whole_line
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations
@@ -15,9 +15,9 @@ from semiprior.logic.language.expressions import Expressions
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
 
 
-def ground(name: str, text: str, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
+def ground(source: Source, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
     """`read` gives the text of a table that the rules name."""
-    return _Grounder(Document(name, text), read).grounded(name)
+    return _Grounder(Document(source.name, source.text), read).grounded(source)
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class _Grounder:
         self._expected: list[tuple[_Instance, float]] = []
         self._descriptions: list[Description] = []
 
-    def grounded(self, name: str) -> tuple[Theory, Knowledge]:
+    def grounded(self, source: Source) -> tuple[Theory, Knowledge]:
         statements, columns = self._document.statements, self._declared.columns
         for statement in statements:
             self._declare(statement)
@@ -49,10 +49,13 @@ class _Grounder:
             if statement.data != "declaration":
                 self._unroll(statement, self._document.place(statement), {}, None)
         if not any(column.is_label for column in columns):
-            place = self._document.place(statements[0]) if statements else whole_line(name, 1, "")
+            first = whole_line(source.name, 1, "")
+            place = self._document.place(statements[0]) if statements else first
             raise place.error(
                 "the rules declare no label. Start with a line like `label cat, dog`."
             )
+        if source.version >= 3:
+            self._drop_restated()
         self._expressions.thresholds.settle(columns)
         whole = Theory(columns, self._expressions.formulas, list(map(self._guarded, self._rules)))
         knowledge = Knowledge(
@@ -68,6 +71,14 @@ class _Grounder:
         if not spare:
             return whole, knowledge
         return projected(whole, whole.rules, set(range(len(columns))) - spare), knowledge
+
+    def _drop_restated(self) -> None:
+        """A soft rule that several statements give counts once, as the last of them has it."""
+        soft = [each.rule for each in self._rules if each.rule.belief is not None]
+        last = {rule.formula: rule.place for rule in soft}
+        restated = {rule for rule in soft if rule.place != last[rule.formula]}
+        self._rules = [each for each in self._rules if each.rule not in restated]
+        self._heuristics = [each for each in self._heuristics if each.rule not in restated]
 
     def _declare(self, statement: Syntax) -> None:
         self._expressions.paths.read_tables(statement, self._read)

@@ -9,6 +9,7 @@ import numpy as np
 
 from semiprior.errors import DataError, counted
 from semiprior.logic.core.columns import UNKNOWN, Column
+from semiprior.logic.core.source import Source
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import NO, Assignments, obeyed, truths
 from semiprior.logic.language import writing
@@ -135,7 +136,7 @@ def _cross_validate(
 
 def _theory(columns: Sequence[Column], candidates: Sequence[Candidate]) -> Theory:
     lines = "\n".join(candidate.text for candidate in candidates)
-    return ground("<learnt>", writing.declarations(columns) + lines, str)[0]
+    return ground(Source("<learnt>", writing.declarations(columns) + lines), str)[0]
 
 
 def _soft_line(rule: Candidate) -> str:

@@ -1,0 +1,103 @@
+"""Fitting the encoder of a table's columns, as the rules and the user's options have them."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from semiprior.data.arrays import as_frame
+from semiprior.data.descriptions import descriptions_of
+from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
+from semiprior.data.features.columns import Feature, feature_of
+from semiprior.data.features.embeddings import Embedded, Medium
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.legacy import as_in_format_1
+from semiprior.data.features.recognition import MARKS, Recogniser
+from semiprior.data.features.words import Bag, Vocabulary, texts_of
+from semiprior.data.reading import Reading
+from semiprior.data.schema import numeric_inputs
+from semiprior.data.slots import labels_by_image
+from semiprior.errors import DataError
+from semiprior.rules import Rules
+from semiprior.tables.places import require_columns
+
+
+def input_features(
+    table: pd.DataFrame, rules: Rules, kinds: Mapping[str, str]
+) -> dict[str, Feature]:
+    """A number that the rules read is read once, so that they and the learners agree on it."""
+    recogniser, found = Recogniser(table), {}
+    for name in numeric_inputs(rules):
+        if (kind := kinds.get(name, "number")) not in ("number", *MARKS):
+            raise DataError(f"the rules take `{name}` as a number, so it cannot be read as {kind}.")
+        found[name] = feature_of(table, name, recogniser.numerals(name, kind, takes_bounds=False))
+    return found
+
+
+def media_of(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
+    media: dict[Medium, tuple[list[str], str]] = {"text": ([], TEXT_MODEL)}
+    media |= {medium: (list(names), model) for medium, names, model in how.media}
+    names, model = media["text"]
+    return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
+
+
+def labels_of_images(how: Reading, rules: Rules) -> dict[str, list[str]]:
+    images = [name for medium, names, _ in how.media if medium == "image" for name in names]
+    return {} if how.resumes_format_1 else labels_by_image(images, rules)
+
+
+def encoder_for(
+    X: Any,
+    counted: np.ndarray | None,
+    rows: np.ndarray,
+    how: Reading,
+    rules: Rules,
+    inputs: Mapping[str, Feature],
+    *,
+    is_named: bool,
+) -> Encoder:
+    table, media = as_frame(X), media_of(how, rules)
+    ready = dict(inputs)
+    for medium, (names, model) in media.items():
+        require_columns(table, names, f"`{medium}` names")
+        if medium == "text" and model == TEXT_MODEL and names and not has_text_extra():
+            ready |= {name: _bag(table, name, rows, rules) for name in names}
+            continue
+        # Images that share a network are centred and scaled alike.
+        are_alike = medium == "image" and labels_of_images(how, rules)
+        for alike in [names] if are_alike else ([name] for name in names):
+            found = [how.embedder.vectors(table, name, medium, model, rows) for name in alike]
+            ready |= {each.name: each for each in Embedded.alike(alike, medium, model, found)}
+    if rules.knowledge.descriptions and not media["text"][0]:
+        warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
+    columns = rules.knowledge.theory.declared
+    choices = [c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no]
+    encoder = Encoder.for_table(
+        X,
+        how.owner,
+        has_own_network=how.has_own_network,
+        labels=[*(rules.outputs if how.rules or is_named else ()), *how.ignored],
+        kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
+        ready=ready,
+        rows=counted,
+    )
+    if how.resumes_format_1:
+        encoder = as_in_format_1(encoder, table, keeps_order=how.has_own_network)
+    elif not how.has_own_network:
+        encoder = encoder.with_levels(table if counted is None else table.iloc[counted])
+    read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
+    vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)
+    return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))
+
+
+def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules) -> Bag:
+    warnings.warn(
+        f"the extra `text` is missing, so `{name}` is read by its words alone. A pretrained model "
+        'does far better with few labels: pip install ".[text]".',
+        stacklevel=5,
+    )
+    descriptions = [text for each in descriptions_of(rules) for text in each]
+    return Bag.of(name, texts_of(table, name, rows), descriptions)

@@ -1,0 +1,125 @@
+"""Which rows must be held out together, lest one give another's label away."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from semiprior.data.duplicates import columns_of, copy_numbers
+from semiprior.data.features.columns import id_candidates
+from semiprior.data.features.encoder import Encoder
+from semiprior.data.features.identifiers import IdFinder
+from semiprior.data.intake import group_numbers
+from semiprior.data.near_copies import near_copy_pairs
+from semiprior.data.patterns import connected, firsts_of, pairs_of, pattern_numbers
+from semiprior.errors import counted
+
+_LARGEST_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """What was found among the rows.
+
+    Attributes:
+        kept: The rows that are left once each copy that adds nothing is dropped.
+        groups: A number for each of those, or None if each row stands alone.
+        keys: The id columns whose rows are held out together.
+        notes: Sentences for the verdict.
+    """
+
+    kept: Tensor
+    groups: Tensor | None
+    keys: tuple[str, ...] = ()
+    has_copies: bool = False
+    has_near_copies: bool = False
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows to be fitted: their cells, their encoded values, and what is known of each.
+
+    Attributes:
+        facts: Weights, times and given groups. Rows that differ in one of those are both kept.
+    """
+
+    table: pd.DataFrame
+    values: Tensor
+    known: Tensor
+    is_labelled: Tensor
+    facts: Sequence[Tensor] = ()
+
+
+def grouping_of(
+    rows: Rows, encoder: Encoder, ignored: Sequence[str], given: Tensor | None, *, has_times: bool
+) -> Grouping:
+    """With times, folds go from past to future, where a customer's earlier rows are fair to use."""
+    labelled = rows.is_labelled.nonzero()[:, 0]
+    copies = copy_numbers(columns_of(rows.values, encoder), rows.known, labelled)
+    others = torch.column_stack([copies, rows.known, *rows.facts]).double()
+    is_repeated = len(copies.unique()) < len(copies)
+    exact = pattern_numbers(rows.values) if is_repeated else copies
+    kept = firsts_of(pattern_numbers(torch.column_stack([others, exact])))
+    found = Grouping(kept, None if given is None else given[kept], has_copies=is_repeated)
+    if extra := len(copies) - len(kept):
+        note = f"Left out as copies of other rows: {counted(extra, 'row')}."
+        found = replace(found, notes=(note,))
+    if has_times:
+        return found
+    is_labelled, table = rows.is_labelled[kept], rows.table.iloc[kept.numpy()]
+    found = _joined(found, pairs_of(copies[kept]), is_labelled, "are copies of each other") or found
+    for name in _key_columns(table, encoder, ignored):
+        numbers = group_numbers(table[name], len(table))
+        assert numbers is not None
+        if joined := _joined(found, pairs_of(numbers), is_labelled, f"share a `{name}`"):
+            found = replace(joined, keys=(*found.keys, name))
+    points = torch.cat(columns_of(rows.values[kept], encoder, has_levels=False), 1)
+    pairs = near_copy_pairs(points, is_labelled.nonzero()[:, 0])
+    joined = _joined(found, pairs, is_labelled, "are near copies of each other")
+    if joined and not _hides_classes(joined, found, rows.known[kept], is_labelled):
+        return replace(joined, has_near_copies=True)
+    return found
+
+
+def _key_columns(table: pd.DataFrame, encoder: Encoder, ignored: Sequence[str]) -> list[str]:
+    finder, features = IdFinder(table), id_candidates(encoder.features or [])
+    return [
+        name
+        for name in [*features, *ignored]
+        if name in encoder.ids or finder.is_key(name, is_ignored=name in ignored)
+    ]
+
+
+def _joined(found: Grouping, pairs: Tensor, is_labelled: Tensor, how: str) -> Grouping | None:
+    """None if the pairs join no labelled row to another row, or join most into one group."""
+    before = torch.arange(len(is_labelled)) if found.groups is None else found.groups
+    pairs = pairs[:, before[pairs[0]] != before[pairs[1]]]
+    if not is_labelled[pairs].any():
+        return None
+    groups = connected(len(before), torch.cat([pairs_of(before), pairs], 1))
+    if groups[is_labelled].bincount().max() > max(1, _LARGEST_SHARE * int(is_labelled.sum())):
+        return None
+    counts = int(is_labelled.sum()), len(groups[is_labelled].unique())
+    if counts[1] == len(before[is_labelled].unique()):
+        return replace(found, groups=groups)
+    note = (
+        f"Rows that {how} were held out together: {counted(counts[0], 'labelled row')} make "
+        f"{counted(counts[1], 'group')}. The estimate is for rows of new groups."
+    )
+    return replace(found, groups=groups, notes=(*found.notes, note))
+
+
+def _hides_classes(joined: Grouping, before: Grouping, known: Tensor, is_labelled: Tensor) -> bool:
+    """Whether the near copies are whole classes, so that no fold could learn the one held out."""
+    classes = pattern_numbers(known[is_labelled].double())
+
+    def share_learnable(groups: Tensor | None) -> float:
+        own = torch.arange(len(classes)) if groups is None else groups[is_labelled]
+        groups_of_class = torch.stack([classes, own]).unique(dim=1)[0].bincount()
+        return float((groups_of_class[classes] > 1).double().mean())
+
+    is_one_label = len(classes.unique()) < len(classes) / 2
+    return is_one_label and 2 * share_learnable(joined.groups) < share_learnable(before.groups)
