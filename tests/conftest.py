@@ -33,7 +33,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture
 def words_alone(monkeypatch):
     """Texts are read as without the extra `text`, so that no model is downloaded."""
-    monkeypatch.setattr("semiprior.data.read.has_text_extra", lambda: False)
+    monkeypatch.setattr("semiprior.data.encoding.has_text_extra", lambda: False)
 
 
 @dataclass
