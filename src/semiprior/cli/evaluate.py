@@ -25,6 +25,7 @@ def evaluate(
     row_weights: Annotated[
         str | None, typer.Option(metavar="COL", help="How much each row counts.")
     ] = None,
+    allow_drift: options.AllowDrift = False,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
     from semiprior.data.marks import check_new_classes
@@ -38,7 +39,7 @@ def evaluate(
         refuse_for_tags({"--row-weights": row_weights})
         evaluate_tagger(using, opened, table, as_json=as_json)
         return
-    classifier = opened.set_params(skip_invalid=False)
+    classifier = opened.set_params(skip_invalid=False, allow_drift=allow_drift)
     frame = using.rows(classifier, table)
     rules = classifier.rules_
     needed = rules.needed_among(frame)

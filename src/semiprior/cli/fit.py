@@ -2,8 +2,9 @@
 
 import shlex
 import sys
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -48,6 +49,7 @@ def fit(
     if resume and not checkpoint.exists():
         print(f"There is no {checkpoint}, so the fit starts afresh.", file=sys.stderr)
 
+    said = _kept_warnings()
     task = read_task(table, chosen, method, whole=resume and _is_of_format_1(checkpoint))
     model = task.model
     for path, flag in [(out, "--out"), (report, "--report")]:
@@ -74,7 +76,7 @@ def fit(
         from semiprior.report.page import fit_page
 
         with write_whole(report) as stream:
-            stream.write(fit_page(model, task.features, task.labels).encode())
+            stream.write(fit_page(model, task.features, task.labels, said).encode())
     checkpoint.unlink(missing_ok=True)
 
     print(rows_in_words(model.row_counts_, "row"))
@@ -94,6 +96,19 @@ def fit(
 
         print(*in_words(model.feedback_, task.features), "", sep="\n")
     print(model.verdict_)
+
+
+def _kept_warnings() -> list[str]:
+    """It gains each warning that is shown from now on, until `main` puts its handler back."""
+    said: list[str] = []
+    show = warnings.showwarning
+
+    def keep_and_show(message: Warning | str, *details: Any, **more: Any) -> None:
+        said.append(str(message))
+        show(message, *details, **more)
+
+    warnings.showwarning = keep_and_show
+    return said
 
 
 def _is_of_format_1(checkpoint: Path) -> bool:

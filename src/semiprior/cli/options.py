@@ -27,6 +27,9 @@ Table = Annotated[
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+AllowDrift = Annotated[
+    bool, typer.Option("--allow-drift", help="Go on though the rows are unlike those of training.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Labels = Annotated[
     list[str] | None,

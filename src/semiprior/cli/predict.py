@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semiprior.estimators.answering import Answering
+    from semiprior.estimators.fitted import FittedModel
+    from semiprior.estimators.refusals import NewRows
 
 _DIGITS = 6
 
@@ -69,6 +71,7 @@ def predict(
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Leave empty a row that has no valid label.")
     ] = False,
+    allow_drift: options.AllowDrift = False,
 ) -> None:
     """Predict valid labels for each row. Labels already filled in are kept."""
     options.check_output(out, model, table)
@@ -88,12 +91,14 @@ def predict(
         return
     options.check_not_attached(out, opened.rules_)
     asked = Asked(probabilities, unfamiliar, min_confidence, coverage, max_error, keep or ())
+    checked = partial(_checked, None if allow_drift else opened.model_)
     if not engine.is_ray:
-        _write((asked.answer(opened, frame) for frame in using.batches(opened, table)), table, out)
+        answers = (asked.answer(opened, frame) for frame in using.batches(opened, table))
+        _write(checked(answers), table, out)
         return
     worker = partial(_Worker, model.read_bytes(), using, asked, skip_invalid)
     with engine.cluster() as cluster:
-        _write(cluster.map(worker, table), table, out)
+        _write(checked(cluster.map(worker, table)), table, out)
 
 
 @dataclass(frozen=True)
@@ -107,10 +112,13 @@ class Asked:
     max_error: float | None
     keep: Sequence[str]
 
-    def answer(self, classifier: Answering, frame: pd.DataFrame) -> pd.DataFrame:
+    def answer(self, classifier: Answering, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
         import pandas as pd
 
-        predictions = classifier.predictions(frame, known=frame)
+        from semiprior.estimators.refusals import NewRows
+
+        features = classifier.checked_features(frame)
+        predictions = classifier.answers(frame, features, known=frame)
         labels = predictions.sure_labels(self.min_confidence, self.max_error)
         result = pd.concat([copied_columns(classifier, frame, self.keep), labels], axis=1)
         extras = [pd.DataFrame({"confidence": predictions.confidence}, frame.index)]
@@ -123,7 +131,8 @@ class Asked:
             extras.append(sets.rename(columns="set({})".format))
         result = options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
         result.attrs = frame.attrs
-        return result
+        promises = self.coverage is not None or self.max_error is not None
+        return result, NewRows.of(classifier, frame, features, promises=promises)
 
 
 class _Worker:
@@ -137,8 +146,20 @@ class _Worker:
             self._model, self._asked = using.set_up(load_to_predict(path), path), asked
         self._model.skip_invalid, self._model.verbose = skip_invalid, False
 
-    def __call__(self, frame: pd.DataFrame) -> pd.DataFrame:
+    def __call__(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
         return self._asked.answer(self._model, as_fitted(self._model, frame))
+
+
+def _checked(
+    model: FittedModel | None, answers: Iterable[tuple[pd.DataFrame, NewRows]]
+) -> Iterator[pd.DataFrame]:
+    """The rows are judged together, so that a sorted table's batches raise no false alarm."""
+    seen = None
+    for batch, counts in answers:
+        seen = counts if seen is None else seen + counts
+        yield batch
+    if model and seen:
+        seen.check(model)
 
 
 def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:

@@ -1,7 +1,8 @@
 """From logits to valid predictions, as a table."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,7 @@ class Predictions:
         confidence: The probability that the whole row is right.
         probabilities: For each label, (rows, values), with the values as the rules declare them.
         given: The inputs and labels that the rows came with.
+        check_basis: Raises an error if the guarantees do not hold for these rows.
     """
 
     rules: Rules
@@ -45,6 +47,7 @@ class Predictions:
     probabilities: dict[str, NDArray[np.float64]]
     guarantees: Guarantees = Guarantees(reason="these predictions come from no fitted model")
     given: Assignments | None = None
+    check_basis: Callable[[], None] | None = field(default=None, repr=False, compare=False)
 
     @property
     def labels(self) -> pd.DataFrame:
@@ -70,6 +73,8 @@ class Predictions:
                 sure[chances < min_confidence - _ROUNDING, at] = UNKNOWN
         if max_error is not None:
             least = self.guarantees.least_confidence(max_error)
+            if self.check_basis:
+                self.check_basis()
             if least > 1:
                 problem = f"even the surest held-out rows do not show an error below {max_error:g}"
                 warnings.warn(f"{problem}, so no row is filled in. Label more.", stacklevel=2)
@@ -83,6 +88,8 @@ class Predictions:
         In at least this share of rows, each label's true value is among its set.
         """
         least, columns = self.guarantees.least_probability(coverage), {}
+        if self.check_basis:
+            self.check_basis()
         for name, values in self.form.spellings.items():
             chances, answers = (
                 self.probabilities[name],

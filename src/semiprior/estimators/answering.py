@@ -1,6 +1,7 @@
 """A fitted classifier's answers. They need no scikit-learn, which takes seconds to load."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.members import restore_ensemble
 from semiprior.estimators.model_file import restore_encoder
 from semiprior.estimators.outputs import NetworkUser, fitted
+from semiprior.estimators.refusals import NewRows
 from semiprior.estimators.watching import unfamiliar_of
 from semiprior.files import StrPath
 from semiprior.inference.layout import Layout
@@ -27,6 +29,7 @@ from semiprior.tensor_file import Description
 class Answering(NetworkUser):
     unknown: Any
     skip_invalid: bool
+    allow_drift: bool
     ignored_columns_: list[str]
 
     model_: FittedModel
@@ -42,7 +45,16 @@ class Answering(NetworkUser):
 
     def predictions(self, X: Any, known: Any = None, *, decode: bool = True) -> Predictions:
         """Labels, confidence and probabilities in one pass."""
-        logits, frame = self.logits(X), self.known_cells(X, known)
+        features = self.checked_features(X)
+        found = self.answers(X, features, known, decode=decode)
+        if self.allow_drift:
+            return found
+        NewRows.of(self, X, features, promises=False).check(self.model_)
+        return replace(found, check_basis=partial(self._check_basis, X))
+
+    def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
+        """`predictions` for rows that are encoded already, however unlike training they are."""
+        logits, frame = self._logits(X, features), self.known_cells(X, known)
         deciding, skip = self.model_.deciding, self.skip_invalid
         found = predictions_from(
             self.rules_, self.form_, logits, frame, skip=skip, decode=decode, policy=deciding.policy
@@ -54,12 +66,20 @@ class Answering(NetworkUser):
         return unfamiliar_of(self, X)
 
     def logits(self, X: Any) -> Tensor:
-        """What `network_` and the rules of thumb give, shaped (rows, `rules_.width`)."""
-        logits = self._outputs(X)
+        """Those of `network_`, shrunk far from the training rows, plus the rules of thumb's."""
+        return self._logits(X, self.checked_features(X))
+
+    def _logits(self, X: Any, features: Tensor) -> Tensor:
+        logits = self._outputs(features)
+        if familiarity := self.model_.familiarity:
+            logits = familiarity.shrunk(logits, features)
         if (trust := self.model_.trust) is None:
             return logits
         votes = Tally(votes_on(self.table(X), self.rules_))
         return logits + trust.logits(votes, Layout(self.rules_.theory.declared), logits)
+
+    def _check_basis(self, X: Any) -> None:
+        NewRows.of(self, X, self.encoded(X), promises=True).check(self.model_)
 
     def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
         """The rules' inputs from X, beside the labels in `known`."""
@@ -110,4 +130,4 @@ class StoredClassifier(Answering):
             description["ignored"],
             description["parameters"].get("unknown"),
         )
-        self.skip_invalid = self.verbose = False
+        self.skip_invalid = self.allow_drift = self.verbose = False

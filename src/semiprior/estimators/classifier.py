@@ -15,6 +15,7 @@ from torch import nn
 from semiprior.data import labels
 from semiprior.data.dataset import Dataset
 from semiprior.data.drawn import Drawn
+from semiprior.data.duplicates import distinct_rows
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.intake import without_totals_row
@@ -25,6 +26,7 @@ from semiprior.data.reading import Reading, RowFacts
 from semiprior.data.schema import Schema
 from semiprior.decisions.costs import Costs, read_costs
 from semiprior.decisions.drift.result import Drift
+from semiprior.decisions.familiarity import Familiarity
 from semiprior.decisions.goals import check_metric
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.scores import measured
@@ -48,6 +50,7 @@ from semiprior.selection.comparison import MethodScore, compare_methods
 from semiprior.selection.cross_fit import OutOfFold
 from semiprior.selection.deciding import deciding_of
 from semiprior.selection.feedback import Feedback, feedback_on
+from semiprior.selection.leaning import reliance_of
 from semiprior.selection.procedure import goal_for, prepared, selected, with_every_row
 from semiprior.selection.sources import sources_of
 from semiprior.tensor_file import Description
@@ -90,6 +93,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         augment: Your own random change to a batch of X, in place of Gaussian noise.
         steps: Training steps for each network. By default they grow with the labelled rows.
         skip_invalid: Go on without the labels that break the rules, rather than refuse them.
+        allow_drift: Answer rows that lack what the model leans on, and give guarantees for rows
+            unlike the held-out ones, rather than refuse.
         random_state: The same seed gives the same model.
         verbose: Show progress on standard error.
         device: Where networks are trained, such as `cuda`.
@@ -139,6 +144,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         augment: Augment | None = None,
         steps: int | None = None,
         skip_invalid: bool = False,
+        allow_drift: bool = False,
         random_state: Any = None,
         verbose: bool = False,
         device: str = "cpu",
@@ -163,6 +169,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         self.augment = augment
         self.steps = steps
         self.skip_invalid = skip_invalid
+        self.allow_drift = allow_drift
         self.random_state = random_state
         self.verbose = verbose
         self.device = device
@@ -216,15 +223,22 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             goal = goal_for(data, self.metric, costs)
             with with_every_row(data, wishes, run) as data:
                 selection, out_of_fold = selected(data, wishes, goal, run, caveats)
+            X = X.frame if isinstance(X, Drawn) else X
+            assert schema.census is not None
+            rows = schema.encoder.table(X).iloc[schema.census.used]
+            verdict, reliance = reliance_of(selection, data, schema.encoder, rows, goal.metric, run)
+            selection = selection._replace(verdict=verdict.by_metric(goal.name))
             feedback = _feedback(out_of_fold, selection, schema)
             deciding = deciding_of(selection, data, goal)
         if data.every_row and schema.census:
             schema = replace(schema, census=replace(schema.census, streamed=data.every_row.count))
-        self.model_ = FittedModel(schema, *selection, feedback, deciding)
-        X = X.frame if isinstance(X, Drawn) else X
+        model = FittedModel(schema, *selection, feedback, deciding, reliance=reliance)
+        distinct = distinct_rows(data.x.values, schema.encoder)
+        if self.network is None:
+            model = replace(model, familiarity=Familiarity.of(data, schema.encoder, distinct))
+        self.model_ = replace(model, summary=summarise(model, X, data, distinct.numpy(), run.seed))
         unused = {*how.ignored, *schema.encoder.ids}
         self.ignored_columns_ = [name for name in self.table(X) if name in unused]
-        self.model_ = replace(self.model_, summary=summarise(self.model_, X, data, run.seed))
         return self
 
     def compare(
@@ -354,7 +368,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
 
     def _plain_parameters(self) -> dict[str, Any]:
         given = {"read_as": self.read_as and dict(self.read_as), "unknown": as_marks(self.unknown)}
-        plain = {k: v for k, v in super()._plain_parameters().items() if k != "costs"}
+        plain = {
+            k: v
+            for k, v in super()._plain_parameters().items()
+            if k not in ("costs", "allow_drift")
+        }
         return plain | {k: v for k, v in given.items() if v is not None}
 
     def _describe(self) -> Description:

@@ -6,6 +6,8 @@ from semiprior.data.features.encoder import Encoder
 from semiprior.data.schema import Schema
 from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.drift.summary import Summary
+from semiprior.decisions.familiarity import Familiarity
+from semiprior.decisions.reliance import Reliance
 from semiprior.estimators.model_file import (
     DECIDING,
     LABELS,
@@ -43,6 +45,8 @@ class FittedModel:
     feedback: Feedback | None = None
     deciding: Deciding = Deciding()
     summary: Summary | None = None
+    familiarity: Familiarity | None = None
+    reliance: Reliance = Reliance()
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle must not hold the training rows either."""
@@ -58,6 +62,8 @@ class FittedModel:
             "trust": self.trust and TRUST.describe(self.trust),
             "feedback": self.feedback and describe_feedback(self.feedback),
             "summary": describe_summary(self.summary),
+            "familiarity": describe_summary(self.familiarity),
+            "reliance": describe_summary(self.reliance),
         }
 
     @classmethod
@@ -73,4 +79,6 @@ class FittedModel:
         deciding = (
             DECIDING.restore(description["deciding"]) if "deciding" in description else Deciding()
         )
-        return cls(schema, network, verdict, None, trust, feedback, deciding, summary)
+        familiarity = restore_summary(description.get("familiarity"))
+        watching = summary, familiarity, restore_summary(description.get("reliance")) or Reliance()
+        return cls(schema, network, verdict, None, trust, feedback, deciding, *watching)

@@ -95,7 +95,10 @@ DECIDING = Record(
     ("goal", "policy", "guarantees"),
     parts={"goal": GOAL, "policy": POLICY, "guarantees": GUARANTEES},
 )
-_LATER_IN_VERDICT = ("metric", "rare_value", "rare_share", "recall", "precision", "auc", "caveats")
+_LATER_IN_VERDICT = (
+    *("metric", "rare_value", "rare_share", "recall", "precision", "auc", "caveats"),
+    *("auc_error", "lift", "carriers", "without_carriers", "forward_by", "forward"),
+)
 VERDICT = Record(
     Verdict,
     (

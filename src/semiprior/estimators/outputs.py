@@ -46,10 +46,14 @@ class NetworkUser:
     def _embedder(self) -> Embedder:
         return Embedder(self.device, self.verbose and is_first_process())
 
-    def _outputs(self, X: Any) -> Tensor:
+    def checked_features(self, X: Any) -> Tensor:
+        """X as `encoded` gives it, with a warning for each column that looks wrong."""
         self._check_fitted()
         features = self.encoded(X)
         self.encoder_.warn_of_surprises(X, features)
+        return features
+
+    def _outputs(self, features: Tensor) -> Tensor:
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.

@@ -103,7 +103,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
 
     def predict(self, X: Any) -> Any:
         """Outputs shaped like `y`."""
-        outputs = self._outputs(X).double().numpy()
+        outputs = self._outputs(self.checked_features(X)).double().numpy()
         outputs = (outputs * self.scale_ + self.centre_).reshape(len(outputs), *self.target_shape_)
         if self.target_names_:
             return pd.DataFrame(outputs, self.encoder_.table(X).index, self.target_names_)

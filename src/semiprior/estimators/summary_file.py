@@ -1,4 +1,4 @@
-"""The summary of the training rows in a model file. Its names are written out here."""
+"""What a model file keeps to set new rows against. Its names are written out here."""
 
 import base64
 from typing import Any
@@ -12,6 +12,8 @@ from semiprior.decisions.drift.measures import Scales
 from semiprior.decisions.drift.novelty import Norms, Novelty
 from semiprior.decisions.drift.ranks import Ranks
 from semiprior.decisions.drift.summary import Summary
+from semiprior.decisions.familiarity import Familiarity
+from semiprior.decisions.reliance import Column, Reliance
 
 _PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares")),
@@ -21,6 +23,9 @@ _PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "clusters": (Clusters, ("centres", "axes", "variances")),
     "novelty": (Novelty, ("norms", "ranks", "overall")),
     "norms": (Norms, ("tails", "gap_rarities", "code_rarities", "whole", "parts")),
+    "familiarity": (Familiarity, ("places", "centres", "radius")),
+    "reliance": (Reliance, ("columns", "ages_by")),
+    "column": (Column, ("name", "weight", "filled", "zero_is_empty")),
     "ranks": (Ranks, ("knots", "below")),
     "facts": (Facts, ("cuts", "sides")),
     "counts": (
@@ -40,7 +45,7 @@ def describe_summary(part: Any) -> Any:
         stored = part.astype(_stored_type(part))
         text = base64.b64encode(stored.tobytes()).decode()
         return {"kind": "array", "type": stored.dtype.str, "shape": part.shape, "bytes": text}
-    if isinstance(part, list):
+    if isinstance(part, list | tuple):
         return [*map(describe_summary, part)]
     if name := _NAMES.get(type(part)):
         return {"kind": name} | {k: describe_summary(getattr(part, k)) for k in _PARTS[name][1]}

@@ -1,6 +1,8 @@
 """A classifier's summary of its training rows: making it, and setting new rows against it."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import add
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,10 +12,10 @@ from torch import Tensor
 
 from semiprior.data import intake
 from semiprior.data.dataset import Dataset
-from semiprior.data.duplicates import distinct_rows
 from semiprior.data.hints import votes_on
 from semiprior.decisions.drift.cells import Cells, Columns
 from semiprior.decisions.drift.changes import Comparison
+from semiprior.decisions.drift.counts import Counts
 from semiprior.decisions.drift.result import Drift, Share
 from semiprior.decisions.drift.summary import FEWEST_ROWS, Summary, halves
 from semiprior.decisions.predictions import predictions_from
@@ -33,9 +35,10 @@ _CELLS_AT_ONCE, _MOST_AT_ONCE = 5_000_000, 10_000
 _MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
 
 
-def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary | None:
-    """None where the rows are so few that it would give them away."""
-    distinct = distinct_rows(data.x.values, model.schema.encoder).numpy()
+def summarise(
+    model: FittedModel, X: Any, data: Dataset, distinct: np.ndarray, seed: int
+) -> Summary | None:
+    """Of the `distinct` rows. None where they are so few that it would give them away."""
     if len(distinct) < FEWEST_ROWS or model.schema.census is None:
         return None
     columns, used = Columns(model.schema.encoder), model.schema.census.used
@@ -66,9 +69,9 @@ def drift_of(classifier: "Answering", batches: Iterable[Any]) -> Drift:
     for X in batches:
         table, encoded = classifier.table(X), classifier.encoded(X)
         name = table_name(table)
-        for cells in _cells(classifier, X, encoded):
-            counts = summary.count(cells) if counts is None else counts + summary.count(cells)
         if len(table):
+            own = counts_of(classifier, X, encoded)
+            counts = own if counts is None else counts + own
             for total, more in zip(predicted, _predicted(model, table, encoded), strict=True):
                 total += more
     if counts is None:
@@ -83,6 +86,11 @@ def drift_of(classifier: "Answering", batches: Iterable[Any]) -> Drift:
         shares[label] = dict(zip(values, pairs, strict=True))
     shifted = any(change.shifted for change in [*columns, *together])
     return Drift(shifted, counts.rows, columns, together, shares)
+
+
+def counts_of(classifier: "Answering", X: Any, encoded: Tensor) -> Counts:
+    """Of at least one row."""
+    return reduce(add, map(summary_of(classifier).count, _cells(classifier, X, encoded)))
 
 
 def summary_of(classifier: "Answering") -> Summary:

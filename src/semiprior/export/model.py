@@ -4,6 +4,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from semiprior.data.features.moments import Moment
+from semiprior.decisions.familiarity import POWER, Familiarity
 from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
@@ -36,6 +37,8 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     )
     terms = term_numbers(g, model.encoder_, reads_words=reads_words)
     logits = logits_of(g, model.network_, features, terms)
+    if familiarity := model.model_.familiarity:
+        logits = _shrunk(g, familiarity, logits, features)
     if rules.evaluator == "blocks":
         summary = (
             "The rules are too hard to compile whole, so the file gives only logits. They need "
@@ -58,6 +61,14 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())
     return f"Wrote {path}. {summary}"
+
+
+def _shrunk(g: Graph, familiarity: Familiarity, logits: Node, features: Node) -> Node:
+    points, centres = g.columns(features, familiarity.places), familiarity.centres
+    lengths = g("Add", g("ReduceSumSquare", points, [1]), np.square(centres, dtype=float).sum(1))
+    nearest = g("ReduceMin", g("Gemm", points, centres, lengths, alpha=-2.0, transB=1), [1])
+    beyond = g("Max", g("Div", nearest, familiarity.radius**2), 1.0)
+    return g("Mul", logits, g("Pow", beyond, -POWER / 2))
 
 
 def _add_labels(g: Graph, model: SemiSupervisedClassifier, logits: Node) -> None:

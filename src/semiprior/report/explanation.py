@@ -38,7 +38,7 @@ class Explanation:
 
 
 def explain(model: SemiSupervisedClassifier, row: pd.DataFrame, count: int) -> Explanation:
-    rules, best = model.rules_, model.predictions(row, known=row).assignments
+    rules, best = model.rules_, model.answers(row, model.encoded(row), row).assignments
     logits, known = model.logits(row), rules.encode(model.known_cells(row, row))
 
     def spelt(assignment: np.ndarray) -> Labels:

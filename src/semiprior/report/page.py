@@ -20,16 +20,24 @@ _MOST_LABELS = 50
 _MOST_CELLS = 6
 
 
-def fit_page(model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame) -> str:
+def fit_page(
+    model: SemiSupervisedClassifier,
+    features: pd.DataFrame,
+    labels: pd.DataFrame,
+    warnings: Sequence[str] = (),
+) -> str:
     """`features` and `labels` are the table that the model has just been fitted to."""
     found = findings_of(model, features, labels)
     by_label = found.held_out.scores.labels if found.held_out else {}
     scored = [(name, score) for name, score in by_label.items() if score is not None]
+    verdict = model.verdict_
+    said = [*verdict.doubts, verdict.warning, *warnings, *verdict.caveats]
     return _render(
         "fit.html",
+        warnings=[*{each.casefold(): each for each in said if each}.values()],
         table=table_name(features),
         model=model,
-        verdict=model.verdict_,
+        verdict=verdict,
         found=found,
         worst_labels=sorted(scored, key=lambda pair: pair[1])[:_MOST_LABELS],
         label_count=len(scored),

@@ -61,7 +61,7 @@ def propose_rules(
     table = model.table(table)
     places = np.arange(len(table))[:: max(1, -(-len(table) // _MOST_ROWS))]
     sample = table.iloc[places]
-    answers = model.predictions(sample, known=sample).assignments
+    answers = model.answers(sample, model.checked_features(sample), sample).assignments
     used = (feature for feature in model.features_ if feature.width)
     found = (each for feature in used for each in conditions_on(sample, feature, rules))
     conditions = [each for each in found if len(each.rows) >= _FEWEST_ROWS]

@@ -22,6 +22,7 @@ from semiprior.selection.positives import Positives, positive_states
 from semiprior.selection.rare import rare_states
 from semiprior.selection.sampling import with_true_shares
 from semiprior.selection.sources import without_labels
+from semiprior.selection.temperature import tempered
 from semiprior.teaching.informed import informed, pooled_hints
 from semiprior.training.run import Run
 
@@ -75,6 +76,7 @@ def goal_for(data: Dataset, metric: str | None, costs: Costs | None) -> Goal:
 def selected(
     data: Dataset, wishes: Wishes, goal: Goal, run: Run, caveats: list[str]
 ) -> tuple[Selection, OutOfFold | None]:
+    """Its verdict is in scores of which more is better, until `by_metric` turns it."""
     out_of_fold = None
     if data.origin.sampling == "positives":
         selection = Positives()(data, wishes, goal.metric, run)
@@ -85,8 +87,9 @@ def selected(
             plan = replace(plan, ahead=ahead)
         out_of_fold = cross_fit(plan, data, run)
         selection = select(out_of_fold, goal.metric, run)
+        selection = tempered(selection, data) if plan.is_auto else selection
     caveats = [*selection.verdict.caveats, *caveats, *_of_origin(data, selection)]
-    verdict = replace(selection.verdict, caveats=caveats).by_metric(goal.name)
+    verdict = replace(selection.verdict, caveats=caveats)
     return selection._replace(verdict=verdict), out_of_fold
 
 

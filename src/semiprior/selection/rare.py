@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from semiprior.data.dataset import Dataset
-from semiprior.decisions.by_label import Marked, marked
+from semiprior.decisions.by_label import Auc, Marked, marked
 from semiprior.decisions.metrics import Answers
 from semiprior.selection.exam import Exam
 from semiprior.selection.verdict import Verdict
@@ -57,14 +58,25 @@ class Focus:
         _, yes, no = self.label.ranking(self.state)
         return float((no @ (yes.cumsum(0) - yes / 2) / yes.sum() / no.sum()).clamp(0, 1))
 
+    @property
+    def lift(self) -> float:
+        """The value's share of the top tenth of rows, over its share of all."""
+        _, yes, no = self.label.ranking(self.state)
+        found, looked_at = (np.r_[0, each.cumsum(0) / each.sum()] for each in (yes, yes + no))
+        return float(10 * np.interp(0.1, looked_at, found))
+
     def title(self, data: Dataset) -> str:
         values = data.form.spellings[self.name] if data.form else data.rules.values[self.name]
         return f"{self.name} = {values[self.state]}"
 
 
 def with_rare_value(verdict: Verdict, exam: Exam, answers: Answers) -> Verdict:
-    focus = Focus.of(exam, answers)
-    if focus is None or (focus.evenness >= _RARE and exam.data.origin.sampling != "positives"):
+    if (focus := Focus.of(exam, answers)) is None:
+        return verdict
+    if exam.data.space.outputs.sizes == [2]:
+        error = replace(exam, metric=Auc({focus.name: focus.state})).score(answers).error
+        verdict = replace(verdict, auc=focus.auc, auc_error=error, lift=focus.lift)
+    if focus.evenness >= _RARE and exam.data.origin.sampling != "positives":
         return verdict
     label, state = focus.label, focus.state
     answered = torch.maximum(label.answered[state], label.hits[state])

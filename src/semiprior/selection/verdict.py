@@ -1,13 +1,17 @@
 """How good is the model, and did the unlabelled rows help?"""
 
+import shlex
 import textwrap
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 from semiprior.decisions.goals import WORDINGS, Wording
-from semiprior.errors import counted
+from semiprior.errors import counted, some_of
 
 Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "needed", "untested"]
+
+_LEAST_USEFUL_AUC = 0.55
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,13 @@ class Verdict:
         commonest_answer: That answer, if the model has one label.
         lead_error: The standard error of the estimate's lead over that.
         rare_value, rare_share: The rarest value, if it is rare, and its share of the rows.
-        recall, precision, auc: Of that value. The precision is None if it is never predicted.
+        recall, precision: Of that value. The precision is None if it is never predicted.
+        auc, auc_error: Of that value, or of a single label with two classes.
+        lift: Then, how many times its share of all rows the rarer class has of the top tenth.
+        carriers, without_carriers: The columns that carry most of the score, if so few do, and
+            the score without them.
+        forward_by, forward: A column of dates, if later rows are clearly harder to predict from
+            earlier ones, and the score on those.
         caveats: Sentences on what the estimate rests on.
     """
 
@@ -57,12 +67,19 @@ class Verdict:
     precision: float | None = None
     auc: float | None = None
     caveats: list[str] = field(default_factory=list)
+    auc_error: float | None = None
+    lift: float | None = None
+    carriers: list[str] = field(default_factory=list)
+    without_carriers: float | None = None
+    forward_by: str = ""
+    forward: float | None = None
 
     sure: ClassVar[float] = 2.0  # standard errors
 
     def by_metric(self, name: str) -> "Verdict":
         """From scores of which more is better, to the figures of this metric."""
-        scores = ("with_unlabelled", "without_unlabelled", "estimate", "commonest")
+        scores: tuple[str, ...] = ("with_unlabelled", "without_unlabelled", "estimate", "commonest")
+        scores += ("without_carriers", "forward")
         given = {key: value for key in scores if (value := getattr(self, key)) is not None}
         figures: dict[str, Any] = {key: WORDINGS[name].signed(each) for key, each in given.items()}
         return replace(self, metric=name, **figures)
@@ -102,8 +119,40 @@ class Verdict:
         lead = self.wording.signed(self.estimate - self.commonest)
         if lead > self.sure * self.lead_error:
             return ""
+        if self.ranks_well and self.metric == "accuracy":
+            return (
+                f"Its answers alone are right about as often as {self._always}, but its "
+                "probabilities rank the rows well. Use them to decide whom to look at first: "
+                f"the top tenth holds {self.lift:.1f} times its share of the rarer class. For "
+                "answers that find that class, give --metric f1 or --costs."
+            )
         how = "no better" if lead <= 0 else "not clearly better"
         return f"By this score, the model is {how} than {self._always}."
+
+    @property
+    def ranks_well(self) -> bool:
+        if self.auc is None or self.auc_error is None or self.lift is None:
+            return False
+        return self.auc - self.sure * self.auc_error > _LEAST_USEFUL_AUC
+
+    @property
+    def doubts(self) -> list[str]:
+        """Sentences on where the estimate will not hold."""
+        found, figure = [], self.wording.figure
+        if self.without_carriers is not None:
+            names, it = some_of([f"`{name}`" for name in self.carriers]), len(self.carriers) == 1
+            found.append(
+                f"The score rests on {names}: without {'it' if it else 'them'}, expect about "
+                f"{figure(self.without_carriers)}. A column that is filled in only once the "
+                "outcome is known is a leak: --ignore it."
+            )
+        if self.forward is not None:
+            found.append(
+                f"Forward in time, expect about {figure(self.forward)}: by `{self.forward_by}`, "
+                "later rows are clearly harder to predict from earlier ones. To choose and score "
+                f"the model for the future, give --time {shlex.quote(self.forward_by)}."
+            )
+        return found
 
     @property
     def comparisons(self) -> dict[str, float]:
@@ -112,18 +161,22 @@ class Verdict:
         if self.with_unlabelled is not None:
             found["with the unlabelled rows"] = self.with_unlabelled
             found["without the unlabelled rows"] = self.without_unlabelled
+        found[f"without {some_of([f'`{name}`' for name in self.carriers])}"] = self.without_carriers
+        found[f"forward in time, by `{self.forward_by}`"] = self.forward
         found[self._always] = self.commonest
         return {words: score for words, score in found.items() if score is not None}
 
     @property
     def of_rare_value(self) -> str:
-        """One sentence on the rare value, if there is one."""
+        """One sentence on the rare value; or, of two even classes, on the ranking."""
+        error = "" if self.auc_error is None else f" ± {self.auc_error:.3f}"
         if not self.rare_value:
-            return ""
+            is_said = self.auc is None or self.metric == "auc"
+            return "" if is_said else f"AUC {self.auc:.3f}{error}, where 0.5 is a random order."
         precision = (
             "none, as it is never predicted" if self.precision is None else f"{self.precision:.1%}"
         )
-        figures = f"recall {self.recall:.1%}, precision {precision}, AUC {self.auc:.3f}"
+        figures = f"recall {self.recall:.1%}, precision {precision}, AUC {self.auc:.3f}{error}"
         return f"For `{self.rare_value}`, in {self.rare_share:.1%} of rows: {figures}."
 
     @property
@@ -151,8 +204,9 @@ class Verdict:
         chosen = ", ".join(f"{name} {share:.0%}" for name, share in self.chosen.items())
         unused = self.with_unlabelled is not None and not self.uses_unlabelled
         ending = ". These leave the unlabelled rows out." if unused else "."
-        lines += [self.of_rare_value, self.warning, self.answer]
-        lines += [textwrap.fill(each, 100, break_on_hyphens=False) for each in self.caveats]
+        wrap = partial(textwrap.fill, width=100, break_on_hyphens=False)
+        lines += [self.of_rare_value, *map(wrap, [*self.doubts, self.warning]), self.answer]
+        lines += map(wrap, self.caveats)
         return "\n".join(filter(None, [*lines, f"Chose: {chosen}{ending}"]))
 
 

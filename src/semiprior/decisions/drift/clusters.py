@@ -41,13 +41,7 @@ class Clusters:
 
     @classmethod
     def of(cls, points: np.ndarray, most: int) -> "Clusters":
-        """By k-means, from the first points, which must come in a random order."""
-        centres = points[: max(1, min(most, len(points) // _ROWS_FOR_A_CENTRE))]
-        for _ in range(_ROUNDS if len(centres) > 1 else 1):
-            members = _nearest(points, centres) == np.arange(len(centres))[:, np.newaxis]
-            sizes = members.sum(axis=1)
-            kept = sizes >= min(FEWEST_IN_A_MEAN, sizes.max())
-            centres = members[kept].astype(float) @ points / sizes[kept, np.newaxis]
+        centres = centres_of(points, most)
         offsets = points - centres[_nearest(points, centres)]
         variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))
         most_axes = min(_MOST_AXES, len(points) // _ROWS_FOR_AN_AXIS)
@@ -67,6 +61,17 @@ class Clusters:
         across = (np.square(offsets).sum(axis=1) - along.sum(axis=1)).clip(min=0)
         squares = (along / self.variances[:-1]).sum(axis=1) + across / self.variances[-1]
         return nearest, np.sqrt(squares)
+
+
+def centres_of(points: np.ndarray, most: int) -> np.ndarray:
+    """By k-means, from the first points, which must come in a random order."""
+    centres = points[: max(1, min(most, len(points) // _ROWS_FOR_A_CENTRE))]
+    for _ in range(_ROUNDS if len(centres) > 1 else 1):
+        members = _nearest(points, centres) == np.arange(len(centres))[:, np.newaxis]
+        sizes = members.sum(axis=1)
+        kept = sizes >= min(FEWEST_IN_A_MEAN, sizes.max())
+        centres = members[kept].astype(float) @ points / sizes[kept, np.newaxis]
+    return centres
 
 
 def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
