@@ -33,7 +33,8 @@ class Predictions:
 
     Attributes:
         assignments: The valid assignments that were decided on: by default the most probable.
-        confidence: The probability that the whole row is right.
+        confidence: The probability that the whole row is right. Under blocks, it and the
+            `probabilities` are NaN for a row where sampling cannot tell them to within 0.1.
         probabilities: For each label, (rows, values), with the values as the rules declare them.
         given: The inputs and labels that the rows came with.
         check_basis: Raises an error if the guarantees do not hold for these rows.
@@ -70,7 +71,7 @@ class Predictions:
         for at, name in enumerate(self.rules.names):
             if min_confidence and name in self.probabilities:
                 chances = self.probabilities[name][rows, sure[:, at]]
-                sure[chances < min_confidence - _ROUNDING, at] = UNKNOWN
+                sure[~(chances >= min_confidence - _ROUNDING), at] = UNKNOWN
         if max_error is not None:
             least = self.guarantees.least_confidence(max_error)
             if self.check_basis:
@@ -78,7 +79,7 @@ class Predictions:
             if least > 1:
                 problem = f"even the surest held-out rows do not show an error below {max_error:g}"
                 warnings.warn(f"{problem}, so no row is filled in. Label more.", stacklevel=2)
-            unsure = self.confidence < least
+            unsure = ~(self.confidence >= least)
             sure[unsure] = UNKNOWN if self.given is None else self.given[unsure]
         return self.form.frame(self.rules, sure).set_axis(self.index)
 
@@ -98,6 +99,7 @@ class Predictions:
             is_in = ((chances >= least) & (chances > 0)) | (
                 answers[:, None] == np.arange(len(values))
             )
+            is_in |= np.isnan(chances) & (answers != UNKNOWN)[:, None]
             orders = np.argsort(-chances, axis=1, kind="stable")
             rows = zip(orders, is_in, strict=True)
             columns[name] = [tuple(values[at] for at in order[kept[order]]) for order, kept in rows]
@@ -161,19 +163,19 @@ def predictions_from(
     skip: bool,
     decode: bool,
     policy: Policy | None = None,
-    kind: type[Factored] = Factored,
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = _known(rules, frame) if skip else rules.encode(frame)
-    space = kind(rules)
+    space = Factored(rules)
     modes, confidences, marginals = [], [], []
     size = min(4096, max(16, _CELLS_AT_ONCE // space.outputs.width))
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
     for chunk, given in chunks:
         posterior = space.posterior(chunk.double(), given).given(given)
         modes.append(decided(policy, space, posterior, given) if decode else given)
-        confidences.append(posterior.log_prob(modes[-1]).exp().clamp(max=1))
-        marginals.append(posterior.by_state().clamp(0, 1))
+        whole, by_state = posterior.probabilities(modes[-1])
+        confidences.append(whole if decode else posterior.log_sum().isfinite().double())
+        marginals.append(by_state)
     assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
     per_state = torch.cat(marginals)
 

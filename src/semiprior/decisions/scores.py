@@ -36,7 +36,9 @@ class Scores:
 def measured(
     predictions: Predictions, truth: pd.DataFrame, metric: Metric, weight: Any = None
 ) -> Measured:
-    answers = Answers(torch.from_numpy(predictions.label_states), predictions.probabilities)
+    # A row without probabilities counts as if all its values were equally likely.
+    filled = {k: np.nan_to_num(p, nan=1 / p.shape[1]) for k, p in predictions.probabilities.items()}
+    answers = Answers(torch.from_numpy(predictions.label_states), filled)
     weight = (
         None
         if weight is None

@@ -10,7 +10,6 @@ import torch
 from semiprior.data import intake, labels
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.errors import DataError, counted
-from semiprior.inference.corrected import Corrected
 from semiprior.inference.layout import Layout
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import Column
@@ -58,7 +57,7 @@ def constrain(
     given = labels.label_frame(table.reindex(columns=rules.outputs), rules)
     form = labels.LabelForm("frame", {name: list(rules.values[name]) for name in rules.outputs})
     logits, frame = Layout(rules.theory.declared).logits(scores), intake.beside(table, given, rules)
-    return predictions_from(rules, form, logits, frame, skip=False, decode=True, kind=Corrected)
+    return predictions_from(rules, form, logits, frame, skip=False, decode=True)
 
 
 def _by_label(rules: Rules, probabilities: Any) -> list[Any]:

@@ -21,6 +21,7 @@ from semiprior.decisions.drift.summary import FEWEST_ROWS, Summary, halves
 from semiprior.decisions.predictions import predictions_from
 from semiprior.errors import DataError, SemipriorError
 from semiprior.estimators.fitted import FittedModel
+from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.inference.torch_defaults import torch_defaults
@@ -117,22 +118,16 @@ def _predicted(model: FittedModel, table: pd.DataFrame, encoded: Tensor) -> list
     if model.trust is not None:
         votes = Tally(votes_on(table, rules))
         logits = logits + model.trust.logits(votes, Layout(rules.theory.declared), logits)
-    # Where the solver would have to decode each row, each label's likeliest value stands in.
-    decode, inputs = rules.evaluator != "blocks", intake.beside(table, None, rules)
-    found = predictions_from(
-        rules,
-        model.schema.form,
-        logits,
-        inputs,
-        skip=True,
-        decode=decode,
-        policy=model.deciding.policy,
-    )
-    counts = []
-    for states, chances in zip(found.label_states.T, found.probabilities.values(), strict=True):
-        states = (states if decode else chances.argmax(axis=1))[~np.isnan(chances[:, 0])]
-        counts.append(np.bincount(states[states >= 0], minlength=chances.shape[1]))
-    return counts
+    inputs, space = intake.beside(table, None, rules), Factored(rules)
+    if rules.evaluator == "blocks":  # each label's likeliest value spares the solver its search
+        by_state = space.posterior(logits, rules.encode(inputs)).by_state()
+        answers = [each.argmax(1).numpy() for each in by_state.split(space.outputs.sizes, 1)]
+    else:
+        form, policy = model.schema.form, model.deciding.policy
+        found = predictions_from(rules, form, logits, inputs, skip=True, decode=True, policy=policy)
+        answers = [*found.label_states.T]
+    pairs = zip(answers, space.outputs.sizes, strict=True)
+    return [np.bincount(states[states >= 0], minlength=size) for states, size in pairs]
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

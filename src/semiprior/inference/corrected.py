@@ -8,8 +8,7 @@ from semiprior.inference.factored import Factored
 class Corrected(Factored):
     """Under blocks, its marginals come from messages, which are nearer the true ones.
 
-    An estimator's do not. Its logits are fitted so that the blocks' own marginals match the labels,
-    and a correction would undo that.
+    An estimator trains on the blocks' own marginals, which are the gradient of its loss.
     """
 
     def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:

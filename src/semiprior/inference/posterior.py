@@ -52,6 +52,10 @@ class Posterior(Distribution):
         """The probability of each value of all that is predicted, one after the other."""
         raise NotImplementedError
 
+    def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """That of each row's whole answer, and `by_state`, as predictions report them."""
+        return self.log_prob(answers).exp().clamp(max=1), self.by_state().clamp(0, 1)
+
     def expected_log_prob(self, targets: "Tensor | Posterior") -> Tensor:
         """The mean of log p(y) where y follows the targets: minus the cross-entropy."""
         raise NotImplementedError

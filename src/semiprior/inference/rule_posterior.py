@@ -52,6 +52,14 @@ class RulePosterior(Posterior):
         marginals = self._reported()[..., : layout.width].to(self.dtype)
         return layout.probabilities(marginals)
 
+    def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
+        """Under blocks they are sampled, to within 0.1, or else NaN."""
+        sampled = getattr(self._space.evaluator, "probabilities", None)
+        if sampled is None:
+            return super().probabilities(answers)
+        whole, by_state = sampled(*self._rows(), answers)
+        return whole, by_state[:, : self._space.outputs.states]
+
     @property
     def mode(self) -> Tensor:
         return self._events(self._space.evaluator.mode(*self._rows()))

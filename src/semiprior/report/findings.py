@@ -118,7 +118,7 @@ def _held_out(
     )
     right, filled = predicted.against(truth)
     # Confidence is about the whole row, so a partly labelled row cannot test it.
-    whole = filled.all(axis=1) & (weight > 0)
+    whole = filled.all(axis=1) & (weight > 0) & ~np.isnan(predicted.confidence)
     return HeldOutFindings(
         score(predicted, truth, weight=weight),
         _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
@@ -153,7 +153,9 @@ def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]
                 theta = predicted.probabilities[column.name][:, state]
                 share = float(counts[state] / len(states)) if len(states) else None
                 found.append(Proportion(name, share, theta[np.isfinite(theta)]))
-    return sorted(found, key=lambda each: -(each.labelled or 0) - each.theta.mean())[:_MOST_LINES]
+    return sorted(
+        found, key=lambda each: -(each.labelled or 0) - each.theta.sum() / len(predicted.index)
+    )[:_MOST_LINES]
 
 
 def _census(model: SemiSupervisedClassifier) -> Census:

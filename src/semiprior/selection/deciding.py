@@ -39,14 +39,16 @@ def _guarantees(exam: Exam, logits: Tensor) -> Guarantees:
     data, answers = exam.data, exam.answers(logits)
     given = data.known[exam.rows].clone()
     given[:, data.space.outputs.label_columns] = answers.labels
-    confidence = data.space.posterior(logits.double(), data.inputs[exam.rows]).log_prob(given).exp()
-    by_label = zip(answers.probabilities.values(), exam.truth.T, answers.labels.T, strict=True)
+    posterior = data.space.posterior(logits.double(), data.inputs[exam.rows])
+    # A row that has no probabilities is never filled in, and its sets hold every value.
+    confidence, by_state = posterior.probabilities(given)
+    confidence, by_state = confidence.nan_to_num(0), by_state.nan_to_num(1)
+    by_label = zip(
+        by_state.split(data.space.outputs.sizes, 1), exam.truth.T, answers.labels.T, strict=True
+    )
     # A label that is answered rightly is in its set whatever its probability.
     of_truth = torch.stack(
-        [
-            torch.tensor(p)[range(len(t)), t].where((t != a) & (t != UNKNOWN), 1)
-            for p, t, a in by_label
-        ]
+        [p[range(len(t)), t].where((t != a) & (t != UNKNOWN), 1) for p, t, a in by_label]
     )
     is_right = ((answers.labels == exam.truth) | (exam.truth == UNKNOWN)).all(1)
     parts = of_truth.amin(0), confidence, is_right, exam.weight.double()

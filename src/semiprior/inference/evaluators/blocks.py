@@ -3,7 +3,7 @@
 Each block allows every valid label and some others, so the mean of their sums is a convex bound,
 on which it is safe to train. Messages between the factors are exact where those form no cycle.
 Elsewhere their sum is no bound, and training would chase its errors, so they give only `beliefs`.
-Assignments come from the solver, and are always valid.
+Assignments come from the solver, and are always valid. Predictions get `probabilities` by sampling.
 """
 
 import numpy as np
@@ -13,12 +13,13 @@ from torch.nn.functional import pad
 
 from semiprior.circuits.compiled import Blocks
 from semiprior.inference.evaluators.circuit import CircuitEvaluator
+from semiprior.inference.evaluators.importance import ImportanceSampler
 from semiprior.inference.evaluators.interface import Evaluator
 from semiprior.inference.evaluators.propagation import factor_graph, propagate
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.theory import Theory
-from semiprior.logic.core.truth import NO, YES, truths
+from semiprior.logic.core.truth import NO, YES, truths, with_indicators
 from semiprior.logic.solver.decoding import best_valid
 
 
@@ -32,6 +33,7 @@ class BlocksEvaluator(Evaluator):
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
         self._layout = Layout(theory.columns)
+        self._sampler = ImportanceSampler(theory)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         if self._has_cycle:
@@ -53,6 +55,19 @@ class BlocksEvaluator(Evaluator):
     def beliefs(self, logits: Tensor, known: Tensor) -> Tensor:
         """The marginals that the messages give."""
         return self._where_possible(propagate(logits, known, False, *self._graph)[1], logits, known)
+
+    def probabilities(
+        self, logits: Tensor, known: Tensor, answers: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """By sampling: that of each whole answer, and of each state. NaN where it cannot tell."""
+        layout, logits = self._layout, logits.detach().double()
+        log_theta, is_whole = layout.log_theta(logits).cpu(), (answers != UNKNOWN).any(1).cpu()
+        beliefs = layout.probabilities(self.beliefs(logits, known)).clamp(0, 1)
+        found = self._sampler(log_theta.numpy(), beliefs.numpy(force=True), self._padded(known))
+        chosen = layout.one_hot(torch.from_numpy(with_indicators(self._theory, answers.numpy())))
+        by_state = torch.from_numpy(found.by_state)
+        whole = (log_theta.where(chosen, 0).sum(1) - torch.from_numpy(found.log_total)).exp()
+        return torch.minimum(whole, by_state.where(chosen, 1).amin(1)).where(is_whole, 0), by_state
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)
