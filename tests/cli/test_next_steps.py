@@ -83,20 +83,19 @@ def test_predicting_in_batches_changes_nothing(run, folder, monkeypatch):
     assert (folder / "parts.csv").read_text() == (folder / "whole.csv").read_text()
 
 
-def test_ids_and_leaks_get_a_warning(run, folder):
-    table = animals(90, 45).drop(columns="coat").assign(size=lambda t: t["size"] % 2.5)
-    table.assign(wings=np.arange(90) % 3 == 0).to_csv("t.csv", index=False)
-    warnings = run("fit t.csv --rules a.rules --out n --method supervised --steps 5").err
-    assert "`id` looks like an id" in warnings and "`wings` gives `flies` away" in warnings
-    assert "`size`" not in warnings and "totals" not in warnings
+def test_an_id_is_left_out_and_copied_to_the_predictions(run, folder):
+    said = run("fit few.csv --rules a.rules --out n --method supervised --steps 5").out
+    assert "an id, left out and copied to the predictions: id" in said
+    run("predict n test.csv --out p.csv")
+    assert pd.read_csv("p.csv").id.equals(pd.read_csv("test.csv").id)
 
 
-def test_a_row_of_totals_gets_a_warning(run, folder):
+def test_a_row_of_totals_is_left_out(run, folder):
     table = animals(90, 45).drop(columns="id")
     table.loc[90, "size"] = table["size"].sum()
     table.to_csv("t.csv", index=False)
     warnings = run("fit t.csv --rules a.rules --out n --method supervised --steps 5").err
-    assert "t.csv, row 91 (line 92): this looks like a row of totals" in warnings
+    assert "t.csv, row 91 (line 92): this is a row of totals, so it is left out" in warnings
 
 
 def test_compare_shows_every_method(run, folder):

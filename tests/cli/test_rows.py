@@ -112,4 +112,4 @@ def test_totals_and_serial_dates_are_said(run):
     table.to_csv("t.csv", index=False)
     assert "`order_date` looks like dates" in run(f"fit t.csv --labels y {QUICK}").err
     pd.concat([table, table.sum().to_frame().T]).drop(columns="y").to_csv("t.csv", index=False)
-    assert "row 31 (line 32): this looks like a row of totals" in run("predict m t.csv --out p").err
+    assert "row 31 (line 32): this is a row of totals" in run("predict m t.csv --out p").err

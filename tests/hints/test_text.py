@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import semiprior as sp
-from semiprior.data import read
+from semiprior.data import encoding
 from semiprior.data.features import backbones
 
 TOPICS = {
@@ -109,7 +109,7 @@ def test_a_hard_rule_on_text_has_the_last_word():
 
 
 def test_words_alone_do_without_the_extra(monkeypatch, tmp_path):
-    monkeypatch.setattr(read, "has_text_extra", lambda: False)
+    monkeypatch.setattr(encoding, "has_text_extra", lambda: False)
     monkeypatch.setattr(backbones, "text_backbone", None)
     about = "".join(
         f'about topic = c{at}: "{w[0]} {w[2]}"\n' for at, w in enumerate(TOPICS.values())
@@ -136,9 +136,11 @@ def test_pairs_of_words_tell_what_the_vectors_cannot_and_are_exported(run):
     assert "`note terms`" in run("export m --out m.onnx").out
     tokens = [re.findall(r"\w+|[^\w\s]", text) for text in table.note]
     terms = [[*{*each, *map(" ".join, pairwise(each))}] for each in tokens]
-    given = {"note": backbones.text_backbone("", "")(table.note).astype(np.float32)}
+    given = {"note": sp.text_vectors(table.note)}
     session = onnxruntime.InferenceSession("m.onnx")
-    assert session.run(["topic"], given)[0].shape == (len(table),)
+    assert [each.name for each in session.get_inputs()] == ["note", "note terms"]
+    with pytest.raises(ValueError, match="note terms"):
+        session.run(["topic"], given)
     given["note terms"] = np.array([[*each, *[""] * (20 - len(each))] for each in terms], object)
     np.testing.assert_allclose(session.run(["logits"], given)[0], model.logits(table), atol=1e-4)
 

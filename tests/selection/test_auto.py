@@ -83,7 +83,9 @@ def test_groups_keep_copies_of_a_row_from_flattering_the_score():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(50), 4)
     points, classes = random.normal(size=(50, 8))[groups], random.integers(0, 2, 50)[groups]
-    assert auto().fit(points, classes).verdict_.without_unlabelled > 0.9
+    assert auto().fit(points, classes).verdict_.without_unlabelled < 0.7
+    points += 0.5 * random.normal(size=points.shape)  # too far apart to be taken for copies
+    assert auto().fit(points, classes).verdict_.without_unlabelled > 0.8
     assert auto().fit(points, classes, groups=groups).verdict_.without_unlabelled < 0.7
 
 

@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
-from semiprior.data.duplicates import distinct_rows
 from semiprior.data.features.categories import Category, category_texts
 from semiprior.data.features.columns import Feature
 from semiprior.data.features.encoder import Encoder
@@ -20,11 +18,12 @@ from semiprior.data.features.words import Bag, terms_of, texts_of
 from semiprior.tables.hashing import Stored, concealed
 
 
-def concealing(encoder: Encoder, X: Any, rows: np.ndarray, values: Tensor) -> Encoder:
-    """It encodes these `rows` of X to the same `values` as before."""
+def concealing(encoder: Encoder, X: Any, distinct: np.ndarray) -> Encoder:
+    """By the counts among the `distinct` rows of X. It encodes those as before."""
+    encoder = replace(encoder, is_concealed=True)
     if encoder.features is None:
         return encoder
-    table = encoder.table(X).iloc[rows[distinct_rows(values, encoder).numpy()]]
+    table = encoder.table(X).iloc[distinct]
     return replace(
         encoder,
         features=[_concealed(feature, table) for feature in encoder.features],

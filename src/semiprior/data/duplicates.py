@@ -12,7 +12,8 @@ from semiprior.data.patterns import firsts_of, pattern_numbers
 _LEAST_EXPECTED = 0.1
 _MANY_EACH = 10
 _FEWEST_MULTIPLES = 12
-_MOST_COLUMNS = 200
+_FEWEST_COPIED, _FEWEST_COUNTS, _LEAST_MIXED = 20, 5, 0.5
+_MOST_COLUMNS, _WIDEST_TIME = 200, 10
 
 
 def columns_of(values: Tensor, encoder: Encoder, *, has_levels: bool = True) -> list[Tensor]:
@@ -29,10 +30,9 @@ def columns_of(values: Tensor, encoder: Encoder, *, has_levels: bool = True) -> 
     ]
 
 
-def distinct_rows(values: Tensor, encoder: Encoder) -> Tensor:
+def distinct_rows(values: Tensor, encoder: Encoder, known: Tensor, labelled: Tensor) -> Tensor:
     """The positions of the rows that are no copy of an earlier one."""
-    none = torch.zeros(0, dtype=torch.long)
-    return firsts_of(copy_numbers(columns_of(values, encoder), none, none))
+    return firsts_of(copy_numbers(columns_of(values, encoder), known, labelled))
 
 
 def copy_numbers(columns: list[Tensor], known: Tensor, labelled: Tensor) -> Tensor:
@@ -45,12 +45,11 @@ def copy_numbers(columns: list[Tensor], known: Tensor, labelled: Tensor) -> Tens
     counts, own = patterns.bincount(), torch.arange(len(patterns))
     if len(counts) == len(patterns):
         return own
-    firsts = firsts_of(patterns)
-    is_natural = torch.zeros_like(counts, dtype=torch.bool)
-    is_natural[patterns[firsts]] = _by_chance([each[firsts] for each in columns])
-    common = math.gcd(*counts.tolist())
-    if counts.sum() >= _MANY_EACH * common * len(counts):
-        is_natural[:] = True
+    is_natural = torch.ones_like(counts, dtype=torch.bool)
+    if not _are_drawn_with_repeats(counts, patterns[labelled]):
+        firsts = firsts_of(patterns)
+        distinct = [each[firsts] for each in columns]
+        is_natural[patterns[firsts]] = _by_chance(distinct, len(patterns) - len(counts))
     numbers = (patterns + len(own)).where(~is_natural[patterns], own)
     natural = labelled[is_natural[patterns[labelled]]]
     if len(natural):
@@ -59,21 +58,34 @@ def copy_numbers(columns: list[Tensor], known: Tensor, labelled: Tensor) -> Tens
     return numbers
 
 
-def _by_chance(columns: list[Tensor]) -> Tensor:
+def _are_drawn_with_repeats(counts: Tensor, of_labelled: Tensor) -> bool:
+    """Whether rows recur very often, or unevenly and with no regard to which are labelled."""
+    times = math.gcd(*counts.tolist()) if len(counts) >= _FEWEST_COPIED else 1
+    if counts.sum() >= _MANY_EACH * times * len(counts):
+        return True
+    repeated = of_labelled[counts[of_labelled] > 1]
+    has_unlabelled = counts > of_labelled.bincount(minlength=len(counts))
+    is_mixed = has_unlabelled[repeated].double().mean() >= _LEAST_MIXED
+    return len(counts.unique()) >= _FEWEST_COUNTS and bool(is_mixed)
+
+
+def _by_chance(columns: list[Tensor], repeats: int) -> Tensor:
     """For each distinct row, whether the others make it likely to occur again."""
     count = len(columns[0])
-    if len(columns) > _MOST_COLUMNS or count == 1:
-        return torch.full((count,), count == 1)
-    if len(columns) == 1:  # one number or category repeats by chance, and a text or picture not
-        return torch.full((count,), columns[0].shape[1] <= 2 or len(columns[0].unique()) <= 2)
+    if len(columns) > _MOST_COLUMNS:
+        return torch.full((count,), False)
+    if len(columns) == 1:  # one number, time or category repeats by chance, and a text does not
+        is_plain = columns[0].shape[1] <= _WIDEST_TIME or len(columns[0].unique()) <= 2
+        return torch.full((count,), is_plain)
     codes = torch.stack([pattern_numbers(each) for each in columns])
     others = torch.stack([each.bincount()[each] - 1 for each in codes]).double()
-    if_independent = count * (others / (count - 1)).prod(0)
+    if_independent = count * (others / max(count - 1, 1)).prod(0)
+    if repeats <= 2 * if_independent.sum():  # four times what chance would give
+        return torch.full((count,), True)
     # Columns that go together make a row likelier than that. Then it has close neighbours.
-    mixed = codes * torch.randint(
-        2**40, (len(codes), 1), generator=torch.Generator().manual_seed(0)
-    )
-    rest = [(mixed.sum(0) - each).unique(return_inverse=True)[1] for each in mixed]
+    generator = torch.Generator().manual_seed(0)
+    mixed = codes * torch.randint(2**40, (len(codes), 1), generator=generator)
+    rest = [each.unique(return_inverse=True)[1] for each in mixed.sum(0) - mixed]
     sides_with_neighbour = torch.stack([each.bincount()[each] > 1 for each in rest]).sum(0)
     return (if_independent >= _LEAST_EXPECTED) | (sides_with_neighbour >= 2)
 

@@ -13,7 +13,7 @@ from semiprior.data.patterns import connected, firsts_of, pattern_numbers
 _NEIGHBOURS = 24
 _MOST_RATIO = 0.5
 _FALSE_DISCOVERIES = 0.2
-_LEAST_SHARE = 0.03  # fewer cannot move the estimate
+_LEAST_SHARE, _FEWEST_LINKED = 0.03, 8  # fewer cannot move the estimate, and may be chance
 _SAMPLE, _MOST_UNLABELLED, _MOST_WIDTH = 500, 10_000, 64
 _CELLS_AT_ONCE = 5_000_000
 _CLUSTER = 5
@@ -32,7 +32,7 @@ def near_copy_pairs(values: Tensor, labelled: Tensor) -> Tensor:
     distinct = values[rows[firsts]].flatten(1)
     points, sample = _projected(distinct, generator), spaced(queries, _SAMPLE)
     share = _share_linked(points, sample)
-    if share < _LEAST_SHARE:
+    if share < max(_LEAST_SHARE, _FEWEST_LINKED / len(sample)):
         return none
     # Rounded numbers and categories leave gaps too, and do so whichever rows they stand in.
     shuffled = distinct.gather(0, torch.rand(distinct.shape, generator=generator).argsort(0))

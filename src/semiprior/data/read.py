@@ -15,6 +15,7 @@ from semiprior.data.concealing import concealing
 from semiprior.data.copies import counted_rows, fixed_order
 from semiprior.data.dataset import Dataset
 from semiprior.data.drawn import Drawn
+from semiprior.data.duplicates import distinct_rows
 from semiprior.data.encoding import encoder_for, input_features, labels_of_images, media_of
 from semiprior.data.every_row import EveryRow
 from semiprior.data.features.encoder import Encoder
@@ -113,9 +114,11 @@ def read(
     if copies:
         dropped, pool = np.delete(pool, grouping.kept.numpy()), pool[grouping.kept.numpy()]
         encoder, values = fit_encoder(np.setdiff1d(usable, dropped), pool)
-    encoder = concealing(encoder, X, pool, values)
+    with_label = torch.from_numpy(np.flatnonzero(np.isin(pool, labelled)))
+    distinct = distinct_rows(values, encoder, torch.from_numpy(known[pool]), with_label).numpy()
+    encoder = concealing(encoder, X, pool[distinct])
     counts = _counts(known[np.unique(usable)][:, is_label])
-    census = Census(counts, pool, skipped, copies=copies, notes=grouping.notes)
+    census = Census(counts, pool, skipped, distinct, copies=copies, notes=grouping.notes)
     if drawn:
         census = replace(census, counts=drawn.counts, places=table.index.to_numpy())
     origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(

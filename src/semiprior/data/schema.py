@@ -19,6 +19,7 @@ class Census:
     """How many rows had all labels, some and none, and which rows were used and skipped.
 
     Attributes:
+        distinct: Positions among the used rows: those that are no copy of another.
         places: Where the rows that were read lie in their table, if they were drawn from it.
         streamed: How many labelled rows were learnt from on disk.
         copies: How many rows were left out as copies of others.
@@ -28,6 +29,7 @@ class Census:
     counts: tuple[int, int, int]
     used: np.ndarray
     skipped: np.ndarray
+    distinct: np.ndarray
     places: np.ndarray | None = None
     streamed: int = 0
     copies: int = 0

@@ -15,6 +15,7 @@ from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.moments import Moment
 from semiprior.data.neighbours import spaced
 from semiprior.data.patterns import pattern_numbers
+from semiprior.data.schema import Schema
 from semiprior.decisions.drift.clusters import centres_of
 from semiprior.models.kernel import squared_distances
 
@@ -34,9 +35,11 @@ class Familiarity:
     radius: float
 
     @classmethod
-    def of(cls, data: Dataset, encoder: Encoder, distinct: Tensor) -> "Familiarity | None":
-        """None for too few `distinct` rows to tell what is ordinary."""
-        places, values = _places(encoder), data.x.values.flatten(1)
+    def of(cls, data: Dataset, schema: Schema) -> "Familiarity | None":
+        """None for too few distinct rows to tell what is ordinary."""
+        assert schema.census is not None
+        places, values = _places(schema.encoder), data.x.values.flatten(1)
+        distinct = torch.from_numpy(schema.census.distinct)
         if len(distinct) < _FEWEST_ROWS or not 0 < len(places) <= _MOST_WIDTH:
             return None
         order = torch.randperm(len(distinct), generator=torch.Generator().manual_seed(0))

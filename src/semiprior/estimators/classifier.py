@@ -15,7 +15,6 @@ from torch import nn
 from semiprior.data import labels
 from semiprior.data.dataset import Dataset
 from semiprior.data.drawn import Drawn
-from semiprior.data.duplicates import distinct_rows
 from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.intake import without_totals_row
@@ -233,10 +232,9 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         if data.every_row and schema.census:
             schema = replace(schema, census=replace(schema.census, streamed=data.every_row.count))
         model = FittedModel(schema, *selection, feedback, deciding, reliance=reliance)
-        distinct = distinct_rows(data.x.values, schema.encoder)
         if self.network is None:
-            model = replace(model, familiarity=Familiarity.of(data, schema.encoder, distinct))
-        self.model_ = replace(model, summary=summarise(model, X, data, distinct.numpy(), run.seed))
+            model = replace(model, familiarity=Familiarity.of(data, schema))
+        self.model_ = replace(model, summary=summarise(model, X, data, run.seed))
         unused = {*how.ignored, *schema.encoder.ids}
         self.ignored_columns_ = [name for name in self.table(X) if name in unused]
         return self

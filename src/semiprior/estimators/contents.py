@@ -40,10 +40,7 @@ class Contents:
     centroids: int
     values: list[Values]
     has_summary: bool
-
-    @property
-    def hashes_rare_values(self) -> bool:
-        return self.format_version >= _FIRST_WITHOUT_ROWS
+    hashes_rare_values: bool
 
 
 def contents_of(path: StrPath) -> Contents:
@@ -51,7 +48,9 @@ def contents_of(path: StrPath) -> Contents:
     version, description, tensors = read_tensors(path, FORMAT)
     members = list(_members(description.get("members", []), ""))
     points = max((_points(tensors, prefix, kind) for prefix, kind in members), default=0)
-    rows = points if version < _FIRST_WITHOUT_ROWS else 0
+    # An old model that was loaded and saved again has the new version, and all that it had.
+    is_concealed = description.get("is_concealed", version >= _FIRST_WITHOUT_ROWS)
+    rows = 0 if is_concealed else points
     form = description.get("form")
     return Contents(
         version,
@@ -66,6 +65,7 @@ def contents_of(path: StrPath) -> Contents:
         points - rows,
         list(_values(description)),
         bool(description.get("summary")),
+        is_concealed,
     )
 
 

@@ -155,6 +155,7 @@ def describe_encoder(encoder: Encoder) -> Description:
         "row_shape": encoder.row_shape,
         "vocabularies": [VOCABULARY.describe(each) for each in encoder.vocabularies],
         "levels": [LEVELS.describe(each) for each in encoder.levels],
+        "is_concealed": encoder.is_concealed,
     }
 
 
@@ -163,7 +164,8 @@ def restore_encoder(description: Description, owner: str) -> Encoder:
     vocabularies = tuple(map(VOCABULARY.restore, description.get("vocabularies", [])))
     names, shape = description["feature_names"], description["row_shape"]
     levels = tuple(map(LEVELS.restore, description.get("levels", [])))
-    return Encoder(features or None, names, shape, owner, vocabularies, levels)
+    is_concealed = description.get("is_concealed", False)
+    return Encoder(features or None, names, shape, owner, vocabularies, levels, is_concealed)
 
 
 def migrated(version: int, description: Description) -> Description:

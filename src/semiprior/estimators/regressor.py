@@ -10,6 +10,7 @@ from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
 from semiprior.data.concealing import concealing
+from semiprior.data.duplicates import distinct_rows
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.numbers import Number
 from semiprior.data.features.recognition import Recogniser
@@ -75,7 +76,9 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         self.target_names_ = list(map(str, y.columns)) if isinstance(y, pd.DataFrame) else []
         self.encoder_ = self._encoder(X)
         features, targets = self.encoded(X), self._targets(y, "y")
-        self.encoder_ = concealing(self.encoder_, X, np.arange(len(features)), features)
+        none = torch.zeros(0, dtype=torch.long)
+        distinct = distinct_rows(features, self.encoder_, none, none)
+        self.encoder_ = concealing(self.encoder_, X, distinct.numpy())
         self.target_shape_ = list(np.asarray(y).shape[1:])
         if len(targets) != len(features):
             raise DataError(f"X has {len(features)} rows, but y has {len(targets)}.")

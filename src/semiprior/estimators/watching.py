@@ -36,11 +36,9 @@ _CELLS_AT_ONCE, _MOST_AT_ONCE = 5_000_000, 10_000
 _MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
 
 
-def summarise(
-    model: FittedModel, X: Any, data: Dataset, distinct: np.ndarray, seed: int
-) -> Summary | None:
-    """Of the `distinct` rows. None where they are so few that it would give them away."""
-    if len(distinct) < FEWEST_ROWS or model.schema.census is None:
+def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary | None:
+    """Of the distinct rows. None where they are so few that it would give them away."""
+    if model.schema.census is None or len(distinct := model.schema.census.distinct) < FEWEST_ROWS:
         return None
     columns, used = Columns(model.schema.encoder), model.schema.census.used
     table, encoded = model.schema.encoder.table(X), data.x.values.numpy()

@@ -36,8 +36,8 @@ def check_several_values(data: Dataset) -> None:
 
 def _can_all_hold(data: Dataset) -> bool:
     """Whether one valid assignment has every label that some row shows."""
-    labels = data.known[data.labelled].amax(0, keepdim=True)
-    together = labels.where(~data.space.is_input.beside(labels), data.inputs[data.labelled[:1]])
+    known = data.known[data.labelled]
+    together = known.amax(0, keepdim=True).where(~data.space.is_input.beside(known), known[:1])
     cells = data.rules.decode(together.numpy())
     return not any(map(len, valid_assignments(data.rules, cells, skip=True)[1:]))
 

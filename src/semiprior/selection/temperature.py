@@ -18,6 +18,8 @@ _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
 _LEAST_FACTOR = 0.02
 # So many rows, answered by chance, are added to those that were held out: the rule of succession.
 _PRIOR_ROWS = 2.0
+# With more, stacking calibrates well by itself, and the folds understate the final model.
+_FEW_ROWS = 20
 
 
 @torch.no_grad()
@@ -55,7 +57,7 @@ def _factor(selection: Selection, data: Dataset) -> float:
             outputs_of(selection.network, data.x.for_models(rows)),
             torch.ones(len(rows)),
         )
-    if not len(rows):
+    if not len(rows) or not count:
         return 1.0
     posterior = data.space.posterior(logits.double(), data.inputs[rows])
     known, mode = data.known[rows], posterior.mode
@@ -69,8 +71,9 @@ def _factor(selection: Selection, data: Dataset) -> float:
 
     by_chance = confidence(_LEAST_FACTOR)
     vouched = (count * right + _PRIOR_ROWS * by_chance) / (count + _PRIOR_ROWS)
-    if confidence(1.0) <= vouched:
+    if (usual := confidence(1.0)) <= vouched:
         return 1.0
+    vouched = usual - (usual - vouched) * min(1, _FEW_ROWS / count)
     if by_chance >= vouched:
         return _LEAST_FACTOR
     return float(brentq(lambda factor: confidence(factor) - vouched, _LEAST_FACTOR, 1, xtol=5e-3))

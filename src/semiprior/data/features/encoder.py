@@ -34,6 +34,7 @@ class Encoder:
         owner: The estimator's name, for messages.
         vocabularies: The terms of the text columns. Their numbers follow the other features.
         levels: Likewise the values of columns with very many. They come before the terms.
+        is_concealed: False if an earlier release fitted it, whose models hold rows and rare values.
     """
 
     features: list[Feature] | None
@@ -42,6 +43,7 @@ class Encoder:
     owner: str
     vocabularies: tuple[Vocabulary, ...] = ()
     levels: tuple[Levels, ...] = ()
+    is_concealed: bool = False
 
     @classmethod
     def for_array(cls, X: Any, owner: str) -> "Encoder":
