@@ -36,6 +36,7 @@ def ours(folders, name, count, seed, method):
     return {
         "score": 100 * right.mean(),
         "seconds": seconds,
+        "confidence": 100 * predictions.confidence.mean(),
         "ece": Calibration.of(predictions.confidence, right).error,
         "verdict": model.verdict_,
     }
@@ -97,16 +98,19 @@ def print_results(results, of_peers):
         errors = 100 * np.array([verdict.estimate_error for verdict in verdicts])
         misses += [estimates - column(task, "auto", "score")]
         within += [abs(misses[-1]) <= 2 * errors]
+        overconfidence = np.subtract(*(column(task, "auto", k) for k in ("confidence", "score")))
         figures = [
             f"{estimates.mean():.1f} ± {errors.mean():.1f}",
             f"{misses[-1].mean():+.1f}",
             f"{100 * np.mean([verdict.difference for verdict in verdicts]):+.1f}",
             ", ".join(verdict.conclusion for verdict in verdicts),
+            f"{overconfidence.mean():+.1f}",
             f"{np.mean(column(task, 'auto', 'ece')):.3f}",
             f"{max(column(task, 'auto', 'seconds')):.0f}",
         ]
         rows.append([title, *figures])
-    header = ["Estimate", "Off by", "Estimated gain", "Verdicts", "Calibration error", "Seconds"]
+    header = ["Estimate", "Off by", "Estimated gain", "Verdicts"]
+    header += ["Confidence off by", "Calibration error", "Seconds"]
     print_table(["Task : labels", *header], rows)
 
     mean = np.mean([column(task, "auto", "score") for task in TASKS])

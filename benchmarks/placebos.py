@@ -1,9 +1,10 @@
-"""Whether the verdict can be fooled: by rows that cannot help, or by partly labelled ones.
+"""Whether the verdict can be fooled: by rows that cannot help, partly labelled ones, or traps.
 
 python benchmarks/placebos.py FOLDER_OF_MLBENCH_DATA [--jobs 2] [--keep FOLDER]
 """
 
 import argparse
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import pandas as pd
 from runs import add_run_options, run_all
 from sklearn.datasets import load_digits
 from tasks import SEEDS, Task, from_arrays, print_table, spread
+from traps import TRAPS, trap
 
 import semiprior as sp
 
-PLACEBO_SEEDS = range(20)
+PLACEBO_SEEDS, TRAP_SEEDS = range(20), range(10)
 
 
 def spirals(rows, seed):
@@ -71,6 +73,29 @@ def fit(mlbench, name, seed, method="auto"):
     return 100 * task.right(model.predict(task.features(task.test))).mean(), model.verdict_
 
 
+def fit_trap(_, name, seed):
+    """The test score, or None if the user is stopped; and the verdict."""
+    warnings.simplefilter("ignore")
+    train, test = trap(name, seed)
+    model = sp.SemiSupervisedClassifier(random_state=seed).fit(train.drop(columns="y"), train.y)
+    try:
+        return 100 * model.score(test.drop(columns="y"), test.y), model.verdict_
+    except sp.DataError:
+        return None, model.verdict_
+
+
+def print_traps(results):
+    rows = []
+    for name in TRAPS:
+        runs = [results[name, seed] for seed in TRAP_SEEDS]
+        scored = [(score, verdict) for score, verdict in runs if score is not None]
+        within = sum(abs(100 * v.estimate - score) <= 200 * v.estimate_error for score, v in scored)
+        scores = spread([score for score, _ in scored]) if scored else ""
+        estimates = spread([100 * verdict.estimate for _, verdict in runs])
+        rows.append([name, scores, estimates, str(within), str(len(runs) - len(scored))])
+    print_table(["Case", "Test score", "Estimate", "Within two standard errors", "Stopped"], rows)
+
+
 def tally(verdicts):
     counts = Counter(verdict.conclusion for verdict in verdicts)
     return ", ".join(f"{count} {conclusion}" for conclusion, count in counts.most_common())
@@ -111,6 +136,8 @@ def main():
     runs += [(f"{count} whole rows", seed) for count in (19, 60) for seed in SEEDS]
     runs += [("four labels", seed, method) for seed in SEEDS for method in ("supervised", "recipe")]
     print_results(run_all(fit, arguments.mlbench, runs, arguments))
+    traps = [(name, seed) for name in TRAPS for seed in TRAP_SEEDS]
+    print_traps(run_all(fit_trap, None, traps, arguments))
 
 
 if __name__ == "__main__":

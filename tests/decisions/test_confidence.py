@@ -23,7 +23,7 @@ def test_few_labels_give_modest_confidence(labels):
         model = sp.SemiSupervisedClassifier(steps=40, random_state=seed)
         model.fit(points, np.where(np.arange(120) < labels, truth, -1))
         gaps.append(model.predictions(new).confidence.mean() - model.score(new, answers))
-    assert np.mean(gaps) < (0.1 if labels > 10 else 0.25)
+    assert np.mean(gaps) < 0.1
 
 
 def test_confidence_falls_away_from_the_data_and_answers_stay(tmp_path):

@@ -115,12 +115,12 @@ def test_folds_by_time_train_on_the_past_alone():
 def test_time_shows_a_model_that_goes_stale():
     """Each stretch of time has a rule of its own."""
     random = np.random.default_rng(0)
-    period, sign = np.arange(200) // 20, random.choice([-1, 1], 200)
+    period, sign = np.arange(400) // 20, random.choice([-1, 1], 400)
     frame = pd.DataFrame({"x": sign, "period": period.astype(str)}).astype({"period": "category"})
     y = sign * (-1) ** period > 0
     model = sp.SemiSupervisedClassifier(steps=30, random_state=0)
     assert model.fit(frame, y).verdict_.estimate > 0.9
-    assert model.fit(frame, y, time=np.arange(200)).verdict_.estimate < 0.65
+    assert model.fit(frame, y, time=np.arange(400)).verdict_.estimate < 0.65
 
 
 def test_weights_count_in_learning_and_in_the_verdict():

@@ -104,7 +104,8 @@ def test_a_saved_tagger_answers_alike_and_knows_its_text_model(orders, bert, tmp
         loaded.relocate(text_model=tmp_path / "other").predict(orders.text)
 
 
-def test_a_stored_tagger_still_opens(orders, bert):
-    model = sp.load(STORED / "tagger-2.model").relocate(text_model=bert)
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_stored_tagger_still_opens(orders, bert, version):
+    model = sp.load(STORED / f"tagger-{version}.model").relocate(text_model=bert)
     assert model.predict(orders.text) == orders.tags.tolist()
     assert (model.scheme_, model.verdict_.rows) == ("BIO", 25)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.neighbours import spaced
+from semiprior.data.patterns import pattern_numbers
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.auto import Selection
 from semiprior.selection.exam import Graded
@@ -15,11 +16,12 @@ from semiprior.selection.judging import with_estimate
 from semiprior.training.loop import outputs_of
 
 _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
+_MOST_UNTESTED = 200  # with more labels, or with hints, it is not for want of rows
 _LEAST_FACTOR = 0.02
 # So many rows, answered by chance, are added to those that were held out: the rule of succession.
 _PRIOR_ROWS = 2.0
 # With more, stacking calibrates well by itself, and the folds understate the final model.
-_FEW_ROWS = 20
+_FEW_ROWS = 12
 
 
 @torch.no_grad()
@@ -46,7 +48,7 @@ def _factor(selection: Selection, data: Dataset) -> float:
         count, at = len(at), spaced(at, most)
         rows, logits = held_out.positions[at], held_out.logits[at]
         weight = data.origin.weights(rows)
-    elif data.hints.are_on_rows:  # then few labels are not all that is known
+    elif data.hints.are_on_rows or len(data.labelled) > _MOST_UNTESTED:
         return 1.0
     else:
         count, rows = (
@@ -61,9 +63,9 @@ def _factor(selection: Selection, data: Dataset) -> float:
         return 1.0
     posterior = data.space.posterior(logits.double(), data.inputs[rows])
     known, mode = data.known[rows], posterior.mode
-    # A row vouches only for the labels that it has. Without held-out rows, all count as right.
+    # A row vouches only for the labels that it has.
     answered = mode.where(known != UNKNOWN, known) if held_out else mode
-    right = _mean((answered == known).all(1), weight) if held_out else 1.0
+    right = _mean((answered == known).all(1), weight) if held_out else _untested_share(data)
 
     def confidence(factor: float) -> float:
         scaled = data.space.posterior(factor * logits.double(), data.inputs[rows])
@@ -77,6 +79,15 @@ def _factor(selection: Selection, data: Dataset) -> float:
     if by_chance >= vouched:
         return _LEAST_FACTOR
     return float(brentq(lambda factor: confidence(factor) - vouched, _LEAST_FACTOR, 1, xtol=5e-3))
+
+
+def _untested_share(data: Dataset) -> float:
+    """Halfway from 1 to the share of labelled rows whose nearest other one has the same labels."""
+    rows = data.labelled
+    classes, points = pattern_numbers(data.known[rows].float()), data.x.values[rows].flatten(1)
+    nearest = torch.cdist(points, points).fill_diagonal_(torch.inf).argmin(1)
+    agree = (classes[nearest] == classes)[classes.bincount()[classes] > 1]
+    return (1 + float(agree.double().mean())) / 2 if len(agree) else 1.0
 
 
 def _mean(values: Tensor, weight: Tensor) -> float:
