@@ -18,8 +18,8 @@ from semiprior.training.loop import outputs_of
 _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
 _MOST_UNTESTED = 200  # with more labels, or with hints, it is not for want of rows
 _LEAST_FACTOR = 0.02
-# So many rows, answered by chance, are added to those that were held out: the rule of succession.
-_PRIOR_ROWS = 2.0
+# So many rows, answered by chance, are added to those that were held out.
+_PRIOR_ROWS = 3.0
 # With more, stacking calibrates well by itself, and the folds understate the final model.
 _FEW_ROWS = 12
 
