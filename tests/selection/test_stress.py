@@ -85,6 +85,15 @@ def test_guarantees_are_refused_after_a_large_shift_only(honest, run):
     run("predict m moved.csv --out p.csv --coverage 0.9 --allow-drift")
 
 
+def test_guarantees_rest_on_the_labelled_rows_alone():
+    later = TEST.assign(usage=TEST.usage + 2, churn=None)
+    with pytest.warns(UserWarning, match="plainly unlike the rest"):
+        model = fitted(pd.concat([TRAIN, later]), ignore="survey")
+    with pytest.raises(sp.DataError, match="no guarantee holds"):
+        model.predict_sets(later)
+    assert len(model.predict_sets(TEST)) == len(TEST)
+
+
 def test_two_classes_get_their_auc_and_a_good_ranker_its_due(honest):
     from sklearn.metrics import roc_auc_score
 

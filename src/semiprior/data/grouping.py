@@ -43,12 +43,13 @@ class Rows:
     """The rows to be fitted: their cells, their encoded values, and what is known of each.
 
     Attributes:
+        labels: The rows' known labels.
         facts: Weights, times and given groups. Rows that differ in one of those are both kept.
     """
 
     table: pd.DataFrame
     values: Tensor
-    known: Tensor
+    labels: Tensor
     is_labelled: Tensor
     facts: Sequence[Tensor] = ()
 
@@ -58,8 +59,8 @@ def grouping_of(
 ) -> Grouping:
     """With times, folds go from past to future, where a customer's earlier rows are fair to use."""
     labelled = rows.is_labelled.nonzero()[:, 0]
-    copies = copy_numbers(columns_of(rows.values, encoder), rows.known, labelled)
-    others = torch.column_stack([copies, rows.known, *rows.facts]).double()
+    copies = copy_numbers(columns_of(rows.values, encoder), rows.labels, labelled)
+    others = torch.column_stack([copies, rows.labels, *rows.facts]).double()
     is_repeated = len(copies.unique()) < len(copies)
     exact = pattern_numbers(rows.values) if is_repeated else copies
     kept = firsts_of(pattern_numbers(torch.column_stack([others, exact])))
@@ -77,9 +78,10 @@ def grouping_of(
         if joined := _joined(found, pairs_of(numbers), is_labelled, f"share a `{name}`"):
             found = replace(joined, keys=(*found.keys, name))
     points = torch.cat(columns_of(rows.values[kept], encoder, has_levels=False), 1)
-    pairs = near_copy_pairs(points, is_labelled.nonzero()[:, 0])
+    classes = pattern_numbers(rows.labels[kept].double()).where(is_labelled, -1)
+    pairs = near_copy_pairs(points, classes)
     joined = _joined(found, pairs, is_labelled, "are near copies of each other")
-    if joined and not _hides_classes(joined, found, rows.known[kept], is_labelled):
+    if joined and not _hides_classes(joined, found, classes[is_labelled], is_labelled):
         return replace(joined, has_near_copies=True)
     return found
 
@@ -112,9 +114,10 @@ def _joined(found: Grouping, pairs: Tensor, is_labelled: Tensor, how: str) -> Gr
     return replace(found, groups=groups, notes=(*found.notes, note))
 
 
-def _hides_classes(joined: Grouping, before: Grouping, known: Tensor, is_labelled: Tensor) -> bool:
+def _hides_classes(
+    joined: Grouping, before: Grouping, classes: Tensor, is_labelled: Tensor
+) -> bool:
     """Whether the near copies are whole classes, so that no fold could learn the one held out."""
-    classes = pattern_numbers(known[is_labelled].double())
 
     def share_learnable(groups: Tensor | None) -> float:
         own = torch.arange(len(classes)) if groups is None else groups[is_labelled]

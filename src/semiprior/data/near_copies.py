@@ -19,10 +19,13 @@ _CELLS_AT_ONCE = 5_000_000
 _CLUSTER = 5
 
 
-def near_copy_pairs(values: Tensor, labelled: Tensor) -> Tensor:
-    """Pairs of positions, shaped (2, n), that link labelled rows with their near copies."""
+def near_copy_pairs(values: Tensor, classes: Tensor) -> Tensor:
+    """Pairs of positions, shaped (2, n), that link labelled rows with their near copies.
+
+    `classes` has a number for each row's labels, or −1 if it has none.
+    """
     generator, none = torch.Generator().manual_seed(0), torch.empty(2, 0, dtype=torch.long)
-    is_labelled = torch.isin(torch.arange(len(values)), labelled)
+    is_labelled, labelled = classes >= 0, (classes >= 0).nonzero()[:, 0]
     rows = torch.cat([labelled, spaced((~is_labelled).nonzero()[:, 0], _MOST_UNLABELLED)])
     patterns = pattern_numbers(values[rows])
     firsts = firsts_of(patterns)
@@ -38,7 +41,11 @@ def near_copy_pairs(values: Tensor, labelled: Tensor) -> Tensor:
     shuffled = distinct.gather(0, torch.rand(distinct.shape, generator=generator).argsort(0))
     if share < _LEAST_SHARE + 2 * _share_linked(_projected(shuffled, generator), sample):
         return none
-    pairs = _links(points, queries)
+    pairs, beyond = _links(points, queries)
+    # Rows that are alike by nature differ in their labels about as often as the next nearest do.
+    of_pairs, of_beyond = (_disagreement(classes[rows[firsts]][each]) for each in (pairs, beyond))
+    if of_pairs > of_beyond / 2:
+        return none
     groups = connected(len(firsts), pairs)
     sizes, known = groups.bincount(), groups.bincount(is_labelled[rows[firsts]].double())
     # A few labels among many unlabelled neighbours are a cluster, which new rows will join too.
@@ -59,10 +66,16 @@ def _projected(values: Tensor, generator: torch.Generator) -> Tensor:
 
 
 def _share_linked(points: Tensor, queries: Tensor) -> float:
-    return len(_links(points, queries)[0].unique()) / len(queries)
+    return len(_links(points, queries)[0][0].unique()) / len(queries)
 
 
-def _links(points: Tensor, queries: Tensor) -> Tensor:
+def _disagreement(classes: Tensor) -> float:
+    first, second = classes[:, (classes >= 0).all(0)]
+    return float((first != second).sum() / max(1, len(first)))
+
+
+def _links(points: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+    """The pairs of near copies; and those of the same rows with their next few neighbours."""
     count = min(_NEIGHBOURS, len(points) // 2)
     found = [
         torch.cdist(points[chunk], points).topk(count + 1, largest=False)
@@ -78,5 +91,10 @@ def _links(points: Tensor, queries: Tensor) -> Tensor:
     ordered = least.sort().values
     passed = ordered[ordered <= _FALSE_DISCOVERIES * torch.arange(1, len(least) + 1) / len(least)]
     is_found = least <= (passed[-1] if len(passed) else -1)
-    is_copy = is_found[:, None] & (torch.arange(count) <= at[:, None])
-    return torch.stack([queries[is_copy.nonzero()[:, 0]], neighbours[is_copy]])
+    past = torch.arange(count) - at[:, None]
+
+    def pairs(chosen: Tensor) -> Tensor:
+        chosen = chosen & is_found[:, None]
+        return torch.stack([queries[chosen.nonzero()[:, 0]], neighbours[chosen]])
+
+    return pairs(past <= 0), pairs((past > 0) & (past <= _CLUSTER))

@@ -106,7 +106,10 @@ def read(
     grouping = Grouping(torch.arange(len(pool)), groups)
     if how.holds_out and not how.resumes_format_1:
         cells = table if is_array else encoder.table(X)
-        pooled = torch.from_numpy(known[pool]), torch.from_numpy(np.isin(pool, labelled))
+        pooled = (
+            torch.from_numpy(known[pool][:, is_label]),
+            torch.from_numpy(np.isin(pool, labelled)),
+        )
         besides = [each[pool] for each in (weight, when, numbers) if each is not None]
         rows = Rows(cells.iloc[pool], values, *pooled, besides)
         grouping = grouping_of(rows, encoder, how.ignored, groups, has_times=when is not None)

@@ -49,8 +49,7 @@ class Reliance:
         """Of some among `count` columns. Where nothing was measured, all weigh the same."""
         if not self.columns:
             return len(names) / count
-        total = max(1.0, sum(each.weight for each in self.columns))
-        return sum(each.weight for each in self.columns if each.name in names) / total
+        return sum(each.weight for each in self.columns if each.name in names)
 
     def filled_in(self, encoder: Encoder, table: pd.DataFrame, encoded: Tensor) -> np.ndarray:
         """For each column, how many of these rows have a value that the model knows."""

@@ -96,10 +96,11 @@ class NewRows:
     def _check_alike(self, model: FittedModel) -> None:
         if self.counts is None or model.summary is None:
             return
-        columns = Comparison(Columns(model.schema.encoder), model.summary, self.counts).changes()[0]
+        held_out = replace(model.summary, counts=model.summary.labelled or model.summary.counts)
+        columns = Comparison(Columns(model.schema.encoder), held_out, self.counts).changes()[0]
         far = [each for each in columns if each.shifted and each.size >= _LARGE_SHIFT]
         weight = model.reliance.weight_of([each.name for each in far], max(1, len(columns)))
-        if weight >= _LEAST_WEIGHT or len(far) >= max(_LEAST_COLUMNS, len(columns) / 3):
+        if weight >= _LEAST_WEIGHT or len(far) >= max(_LEAST_COLUMNS, len(columns) / 4):
             names = some_of([f"`{each.name}`" for each in far], 8)
             raise DataError(
                 f"{self.source}: no guarantee holds for these rows, which are plainly unlike the "

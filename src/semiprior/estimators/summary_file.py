@@ -16,7 +16,7 @@ from semiprior.decisions.familiarity import Familiarity
 from semiprior.decisions.reliance import Column, Reliance
 
 _PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
-    "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares")),
+    "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares", "labelled")),
     "scales": (Scales, ("values", "words", "topics", "mean", "scale")),
     "values": (Values, ("names",)),
     "words": (Words, ("names", "rarities")),
@@ -63,7 +63,7 @@ def restore_summary(described: Any) -> Any:
             int if array.dtype.kind == "i" else array.dtype.type
         )
     kind, keys = _PARTS[described["kind"]]
-    return kind(**{key: restore_summary(described[key]) for key in keys})
+    return kind(**{key: restore_summary(described[key]) for key in keys if key in described})
 
 
 def _stored_type(array: np.ndarray) -> np.dtype | str:

@@ -13,6 +13,7 @@ from torch import Tensor
 from semiprior.data import intake
 from semiprior.data.dataset import Dataset
 from semiprior.data.hints import votes_on
+from semiprior.data.neighbours import spaced
 from semiprior.decisions.drift.cells import Cells, Columns
 from semiprior.decisions.drift.changes import Comparison
 from semiprior.decisions.drift.counts import Counts
@@ -51,7 +52,12 @@ def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary |
     sample = model.schema.table(X).iloc[used[rows]]
     with borrowed_random_state():  # the user's own network may draw
         counts = _predicted(model, sample, data.x.for_models(torch.from_numpy(rows)))
-    return Summary.of(columns, shaping, fresh, [_shares(each) for each in counts])
+    summary = Summary.of(columns, shaping, fresh, [_shares(each) for each in counts])
+    labelled = spaced(data.labelled[data.origin.are_fair(data.labelled)], 2 * len(parts[0])).numpy()
+    # Labels that were picked by class differ by design, and are weighted to match the rest.
+    if len(labelled) < FEWEST_ROWS or not len(data.blank) or data.proportions_sample_size:
+        return summary
+    return summary.with_labelled(columns.cells(table.iloc[used[labelled]], encoded[labelled]))
 
 
 def unfamiliar_of(classifier: "Answering", X: Any) -> np.ndarray:

@@ -83,8 +83,8 @@ class Boosting:
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         assert isinstance(data.x, Table)
         layout, weights = data.space.layout, data.origin.weights(torch.arange(len(data)))
-        numbers = data.x.level_numbers
-        by_level, read = self.levels(numbers, data.space.marginals(data.targets), weights)
+        numbers, marginals = data.x.level_numbers, data.space.marginals(data.targets)
+        by_level, read = self.levels(numbers, marginals, weights, data.groups)
         inputs = torch.cat([data.x.values, read], 1).numpy()
         by_label = layout.probabilities(data.space.marginals(data.targets)).split(layout.sizes, 1)
         # Where a row's label is a guess, it is drawn. Where nothing is known of it, it is left out.

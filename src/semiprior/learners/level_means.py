@@ -19,11 +19,16 @@ class LevelMeans:
     prior_rows: float = 10.0
     folds: int = 5
 
-    def __call__(self, numbers: Tensor, targets: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def __call__(
+        self, numbers: Tensor, targets: Tensor, weights: Tensor, groups: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The means for each level's number, and those that the rows read in training."""
         size = int(numbers.max()) + 2 if numbers.numel() else 1  # the last is for any later number
         read = torch.empty(*numbers.shape, targets.shape[1])
-        folds = torch.randperm(len(numbers), generator=draws()) % self.folds
+        owners = torch.arange(len(numbers))
+        if groups is not None and len(groups.unique()) >= self.folds:
+            owners = groups.unique(return_inverse=True)[1]  # or a row would read its copy's label
+        folds = torch.randperm(int(owners.max()) + 1, generator=draws())[owners] % self.folds
         for fold in range(self.folds):
             others = folds != fold
             means = self._means(numbers[others], targets[others], weights[others], size)

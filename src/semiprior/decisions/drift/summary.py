@@ -1,6 +1,6 @@
 """What a model keeps of its training rows, to set new ones against."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Summary:
     Attributes:
         counts: Of that second half.
         shares: For each label, the share of training rows for which each value is predicted.
+        labelled: The counts of the labelled rows, on which guarantees rest, if others were fitted.
     """
 
     scales: Scales
@@ -29,6 +30,7 @@ class Summary:
     facts: Facts
     counts: Counts
     shares: list[np.ndarray]
+    labelled: Counts | None = None
 
     @classmethod
     def of(
@@ -38,11 +40,11 @@ class Summary:
         norms, measures = Norms.of(shaped, scales.sizes), scales.measure(fresh)
         facts = Facts.of(shaped, measures, norms.tails, len(columns.gauges))
         novelty, unfamiliar = Novelty.of(norms, measures)
-        counts = facts.count(measures, scales.sizes, unfamiliar)
-        is_scarce = (counts.present < FEWEST_IN_A_MEAN) | np.isinf(scales.scale)
-        for each in (counts.present, counts.sums, counts.below, counts.above):
-            each[..., is_scarce] = 0
+        counts = _without_scarce(facts.count(measures, scales.sizes, unfamiliar), scales)
         return cls(scales, novelty, facts, counts, shares)
+
+    def with_labelled(self, cells: Cells) -> "Summary":
+        return replace(self, labelled=_without_scarce(self.count(cells), self.scales))
 
     def unfamiliar(self, cells: Cells) -> np.ndarray:
         return self.novelty.unfamiliar(self.scales.measure(cells))
@@ -50,6 +52,14 @@ class Summary:
     def count(self, cells: Cells) -> Counts:
         measures = self.scales.measure(cells)
         return self.facts.count(measures, self.scales.sizes, self.novelty.unfamiliar(measures))
+
+
+def _without_scarce(counts: Counts, scales: Scales) -> Counts:
+    """A sum of a few cells would give them away."""
+    is_scarce = (counts.present < FEWEST_IN_A_MEAN) | np.isinf(scales.scale)
+    for each in (counts.present, counts.sums, counts.below, counts.above):
+        each[..., is_scarce] = 0
+    return counts
 
 
 def halves(rows: int, width: int, groups: np.ndarray | None, seed: int) -> list[np.ndarray]:
