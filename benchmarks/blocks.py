@@ -47,7 +47,17 @@ def errors(exact, blocks, deviation):
     nats = truth.log_prob(drawn) - guess.log_prob(drawn)
     assert nats.min() > -1e-6
     figures = [before.mean(), before.max(), gaps.mean(), gaps.max(), nats.mean(), milliseconds]
-    return [f"{abs(each):.1f}" for each in figures]
+    return [f"{abs(each):.1f}" for each in [*figures, *sampled(exact, blocks, logits)]]
+
+
+def sampled(exact, blocks, logits):
+    """Of predictions: the worst error in points, the percentage left empty, and the ms a row."""
+    truth = Factored(exact).posterior(logits)
+    start = time.process_time()
+    found = Factored(blocks).posterior(logits).probabilities(truth.mode)
+    milliseconds = 1e3 * (time.process_time() - start) / ROWS
+    gaps = torch.column_stack(found) - torch.column_stack(truth.probabilities(truth.mode))
+    return 100 * gaps.abs().nan_to_num().max(), 100 * found[0].isnan().double().mean(), milliseconds
 
 
 def main():
@@ -72,7 +82,8 @@ def main():
         errors(exact, blocks, 1)  # so that numba's compiling is not timed
         rows += [[name, each, *errors(exact, blocks, each)] for each in DEVIATIONS]
     header = ["Blocks alone", "At worst", "With messages", "At worst", "`log_prob` too low by"]
-    print_table(["Rules", "Deviation", *header, "ms for a row"], rows)
+    header += ["ms for a row", "Sampled, at worst", "Left empty, %", "ms for a row"]
+    print_table(["Rules", "Deviation", *header], rows)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import random
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -109,3 +110,13 @@ def test_a_stored_tagger_still_opens(orders, bert, version):
     model = sp.load(STORED / f"tagger-{version}.model").relocate(text_model=bert)
     assert model.predict(orders.text) == orders.tags.tolist()
     assert (model.scheme_, model.verdict_.rows) == ("BIO", 25)
+
+
+def test_copies_of_a_sentence_do_not_flatter_the_verdict(bert):
+    random = np.random.default_rng(0)
+    texts = [
+        " ".join(random.choice(["i", "want", "soho", "pho", "kew", "to"], 6)) for _ in range(15)
+    ]
+    tags = [" ".join(random.choice(["O", "B-thing"], 6)) for _ in texts]
+    model = sp.SemiSupervisedTagger(text_model=bert, random_state=0).fit(texts * 4, tags * 4)
+    assert model.verdict_.estimate < 0.7 < model.score(texts, tags)

@@ -16,6 +16,7 @@ from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.features.embeddings import located, probes_differ
 from semiprior.data.intake import group_numbers
 from semiprior.data.origin import mask_from
+from semiprior.data.patterns import connected, pairs_of
 from semiprior.data.tagged.corpus import Corpus
 from semiprior.data.tagged.form import Reading, as_column, read_tagged
 from semiprior.data.tagged.vectors import WordEmbedder, Words
@@ -105,7 +106,7 @@ class SemiSupervisedTagger(BaseEstimator):
         task = TaggingTask(
             corpus,
             form,
-            torch.arange(len(rows)) if numbers is None else numbers[rows],
+            _with_copies([words[at] for at in rows], None if numbers is None else numbers[rows]),
             torch.zeros(len(rows), dtype=torch.bool) if chosen is None else chosen[rows],
         )
         with Progress("Training", 1, show=self.verbose) as progress:
@@ -238,3 +239,11 @@ class SemiSupervisedTagger(BaseEstimator):
             for row, own in zip(rows, corpus.by_sentence(found.tags), strict=True):
                 tags[row] = [self.tags_[tag] for tag in own]
         return tags, confidence
+
+
+def _with_copies(sentences: list[list[str]], groups: torch.Tensor | None) -> torch.Tensor:
+    """A number for each sentence. Those of a group share one, and so do equal ones."""
+    copies = torch.from_numpy(pd.factorize(pd.Series(map(tuple, sentences)))[0])
+    if groups is None:
+        return copies
+    return connected(len(copies), torch.cat([pairs_of(copies), pairs_of(groups)], 1))

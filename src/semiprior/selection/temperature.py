@@ -1,6 +1,6 @@
 """Temperature scaling (Guo et al., 2017), which allows for how few rows were held out."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from scipy.optimize import brentq
@@ -41,44 +41,61 @@ def tempered(selection: Selection, data: Dataset) -> Selection:
     return Selection(selection.network, verdict, held_out, trust)
 
 
+@dataclass(frozen=True)
+class _Answered:
+    """Some rows' logits, and the answers whose probability is their confidence."""
+
+    data: Dataset
+    rows: Tensor
+    logits: Tensor
+    answers: Tensor
+
+    @classmethod
+    def of(cls, data: Dataset, rows: Tensor, logits: Tensor) -> "_Answered":
+        return cls(data, rows, logits, data.space.posterior(logits, data.inputs[rows]).mode)
+
+    def confidence(self, factor: float) -> float:
+        posterior = self.data.space.posterior(factor * self.logits, self.data.inputs[self.rows])
+        return self.mean(posterior.log_prob(self.answers).exp())
+
+    def mean(self, values: Tensor) -> float:
+        return float((values * self.data.origin.weights(self.rows)).mean())
+
+
 def _factor(selection: Selection, data: Dataset) -> float:
     most = max(50, min(_MOST_ROWS, _EDGE_VISITS // (1 + data.rules.edges)))
-    if held_out := selection.held_out:
-        at = data.origin.are_fair(held_out.positions).nonzero()[:, 0]
-        count, at = len(at), spaced(at, most)
-        rows, logits = held_out.positions[at], held_out.logits[at]
-        weight = data.origin.weights(rows)
-    elif data.hints.are_on_rows or len(data.labelled) > _MOST_UNTESTED:
+
+    def by_final_model(rows: Tensor) -> _Answered:
+        rows = spaced(rows, most)
+        return _Answered.of(data, rows, outputs_of(selection.network, data.x.for_models(rows)))
+
+    if (held_out := selection.held_out) is None:
+        if data.hints.are_on_rows or not 0 < len(data.labelled) <= _MOST_UNTESTED:
+            return 1.0
+        answered = by_final_model(data.blank if len(data.blank) else data.labelled)
+        return _factor_for(answered, _untested_share(data), len(data.labelled))
+    fair = data.origin.are_fair(held_out.positions).nonzero()[:, 0]
+    if not len(at := spaced(fair, most)):
         return 1.0
-    else:
-        count, rows = (
-            len(data.labelled),
-            spaced(data.blank if len(data.blank) else data.labelled, most),
-        )
-        logits, weight = (
-            outputs_of(selection.network, data.x.for_models(rows)),
-            torch.ones(len(rows)),
-        )
-    if not len(rows) or not count:
-        return 1.0
-    posterior = data.space.posterior(logits.double(), data.inputs[rows])
-    known, mode = data.known[rows], posterior.mode
+    answered = _Answered.of(data, held_out.positions[at], held_out.logits[at])
     # A row vouches only for the labels that it has.
-    answered = mode.where(known != UNKNOWN, known) if held_out else mode
-    right = _mean((answered == known).all(1), weight) if held_out else _untested_share(data)
+    known = data.known[answered.rows]
+    answered = replace(answered, answers=answered.answers.where(known != UNKNOWN, known))
+    right = answered.mean((answered.answers == known).all(1))
+    are_alike = data.space.is_known(known).all() and not data.proportions_sample_size
+    if are_alike and len(data.blank) >= _FEW_ROWS and not data.hints.are_on_rows:
+        answered = by_final_model(data.blank)  # which can be far surer than the folds' models
+    return _factor_for(answered, right, len(fair))
 
-    def confidence(factor: float) -> float:
-        scaled = data.space.posterior(factor * logits.double(), data.inputs[rows])
-        return _mean(scaled.log_prob(answered).exp(), weight)
 
-    by_chance = confidence(_LEAST_FACTOR)
+def _factor_for(answered: _Answered, right: float, count: int) -> float:
+    """Where that share of so many rows was `right`."""
+    usual, by_chance = answered.confidence(1.0), answered.confidence(_LEAST_FACTOR)
     vouched = (count * right + _PRIOR_ROWS * by_chance) / (count + _PRIOR_ROWS)
-    if (usual := confidence(1.0)) <= vouched:
-        return 1.0
-    vouched = usual - (usual - vouched) * min(1, _FEW_ROWS / count)
-    if by_chance >= vouched:
-        return _LEAST_FACTOR
-    return float(brentq(lambda factor: confidence(factor) - vouched, _LEAST_FACTOR, 1, xtol=5e-3))
+    wanted = usual - (usual - vouched) * min(1, _FEW_ROWS / count)
+    if not by_chance < wanted < usual:
+        return 1.0 if wanted >= usual else _LEAST_FACTOR
+    return float(brentq(lambda x: answered.confidence(x) - wanted, _LEAST_FACTOR, 1, xtol=5e-3))
 
 
 def _untested_share(data: Dataset) -> float:
@@ -88,7 +105,3 @@ def _untested_share(data: Dataset) -> float:
     nearest = torch.cdist(points, points).fill_diagonal_(torch.inf).argmin(1)
     agree = (classes[nearest] == classes)[classes.bincount()[classes] > 1]
     return (1 + float(agree.double().mean())) / 2 if len(agree) else 1.0
-
-
-def _mean(values: Tensor, weight: Tensor) -> float:
-    return float(values.double() @ weight.double() / weight.sum())
