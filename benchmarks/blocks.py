@@ -51,13 +51,15 @@ def errors(exact, blocks, deviation):
 
 
 def sampled(exact, blocks, logits):
-    """Of predictions: the worst error in points, the percentage left empty, and the ms a row."""
+    """Of predictions: the worst error, the percent of rows over 10 points off and empty; ms."""
     truth = Factored(exact).posterior(logits)
     start = time.process_time()
     found = Factored(blocks).posterior(logits).probabilities(truth.mode)
     milliseconds = 1e3 * (time.process_time() - start) / ROWS
     gaps = torch.column_stack(found) - torch.column_stack(truth.probabilities(truth.mode))
-    return 100 * gaps.abs().nan_to_num().max(), 100 * found[0].isnan().double().mean(), milliseconds
+    worst = gaps.abs().nan_to_num().amax(1)
+    shares = worst.max(), (worst > 0.1).double().mean(), found[0].isnan().double().mean()
+    return *(100 * each for each in shares), milliseconds
 
 
 def main():
@@ -82,7 +84,13 @@ def main():
         errors(exact, blocks, 1)  # so that numba's compiling is not timed
         rows += [[name, each, *errors(exact, blocks, each)] for each in DEVIATIONS]
     header = ["Blocks alone", "At worst", "With messages", "At worst", "`log_prob` too low by"]
-    header += ["ms for a row", "Sampled, at worst", "Left empty, %", "ms for a row"]
+    header += [
+        "ms for a row",
+        "Sampled, at worst",
+        "Off by over 10, %",
+        "Left empty, %",
+        "ms for a row",
+    ]
     print_table(["Rules", "Deviation", *header], rows)
 
 

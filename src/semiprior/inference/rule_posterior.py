@@ -54,10 +54,10 @@ class RulePosterior(Posterior):
 
     def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
         """Under blocks they are sampled, to within 0.1, or else NaN."""
-        sampled = getattr(self._space.evaluator, "probabilities", None)
-        if sampled is None:
+        evaluator: Any = self._space.evaluator
+        if not getattr(evaluator, "needs_sampling", False):
             return super().probabilities(answers)
-        whole, by_state = sampled(*self._rows(), answers)
+        whole, by_state = evaluator.probabilities(*self._rows(), answers)
         return whole, by_state[:, : self._space.outputs.states]
 
     @property

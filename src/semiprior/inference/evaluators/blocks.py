@@ -22,6 +22,8 @@ from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import NO, YES, truths, with_indicators
 from semiprior.logic.solver.decoding import best_valid
 
+_MOST_MISSED = 0.05
+
 
 class BlocksEvaluator(Evaluator):
     exact = False
@@ -33,6 +35,7 @@ class BlocksEvaluator(Evaluator):
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
         self._layout = Layout(theory.columns)
+        self.needs_sampling = self._has_cycle or bool(blocks.left_out)
         self._sampler = ImportanceSampler(theory)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
@@ -67,7 +70,10 @@ class BlocksEvaluator(Evaluator):
         chosen = layout.one_hot(torch.from_numpy(with_indicators(self._theory, answers.numpy())))
         by_state = torch.from_numpy(found.by_state)
         whole = (log_theta.where(chosen, 0).sum(1) - torch.from_numpy(found.log_total)).exp()
-        return torch.minimum(whole, by_state.where(chosen, 1).amin(1)).where(is_whole, 0), by_state
+        most = by_state.where(chosen, 1).amin(1)
+        is_missed = is_whole & (whole > most + _MOST_MISSED)  # the draws lack the answer itself
+        whole[is_missed], by_state[is_missed] = torch.nan, torch.nan
+        return torch.minimum(whole, most).where(is_whole, 0), by_state
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         modes = known.new_full((len(logits), len(self._theory.columns)), UNKNOWN)

@@ -1,8 +1,9 @@
 """Probabilities under rules that do not compile whole, by sequential importance sampling.
 
-Labels are drawn one after another from the beliefs of message passing, among the values that break
-no rule so far (Beichl and Sullivan, 1999). The weights undo the beliefs' errors. Where too few
-draws count, a row's probabilities are NaN.
+Labels are drawn one after another, among the values that break no rule so far, and at the rates
+that message passing believes. The draws are without replacement, by priority sampling (Duffield et
+al., 2007), so they reach what the beliefs miss. Their weights undo the beliefs' errors. Where too
+few draws count, a row's probabilities are NaN.
 """
 
 from collections import defaultdict
@@ -18,9 +19,12 @@ from semiprior.logic.core.formulas import Formula, Is, Table
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import NO, Assignments, truths
 
-_DRAWS = (256, 2048)
-_LEAST_EFFECTIVE, _MOST_ERROR = 50, 0.03
-_MOST_WORK = 2e9  # for a row: its distinct draws, times the formulas that each one evaluates
+_DRAWS = (512, 4096)
+_LEAST_EFFECTIVE, _MOST_ERROR, _MOST_LOST, _LEAST_PEAK = 50, 0.02, 0.2, 0.95
+_MATCHING_ROUNDS, _MOST_SCALE = 3, 3
+_TINY = 1e-300
+_FLATTENING = 0.75  # a power below 1 keeps more of the unlikely draws
+_MOST_WORK = 2e9  # for a row: its draws, times the formulas that each one evaluates
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -30,6 +34,20 @@ class Estimate:
 
     log_total: np.ndarray
     by_state: np.ndarray
+
+
+class _Draws(NamedTuple):
+    """Shaped (rows, draws, …).
+
+    Attributes:
+        inclusion: The chance that a draw had of being made.
+        lost: For each row, the share of the draws that were made by chance, and met a dead end.
+    """
+
+    assignments: Assignments
+    log_weights: np.ndarray
+    inclusion: np.ndarray
+    lost: np.ndarray
 
 
 class _Check(NamedTuple):
@@ -57,54 +75,59 @@ class ImportanceSampler:
         self._firsts = np.cumsum([0, *self._sizes])
 
     def __call__(self, log_theta: np.ndarray, beliefs: np.ndarray, known: Assignments) -> Estimate:
-        # A little of θ lets the draws reach what the beliefs wrongly rule out.
-        proposal = beliefs + np.exp(log_theta) / (2 * len(self._labels)) + 1e-300
+        rates = beliefs.copy()
         found = Estimate(np.full(len(known), np.nan), np.full(beliefs.shape, np.nan))
-        likeliest = np.maximum.reduceat(beliefs, self._firsts[:-1], axis=1).prod(axis=1)
         waiting = np.arange(len(known))
-        for count in _DRAWS:
-            distinct = 1 + count * (1 - likeliest[waiting] / 2)
-            waiting, hopeful = waiting[distinct * self._work <= _MOST_WORK], [waiting[:0]]
+        for count in (each for each in _DRAWS if each * self._work <= _MOST_WORK):
             size = max(1, _CELLS_AT_ONCE // (count * max(*self._sizes, known.shape[1])))
-            for start in range(0, len(waiting), size):
-                rows = waiting[start : start + size]
-                draws, log_weights = self._draws(
-                    log_theta[rows], proposal[rows], known[rows], count
-                )
-                own, effective = self._estimate(draws, log_weights, beliefs[rows])
-                errors = np.sqrt(
-                    (own.by_state * (1 - own.by_state)).max(1).clip(0) / (effective + 1)
-                )
-                is_sure = (effective >= _LEAST_EFFECTIVE) & (errors <= _MOST_ERROR)
+            hopeful = [waiting[:0]]
+            for rows in (waiting[at : at + size] for at in range(0, len(waiting), size)):
+                draws = self._draws(log_theta[rows], rates[rows], known[rows], count)
+                own, effective = self._estimate(draws, beliefs[rows])
+                spread = (own.by_state * (1 - own.by_state)).max(axis=1)
+                needed = np.maximum(_LEAST_EFFECTIVE, spread / _MOST_ERROR**2)
+                # Dead ends can wipe out a whole mode, and leave no trace in the weights.
+                peak = np.exp(draws.log_weights.max(axis=1) - own.log_total.clip(min=-1e300))
+                is_lost = (draws.lost > _MOST_LOST) & (peak < _LEAST_PEAK)
+                is_sure = (effective >= needed) & ~is_lost
                 found.log_total[rows[is_sure]] = own.log_total[is_sure]
                 found.by_state[rows[is_sure]] = own.by_state[is_sure]
-                hopeful.append(rows[~is_sure & (effective * _DRAWS[-1] / count > _LEAST_EFFECTIVE)])
+                rates[rows] = (beliefs[rows] + own.by_state) / 2
+                hopeful.append(rows[~is_sure & (effective > 0)])
             waiting = np.concatenate(hopeful)
         return found
 
     def _draws(
-        self, log_theta: np.ndarray, proposal: np.ndarray, known: Assignments, count: int
-    ) -> tuple[Assignments, np.ndarray]:
-        """Shaped (rows, count, columns) and (rows, count). Equal partial draws share their work."""
+        self, log_theta: np.ndarray, rates: np.ndarray, known: Assignments, count: int
+    ) -> _Draws:
         random = np.random.default_rng(0)  # alike for every row, so none depends on the others
-        partial, owners, log_weights = known.copy(), np.arange(len(known)), np.zeros(len(known))
-        which = owners.repeat(count).reshape(-1, count)
+        rows, lost = np.arange(len(known))[:, np.newaxis], np.zeros(len(known))
+        partial, mass = known[:, np.newaxis].copy(), np.ones((len(known), 1))
+        log_weights, log_inclusion, has_strayed = np.zeros_like(mass), np.zeros_like(mass), mass < 0
         for column, first, size in zip(self._labels, self._firsts, self._sizes, strict=False):
-            chances = proposal[owners, first : first + size] * self._allowed(partial, column, size)
-            chances[log_weights == -np.inf] = 0
-            totals = chances.sum(axis=1, keepdims=True)
-            is_dead = totals[:, 0] == 0
-            chances[is_dead, 0], totals[is_dead], log_weights[is_dead] = 1, 1, -np.inf
-            bounds = chances.cumsum(axis=1) / totals
-            lots = (random.permutation(count) + random.random(count)) / count  # stratified
-            states = (bounds[which] < lots[:, np.newaxis] * bounds[which, -1:]).sum(axis=2)
-            taken, which = np.unique(which * size + states, return_inverse=True)
-            (parents, states), which = np.divmod(taken, size), which.reshape(-1, count)
-            partial, owners = partial[parents], owners[parents]
-            partial[:, column] = states
-            log_chances = np.log(chances[parents, states] / totals[parents, 0])
-            log_weights = log_weights[parents] + log_theta[owners, first + states] - log_chances
-        return partial[which], log_weights[which]
+            allowed = np.zeros((*mass.shape, size), bool)
+            allowed[mass > 0] = self._allowed(partial[mass > 0], column, size)
+            lost += ((mass > 0) & (log_inclusion < 0) & ~allowed.any(axis=2)).sum(axis=1) / count
+
+            # Messages can settle on one mode of several. So no rate is near 0, and a draw that
+            # has left that mode goes by θ as well.
+            own, theta = rates[:, first : first + size], np.exp(log_theta[:, first : first + size])
+            floor = (theta / 2 + 1 / size) / len(self._labels)
+            chances = np.where(
+                has_strayed[..., np.newaxis],
+                _normalised(allowed * (theta + own + floor)[:, np.newaxis]),
+                _matched(allowed, mass, own + floor),
+            )
+            children = (mass[..., np.newaxis] * chances).reshape(len(known), -1)
+            chosen, kept = _priority_sample(children**_FLATTENING, count, random)
+            parents, states = divmod(chosen, size)
+            mass, partial = _normalised(children[rows, chosen] / kept), partial[rows, parents]
+            partial[..., column] = states
+            has_strayed = has_strayed[rows, parents] | (own < floor / 4)[rows, states]
+            log_inclusion = log_inclusion[rows, parents] + np.log(kept)
+            log_weights = log_weights[rows, parents] + log_theta[rows, first + states]
+        log_weights = np.where(mass > 0, log_weights - log_inclusion, -np.inf)
+        return _Draws(partial, log_weights, np.exp(log_inclusion), lost)
 
     def _allowed(self, partial: Assignments, column: int, size: int) -> np.ndarray:
         given = partial[:, column, np.newaxis]
@@ -116,19 +139,18 @@ class ImportanceSampler:
             allowed &= holds.reshape(len(partial), -1)[:, check.stands_for]
         return allowed
 
-    def _estimate(
-        self, draws: Assignments, log_weights: np.ndarray, beliefs: np.ndarray
-    ) -> tuple[Estimate, np.ndarray]:
-        """And each row's effective number of draws."""
-        totals = logsumexp(log_weights, axis=1, keepdims=True)
-        weights = np.exp(log_weights - totals.clip(min=-1e300))
-        effective = weights.sum(axis=1) / np.square(weights).sum(axis=1).clip(min=1e-300)
-        shares, rows = np.zeros(beliefs.shape), np.arange(len(draws))[:, np.newaxis]
+    def _estimate(self, draws: _Draws, beliefs: np.ndarray) -> tuple[Estimate, np.ndarray]:
+        """And each row's effective number of draws. One that was sure to be drawn adds no error."""
+        totals = logsumexp(draws.log_weights, axis=1, keepdims=True)
+        weights = np.exp(draws.log_weights - totals.clip(min=-1e300))
+        variances = (np.square(weights) * (1 - draws.inclusion)).sum(axis=1)
+        effective = weights.sum(axis=1) / variances.clip(min=1e-9)
+        shares, rows = np.zeros(beliefs.shape), np.arange(len(weights))[:, np.newaxis]
         for column, first in zip(self._labels, self._firsts, strict=False):
-            np.add.at(shares, (rows, first + draws[:, :, column]), weights)
+            np.add.at(shares, (rows, first + draws.assignments[..., column]), weights)
         # The beliefs count as one more draw, so that a value that was never drawn stays possible.
         shares += (beliefs - shares) / (1 + effective[:, np.newaxis])
-        return Estimate(totals[:, 0] - np.log(draws.shape[1]), shares), effective
+        return Estimate(totals[:, 0], shares), effective
 
     @cached_property
     def _checks(self) -> dict[int, list[_Check]]:
@@ -152,3 +174,33 @@ class ImportanceSampler:
     def _work(self) -> int:
         checks = (check for each in self._checks.values() for check in each)
         return sum(len(c.states) * len(self._theory.formulas.below(c.constraints)) for c in checks)
+
+
+def _matched(allowed: np.ndarray, mass: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Each partial draw's chances of its allowed states, scaled so that together they come near
+    the rates: a state that many are barred from is taken more often by the others.
+    """
+    wanted = _normalised(rates)
+    scales = wanted
+    for _ in range(1 + _MATCHING_ROUNDS):
+        chances = _normalised(allowed * scales[:, np.newaxis])
+        reached = np.einsum("rd,rds->rs", mass, chances)
+        # Rates that cannot all be met must not use up the draws that later labels need.
+        scales = scales * wanted / (reached + _TINY)
+        scales = scales.clip(wanted / _MOST_SCALE, wanted * _MOST_SCALE)
+    return chances
+
+
+def _priority_sample(
+    sizes: np.ndarray, count: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """In each row, so many positions, and the chance that each had of being among them."""
+    priorities = sizes / (1 - random.random(sizes.shape[1]))
+    order = np.argsort(-priorities, axis=1)
+    threshold = np.take_along_axis(priorities, order[:, count : count + 1], 1).sum(1, keepdims=True)
+    own = np.take_along_axis(sizes, order[:, :count], 1)
+    return order[:, :count], np.where(own > 0, own / np.maximum(own, threshold + _TINY), 1)
+
+
+def _normalised(weights: np.ndarray) -> np.ndarray:
+    return weights / weights.sum(axis=-1, keepdims=True).clip(min=_TINY)
