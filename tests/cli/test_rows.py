@@ -67,7 +67,7 @@ def test_a_column_that_tells_the_model_nothing_is_said(run, orders, change, mess
     orders[0].to_csv("new.csv", index=False)
     assert "warning" not in run("predict m new.csv --out p.csv").err
     orders[0].assign(**change).to_csv("new.csv", index=False)
-    assert message in run("predict m new.csv --out p.csv").err
+    assert message in run("predict m new.csv --out p.csv --allow-drift").err
 
 
 def test_skipped_rows_are_said(run, folder):

@@ -39,9 +39,10 @@ def warning(theory: Theory, blocks: Blocks) -> ApproximationWarning:
             _lines(theory, blocks.left_out),
         ]
     parts += [
-        "Now approximate: probabilities, confidence and the training loss (`log_prob`, `mean`, "
-        "`marginal`, `log_partition`, the entropies, the probabilities of `topk`), and how often "
-        "`sample` draws each label. `count` is refused.",
+        "Now approximate: the training loss (`log_prob`, `mean`, `marginal`, `log_partition`, the "
+        "entropies, the probabilities of `topk`), and how often `sample` draws each label. The "
+        "probabilities and confidence of predictions are sampled, or left empty. `count` is "
+        "refused.",
         "Predictions, `mode`, `topk` and `sample` still obey every rule, and `holds` is exact.",
         f"{_LARGER} For an error in place of this warning: `Budget(exact=True)`, or --exact.",
     ]

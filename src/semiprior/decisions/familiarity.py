@@ -39,6 +39,7 @@ class Familiarity:
         """None for too few distinct rows to tell what is ordinary."""
         assert schema.census is not None
         places, values = _places(schema.encoder), data.x.values.flatten(1)
+        places = places[values[:, places].any(0).numpy()]  # models ignore a constant column
         distinct = torch.from_numpy(schema.census.distinct)
         if len(distinct) < _FEWEST_ROWS or not 0 < len(places) <= _MOST_WIDTH:
             return None

@@ -29,7 +29,7 @@ class Column:
     Attributes:
         weight: How far shuffling it moves the probabilities, as a share of shuffling all columns.
         filled: The share of labelled rows that have a value in it.
-        zero_is_empty: Whether 0, `no` or `none` counts as no value, as in a leak's stand-in.
+        zero_is_empty: Whether 0, `no`, `none` and new values count as empty, as stand-ins in a leak.
     """
 
     name: str
@@ -52,7 +52,7 @@ class Reliance:
         return sum(each.weight for each in self.columns if each.name in names)
 
     def filled_in(self, encoder: Encoder, table: pd.DataFrame, encoded: Tensor) -> np.ndarray:
-        """For each column, how many of these rows have a value that the model knows."""
+        """For each column, how many of these rows have a value."""
         return np.array([are_filled(each, encoder, table, encoded).sum() for each in self.columns])
 
 
@@ -66,7 +66,7 @@ def are_filled(
     codes, texts = cell_texts(table[column.name])
     empty = cells.GAPS | {"0", "no"} if column.zero_is_empty else {""}
     filled = np.array([text.casefold() not in empty for text in texts])[codes]
-    if isinstance(feature, Category):
+    if isinstance(feature, Category) and column.zero_is_empty:
         filled &= encoded[:, encoder.spans[column.name]].any(1).numpy()
     return filled
 

@@ -80,10 +80,10 @@ class NewRows:
         names, (first, count) = [f"`{column.name}`" for column, _ in lacking], lacking[0]
         raise DataError(
             f"{self.source}: the model leans on {some_of(names, 5)}, which these rows lack: "
-            f"{count:,} of {counted(self.rows, 'row')} have a value of `{first.name}` that it "
-            f"knows, against {first.filled:.0%} of the labelled rows. If the column is filled in "
-            "only once the outcome is known, fit again and --ignore it. If it is written another "
-            f"way, write it as in training. To predict all the same, {_OVERRULE}."
+            f"{count:,} of {counted(self.rows, 'row')} have a value of `{first.name}`, "
+            f"against {first.filled:.0%} of the labelled rows. If the column is filled in "
+            "only once the outcome is known, fit again and --ignore it. "
+            f"To predict all the same, {_OVERRULE}."
         )
 
     def _lacks(self, column: Column, count: int) -> bool:
