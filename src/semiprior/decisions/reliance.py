@@ -29,7 +29,7 @@ class Column:
     Attributes:
         weight: How far shuffling it moves the probabilities, as a share of shuffling all columns.
         filled: The share of labelled rows that have a value in it.
-        zero_is_empty: Whether 0, `no`, `none` and new values count as empty, as stand-ins in a leak.
+        zero_is_empty: Whether 0, `no` and new values count as empty, as they can in a leak.
     """
 
     name: str

@@ -26,7 +26,6 @@ Maker = Callable[[], Callable[[pd.DataFrame], Any]]
 
 # A lost worker costs at most one piece, and the last piece keeps the other workers waiting.
 _MOST_ROWS, _FEWEST_ROWS, _PIECES_FOR_A_WORKER = 100_000, 100, 16
-_RESTARTS = 3
 
 
 @dataclass(frozen=True)
@@ -78,8 +77,6 @@ def joined(address: str | None, workers: int | None) -> Iterator[Cluster]:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         context = ray.data.DataContext.get_current()
         context.execution_options.preserve_order, context.enable_progress_bars = True, False
-        # Otherwise a worker that is killed while it starts ends all the work.
-        context.max_consecutive_actor_init_deaths = _RESTARTS
         cores = int(ray.cluster_resources().get("CPU", 0))
         yield Cluster(workers or max(cores, 1))
     finally:
