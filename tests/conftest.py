@@ -32,8 +32,8 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture
 def words_alone(monkeypatch):
-    """Texts are read as without the extra `text`, so that no model is downloaded."""
-    monkeypatch.setattr("semiprior.data.encoding.has_text_extra", lambda: False)
+    """Texts are read as under `--text-model none`, so that no model is downloaded."""
+    monkeypatch.setattr("semiprior.data.encoding._by_words_alone", lambda model: True)
 
 
 @dataclass

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
     from semiprior.data.features.embeddings import text_vectors
+    from semiprior.data.features.words import text_terms
     from semiprior.decisions.drift.result import Drift
     from semiprior.decisions.predictions import Predictions
     from semiprior.errors import (
@@ -122,6 +123,7 @@ __all__ = [
     "shrunk_proportions",
     "soft",
     "suggest",
+    "text_terms",
     "text_vectors",
 ]
 
@@ -183,6 +185,7 @@ _HOMES = {
     "load": "estimators.loading",
     "propose_rules": "report.proposals",
     "read_table": "tables.reading",
+    "text_terms": "data.features.words",
     "text_vectors": "data.features.embeddings",
     "shrunk_proportions": "inference.proportions",
     "soft": "logic.building.statements",

@@ -31,3 +31,16 @@ def test_model_selection_scores_only_the_labelled_rows(form):
     assert cross_val_score(pipeline, form(features), few, cv=2).tolist() == [1, 1]
     search = GridSearchCV(model, {"method": ["supervised", "entropy"]}, cv=2)
     assert search.fit(form(features), few).predict(form(features)).tolist() == classes.tolist()
+
+
+def test_a_search_with_several_scorers_weighs_their_rows():
+    import numpy as np
+    from sklearn.dummy import DummyClassifier
+    from sklearn.model_selection import GridSearchCV
+
+    y, weights, rows = np.array([0, 0, 1, -1]), [1, 1, 6, 1], np.arange(4)
+    scorers = {name: sp.LabelledScorer(name) for name in ("accuracy", "f1")}
+    model = DummyClassifier(strategy="constant", constant=0)
+    search = GridSearchCV(model, {}, scoring=scorers, refit=False, cv=[(rows[:3], rows)])
+    search.fit(np.zeros((4, 1)), y, sample_weight=np.array(weights))
+    assert search.cv_results_["mean_test_accuracy"].tolist() == [0.25]

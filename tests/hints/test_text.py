@@ -115,8 +115,9 @@ def test_words_alone_do_without_the_extra(monkeypatch, tmp_path):
         f'about topic = c{at}: "{w[0]} {w[2]}"\n' for at, w in enumerate(TOPICS.values())
     )
     for text in (KEYWORDS, about):
-        with pytest.warns(UserWarning, match="words alone"):
-            fitted(CODES + text).save(tmp_path / "m")
+        with pytest.raises(sp.SemipriorError, match=r"extra `text`.*--text-model none"):
+            fitted(CODES + text)
+        fitted(CODES + text, text_model="none").save(tmp_path / "m")
         assert sp.load(tmp_path / "m").score(TEST, TEST.replace(AS_CODES)) > 0.8
 
 

@@ -133,8 +133,7 @@ def test_gradients_by_hand_are_those_of_autograd(rules):
 def test_words_by_batches_come_near_the_whole_search(words_alone):
     frame = animals(300).assign(note=lambda rows: "it is a " + rows.kind)
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
-    with pytest.warns(UserWarning, match="by its words alone"):
-        data, _ = read(frame[["note"]], frame.kind + "s", how)
+    data, _ = read(frame[["note"]], frame.kind + "s", how)
     batched = replace(Words(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
     features = data.x.for_models(torch.arange(300))
     chances = [each.fit(data, Run(0))(features).softmax(1) for each in (Words(), batched)]
@@ -148,8 +147,7 @@ def test_words_reach_the_weights_of_logistic_regression(words_alone, most_spanni
     )
     frame["note"] += [f" w{at} w{at + 1} w{at + 2}" for at in range(24)]
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
-    with pytest.warns(UserWarning, match="by its words alone"):
-        data, _ = read(frame[["note"]], frame.kind + "s", how)
+    data, _ = read(frame[["note"]], frame.kind + "s", how)
     model = replace(Words(), most_spanning=most_spanning).fit(data, Run(0))
     # At the optimum, each weight is the variance times its column's product with the errors.
     errors = data.targets - model(data.x.for_models(torch.arange(24))).softmax(1)

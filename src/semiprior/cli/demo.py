@@ -55,6 +55,7 @@ def demo_files() -> dict[str, str]:
 
 def _sort_messages() -> None:
     from semiprior.cli import shop_messages as task
+    from semiprior.data.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.rules import Rules
 
@@ -62,11 +63,15 @@ def _sort_messages() -> None:
     print(f"{len(train):,} made-up messages to a shop have no labels. This is all that is known:\n")
     everything = task.NAMES + task.DESCRIPTIONS + task.HEURISTICS + task.SHARES
     print(textwrap.indent(everything.split("\n", 1)[1], "  "), flush=True)
+    reader = TEXT_MODEL if has_text_extra() else NO_MODEL
+    if reader == NO_MODEL:
+        print("The extra `text` is missing, so the messages are read by their words alone.")
     fits = {"the topics' names": task.NAMES, "all of the above": everything}
     lines = [f"{f'On {len(test):,} more messages':<42}{'right':>10}"]
     with Progress("Training two models", len(fits)) as progress:
         for title, text in fits.items():
-            model = SemiSupervisedClassifier(Rules.parse(text), random_state=0).fit(train)
+            model = SemiSupervisedClassifier(Rules.parse(text), text_model=reader, random_state=0)
+            model.fit(train)
             lines.append(f"  {title:<40}{model.score(test, test):>10.1%}")
             progress.advance()
     worst = min(model.feedback_.rules, key=lambda rule: rule.trust)

@@ -11,7 +11,8 @@ from semiprior.cli.engine import Engine
 from semiprior.cli.task import Task
 from semiprior.data.drawn import Source
 from semiprior.data.features import embedding_cache
-from semiprior.data.features.embeddings import Embedder, Medium
+from semiprior.data.features.backbones import NO_MODEL
+from semiprior.data.features.embeddings import Embedder, Pretrained
 from semiprior.errors import SemipriorError
 from semiprior.progress import Progress
 from semiprior.tables.titles import with_titles
@@ -22,8 +23,9 @@ def embed_ahead(task: Task, table: Path, engine: Engine) -> None:
     texts = dict.fromkeys(
         [*(model.text or ()), *(task.rules.knowledge.texts if task.rules else ())]
     )
-    columns: list[tuple[str, Medium, str]] = [(name, "text", model.text_model) for name in texts]
-    columns += [(name, "image", model.image_model) for name in model.image or ()]
+    columns = [(name, Pretrained("text", model.text_model)) for name in texts]
+    columns += [(name, Pretrained("image", model.image_model)) for name in model.image or ()]
+    columns = [(name, each.at_a_revision("cpu")) for name, each in columns if each.name != NO_MODEL]
     if not columns:
         raise SemipriorError(
             "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
@@ -40,7 +42,7 @@ def embed_ahead(task: Task, table: Path, engine: Engine) -> None:
 class _Worker:
     """It embeds the rows that `fit` holds, and those with labels that it will stream."""
 
-    columns: list[tuple[str, Medium, str]]
+    columns: list[tuple[str, Pretrained]]
     held: np.ndarray
     source: Source | None
 
@@ -50,7 +52,7 @@ class _Worker:
             is_wanted |= self.source.codes(frame).any(axis=1)
         frame = with_titles(frame, [name for name, *_ in self.columns])
         vectors: dict[bytes, np.ndarray] = {}
-        for name, medium, model in self.columns:
-            found = Embedder().by_key(frame, name, medium, model, np.flatnonzero(is_wanted))
+        for name, model in self.columns:
+            found = Embedder().by_key(frame, name, model, np.flatnonzero(is_wanted))
             vectors |= found.vectors
         return len(frame), vectors

@@ -33,6 +33,7 @@ def evaluate(
     from semiprior.decisions.goals import WORDINGS
     from semiprior.decisions.scores import score
     from semiprior.estimators.tagger import SemiSupervisedTagger
+    from semiprior.tables.arff import WEIGHT
     from semiprior.tables.places import require_columns
 
     if isinstance(opened := using.model(model), SemiSupervisedTagger):
@@ -49,7 +50,7 @@ def evaluate(
         rules.encode(classifier.known_cells(frame, frame))
     else:
         check_new_classes(frame[rules.labels], rules)
-    weight = None
+    weight, row_weights = None, row_weights or (WEIGHT if WEIGHT in frame.columns else None)
     for name in (
         options.matching_columns(frame, [row_weights], "--row-weights") if row_weights else []
     ):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -81,7 +81,9 @@ class Options:
     skip_invalid: Annotated[
         bool, typer.Option("--skip-invalid", help="Go on without labels that break the rules.")
     ] = False
-    text_model: Annotated[str | None, _name("A sentence-transformers model, or its folder.")] = None
+    text_model: Annotated[
+        str | None, _name("A sentence-transformers model, its folder, or none.")
+    ] = None
     image_model: Annotated[str | None, _name("A transformers image model, or its folder.")] = None
     words: Annotated[
         bool, typer.Option(help="Learn from a text's words too, beside its pretrained vector.")
@@ -127,6 +129,7 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
             "them with --rules in place of --learn-rules."
         )
     from semiprior.rules import Rules
+    from semiprior.tables import arff
     from semiprior.tables.reading import TableFile
     from semiprior.tables.totals import without_totals
 
@@ -143,6 +146,8 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
         names = _labels_of(rules, frame, names, chosen)
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
     frame = options.without_marks(frame, names, chosen.unknown)
+    if arff.WEIGHT in frame.columns and not chosen.row_weights:
+        chosen = replace(chosen, row_weights=arff.WEIGHT)
     roles = _roles(frame, chosen, names, rules)
     unused = {name for flag in ("--ignore", *_OF_ROWS) for name in roles[flag]}.difference(
         rules.inputs if rules else []

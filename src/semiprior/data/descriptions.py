@@ -3,11 +3,13 @@
 import re
 from collections import Counter
 
+import regex
+
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 from semiprior.tables import cells
 
-_WORD = re.compile(r"[^\W\d_]+")
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}\u200c\u200d]*")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SHORTEST_WORD = 3
 # Such a name of a yes/no label says only that it is one.

@@ -10,9 +10,9 @@ import pandas as pd
 
 from semiprior.data.arrays import as_frame
 from semiprior.data.descriptions import descriptions_of
-from semiprior.data.features.backbones import TEXT_MODEL, has_text_extra
+from semiprior.data.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
 from semiprior.data.features.columns import Feature, feature_of
-from semiprior.data.features.embeddings import Embedded, Medium
+from semiprior.data.features.embeddings import Embedded, Medium, Pretrained
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.legacy import as_in_format_1
 from semiprior.data.features.recognition import MARKS, Recogniser
@@ -20,7 +20,7 @@ from semiprior.data.features.words import Bag, Vocabulary, texts_of
 from semiprior.data.reading import Reading
 from semiprior.data.schema import numeric_inputs
 from semiprior.data.slots import labels_by_image
-from semiprior.errors import DataError
+from semiprior.errors import DataError, SemipriorError
 from semiprior.rules import Rules
 from semiprior.tables.places import require_columns
 
@@ -63,14 +63,17 @@ def encoder_for(
     ready = dict(inputs)
     for medium, (names, model) in media.items():
         require_columns(table, names, f"`{medium}` names")
-        if medium == "text" and model == TEXT_MODEL and names and not has_text_extra():
+        if not names:
+            continue
+        if medium == "text" and _by_words_alone(model):
             ready |= {name: _bag(table, name, rows, rules) for name in names}
             continue
+        pretrained = Pretrained(medium, model).at_a_revision(how.embedder.device)
         # Images that share a network are centred and scaled alike.
         are_alike = medium == "image" and labels_of_images(how, rules)
         for alike in [names] if are_alike else ([name] for name in names):
-            found = [how.embedder.vectors(table, name, medium, model, rows) for name in alike]
-            ready |= {each.name: each for each in Embedded.alike(alike, medium, model, found)}
+            found = [how.embedder.vectors(table, name, pretrained, rows) for name in alike]
+            ready |= {each.name: each for each in Embedded.alike(alike, pretrained, found)}
     if rules.knowledge.descriptions and not media["text"][0]:
         warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
     columns = rules.knowledge.theory.declared
@@ -93,11 +96,16 @@ def encoder_for(
     return replace(encoder, vocabularies=tuple(each for each in vocabularies if each.terms))
 
 
+def _by_words_alone(model: str) -> bool:
+    if model.casefold() != NO_MODEL and not has_text_extra():
+        raise SemipriorError(
+            'a column of text needs the extra `text`: in a clone, pip install ".[text]". To learn '
+            "from its words alone, which does far worse with few labels, give "
+            '--text-model none (text_model="none" in Python).'
+        )
+    return model.casefold() == NO_MODEL
+
+
 def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules) -> Bag:
-    warnings.warn(
-        f"the extra `text` is missing, so `{name}` is read by its words alone. A pretrained model "
-        'does far better with few labels: pip install ".[text]".',
-        stacklevel=5,
-    )
     descriptions = [text for each in descriptions_of(rules) for text in each]
     return Bag.of(name, texts_of(table, name, rows), descriptions)

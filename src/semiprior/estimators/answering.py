@@ -104,7 +104,7 @@ class Answering(NetworkUser):
         """Say where the pretrained models are now. They must be the ones that `fit` used."""
         given = {"text": text_model, "image": image_model}
         features = [
-            replace(each, model=located(str(given[each.medium])))
+            replace(each, model=located(str(given[each.medium])), revision="")
             if isinstance(each, Embedded) and given[each.medium]
             else each
             for each in self.features_ or []

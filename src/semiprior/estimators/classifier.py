@@ -81,6 +81,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         learn_rules: Without `rules`: learn them from the labels, and obey those.
         text, image: The columns that hold prose, and those that hold paths of pictures.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
+            With `none`, a text is read by its words alone.
         words: Whether a text's words and pairs of words are features too, beside its vector.
         ignore: Columns of X that are no features. An id among them still keeps rows in one fold.
         read_as: For some columns, what they hold, in place of what their cells suggest: `category`,

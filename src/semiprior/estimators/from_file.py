@@ -8,6 +8,7 @@ import pandas as pd
 from semiprior.data.drawn import Drawn, draw, if_large
 from semiprior.data.reading import Reading
 from semiprior.errors import DataError
+from semiprior.tables.arff import WEIGHT
 from semiprior.tables.places import require_columns
 from semiprior.tables.reading import TableFile
 from semiprior.tables.titles import with_titles
@@ -17,7 +18,7 @@ from semiprior.training.run import Run
 def from_file(
     table: Path, y: Any, columns: list[Any], how: Reading, run: Run, *, verbose: bool
 ) -> tuple[pd.DataFrame | Drawn, pd.DataFrame, list[pd.Series | None]]:
-    """X, y and each of the `columns`, which are no features. A large table's rows are drawn."""
+    """X, y and the `columns` of groups, weights and times. A large table's rows are drawn."""
     names = [y] if isinstance(y, str) else [] if y is None else list(y)
     others = [name for name in columns if name is not None]
     if not all(isinstance(name, str) for name in [*names, *others]) or not (names or how.rules):
@@ -27,6 +28,8 @@ def from_file(
         )
     large = None if how.resumes_format_1 else if_large(table)
     frame = large.head if large else TableFile(table).read()
+    if WEIGHT in frame.columns and columns[1] is None:
+        columns, others = [columns[0], WEIGHT, *columns[2:]], [*others, WEIGHT]
     wanted = names or (how.rules.outputs if how.rules else [])
     require_columns(with_titles(frame, wanted), [*names, *others], "`fit` was given")
     drawn = None

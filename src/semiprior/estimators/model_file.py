@@ -60,7 +60,9 @@ class Record:
 
 
 NUMERALS = Record(Numerals, ("decimal", "signs", "unit", "gaps", "has_bounds"))
-CALENDAR = Record(Calendar, ("order", "has_date", "has_zone", "gaps"))
+CALENDAR = Record(
+    Calendar, ("order", "has_date", "has_zone", "gaps", "reads_zones"), later=("reads_zones",)
+)
 FEATURES = {
     "Number": Record(
         Number,
@@ -75,12 +77,16 @@ FEATURES = {
     ),
     "Category": Record(Category, ("name", "values")),
     "Embedded": Record(
-        Embedded, ("name", "medium", "model", "mean", "scale", "probe"), later=("probe",)
+        Embedded,
+        ("name", "medium", "model", "mean", "scale", "probe", "revision", "crops"),
+        later=("probe", "revision", "crops"),
     ),
-    "Bag": Record(Bag, ("name", "words", "weights", "mean", "scale")),
+    "Bag": Record(
+        Bag, ("name", "words", "weights", "mean", "scale", "segments"), later=("segments",)
+    ),
     "Identifier": Record(Identifier, ("name",)),
 }
-VOCABULARY = Record(Vocabulary, ("name", "terms"))
+VOCABULARY = Record(Vocabulary, ("name", "terms", "segments"), later=("segments",))
 TRUST = Record(Trust, ("weights", "overlaps", "say"))
 SOURCE = Record(Source, ("name", "text", "format", "attachments", "version"))
 BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds", "exact"), later=("exact",))
@@ -172,6 +178,8 @@ def migrated(version: int, description: Description) -> Description:
     """The description as the present version would have it."""
     if version < 3 and description["kind"] == "classifier":
         description["rules"]["source"]["version"] = version
+    if version < 3:
+        _keep_old_readings(description)
     if version > 1 or "verdict" not in description:
         return description
     # Version 1 has the two sides' scores alone. The estimate is that of the side that was used.
@@ -185,3 +193,13 @@ def migrated(version: int, description: Description) -> Description:
         "lead_error": None,
     }
     return description | {"verdict": old | verdict}
+
+
+def _keep_old_readings(description: Description) -> None:
+    """A model must read new rows as it read those that it learnt from."""
+    for kind, fields in description.get("features", []):
+        if kind == "Moment":
+            fields["calendar"]["reads_zones"] = False
+        fields |= {"segments": False, "crops": fields.get("medium") == "image"}
+    for vocabulary in description.get("vocabularies", []):
+        vocabulary["segments"] = False

@@ -58,6 +58,11 @@ class LabelledScorer:
         some = _safe_indexing(X.tocsr() if hasattr(X, "tocsr") else X, rows)
         return float(get_scorer(self.metric)(view, some, truth, **weights))
 
+    def _accept_sample_weight(self) -> bool:
+        """scikit-learn's searches ask this of each scorer in a dictionary."""
+        ask = getattr(get_scorer(self.metric), "_accept_sample_weight", None)
+        return bool(ask and ask())
+
     def _chosen(self, names: list[str]) -> list[str]:
         if self.label is None:
             return names

@@ -19,7 +19,7 @@ _PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares", "labelled")),
     "scales": (Scales, ("values", "words", "topics", "mean", "scale")),
     "values": (Values, ("names",)),
-    "words": (Words, ("names", "rarities")),
+    "words": (Words, ("names", "rarities", "segments")),
     "clusters": (Clusters, ("centres", "axes", "variances")),
     "novelty": (Novelty, ("norms", "ranks", "overall")),
     "norms": (Norms, ("tails", "gap_rarities", "code_rarities", "whole", "parts")),

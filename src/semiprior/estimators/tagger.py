@@ -14,12 +14,13 @@ from torch import Tensor, nn
 
 from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.features.embeddings import located, probes_differ
+from semiprior.data.features.revisions import pinned, revision_of
 from semiprior.data.intake import group_numbers
 from semiprior.data.origin import mask_from
 from semiprior.data.patterns import connected, pairs_of
 from semiprior.data.tagged.corpus import Corpus
 from semiprior.data.tagged.form import Reading, as_column, read_tagged
-from semiprior.data.tagged.vectors import WordEmbedder, Words
+from semiprior.data.tagged.vectors import WordEmbedder, Words, word_backbone
 from semiprior.decisions.spans import Matches, SpanScores
 from semiprior.errors import DataError, ModelFileError, SemipriorError
 from semiprior.estimators.base import fitted
@@ -102,7 +103,8 @@ class SemiSupervisedTagger(BaseEstimator):
         generator = torch.Generator().manual_seed(seed)
         rows = self._rows_to_use(words, known, generator)
         name = located(str(self.text_model))
-        corpus, probe = self._corpus(WordEmbedder(name), words, known, rows)
+        revision = self._revision(name)
+        corpus, probe = self._corpus(WordEmbedder(pinned(name, revision)), words, known, rows)
         task = TaggingTask(
             corpus,
             form,
@@ -111,7 +113,7 @@ class SemiSupervisedTagger(BaseEstimator):
         )
         with Progress("Training", 1, show=self.verbose) as progress:
             model, verdict = TaggingProcedure()(task, generator, progress)
-        self.model_ = FittedTagger(form, model, verdict, name, probe)
+        self.model_ = FittedTagger(form, model, verdict, name, probe, revision)
         partly, labelled = sum(-1 in tags for tags in known if tags), sum(map(bool, known))
         self.row_counts_ = (labelled - partly, partly, len(words) - labelled)
         self.used_rows_, self.skipped_rows_ = np.array(rows), np.unique(reading.skipped or [])
@@ -161,7 +163,7 @@ class SemiSupervisedTagger(BaseEstimator):
     def relocate(self, *, text_model: StrPath | None = None) -> Self:
         """Say where the text model is now. It must be the one that `fit` used."""
         if text_model:
-            self.model_ = replace(self.model_, text_model=located(str(text_model)))
+            self.model_ = replace(self.model_, text_model=located(str(text_model)), revision="")
         return self
 
     def save(self, path: StrPath) -> None:
@@ -189,6 +191,9 @@ class SemiSupervisedTagger(BaseEstimator):
         tagger.model_ = FittedTagger.restore(description, tensors)
         tagger.ignored_columns_ = description["ignored"]
         return tagger
+
+    def _revision(self, name: str) -> str:
+        return revision_of(name, lambda: word_backbone(name, str(checked_device(self.device))))
 
     def _reading(self) -> Reading:
         marks = [] if self.unknown is None else np.atleast_1d(self.unknown).tolist()
@@ -222,12 +227,13 @@ class SemiSupervisedTagger(BaseEstimator):
     def _decoded(self, words: Sequence[Words], known: Known) -> tuple[list[list[str]], np.ndarray]:
         """A sentence with no word has no confidence."""
         name, model = self.model_.text_model, self.model_.model
+        source = pinned(name, self.model_.revision or self._revision(name))
         tags: list[list[str]] = [[] for _ in words]
         confidence, lengths = np.full(len(words), np.nan), np.array([len(each) for each in words])
         parts = np.cumsum(lengths) // _WORDS_AT_ONCE
         for part in np.unique(parts[lengths > 0]):
             rows = np.flatnonzero((parts == part) & (lengths > 0)).tolist()
-            corpus, probe = self._corpus(WordEmbedder(name, keeps=False), words, known, rows)
+            corpus, probe = self._corpus(WordEmbedder(source, keeps=False), words, known, rows)
             is_as_wide = corpus.vectors.shape[1:] == model.features.centre.shape
             if not is_as_wide or probes_differ(self.model_.probe, probe):
                 raise SemipriorError(

@@ -16,7 +16,8 @@ from semiprior.tensor_file import Description
 
 _FORM = Record(
     TagForm,
-    ("layout", "scheme", "tags", "text_name", "tags_name"),
+    ("layout", "scheme", "tags", "text_name", "tags_name", "span_keys"),
+    later=("span_keys",),
     parts={"scheme": Record(Scheme, ("name",))},
 )
 _MOVES = ("transitions", "start_transitions", "end_transitions")
@@ -31,6 +32,7 @@ class FittedTagger:
     verdict: Verdict
     text_model: str
     probe: Sequence[float]
+    revision: str = ""
 
     def describe(self) -> tuple[Description, dict[str, Tensor]]:
         model, features = self.model, self.model.features
@@ -39,6 +41,7 @@ class FittedTagger:
             "verdict": VERDICT.describe(self.verdict),
             "text_model": self.text_model,
             "probe": self.probe,
+            "revision": self.revision,
             "vocabulary": features.vocabulary,
         }
         tensors = {"centre": features.centre, "company": features.company}
@@ -58,4 +61,5 @@ class FittedTagger:
             VERDICT.restore(description["verdict"]),
             description["text_model"],
             description["probe"],
+            description.get("revision", ""),
         )

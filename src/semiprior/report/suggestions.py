@@ -13,7 +13,7 @@ from semiprior.data.arrays import as_frame
 from semiprior.data.dataset import Dataset
 from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.features.columns import Feature
-from semiprior.data.features.embeddings import Embedded, Embedder
+from semiprior.data.features.embeddings import Embedded, Embedder, Pretrained
 from semiprior.data.features.encoder import Encoder
 from semiprior.data.features.kinds import Features, Table
 from semiprior.data.neighbours import root_mean_square, spaced
@@ -101,8 +101,8 @@ def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()
     at = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
     embedder, ready = Embedder(verbose=bool(texts)), dict[str, Feature]()
     for name in texts:
-        vectors = embedder.vectors(features, name, "text", TEXT_MODEL, at)
-        ready[name] = Embedded.of(name, "text", TEXT_MODEL, *vectors)
+        model = Pretrained("text", TEXT_MODEL).at_a_revision(embedder.device)
+        ready[name] = Embedded.of(name, model, *embedder.vectors(features, name, model, at))
     encoder = Encoder.for_table(features, "suggest", has_own_network=False, ready=ready)
     table = Table.of(encoder.encode(features, at, embedder), None)
     points = table.values * table.scales[-1]  # by their ranges, which tames the mostly constant

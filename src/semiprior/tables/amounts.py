@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow
 import pyarrow.compute as pc
 
-from semiprior.tables.cells import DIGITS, GROUPING
+from semiprior.tables.cells import DIGITS, GROUPING, with_ascii_digits
 from semiprior.tables.distinct import Distinct, Mask, Numbers, Readings
 from semiprior.tables.notes import had_decimal_commas
 
@@ -45,7 +45,7 @@ class Amounts:
 
     @classmethod
     def of(cls, cells: Distinct) -> "Amounts":
-        texts = pyarrow.array(cells.texts, pyarrow.large_string())
+        texts = pyarrow.array([*map(with_ascii_digits, cells.texts)], pyarrow.large_string())
         before, digits, after = pc.extract_regex(texts, _PARTS).flatten()
         if had_decimal_commas(cells.frame, cells.name):
             digits = pc.replace_substring(digits, ".", ",")
@@ -58,7 +58,7 @@ class Amounts:
 
     def signs_in(self, chosen: Mask) -> str:
         """Which of the point and the comma these cells hold."""
-        texts = "".join(self.cells.present(chosen))
+        texts = with_ascii_digits("".join(self.cells.present(chosen)))
         if had_decimal_commas(self.cells.frame, self.cells.name):
             return "," if "." in texts else ""
         return "".join(mark for mark in DIGITS if mark in texts)

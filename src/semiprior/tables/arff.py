@@ -1,7 +1,6 @@
 """ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,11 +9,14 @@ from itertools import islice
 
 import pandas as pd
 
-from semiprior.errors import DataError, TableWarning
+from semiprior.errors import DataError
 from semiprior.tables import cells
 from semiprior.tables.hierarchy import Hierarchy
 from semiprior.tables.records import Record
 from semiprior.tables.texts import text_frames
+
+# The column that a file's row weights go into, if it has any.
+WEIGHT = "{weight}"
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s++({_QUOTED}|[^\s{{]++)\s*+(.*)", re.IGNORECASE)
@@ -103,9 +105,9 @@ def refuse_if_too_large(lines: Lines, name: str) -> None:
 
 def read_rows(lines: Lines, name: str) -> Iterator[pd.DataFrame]:
     attributes = read_header(lines, name).attributes
-    for frame in text_frames(
-        [*map(str, range(len(attributes)))], _records(lines, attributes, name)
-    ):
+    titles = [*map(str, range(len(attributes))), WEIGHT]
+    for frame in text_frames(titles, _records(lines, attributes, name)):
+        weights = frame.pop(WEIGHT)
         frame = frame.set_axis([attribute.name for attribute in attributes], axis=1)
         if any(attribute.hierarchy for attribute in attributes):
             parts = [
@@ -113,7 +115,7 @@ def read_rows(lines: Lines, name: str) -> Iterator[pd.DataFrame]:
                 for each, (_, column) in zip(attributes, frame.items(), strict=True)
             ]
             frame = pd.concat(parts, axis=1)
-        yield frame
+        yield frame if (weights == "1").all() else frame.assign(**{WEIGHT: weights})
 
 
 def _attribute(title: str, kind: str, place: str) -> Attribute:
@@ -128,19 +130,16 @@ def _attribute(title: str, kind: str, place: str) -> Attribute:
 
 
 def _records(lines: Lines, attributes: list[Attribute], name: str) -> Iterator[Record]:
-    defaults, has_weights = [attribute.default for attribute in attributes], False
+    defaults = [attribute.default for attribute in attributes]
     for number, line in lines:
-        place = f"{name}:{number}"
+        place, own = f"{name}:{number}", "1"
         if line.endswith("}") and (weight := _WEIGHT.search(line)):
             line = line[: weight.start()].rstrip().removesuffix(",").rstrip()
-            if not has_weights and cells.number(weight[0][1:-1].strip()) != 1:
-                problem = f"rows have weights, such as {weight[0]}, which are left unused"
-                warnings.warn(TableWarning(f"{place}: {problem}."), stacklevel=1)
-                has_weights = True
+            own = cells.without_point(weight[0][1:-1].strip())
         if line.startswith("{") and line.endswith("}"):
-            yield number, _sparse_row(line[1:-1], attributes, defaults.copy(), place)
+            yield number, [*_sparse_row(line[1:-1], attributes, defaults.copy(), place), own]
         else:
-            yield number, _dense_row(line, attributes, place)
+            yield number, [*_dense_row(line, attributes, place), own]
 
 
 def _dense_row(line: str, attributes: list[Attribute], place: str) -> list[str]:

@@ -26,6 +26,9 @@ GAPS = frozenset(
 SHEET_ERRORS = frozenset(["#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!"])
 MARKS_OF_UNKNOWN = GAPS | SHEET_ERRORS | {"-1", "unlabelled", "unlabeled"}
 
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_WIDE = re.compile(r"(?![0-9])\d|[\uff01-\uff5e\uffe0-\uffe6]")
+
 GROUPING = " '’\u00a0\u2009\u202f"
 _IN_LAKHS = "[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
 # A number's digits, by its decimal mark.
@@ -40,7 +43,19 @@ DIGITS = {
 
 def composed(text: str) -> str:
     """The one spelling of accented letters, which macOS and others store in two ways."""
-    return unicodedata.normalize("NFC", text)
+    if text.isascii():
+        return text
+    return _SURROGATE.sub("\ufffd", unicodedata.normalize("NFC", text))  # half of a cut emoji
+
+
+def with_ascii_digits(text: str) -> str:
+    """`１２．５` and `١٢` as `12.5` and `12`."""
+    return text if text.isascii() else _WIDE.sub(_narrow, text)
+
+
+def _narrow(match: re.Match[str]) -> str:
+    sign = match[0]
+    return str(int(sign)) if sign.isdecimal() else unicodedata.normalize("NFKC", sign)
 
 
 def folded(text: str) -> str:
@@ -51,7 +66,7 @@ def folded(text: str) -> str:
 def text_of(cell: object) -> str:
     """A cell as text. A float that holds a whole number is spelt as that number."""
     if isinstance(cell, str):
-        return composed(cell.strip())
+        return composed(cell.strip()).replace("\r\n", "\n")
     text = str(cell)
     return text.removesuffix(".0") if _WHOLE.fullmatch(text) else text
 

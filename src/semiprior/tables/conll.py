@@ -18,8 +18,9 @@ _BLANK = "_"
 _SAMPLE, _WORDS_IN_A_ROW = 500, 100
 # `#` is a word too, so a comment must look like one.
 _COMMENT = re.compile(r"# ?(?:[\w.:-]+ =(?: |$)|newdoc|newpar|(?:begin|end) document|id )")
+_SPACES = " \t\r\n"  # any other space is a word
 _PART_OR_GAP = re.compile("[0-9]+[-.][0-9]+")
-_SPAN_TAG = re.compile("O|[BIESLU]-.+")
+_SPAN_TAG = re.compile("O|[BIMESLU]-.+")
 
 Line = tuple[int, list[str]]
 
@@ -51,24 +52,40 @@ def write_sentences(batches: Iterable[pd.DataFrame], stream: BinaryIO, name: str
                     "none, or something else. Write a table such as .csv or .jsonl."
                 )
             for entries in zip(*columns, strict=True):
-                line = "\t".join(" ".join((entry or "").split()) or _BLANK for entry in entries)
+                line = "\t".join(_on_one_line(entry or "") or _BLANK for entry in entries)
                 stream.write(f"{line}\n".encode())
             stream.write(b"\n")
     return rows
 
 
 def _sentences(lines: Iterable[str], is_universal: bool) -> Iterator[list[Line]]:
-    numbered = enumerate((composed(line).strip() for line in lines), start=1)
+    numbered = enumerate((composed(line).strip(_SPACES) for line in lines), start=1)
     for is_filled, block in groupby(numbered, lambda each: _is_inside(each[1])):
         sentence: list[Line] = []
         for number, line in block if is_filled else ():
             if not sentence and (line.startswith("#") if is_universal else _COMMENT.match(line)):
                 continue
-            cells = [cell.strip() for cell in re.split("\t" if "\t" in line else " +", line)]
+            cells = [cell.strip(_SPACES) for cell in re.split("\t" if "\t" in line else " +", line)]
             if not (is_universal and _PART_OR_GAP.fullmatch(cells[0])):
                 sentence.append((number, cells))
+        while sentence and _is_tabbed_comment(*(cells for _, cells in sentence)):
+            del sentence[0]
         if sentence:
             yield sentence
+
+
+def _is_tabbed_comment(first: list[str], *others: list[str]) -> bool:
+    """Whether a line of `#`, a tab and more is unlike the lines of its sentence."""
+    if first[0] != "#" or len(first) < 2 or _SPAN_TAG.fullmatch(first[-1]):
+        return False
+    words = [cells for cells in others if cells[0] != "#"]
+    is_numbered = bool(words) and len(words[0]) > 2 and words[0][0] in ("0", "1")
+    is_prose = any(re.search("[ =/]|[0-9]{2}", cell) for cell in first[1:])
+    return is_numbered or is_prose or (bool(words) and len(words[0]) != len(first))
+
+
+def _on_one_line(entry: str) -> str:
+    return re.sub(f"[{_SPACES}]+", " ", entry).strip(" ")
 
 
 def _is_inside(line: str) -> bool:
@@ -88,8 +105,24 @@ def _titles(sentences: list[list[Line]]) -> list[str]:
     width = int(widths.mode().max()) if len(widths) else word + 2
     titles = [f"column{at + 1}" for at in range(width)]
     is_reversed = width == 2 and len(widths) and _leads_with_tags(lines)
-    titles[word], titles[-1] = (TAGS, WORDS) if is_reversed else (WORDS, TAGS)
+    tag = _tag_column([cells for cells in lines if len(cells) == width], word, is_numbered)
+    titles[word], titles[tag] = (TAGS, WORDS) if is_reversed else (WORDS, TAGS)
     return titles
+
+
+def _tag_column(lines: list[list[str]], word: int, is_numbered: bool) -> int:
+    """The last that holds tags of spans, since notes may follow; or else the last of all.
+
+    In numbered files it is the first, and the next has the spans that are nested in those.
+    """
+    columns = [*enumerate(zip(*lines, strict=True))][word + 1 :]
+    found = [
+        at
+        for at, cells in columns
+        if 2 * sum(bool(_SPAN_TAG.fullmatch(cell)) for cell in cells)
+        > len(cells) - cells.count(_BLANK) - cells.count("?")
+    ]
+    return found[0 if is_numbered else -1] if found else -1
 
 
 def _leads_with_tags(lines: list[list[str]]) -> bool:

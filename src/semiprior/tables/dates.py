@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError, TableWarning
+from semiprior.tables.cells import with_ascii_digits
 from semiprior.tables.distinct import Distinct, Mask, Numbers, Readings
 from semiprior.tables.hashing import Stored
 from semiprior.tables.numerals import with_gaps
 from semiprior.tables.places import table_name
+from semiprior.tables.zones import MINUTES_AHEAD
 
 ORDERS = {
     "day-first": ("%d %m %Y", "%d %m %y"),
@@ -29,8 +31,16 @@ _COMPACT = re.compile(r"((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])")
 _CLOCK = re.compile(
     r"(?:T|(?<![0-9:]))([0-9]{1,3}):([0-5][0-9])(?::([0-6][0-9](?:[.,][0-9]+)?))?"
     r"(?i:\s?([ap])\.?m\.?)?\s?(Z|UTC|GMT)?\s?(?:([+-])([01][0-9]):?([0-5][0-9])?)?"
-    r"(?:\s?[A-Z]{1,3}T$)?"
+    r"(?:\s?([A-Z]{1,3}T)$)?"
 )
+_DOTTED_CLOCK = re.compile(r"([01]?[0-9]|2[0-3])\.([0-5][0-9])\.([0-5][0-9])")
+_DOTS_AFTER_A_DATE = re.compile(
+    r"^(.*[0-9]{4}.*?[\sT]|[0-9./-]{6,}\s)([0-2]?[0-9])\.([0-5][0-9])(?:\.([0-5][0-9]))?(?![0-9])"
+)
+_SERIAL = re.compile(r"[2-7][0-9]{4}(?:\.[0-9]+)?")  # from 1954 to 2119
+_LEAST_WRITTEN = 0.1
+_SERIAL_OF_1970, _DAY = 25_569, 86_400
+_FEWEST_REGULAR, _MORE_REGULAR = 4, 4
 _FILLERS = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|[年月日]")
 _MONTHS = "january february march april may june july august september october november december"
 _LONGEST = 50
@@ -47,10 +57,48 @@ class Stamps:
     have_zone: Mask
 
     @classmethod
-    def of(cls, cells: Distinct) -> "Stamps":
-        *seconds, have_date, have_zone = np.array([*map(_stamp, cells.texts)]).T
+    def of(cls, cells: Distinct, known: "Calendar | None" = None) -> "Stamps":
+        """Some cells can be read only by the others, or by what is `known` of the column."""
+        texts, reads_zones = [*map(with_ascii_digits, cells.texts)], not known or known.reads_zones
+        stamps = np.array([_stamp(text, reads_zones) for text in texts])
+        are_read = ~np.isnan(stamps[:, : len(ORDERS)]).all(axis=1)
+        dotted = np.array([_DOTTED_CLOCK.fullmatch(text) is not None for text in texts])
+        are_times = (dotted & ~are_read).any() and not (
+            are_read & ~dotted & (stamps[:, -2] > 0)
+        ).any()
+        if not known.has_date if known else are_times:
+            for at in np.flatnonzero(dotted):
+                stamps[at] = _stamp(texts[at].replace(".", ":"), reads_zones)
+        serials = np.flatnonzero([_SERIAL.fullmatch(text) is not None for text in texts])
+        written = (are_read & (stamps[:, -2] > 0)).sum()
+        if known.has_date if known else written >= max(1, _LEAST_WRITTEN * len(serials)):
+            for at in serials:
+                stamps[at] = *[(float(texts[at]) - _SERIAL_OF_1970) * _DAY] * len(ORDERS), 1, 0
+        *seconds, have_date, have_zone = stamps.T
         readings = Readings(dict(zip(ORDERS, seconds, strict=True)))
         return cls(cells, readings, have_date > 0, have_zone > 0)
+
+    def check_zones(self) -> None:
+        names = [(each := _CLOCK.search(text)) and each[9] for text in self.cells.texts]
+        are_odd = np.array([bool(name) and name not in MINUTES_AHEAD for name in names])
+        if self.cells.present(are_odd := are_odd & self.readings.are_read & ~self.have_zone):
+            place, text = self.cells.first(are_odd)
+            raise DataError(
+                f"{place}: the time zone of `{text}` in `{self.cells.name}` is unknown, or may be "
+                "several. Write its offset, as in +05:30."
+            )
+
+    @property
+    def regular_order(self) -> str | None:
+        """The one order in which the dates are evenly spread, as the firsts of months are."""
+        unevenness = {}
+        for order in self.orders:
+            seconds = self.readings.under(order)[self.readings.are_read & (self.cells.counts > 0)]
+            if len(gaps := np.diff(np.unique(seconds // _DAY))) + 1 >= _FEWEST_REGULAR:
+                unevenness[order] = gaps.max() / np.median(gaps)
+        best, *others = sorted(unevenness, key=unevenness.__getitem__) or [""]
+        is_clear = others and unevenness[others[0]] >= _MORE_REGULAR * unevenness[best]
+        return best if is_clear else None
 
     @property
     def orders(self) -> list[str]:
@@ -72,12 +120,14 @@ class Calendar:
     Attributes:
         order: Of a date like `10/01/2024`, if the column had any.
         gaps: Further words that stand for no date.
+        reads_zones: False in models of format versions 1 and 2, which drop a zone such as `EST`.
     """
 
     order: str = ""
     has_date: bool = True
     has_zone: bool = False
     gaps: Sequence[Stored] = ()
+    reads_zones: bool = True
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
         """NaN for a gap, and infinity for a cell that is no such date or time."""
@@ -85,7 +135,9 @@ class Calendar:
             seconds, found = typed
             self._compare_zones(found.has_zone, frame, name)
             return seconds if found.has_date == self.has_date else seconds + np.inf
-        stamps = Stamps.of(cells := Distinct.of(frame, name))
+        stamps = Stamps.of(cells := Distinct.of(frame, name), self)
+        if self.reads_zones:
+            stamps.check_zones()
         suits = stamps.readings.are_read & (stamps.have_date == self.has_date)
         if cells.present(suits):
             self._compare_zones(bool(stamps.have_zone.any()), frame, name)
@@ -125,21 +177,27 @@ def typed_seconds(column: pd.Series) -> tuple[Numbers, Calendar] | None:
     return seconds, Calendar(has_date=column.dtype.kind == "M", has_zone=has_zone)
 
 
-def _stamp(text: str) -> tuple[float, ...]:
+def _stamp(text: str, reads_zones: bool) -> tuple[float, ...]:
     """The seconds in each order, and whether there is a date and a zone."""
     nothing = (*[np.nan] * len(ORDERS), 0, 0)
     if not 0 < len(text) <= _LONGEST:
         return nothing
+    if ":" not in text and (dots := _DOTS_AFTER_A_DATE.match(text)):
+        text = f"{dots[1]}{dots[2]}:{dots[3]}:{dots[4] or '00'}{text[dots.end() :]}"
     if not (clock := _CLOCK.search(text)):
         return (*_midnights(text), 1, 0)
-    hour, minute, second, half, utc, sign, zone_hours, zone_minutes = clock.groups("0")
+    hour, minute, second, half, utc, sign, zone_hours, zone_minutes, zone = clock.groups("0")
     hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half in "pP")
     ahead = (60 * int(zone_hours) + int(zone_minutes)) * (-1 if sign == "-" else 1)
+    has_offset = utc != "0" or sign != "0"
+    is_named = reads_zones and not has_offset and zone in MINUTES_AHEAD
+    ahead = MINUTES_AHEAD[zone] if is_named else ahead
     seconds = 3600 * hours + 60 * (int(minute) - ahead) + float(second.replace(",", "."))
     date = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
-    if not date:  # 08:00-17:00 is a span
-        return (*[seconds] * len(ORDERS), 0, 0) if sign == "0" else nothing
-    return (*(day + seconds for day in _midnights(date)), 1, utc != "0" or sign != "0")
+    if date in ("", "-", "−"):  # 08:00-17:00 is a span
+        seconds = -seconds if date else seconds % _DAY if is_named else seconds
+        return (*[seconds] * len(ORDERS), 0, is_named) if sign == "0" else nothing
+    return (*(day + seconds for day in _midnights(date)), 1, has_offset or is_named)
 
 
 @lru_cache(maxsize=100_000)

@@ -3,21 +3,20 @@
 import csv
 import io
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
-from semiprior.errors import DataError, TableWarning
+from semiprior.errors import DataError
 from semiprior.tables.cells import composed
 from semiprior.tables.records import SAMPLE_ROWS, Body, Record
+from semiprior.tables.stray_quotes import QUOTED, RowLikeness
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_LINES = 1000
 _LONGEST_CELL = 2**31 - 1
-_QUOTED = re.compile(r'"(?:[^"]|"")*+"')
 _SEPARATOR_HINT = re.compile(r"sep=(.)\r?\n")
 
 # Text that a spreadsheet would run as a formula. Writing puts an apostrophe before it, and
@@ -77,27 +76,29 @@ def _regularity(lines: list[str], separator: str) -> tuple[int, int]:
 
 def _records(lines: Iterable[str], separator: str, width: int, name: str) -> Iterator[Record]:
     pairs = enumerate(pairwise(chain(lines, [""])), start=1)
+    likeness = RowLikeness(separator, width)
     for number, (line, following) in pairs:
         if '"' not in line or (separator == "\t" and _has_bare_quotes(line, following, width)):
             row = line.split(separator)
         else:
             more = (each for _, (each, _) in pairs)
-            row = _quoted_row(chain([line], more), separator, width, f"{name}:{number}")
+            row = _quoted_row(chain([line], more), likeness, f"{name}:{number}")
         cells = list(map(str.strip, row))
+        likeness.see(cells)
         yield number, list(map(_unguarded, cells)) if "'" in "".join(cells) else cells
 
 
 def _has_bare_quotes(line: str, following: str, width: int) -> bool:
     """Much TSV knows no quoting. Then a line is a whole row, though its quotes say otherwise."""
     cells = list(map(str.strip, line.split("\t")))
-    odd = [cell for cell in cells if cell.startswith('"') and not _QUOTED.fullmatch(cell)]
+    odd = [cell for cell in cells if cell.startswith('"') and not QUOTED.fullmatch(cell)]
     if len(cells) != width or not odd:
         return False
-    may_go_on = odd == cells[-1:] and _QUOTED.fullmatch(f'{odd[0]}"') and following
+    may_go_on = odd == cells[-1:] and QUOTED.fullmatch(f'{odd[0]}"') and following
     return not may_go_on or 1 < width == following.count("\t") + 1
 
 
-def _quoted_row(lines: Iterator[str], separator: str, width: int, place: str) -> list[str]:
+def _quoted_row(lines: Iterator[str], likeness: RowLikeness, place: str) -> list[str]:
     taken: list[str] = []
 
     def taking() -> Iterator[str]:
@@ -107,13 +108,14 @@ def _quoted_row(lines: Iterator[str], separator: str, width: int, place: str) ->
         raise DataError(f"{place}: a quote in this row is never closed.")
 
     try:
-        row = next(csv.reader(taking(), delimiter=separator, skipinitialspace=True))
+        row = next(csv.reader(taking(), delimiter=likeness.separator, skipinitialspace=True))
     except csv.Error as error:
         raise DataError(f"{place}: {error}. Is a quote left open?") from error
-    if len(taken) > 1 and all(line.count(separator) + 1 == width for line in taken):
-        problem = f"a quote joins {len(taken)} lines into one row, though each could be a row"
-        cure = "If they are, remove the quote."
-        warnings.warn(TableWarning(f"{place}: {problem}. {cure}", "joined lines"), stacklevel=1)
+    if len(taken) > 1 and likeness.are_rows(taken):
+        raise DataError(
+            f"{place}: a quote joins {len(taken):,} lines into one row, though they look like rows "
+            'of their own. Remove the quote, or write its cell as in "27"" screen".'
+        )
     return row
 
 

@@ -18,7 +18,7 @@ COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.ope
 # Any other name is taken for delimited text.
 _FOREIGN = {
     *(".zip", ".zst", ".tar", ".tgz", ".7z", ".feather", ".arrow", ".orc", ".avro", ".pkl"),
-    *(".pickle", ".npy", ".npz", ".h5", ".sqlite", ".rds", ".rdata", ".sav", ".dta", ".sas7bdat"),
+    *(".pickle", ".npy", ".npz", ".h5", ".rds", ".rdata", ".sav", ".dta", ".sas7bdat"),
     *(".xml", ".html", ".pdf"),
 }
 

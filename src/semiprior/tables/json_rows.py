@@ -1,6 +1,7 @@
 """JSON and JSON Lines as data frames. Cells keep their types."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
@@ -12,6 +13,8 @@ from semiprior.tables.texts import in_batches
 from semiprior.tables.titles import one_line
 
 Row = dict[str, Any]
+
+_SURROGATE, _HALF = re.compile(r"\\u[dD][89a-fA-F]"), re.compile("[\ud800-\udfff]")
 
 
 def line_frames(lines: Iterable[str], name: str) -> Iterator[pd.DataFrame]:
@@ -34,7 +37,10 @@ def document_frames(lines: Iterable[str], name: str) -> Iterator[pd.DataFrame]:
 
 def _loaded(text: str, name: str, line: int) -> Any:
     try:
-        return json.loads(text)
+        found = json.loads(text)
+        if _SURROGATE.search(text):  # JSON allows half of a pair, and UTF-8 does not
+            return json.loads(_HALF.sub("\ufffd", json.dumps(found, ensure_ascii=False)))
+        return found
     except (ValueError, RecursionError) as error:
         line += getattr(error, "lineno", 1) - 1
         reason = getattr(error, "msg", error)

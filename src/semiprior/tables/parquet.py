@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -23,6 +24,11 @@ _CELLS_FOR_ONE = 4
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
 _NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _ROWS_IN_A_PIECE = 50_000
+_LOGS = {
+    "a Delta Lake": "_delta_log",
+    "an Iceberg": "metadata/*.metadata.json",
+    "a Hudi": ".hoodie",
+}
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,7 @@ def _files(table: Path) -> list[Path]:
     """Spark and others keep their own notes in files and folders that start with _ or a dot."""
     if not table.is_dir():
         return [table]
+    _refuse_versioned(table)
     found = [
         path
         for path in table.rglob("*")
@@ -129,12 +136,27 @@ def _files(table: Path) -> list[Path]:
     return sorted(found, key=lambda path: [*map(natural, path.parts)])
 
 
+def _refuse_versioned(table: Path) -> None:
+    """Such a folder keeps the files of deleted and changed rows, and a log says which count."""
+    folder = table.resolve()
+    for name, pattern in _LOGS.items():
+        above = (each.glob(pattern) for each in folder.parents)
+        if any(chain(folder.rglob(pattern), *above)):
+            raise DataError(
+                f"{table}: this is {name} table, whose files include deleted rows. Export its "
+                "current rows to plain Parquet, and give that."
+            )
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
     with path.open("rb") as stream:
         try:
             # With a buffer, even one huge row group is read a little at a time.
-            yield pyarrow.parquet.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+            # In nanoseconds, Spark's 9999-12-31 would overflow.
+            yield pyarrow.parquet.ParquetFile(
+                stream, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us"
+            )
         except (pyarrow.ArrowException, OSError) as error:
             raise DataError(f"{path}: this is not a readable Parquet file: {error}") from error
 
@@ -173,7 +195,20 @@ def _frame(batch: pyarrow.RecordBatch) -> pd.DataFrame:
         is_native = types.is_null(kind) or any(test(kind) for test in natives)
         return None if is_native or isinstance(kind, pyarrow.ExtensionType) else pd.ArrowDtype(kind)
 
+    for at, column in enumerate(batch.columns):
+        if (texts := _as_texts(column)) is not None:
+            batch = batch.set_column(at, batch.schema.names[at], texts)
     return batch.replace_schema_metadata().to_pandas(types_mapper=dtype)
+
+
+def _as_texts(column: pyarrow.Array) -> pyarrow.Array | None:
+    """If it holds texts or ids in a type that pandas cannot work with."""
+    extension = getattr(column.type, "extension_name", "")
+    if extension == "arrow.uuid":
+        return pyarrow.array([each and str(each) for each in column.to_pylist()], pyarrow.string())
+    if extension == "arrow.json":
+        return column.storage.cast(pyarrow.large_string())
+    return column.cast(pyarrow.large_string()) if types.is_string_view(column.type) else None
 
 
 def _refuse_twins(names: list[str], path: Path) -> None:

@@ -26,6 +26,8 @@ from semiprior.tables.survey import Survey
 from semiprior.tables.texts import text_frames
 
 _UNTITLED = re.compile("Unnamed: [0-9]+")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_SQLITE = "SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,8 @@ class TableFile:
         # Arrow's allocator would keep the batches' memory, which is as large as the table.
         del batches
         pyarrow.default_memory_pool().release_unused()
+        if self.is_arff and arff.WEIGHT in frame:  # batches before the first weight lack the column
+            frame[arff.WEIGHT] = frame[arff.WEIGHT].fillna("1")
         empty = [name for name in filter(_UNTITLED.fullmatch, frame) if frame[name].isna().all()]
         return frame.drop(columns=empty) if empty else frame
 
@@ -118,19 +122,32 @@ class TableFile:
             encoding = (
                 "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
             )
-            with opener(self.path, "rt", encoding=encoding) as stream:
-                yield from stream
+            # Line ends stay as they are, since spans count the characters of a cell.
+            with opener(
+                self.path, "rt", encoding=encoding, errors="surrogateescape", newline=""
+            ) as stream:
+                for number, line in enumerate(stream, start=1):
+                    if number == 1 and line.startswith(_SQLITE):
+                        raise DataError(
+                            f"{self.path}: this is a SQLite database. Export a table as CSV."
+                        )
+                    if not line.isascii() and _UNDECODED.search(line):
+                        raise self._not_text(f"{self.path}:{number}")
+                    yield line
         except LookupError as error:
             raise DataError(f"no text encoding is called `{self.encoding}`.") from error
         except UnicodeError as error:
-            raise DataError(
-                f"{self.path}: this is not {self.encoding.upper()} text. Save it in UTF-8, or give "
-                "its --encoding, such as cp1252 or utf-16."
-            ) from error
+            raise self._not_text(str(self.path)) from error
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             if getattr(error, "errno", None):
                 raise
             raise DataError(f"{self.path}: the file cannot be unpacked: {error}.") from error
+
+    def _not_text(self, place: str) -> DataError:
+        return DataError(
+            f"{place}: this is not {self.encoding.upper()} text. Save it in UTF-8, or give its "
+            "--encoding, such as cp1252 or utf-16."
+        )
 
 
 def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[pd.DataFrame]:

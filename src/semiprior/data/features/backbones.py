@@ -1,20 +1,24 @@
 """Pretrained models that turn texts and pictures into vectors. None runs code of its own."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from itertools import pairwise
-from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 
-from semiprior.errors import DataError, SemipriorError, needs_extra
+from semiprior.data.features.revisions import loaded
+from semiprior.errors import SemipriorError, needs_extra
 from semiprior.inference.random_state import borrowed_random_state
 
 TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+NO_MODEL = "none"  # a text is then read by its words alone
 IMAGE_MODEL = "facebook/dinov2-small"
 
 # Its vector tells whether a model is still the same. As a picture's path, it stands for a gradient.
@@ -22,15 +26,19 @@ PROBE = "A quick probe: 42 green bottles, and one very good idea."
 
 _SPECIAL_TOKENS = 8
 _LONGEST_WORD = 30
+_CLASS_TOKEN = re.compile("cls_token|class_embedding")
 
 Backbone = Callable[[Sequence[str]], np.ndarray]
 
 
 def sentence_model(name: str, device: str) -> Any:
-    with needs_extra("text", "A text column"):
+    with needs_extra("text", "A pretrained model of text"):
         from sentence_transformers import SentenceTransformer
     with _loading(name, "--text-model"):
-        return SentenceTransformer(name, device=device, trust_remote_code=False)
+        model = loaded(name, SentenceTransformer, device=device, trust_remote_code=False)
+    if getattr(model.tokenizer, "pad_token", "") is None:  # as with GPT-2; the mask hides it
+        model.tokenizer.pad_token = model.tokenizer.eos_token or model.tokenizer.unk_token
+    return model
 
 
 @lru_cache(maxsize=2)
@@ -72,41 +80,46 @@ def _pieces(text: str, tokenizer: Any, most: int | None) -> list[str]:
 
 
 @lru_cache(maxsize=2)
-def image_backbone(name: str, device: str) -> Backbone:
+def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
+    """Models of format versions 1 and 2 were shown only the centre, which `crops` keeps to."""
     with needs_extra("image", "A column of images"):
-        from PIL import Image, ImageOps
+        from PIL import Image
         from transformers import AutoModel
         from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+        from semiprior.data.features import pictures
     with _loading(name, "--image-model"):
-        processor = AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
-        model, report = AutoModel.from_pretrained(
-            name, trust_remote_code=False, output_loading_info=True
+        processor = loaded(name, AutoImageProcessor.from_pretrained, trust_remote_code=False)
+        model, report = loaded(
+            name, AutoModel.from_pretrained, trust_remote_code=False, output_loading_info=True
         )
     # A classifier's file has no weights for the pooler, which would then be random.
     pools = not any("pooler" in key for key in report["missing_keys"])
     model = getattr(model, "vision_model", model).to(device).eval()
+    model.config.mask_ratio = 0.0  # a masked autoencoder would hide patches at random
+    has_token = any(_CLASS_TOKEN.search(key) for key, _ in model.named_parameters())
+    probe = Image.radial_gradient("L").convert("RGB")
+    height, width = processor([probe], return_tensors="pt")["pixel_values"].shape[-2:]
 
-    def picture(path: str) -> Image.Image:
-        if path == PROBE:
-            return Image.radial_gradient("L").convert("RGB")
-        try:
-            with Image.open(path) as image:
-                upright = ImageOps.exif_transpose(image)
-        except (OSError, ValueError, Image.DecompressionBombError) as error:
-            raise DataError(f"{Path(path)}: this is not a readable image: {error}") from error
-        if upright.mode.startswith(("I", "F")):  # converting 16 bits would clip, not scale
-            pixels = np.asarray(upright, np.float64)
-            upright = Image.fromarray(
-                np.uint8(255 * (pixels - pixels.min()) / (np.ptp(pixels) or 1))
-            )
-        return upright.convert("RGB")
+    def pixels(paths: Sequence[str]) -> torch.Tensor:
+        images = [probe if path == PROBE else pictures.opened(path) for path in paths]
+        if crops:
+            return processor([*map(pictures.stretched, images)], return_tensors="pt").pixel_values
+        arrays = [pictures.whole(a, height, width, b) for a, b in zip(images, paths, strict=True)]
+        as_it_is = {
+            key: False for key in ("do_resize", "do_center_crop") if hasattr(processor, key)
+        }
+        return processor(arrays, return_tensors="pt", **as_it_is).pixel_values
 
     @torch.no_grad()
     def embed(paths: Sequence[str]) -> np.ndarray:
-        batch = processor([picture(path) for path in paths], return_tensors="pt")
-        outputs = model(pixel_values=batch["pixel_values"].to(device, model.dtype))
-        pooled = getattr(outputs, "pooler_output", None) if pools else None
-        vectors = outputs.last_hidden_state[:, 0] if pooled is None else pooled
+        with borrowed_random_state():
+            outputs = model(pixel_values=pixels(paths).to(device, model.dtype))
+        vectors = getattr(outputs, "pooler_output", None) if pools else None
+        if vectors is None:
+            hidden = outputs.last_hidden_state
+            means = hidden.mean((2, 3)) if hidden.dim() == 4 else hidden.mean(1)
+            vectors = hidden[:, 0] if crops or (has_token and hidden.dim() == 3) else means
         return vectors.flatten(1).float().numpy(force=True)
 
     return embed
@@ -120,8 +133,16 @@ def _loading(name: str, option: str) -> Iterator[None]:
     try:
         with borrowed_random_state():
             yield
-    except (OSError, ValueError, ImportError) as error:
-        reason = str(error).strip().splitlines()[0]
+    except (
+        OSError,
+        ValueError,
+        ImportError,
+        RuntimeError,
+        EOFError,
+        UnpicklingError,
+        SafetensorError,
+    ) as error:
+        reason = str(error).strip().partition("\n")[0]
         raise SemipriorError(
             f"the model `{name}` cannot be loaded: {reason}\nGive {option} the name of a model on "
             "the Hugging Face hub, or a folder that holds one."

@@ -11,13 +11,17 @@ import numpy as np
 
 from semiprior.files import cache_folder
 
+# Raise this whenever the same model and content give another vector.
+_LAYOUT = 2
 _KEYS_AT_ONCE = 500  # an old SQLite takes at most 999
 
 
 def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
     # A model in a folder may be trained further under the same name.
     files = sorted(Path(model).rglob("*")) if Path(model).is_dir() else []
-    identity = repr((model, [(file.name, file.stat().st_mtime_ns) for file in files])).encode()
+    identity = repr(
+        (_LAYOUT, model, [(file.name, file.stat().st_mtime_ns) for file in files])
+    ).encode()
     prefix = hashlib.sha256(identity).digest()
     return [hashlib.sha256(prefix + content).digest() for content in contents]
 

@@ -14,12 +14,12 @@ from torch import Tensor
 from semiprior.data.arrays import as_frame, dense
 from semiprior.data.features.categories import Category
 from semiprior.data.features.columns import Feature, encode_features, learn_features, units_of
-from semiprior.data.features.embeddings import Embedder
+from semiprior.data.features.embeddings import Embedded, Embedder
 from semiprior.data.features.identifiers import Identifier
 from semiprior.data.features.kinds import Features, Table, features_of
 from semiprior.data.features.levels import Levels, with_levels
 from semiprior.data.features.surprises import surprises
-from semiprior.data.features.words import Vocabulary, term_numbers
+from semiprior.data.features.words import Bag, Vocabulary, term_numbers
 from semiprior.errors import DataError
 from semiprior.tables.titles import natural, plain_title, with_titles
 
@@ -120,6 +120,8 @@ class Encoder:
         """X under the names it was fitted with. An array for a network has no columns."""
         if self.features is None:
             return pd.DataFrame(index=range(len(dense(X))))
+        if (texts := self._texts(X)) is not None:
+            return texts
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and self.names:
             return with_titles(frame, self.names)
@@ -129,6 +131,17 @@ class Encoder:
                 "features as input."
             )
         return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
+
+    def _texts(self, X: Any) -> pd.DataFrame | None:
+        """A model that reads one column of text, or of pictures, takes a list of its cells."""
+        used = [each for each in self.features or [] if each.width]
+        if len(used) != 1 or not isinstance(used[0], Embedded | Bag):
+            return None
+        cells = [X] if isinstance(X, str) else X
+        if not isinstance(cells, list | tuple | np.ndarray | pd.Series):
+            return None
+        is_flat = np.asarray(cells, object).ndim == 1
+        return pd.Series(cells).to_frame(used[0].name) if is_flat else None
 
     def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
         for warning in surprises(self.features or [], self.levels, self.table(X), encoded.numpy()):

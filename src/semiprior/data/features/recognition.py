@@ -107,13 +107,13 @@ class Recogniser:
             return None
         orders = [kind] if kind in ORDERS else stamps.orders
         if len(orders) != 1 and cells.present(stamps.readings.are_doubtful):
-            place, text = cells.first(stamps.readings.are_doubtful)
-            problem = f"{place}: `{text}` in `{name}` can be read in several ways"
-            cure = f"Say which with {_flag(name, 'day-first')}, or month-first or year-first."
-            if kind:
-                raise DataError(f"{problem}. {cure}")
-            _warn(f"{problem}, so the column counts as categories. {cure}")
-            return None
+            if (regular := stamps.regular_order) is None:
+                place, text = cells.first(stamps.readings.are_doubtful)
+                raise DataError(
+                    f"{place}: `{text}` in `{cells.name}` can be read in several ways. Say which "
+                    f"with {_flag(name, 'day-first')}, or month-first, year-first or category."
+                )
+            orders = [regular]
         order = orders[0] if len(orders) == 1 else ""
         return Calendar(order, has_date, bool(stamps.have_zone.any()), _gap_words(cells, odd))
 

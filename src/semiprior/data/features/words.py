@@ -9,14 +9,20 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import regex
 import scipy.sparse
 from numpy.typing import NDArray
 
+from semiprior.tables.cells import text_of
 from semiprior.tables.distinct import cell_texts
 from semiprior.tables.hashing import Positions, Stored
 
-# Stored models rely on these two, so they are part of the model file's format.
-TOKEN = re.compile(r"\w+|[^\w\s]")
+# Stored models rely on these three, so they are part of the model file's format. A token is a run
+# of letters and digits with their marks, or else one grapheme: a sign, an emoji, or a character of
+# a script that writes no spaces.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc"
+_SEGMENT = regex.compile(rf"(?:(?![{_UNSPACED}])(?=[\p{{L}}\p{{N}}_])\X)+|(?!\s)\X")
+_TOKEN = re.compile(r"\w+|[^\w\s]")
 MOST_IN_A_ROW = 1024
 
 _MOST_TERMS = 30_000
@@ -24,9 +30,19 @@ _MOST_IN_BAG = 500
 _FEWEST_ROWS = 2
 
 
-def terms_of(text: str) -> set[str]:
-    tokens = TOKEN.findall(text.lower())
+def tokens_of(text: str, *, segments: bool = True) -> list[str]:
+    """Models of format versions 1 and 2 know no `segments`. On ASCII the two ways agree."""
+    return (_SEGMENT if segments and not text.isascii() else _TOKEN).findall(text.lower())
+
+
+def terms_of(text: str, *, segments: bool = True) -> set[str]:
+    tokens = tokens_of(text, segments=segments)
     return {*tokens, *map(" ".join, pairwise(tokens))}
+
+
+def text_terms(text: str) -> list[str]:
+    """The words, signs and pairs of them that a classifier reads in a text."""
+    return sorted(terms_of(text_of(text)))
 
 
 def commonest_terms(texts: Iterable[str]) -> list[tuple[str, int]]:
@@ -47,6 +63,7 @@ class Vocabulary:
 
     name: str
     terms: Sequence[Stored]
+    segments: bool = True
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str]) -> "Vocabulary":
@@ -61,7 +78,8 @@ def term_numbers(
     for vocabulary in vocabularies:
         numbers = Positions(vocabulary.terms, first)
         for found, text in zip(by_row, texts_of(frame, vocabulary.name, rows), strict=True):
-            found += sorted({*filter(None, map(numbers.get, terms_of(text)))})[-MOST_IN_A_ROW:]
+            terms = terms_of(text, segments=vocabulary.segments)
+            found += sorted({*filter(None, map(numbers.get, terms))})[-MOST_IN_A_ROW:]
         first += len(vocabulary.terms)
     padded = np.zeros((len(rows), max([1, *map(len, by_row)])), np.float32)
     for row, found in zip(padded, by_row, strict=True):
@@ -89,6 +107,7 @@ class Bag:
     weights: list[float]
     mean: list[float]
     scale: float
+    segments: bool = True
 
     @property
     def width(self) -> int:
@@ -108,7 +127,8 @@ class Bag:
         return cls(name, [*kept], weights, vectors.mean(axis=0).tolist(), scale or 1.0)
 
     def places_in(self, text: str) -> list[int]:
-        return [at for at in map(self._places.get, terms_of(text)) if at is not None]
+        terms = terms_of(text, segments=self.segments)
+        return [at for at in map(self._places.get, terms) if at is not None]
 
     @cached_property
     def _places(self) -> Positions:

@@ -31,6 +31,7 @@ _KEYS = (
     ("end", "end_offset", "end_char"),
     ("label", "labels", "type", "tag", "entity"),
 )
+USUAL_KEYS = tuple(keys[0] for keys in _KEYS)
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,13 @@ def listed(cell: Any) -> list[Any] | None:
 def holds_spans(cell: Any) -> bool:
     nested = Mapping | list | tuple | np.ndarray
     return any(isinstance(entry, nested) for entry in listed(cell) or [])
+
+
+def keys_in(cells: list[Any]) -> tuple[str, ...]:
+    """Those of the first span that has any."""
+    entries = (entry for cell in cells for entry in listed(cell) or [])
+    first: Mapping = next((entry for entry in entries if isinstance(entry, Mapping)), {})
+    return tuple(next((key for key in keys if key in first), keys[0]) for keys in _KEYS)
 
 
 def tags_in(cell: Any, sentence: Sentence, marks: Collection[str]) -> Tags:

@@ -80,6 +80,7 @@ class TagForm:
         layout: A cell is a `text` of tags, a `list` of them, or `spans`.
         tags: Those that the model knows, in the order of its outputs.
         text_name, tags_name: The columns' titles.
+        span_keys: What spans call their start, their end and their kind.
     """
 
     layout: Literal["text", "list", "spans"]
@@ -87,6 +88,7 @@ class TagForm:
     tags: Sequence[str] = ()
     text_name: str = "words"
     tags_name: str = "tags"
+    span_keys: Sequence[str] = cells.USUAL_KEYS
 
     @cached_property
     def kinds(self) -> list[str]:
@@ -142,8 +144,14 @@ class TagForm:
 
     def cells(self, predictions: pd.DataFrame) -> list[Any]:
         """A tagger's answers, in this layout."""
-        found = predictions["spans" if self.layout == "spans" else "tags"].tolist()
+        if self.layout == "spans":
+            return [[*map(self._spelt, spans)] for spans in predictions["spans"]]
+        found = predictions["tags"].tolist()
         return list(map(" ".join, found)) if self.layout == "text" else found
+
+    def _spelt(self, span: dict[str, Any]) -> dict[str, Any]:
+        keys = dict(zip(cells.USUAL_KEYS, self.span_keys, strict=True))
+        return {keys.get(k, k): [v] if keys.get(k) == "labels" else v for k, v in span.items()}
 
     def _positions(self, tags: Tags | None) -> list[int] | None:
         if tags is None:
@@ -160,7 +168,9 @@ class TagForm:
                 possible = possible & (np.arange(len(self.tags)) == found[-1])
             if not possible.any():
                 where = f"follow `{tags[at - 1] or '?'}`" if at else "come first"
-                raise DataError(f"in {self.scheme.name}, `{tag}` cannot {where}, at word {at + 1}.")
+                raise DataError(
+                    f"in {self.scheme.name}, `{tags[at]}` cannot {where}, at word {at + 1}."
+                )
             if at + 1 < len(tags):
                 possible = self._moves[:START][possible].any(0)
         if not (possible & self._moves[END]).any():
@@ -184,7 +194,7 @@ def read_tagged(
     are_lists = any(cells.listed(cell) for cell in filled)
     form = TagForm("list" if are_lists else "text", Scheme("BIO"))
     if any(map(cells.holds_spans, filled)):
-        form = replace(form, layout="spans")
+        form = replace(form, layout="spans", span_keys=cells.keys_in(filled))
         _refuse_lists_of_words(texts)
     titles = {"text_name": texts.name, "tags_name": column.name}
     named: dict[str, Any] = {key: name for key, name in titles.items() if isinstance(name, str)}

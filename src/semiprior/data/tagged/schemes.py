@@ -10,8 +10,10 @@ OUTSIDE = "O"
 # A tag for each word, or None where it is unknown.
 Tags = list[str | None]
 
-_LETTERS = {"BIO": "BI", "IOB1": "BI", "BIOES": "BIES", "BILOU": "BILU"}
-_PREFIXED = re.compile("[BIESLU](?:[-_].+)?")
+_LETTERS = {"BIO": "BI", "IOB1": "BI", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
+# What these are inside a model.
+_INNER = {"IOB1": "BIO", "BMES": "BIOES"}
+_PREFIXED = re.compile("[BIMESLU](?:[-_].+)?")
 
 
 class Span(NamedTuple):
@@ -24,10 +26,10 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Scheme:
-    """Tags such as `B-place`, in BIO, IOB1, BIOES or BILOU; or bare ones such as `place`.
+    """Tags such as `B-place`, in BIO, IOB1, BIOES, BILOU or BMES; or bare ones such as `place`.
 
     Bare tags are `runs` if there is an `O`: like neighbours then make one span. Otherwise they are
-    `words`, as parts of speech are. IOB1 is BIO inside a model.
+    `words`, as parts of speech are.
     """
 
     name: str
@@ -40,6 +42,8 @@ class Scheme:
         if 2 * prefixed.total() <= counts.total() - counts[OUTSIDE] - counts["o"] - counts["0"]:
             return cls("runs" if OUTSIDE in counts else "words")
         letters = Counter(tag[0] for tag in prefixed.elements())
+        if letters["M"] > letters["I"]:
+            return cls("BMES")
         for name in ("BIOES", "BILOU"):
             if 2 * sum(letters[each] for each in _LETTERS[name][2:]) > letters["B"]:
                 return cls(name)
@@ -55,7 +59,7 @@ class Scheme:
     @property
     def of_chain(self) -> str | None:
         """The scheme that a `Chain` takes for it."""
-        return "BIO" if self.name == "IOB1" else self.name if self.has_prefixes else None
+        return _INNER.get(self.name, self.name) if self.has_prefixes else None
 
     @property
     def metric(self) -> str:
@@ -81,7 +85,7 @@ class Scheme:
         if not self.has_prefixes:
             return sorted(set(found))
         endings = {tag[2:]: tag[1:] for tag in sorted(set(found) - {OUTSIDE})}
-        letters = _LETTERS[self.name]
+        letters = _LETTERS[_INNER.get(self.name, self.name)]
         return [
             OUTSIDE,
             *(letter + endings[kind] for kind in sorted(endings) for letter in letters),
@@ -100,9 +104,13 @@ class Scheme:
         return found
 
     def inward(self, tags: Tags) -> Tags:
+        if self.name == "BMES":
+            return [tag and re.sub("^M", "I", tag) for tag in tags]
         return _as_bio(tags) if self.name == "IOB1" else tags
 
     def outward(self, tags: list[str]) -> list[str]:
+        if self.name == "BMES":
+            return [re.sub("^I", "M", tag) for tag in tags]
         if self.name != "IOB1":
             return tags
         return [

@@ -46,7 +46,7 @@ class WordEmbedder:
         found = embedding_cache.fetch(keys, _HALF)
         wanted = {key: each for key, each in zip(keys, items, strict=True) if key not in found}
         if wanted := {key: each for key, each in wanted.items() if each}:
-            found |= self._embed(wanted | {keys[0]: items[0]})  # a hub's model can change
+            found |= self._embed(wanted | {keys[0]: items[0]})
         width = found[keys[0]].size // len(items[0]) // len(DEPTHS)
         flat = np.concatenate([found[key].ravel() for key in keys if key in found])
         vectors = torch.from_numpy(flat).view(-1, len(DEPTHS), width)
@@ -75,6 +75,8 @@ def word_backbone(name: str, device: str) -> Callable[[Sequence[Words]], list[np
             f"`{name}` does not read words in their context, which tagging needs. Give "
             f"--text-model a transformer, such as {backbones.TEXT_MODEL}."
         )
+    if network.config.is_encoder_decoder:
+        network = network.get_encoder()
     tokenizer = model.tokenizer
     marked = tokenizer("a", return_special_tokens_mask=True)
     ids, is_special = marked["input_ids"], marked["special_tokens_mask"]

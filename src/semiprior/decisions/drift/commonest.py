@@ -1,17 +1,16 @@
 """The values of a column of categories, and the words of a column of text, that recur."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from semiprior.data.features.words import tokens_of
 from semiprior.tables import cells
 from semiprior.tables.distinct import cell_texts
 from semiprior.tables.hashing import FEWEST_ROWS
 
-_WORD = re.compile(r"\w+")
 _MOST_VALUES, _MOST_WORDS = 500, 2000
 _WATCHED_WORDS = 100
 _READ_CHARACTERS = 2000
@@ -50,6 +49,7 @@ class Words:
 
     names: list[str]
     rarities: np.ndarray
+    segments: bool = False
 
     @classmethod
     def of(cls, texts: list[str]) -> "Words":
@@ -57,7 +57,7 @@ class Words:
         distinct = Counter(word for text in set(texts) for word in _words_of(text))
         names = _commonest(distinct, _MOST_WORDS)
         rows = np.array([*(counts[name] for name in names), 0.5])
-        return cls(names, np.log(len(texts) / rows).astype(np.float32))
+        return cls(names, np.log(len(texts) / rows).astype(np.float32), segments=True)
 
     @property
     def watched(self) -> list[str]:
@@ -71,14 +71,17 @@ class Words:
         has_word = np.zeros((len(texts), len(self.watched)), bool)
         for row, text in enumerate(texts):
             if text:
-                found = sorted(places.get(word, other) for word in _words_of(text)) or [other]
+                found = sorted(
+                    places.get(word, other) for word in _words_of(text, self.segments)
+                ) or [other]
                 lengths[row], means[row] = len(text), sum(rarities[at] for at in found) / len(found)
                 has_word[row, [at for at in found if at < has_word.shape[1]]] = True
         return np.log(lengths), means, has_word
 
 
-def _words_of(text: str) -> set[str]:
-    return set(_WORD.findall(text[:_READ_CHARACTERS].lower()))
+def _words_of(text: str, segments: bool = True) -> set[str]:
+    tokens = tokens_of(text[:_READ_CHARACTERS], segments=segments)
+    return {token for token in tokens if token[0].isalnum() or token[0] == "_"}
 
 
 def _commonest(counts: Counter[str], most: int) -> list[str]:

@@ -17,7 +17,7 @@ from semiprior.logic.language.syntax import Document, Syntax, unquoted
 
 def ground(source: Source, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
     """`read` gives the text of a table that the rules name."""
-    return _Grounder(Document(source.name, source.text), read).grounded(source)
+    return _Grounder(Document(source.name, source.text, source.version), read).grounded(source)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from lark.lark import PostLex
 
 from semiprior.errors import RulesError, did_you_mean
 from semiprior.logic.core import limits
-from semiprior.logic.core.source import Place
+from semiprior.logic.core.source import Place, Source
 from semiprior.tables.cells import Value, composed
 
 # Lark types a tree's children as trees or tokens; the grammar says which is where.
@@ -117,8 +117,8 @@ def _parser() -> Lark:
 class Document:
     """The statements of one rules file, and the place of any part of them."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self._name = name
+    def __init__(self, name: str, text: str, version: int = Source.version) -> None:
+        self._name, self.version = name, version
         self._lines = re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
         self.statements: list[Syntax] = self._parse()
         for statement in self.statements:

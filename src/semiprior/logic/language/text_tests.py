@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from semiprior.errors import RulesError
 from semiprior.logic.core.columns import Column
-from semiprior.logic.core.texts import TextTest, whole_words
+from semiprior.logic.core.texts import TextTest, caseless, whole_words
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations
 from semiprior.logic.language.syntax import Document, Syntax, spell_name, spell_value, unquoted
@@ -27,7 +27,12 @@ class TextTests:
         for part, text in zip(parts, texts, strict=True):
             if not (text if verb == "matches" else text.strip()):
                 raise self._document.error(part, "this is empty, so every text would pass.")
-        test = TextTest(source, texts[0] if verb == "matches" else whole_words(texts))
+        if verb == "matches":
+            test = TextTest(source, texts[0])
+        elif self._document.version < 3:
+            test = TextTest(source, whole_words(texts, knows_scripts=False))
+        else:
+            test = TextTest(source, whole_words(map(caseless, texts)), folds=True)
         if test not in self._columns:
             try:
                 test.passes([""])

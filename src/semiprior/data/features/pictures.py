@@ -1,0 +1,61 @@
+"""A picture's file as the pixels that a pretrained model is shown."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from semiprior.errors import DataError
+
+_WHITE, _LIGHT = 255, 200
+# The brightest value of a picture of floats or long integers is taken to be the first that fits.
+_RANGES = (1, 255, 65_535)
+
+
+def opened(path: str) -> Image.Image:
+    try:
+        with Image.open(path) as image:
+            return ImageOps.exif_transpose(image)
+    except Exception as error:  # Pillow's decoders raise almost anything on a damaged file
+        raise DataError(f"{Path(path)}: this is not a readable image: {error}") from error
+
+
+def whole(image: Image.Image, height: int, width: int, name: str) -> np.ndarray:
+    """All of it at this size, shaped (height, width, 3), from 0 to 255."""
+    if image.mode.startswith(("I", "F")):
+        grey = Image.fromarray(_scaled(image, name)).resize((width, height))
+        return np.asarray(grey).clip(0, _WHITE)[..., np.newaxis].repeat(3, axis=2)
+    return np.asarray(_opaque(image).resize((width, height)), np.float32)
+
+
+def stretched(image: Image.Image) -> Image.Image:
+    """As models of format versions 1 and 2 were shown it, before it was cropped."""
+    if image.mode.startswith(("I", "F")):
+        pixels = np.asarray(image, np.float64)
+        image = Image.fromarray(np.uint8(_WHITE * (pixels - pixels.min()) / (np.ptp(pixels) or 1)))
+    return image.convert("RGB")
+
+
+def _scaled(image: Image.Image, name: str) -> np.ndarray:
+    """By a fixed range, so that a dark frame stays darker than a bright one."""
+    pixels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+    ranges = _RANGES if image.mode == "F" else _RANGES[-1:]
+    # Filters overshoot a little.
+    fitting = [top for top in ranges if -top / 4 <= pixels.min() and pixels.max() <= 1.25 * top]
+    if not fitting:
+        raise DataError(
+            f"{Path(name)}: its pixels run from {pixels.min():g} to {pixels.max():g}, so nothing "
+            "says which is black and which white. Save the pictures with 8 or 16 bits."
+        )
+    return pixels * np.float32(_WHITE / fitting[0])
+
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """On white; or on black, if what it shows is itself nearly white."""
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    image = image.convert("RGBA")
+    grey, alpha = np.asarray(image.convert("LA"), float).transpose(2, 0, 1)
+    is_light = (grey * alpha).sum() > _LIGHT * alpha.sum()
+    ground = Image.new("RGBA", image.size, "black" if is_light else "white")
+    return Image.alpha_composite(ground, image).convert("RGB")
