@@ -72,7 +72,7 @@ def test_deep_pictures_keep_their_brightness(kind, brightest):
 
 
 def test_floats_of_no_known_range_are_refused():
-    with pytest.raises(sp.DataError, match="scan.tiff: its pixels run from -1000 to 3000"):
+    with pytest.raises(sp.DataError, match=r"scan.tiff: its pixels run from -1000 to 3000"):
         pictures.whole(Image.fromarray(np.float32([[-1000, 3000]])), 8, 8, "scan.tiff")
 
 
@@ -103,18 +103,22 @@ def test_a_broken_picture_is_named(tmp_path, harm):
     if harm == "chunk":
         head, _, tail = path.read_bytes().rpartition(b"IDAT")
         path.write_bytes(head + b"\0\1\2\3" + tail)
-    with pytest.raises(sp.DataError, match="bad.png: this is not a readable image"):
+    with pytest.raises(sp.DataError, match=r"bad.png: this is not a readable image"):
         pictures.opened(str(path))
 
 
 @pytest.fixture
 def hub(bert, tmp_path, monkeypatch):  # noqa: F811
     """Puts a commit of the model `some/encoder` into a cache of the hub's, and makes it `main`."""
-    import httpx2
-    from huggingface_hub import constants
+    from huggingface_hub import constants, get_session
+
+    def send(client, request, **options):
+        if "some/encoder" in str(request.url):
+            pytest.fail("the hub was asked for a model that is here")
+        raise ConnectionError
 
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(httpx2.Client, "send", lambda *_, **__: pytest.fail("the hub was asked"))
+    monkeypatch.setattr(type(get_session()), "send", send)
     repository = tmp_path / "hub" / "models--some--encoder"
 
     def publish(digit):

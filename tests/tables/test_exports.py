@@ -19,6 +19,7 @@ import semiprior as sp
 from semiprior.data.features.recognition import Recogniser
 from semiprior.tables.dates import Calendar
 
+CALC = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
 ROWS = [f"{at},item {at % 7},{at % 5},{'ab'[at % 2]}" for at in range(60)]
 
 
@@ -80,7 +81,7 @@ def test_the_order_of_monthly_dates_follows_from_their_spacing(form, every):
 
 
 def test_dates_that_nothing_orders_are_refused():
-    with pytest.raises(sp.DataError, match="several ways.*--read-as x=day-first"):
+    with pytest.raises(sp.DataError, match=r"several ways.*--read-as x=day-first"):
         values([f"01/{month:02}/2024" for month in range(1, 13)])
 
 
@@ -151,7 +152,7 @@ def test_errors_and_merged_cells_in_ods(tmp_path):
         return made
 
     error = cell("#DIV/0!", stringvalue="")
-    error.attributes["urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0", "value-type"] = "error"  # fmt: skip  # noqa: E501
+    error.setAttrNS(CALC, "value-type", "error")
     rows = [[cell("a"), cell("b")], [cell("north", numberrowsspanned=2), cell("x")]]
     sheet = table.Table(name="s")
     for cells in [*rows, [table.CoveredTableCell(), error]]:
@@ -198,7 +199,7 @@ def test_arff_weights_are_the_rows_weights(run, tmp_path):
 
 
 def test_bytes_that_are_no_text_are_named(tmp_path):
-    with pytest.raises(sp.DataError, match="t.csv:3: this is not UTF-8"):
+    with pytest.raises(sp.DataError, match=r"t.csv:3: this is not UTF-8"):
         read(tmp_path / "t.csv", b"a,b\n1,x\n2,caf\xe9\n")
     sqlite3.connect(tmp_path / "t.db").execute("CREATE TABLE t (x)").connection.close()
     with pytest.raises(sp.DataError, match="SQLite database"):

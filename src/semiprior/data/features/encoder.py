@@ -141,7 +141,7 @@ class Encoder:
         if not isinstance(cells, list | tuple | np.ndarray | pd.Series):
             return None
         is_flat = np.asarray(cells, object).ndim == 1
-        return pd.Series(cells).to_frame(used[0].name) if is_flat else None
+        return pd.Series(cells, dtype=object).to_frame(used[0].name) if is_flat else None
 
     def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
         for warning in surprises(self.features or [], self.levels, self.table(X), encoded.numpy()):

@@ -41,8 +41,8 @@ def _scaled(image: Image.Image, name: str) -> np.ndarray:
     pixels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
     ranges = _RANGES if image.mode == "F" else _RANGES[-1:]
     # Filters overshoot a little.
-    fitting = [top for top in ranges if -top / 4 <= pixels.min() and pixels.max() <= 1.25 * top]
-    if not fitting:
+    fitting = [top for top in ranges if pixels.max() <= 1.25 * top]
+    if not fitting or pixels.min() < -pixels.max() / 10:
         raise DataError(
             f"{Path(name)}: its pixels run from {pixels.min():g} to {pixels.max():g}, so nothing "
             "says which is black and which white. Save the pictures with 8 or 16 bits."
