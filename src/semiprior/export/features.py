@@ -79,7 +79,7 @@ def _parts(g: Graph, feature: Feature) -> list[Node]:
     if isinstance(feature, Bag):
         raise SemipriorError(
             f"`{feature.name}` was read without a pretrained model, and such a model cannot be "
-            "exported. Install the extra `text`, and fit again."
+            "exported. Fit it again without --text-model none."
         )
     if isinstance(feature, Embedded):
         vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
