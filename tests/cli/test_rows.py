@@ -107,9 +107,9 @@ def test_dates_are_exported(run, tmp_path):
     np.testing.assert_allclose(logits, sp.load("m").logits(table), atol=1e-6)
 
 
-def test_totals_and_serial_dates_are_said(run):
+def test_serial_dates_are_dates_and_totals_are_left_out(run):
     table = pd.DataFrame({"order_date": 45_000 + np.arange(30) % 7, "x": 1.5, "y": [0, 1] * 15})
     table.to_csv("t.csv", index=False)
-    assert "`order_date` looks like dates" in run(f"fit t.csv --labels y {QUICK}").err
+    assert "dates: order_date" in run(f"fit t.csv --labels y {QUICK}").out
     pd.concat([table, table.sum().to_frame().T]).drop(columns="y").to_csv("t.csv", index=False)
     assert "row 31 (line 32): this is a row of totals" in run("predict m t.csv --out p").err

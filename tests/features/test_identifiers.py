@@ -35,6 +35,9 @@ MEASUREMENTS = {
     "price index": RANDOM.integers(80, 140, ROWS),
     "paid": RANDOM.integers(0, 5000, ROWS),
     "day": pd.date_range("2024-01-01", periods=ROWS).astype(str),
+    "local": [f"{n / 100:,.2f}" for n in RANDOM.choice(10**6, ROWS)],
+    "with gaps": ["n/a", *RANDOM.choice(10**6, ROWS - 1).astype(str)],
+    "order date": 45_000 + np.arange(ROWS),
     "city": [f"town {n}" for n in RANDOM.integers(0, 80, ROWS)],
 }
 

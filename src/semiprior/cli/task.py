@@ -157,13 +157,11 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report.suspects import suspect_columns, suspect_labels
+    from semiprior.report.suspects import suspect_labels
     from semiprior.tables.suggested import recalled
 
-    declared = [*roles["--text"], *roles["--image"], *(rules.inputs if rules else [])]
-    plain = features.drop(columns=list(dict.fromkeys([*declared, *ignored])))
     labels = frame[names]
-    for warning in (*suspect_columns(plain), *suspect_labels(labels)):
+    for warning in suspect_labels(labels):
         warnings.warn(warning, stacklevel=1)
     models = {"text_model": chosen.text_model, "image_model": chosen.image_model}
     model = SemiSupervisedClassifier(

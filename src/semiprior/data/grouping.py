@@ -87,10 +87,10 @@ def grouping_of(
 
 
 def _key_columns(table: pd.DataFrame, encoder: Encoder, ignored: Sequence[str]) -> list[str]:
-    finder, features = IdFinder(table), id_candidates(encoder.features or [])
+    finder = IdFinder(table, encoder.features or [])
     return [
         name
-        for name in [*features, *ignored]
+        for name in [*id_candidates(encoder.features or []), *ignored]
         if name in encoder.ids or finder.is_key(name, is_ignored=name in ignored)
     ]
 

@@ -17,3 +17,9 @@ def words_of(title: str) -> list[str]:
 
 def names_a_quantity(title: str) -> bool:
     return not set(_QUANTITIES.split()).isdisjoint(words_of(title))
+
+
+def names_a_date(title: str) -> bool:
+    words = words_of(title)
+    is_named = not {"date", "datum", "fecha", "day", "timestamp"}.isdisjoint(words)
+    return (is_named or words[-1:] in (["at"], ["on"])) and not names_a_quantity(title)

@@ -63,7 +63,7 @@ def id_candidates(features: list[Feature]) -> list[str]:
 def _with_identifiers(
     frame: pd.DataFrame, features: list[Feature], declared: set[str]
 ) -> list[Feature]:
-    finder = IdFinder(frame)
+    finder = IdFinder(frame, features)
     ids = {name for name in id_candidates(features) if name not in declared and finder.is_id(name)}
     if all(each.name in ids for each in features if each.width):
         ids = set(filter(is_titled_as_id, ids))  # the user means the others to be learnt from

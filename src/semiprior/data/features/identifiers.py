@@ -1,6 +1,7 @@
 """Columns that say which row, or which customer, this is. A model must not learn from them."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from semiprior.data.features.numbers import Number
 from semiprior.tables.distinct import cell_texts, holds_lists
 from semiprior.tables.numerals import plain, typed_numbers
 from semiprior.tables.title_words import names_a_quantity, words_of
@@ -18,7 +20,8 @@ _OWNERS = """
     account acct applicant borrower client cust customer driver email employee household member
     participant patient person player respondent student subject subscriber user visitor
 """
-_CODE = re.compile(r"(?!\d+[-/.:]\d\d?[-/.:]\d)\S*\d\S*|\S+@\S+")  # but no date
+# Neither a date nor an amount.
+_CODE = re.compile(r"(?!\d+[-/.:]\d\d?[-/.:]\d|[\d.,]*[.,]\d+$)\S*\d\S*|\S+@\S+")
 
 _FEWEST_ROWS = 20
 _FEWEST_OWNERS, _FEWEST_UNTITLED = 5, 60
@@ -44,8 +47,9 @@ class Identifier:
 class IdFinder:
     """Tells ids by their titles and their cells."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
+    def __init__(self, frame: pd.DataFrame, features: Iterable[object]) -> None:
         self._frame = frame
+        self._read = {each.name: each for each in features if isinstance(each, Number)}
 
     def is_id(self, name: str) -> bool:
         column = self._column(name)
@@ -66,8 +70,10 @@ class IdFinder:
 
     def _column(self, name: str) -> "_Column | None":
         cells = self._frame[name]
-        numbers = None if holds_lists(cells) else _numbers(cells)
-        if holds_lists(cells) or (numbers is not None and (np.nan_to_num(numbers) % 1).any()):
+        if holds_lists(cells):
+            return None
+        numbers = self._read[name].values(self._frame) if name in self._read else _numbers(cells)
+        if numbers is not None and (np.nan_to_num(numbers) % 1).any():
             return None
         if cells.nunique() < _FEWEST_OWNERS:
             return None

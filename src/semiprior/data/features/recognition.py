@@ -23,6 +23,7 @@ from semiprior.tables.numerals import (
     plain,
     typed_numbers,
 )
+from semiprior.tables.title_words import names_a_date
 
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
 KINDS = ["category", "number", *MARKS, "date", *ORDERS, "id"]
@@ -33,6 +34,7 @@ _MOST_STRAYS = 0.1
 _ANSWERS = frozenset(["none", "unknown", "missing"])  # beside yes and no, these say something
 _CODE = "0[0-9]{2,}"  # 007, but not the minute 07
 _COMPACT_DATES = (19_000_101, 20_991_231)
+_SERIAL_DAYS = (20_000, 60_000)  # as a spreadsheet counts them, from 1954 to 2064
 _SAMPLE = 200
 
 
@@ -63,7 +65,9 @@ class Recogniser:
             numbers = plain(column)
         if numbers is None:
             return self._of_text(name)
-        if _may_be_dates(numbers) and self._stamps(name).readings.are_read[:-1].all():
+        if _lie_within(numbers, _COMPACT_DATES) and self._stamps(name).readings.are_read[:-1].all():
+            return Calendar()
+        if names_a_date(name) and _lie_within(numbers, _SERIAL_DAYS):
             return Calendar()
         has_fraction = bool(np.any(numbers[np.isfinite(numbers)] % 1))
         if not isinstance(column.dtype, pd.StringDtype):
@@ -100,6 +104,8 @@ class Recogniser:
         if typed := typed_seconds(self.frame[name]):
             return typed[1]
         stamps = self._stamps(name)
+        if kind and not stamps.readings.are_read.any():  # a spreadsheet's days, and nothing else
+            stamps = Stamps.of(stamps.cells, Calendar())
         cells, read = stamps.cells, stamps.readings.are_read
         has_date = bool(2 * cells.counts[stamps.have_date & read].sum() >= cells.counts[read].sum())
         odd = _words(cells, read & (stamps.have_date == has_date))
@@ -190,9 +196,9 @@ def _proves_a_point(numbers: np.ndarray) -> bool:
     return bool(np.any((sizes % 1 > 0) & ((sizes < 1) | (sizes > 1000))))
 
 
-def _may_be_dates(numbers: np.ndarray) -> bool:
+def _lie_within(numbers: np.ndarray, ends: tuple[int, int]) -> bool:
     present = numbers[~np.isnan(numbers)]
-    low, high = _COMPACT_DATES
+    low, high = ends
     return len(present) > 0 and low <= present.min() and present.max() <= high
 
 
