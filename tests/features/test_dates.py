@@ -63,17 +63,18 @@ def test_points_put_the_day_first_and_slashes_leave_a_doubt(table, feature):
     frame = table(["10.01.2024", "03.02.2024"])
     assert feature(frame).values(frame)[0] == datetime(2024, 1, 10, tzinfo=UTC).timestamp()
     frame = table(["10/01/2024", "03/02/2024"] * 2)
-    with pytest.warns(UserWarning, match="`10/01/2024` in `x`.*--read-as x=day-first"):
-        assert isinstance(feature(frame), Category)
+    with pytest.raises(sp.DataError, match=r"`10/01/2024` in `x`.*--read-as x=day-first"):
+        feature(frame)
     october = datetime(2024, 10, 1, tzinfo=UTC).timestamp()
     assert feature(frame, "month-first").values(frame)[0] == october
 
 
-def test_a_short_year_that_may_come_first_is_not_guessed(table, feature):
+def test_a_short_year_that_may_come_first_is_told_by_spacing_or_refused(table, feature):
     frame = table([day.strftime("%y/%m/%d") for day in DAYS] * 2)
-    with pytest.warns(UserWarning, match="year-first"):
+    assert feature(frame).values(frame).tolist() == seconds(DAYS) * 2
+    frame = table(["24/01/05", "24/02/07"])
+    with pytest.raises(sp.DataError, match="year-first"):
         feature(frame)
-    assert feature(frame, "year-first").values(frame).tolist() == seconds(DAYS) * 2
 
 
 def test_the_order_of_training_holds(table, feature):
@@ -83,8 +84,9 @@ def test_the_order_of_training_holds(table, feature):
         found.values(table(["02/03/2024", "31/01/2024"]))
     with pytest.raises(sp.DataError, match="nothing says which"):
         feature(table(["2024-01-31"])).values(table(["02/03/2024"]))
-    with pytest.raises(sp.DataError, match="`x` holds dates, and `45322`"):
-        found.values(table(["45322"]))
+    assert found.values(table(["45322"]))[0] == datetime(2024, 1, 31, tzinfo=UTC).timestamp()
+    with pytest.raises(sp.DataError, match="`x` holds dates, and `453`"):
+        found.values(table(["453"]))
 
 
 @pytest.mark.parametrize("cells", [["10-20", "20-30"], ["1.2.3", "1.2.4"], ["May", "June"]])

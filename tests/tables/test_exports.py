@@ -217,3 +217,13 @@ def test_notes_after_the_tags_comments_with_tabs_and_wide_spaces(tmp_path):
     found = read(tmp_path / "t.iob2", "\n".join(lines))
     assert found.words.tolist() == [["Oslo", "\u3000"], ["#", "Rome"]]
     assert found.tags.tolist() == [["B-LOC", "O"], ["O", "B-LOC"]]
+
+
+@pytest.mark.parametrize("columns", [["text", "kind"], ["n", "text", "kind"], ["kind", "text"]])
+def test_prose_with_commas_and_line_breaks_is_no_stray_quote(tmp_path, columns):
+    random = np.random.default_rng(0)
+    lines = ["Hi,", "yes, no", "one, two, three", "thanks", "call 5, or 6", ", and so"]
+    texts = ["\n".join(random.choice(lines, random.integers(1, 5))) + f" {n}" for n in range(400)]
+    frame = pd.DataFrame({"n": range(400), "text": texts, "kind": random.choice(["a", "b"], 400)})
+    frame[columns].to_csv(tmp_path / "t.csv", index=False)
+    assert sp.read_table(tmp_path / "t.csv").text.tolist() == texts

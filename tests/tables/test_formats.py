@@ -132,10 +132,9 @@ def test_arff_rows_as_weka_takes_them(tmp_path, row):
     assert cells(sp.read_table(path)) == [["1.5", "wet, cold", "1", "0"]]
 
 
-def test_arff_weights_are_not_dropped_in_silence(tmp_path):
+def test_arff_weights_get_a_column(tmp_path):
     path = saved(tmp_path / "t.arff", "@attribute a {5%,'x % y'}\n@data\n5%,{0.5}\n'x % y'\n")
-    with pytest.warns(UserWarning, match="weights"):
-        assert cells(sp.read_table(path)) == [["5%"], ["x % y"]]
+    assert cells(sp.read_table(path)) == [["5%", "0.5"], ["x % y", "1"]]
 
 
 def test_an_arff_past_the_limit_is_refused_before_a_row_is_read(tmp_path):

@@ -93,8 +93,8 @@ def test_a_tsv_that_quotes(tmp_path):
     assert read_table(tmp_path / "t.tsv").values.tolist() == frame.values.tolist()
 
 
-def test_stray_quotes_that_join_rows_of_a_csv_are_said(tmp_path):
-    with pytest.warns(UserWarning, match=r"t\.csv:2: a quote joins 3 lines"):
+def test_stray_quotes_that_join_rows_of_a_csv_are_refused(tmp_path):
+    with pytest.raises(sp.DataError, match=r"t\.csv:2: a quote joins 3 lines"):
         read(tmp_path, 'a,b\n1,"x\n2,y\n3,z"\n4,w\n')
 
 

@@ -40,7 +40,7 @@ _DOTS_AFTER_A_DATE = re.compile(
 _SERIAL = re.compile(r"[2-7][0-9]{4}(?:\.[0-9]+)?")  # from 1954 to 2119
 _LEAST_WRITTEN = 0.1
 _SERIAL_OF_1970, _DAY = 25_569, 86_400
-_FEWEST_REGULAR, _MORE_REGULAR = 4, 4
+_FEWEST_GAPS, _MORE_REGULAR, _MOSTLY_USUAL = 7, 4, 0.75
 _FILLERS = re.compile(r"(mon|tue|wed|thu|fri|sat|sun)[a-z]*|st|nd|rd|th|of|at|[年月日]")
 _MONTHS = "january february march april may june july august september october november december"
 _LONGEST = 50
@@ -89,18 +89,6 @@ class Stamps:
             )
 
     @property
-    def regular_order(self) -> str | None:
-        """The one order in which the dates are evenly spread, as the firsts of months are."""
-        unevenness = {}
-        for order in self.orders:
-            seconds = self.readings.under(order)[self.readings.are_read & (self.cells.counts > 0)]
-            if len(gaps := np.diff(np.unique(seconds // _DAY))) + 1 >= _FEWEST_REGULAR:
-                unevenness[order] = gaps.max() / np.median(gaps)
-        best, *others = sorted(unevenness, key=unevenness.__getitem__) or [""]
-        is_clear = others and unevenness[others[0]] >= _MORE_REGULAR * unevenness[best]
-        return best if is_clear else None
-
-    @property
     def orders(self) -> list[str]:
         """Those that suit the column. A short year is taken to come last, unless the days would
         then vary less than the years.
@@ -111,6 +99,20 @@ class Stamps:
         fields = [re.findall("[0-9]+", t) for t in self.cells.present(self.readings.are_doubtful)]
         is_likely = len({each[0] for each in fields}) < len({each[2] for each in fields})
         return possible if is_likely else possible[:-1]
+
+    @property
+    def regular_order(self) -> str | None:
+        """The one order in which the dates are evenly spread, as the firsts of months are."""
+        present = self.readings.are_read & (self.cells.counts > 0)
+        days = {order: self.readings.under(order)[present] // _DAY for order in self.orders}
+        gaps = {order: np.diff(np.unique(each)) for order, each in days.items()}
+        if len(gaps) < 2 or min(map(len, gaps.values())) < _FEWEST_GAPS:
+            return None
+        unevenness = {order: each.max() / np.median(each) for order, each in gaps.items()}
+        best, second, *_ = sorted(unevenness, key=unevenness.__getitem__)
+        are_usual = np.isclose(gaps[best], np.median(gaps[best]), rtol=0.11)  # as months differ
+        is_clear = unevenness[second] >= _MORE_REGULAR * unevenness[best]
+        return best if is_clear and are_usual.mean() >= _MOSTLY_USUAL else None
 
 
 @dataclass(frozen=True)

@@ -31,12 +31,13 @@ class RowLikeness:
         whole = [cells for cells in cut if len(cells) == self.width]
         if self.width < 2 or len(whole) < 2 or 2 * len(whole) <= len(cut):
             return False
-        if telling := self._telling_columns():
-            # The cell with the quote is an odd one, and may be unlike its column.
-            enough = max(1, len(telling) - 1)
-            alike = sum(sum(_suits(r[at], v) for at, v in telling.items()) >= enough for r in whole)
-            if alike >= 2 and 2 * alike > len(cut):
-                return True
+        numeric = (all(map(NUMBER.fullmatch, cells)) for cells in zip(*whole, strict=True))
+        telling = self._telling_columns() or {at: None for at, is_so in enumerate(numeric) if is_so}
+        # The cell with the quote is an odd one, and may be unlike its column.
+        telling.pop(filled[0].partition('"')[0].count(self.separator), None)
+        alike = sum(all(_suits(row[at], own) for at, own in telling.items()) for row in whole)
+        if telling and 2 * alike > len(cut) and alike >= 2:
+            return True
         # Prose seldom has just so many separators in every line.
         is_regular = len(whole) == len(cut) and (not telling or len(whole) > _FEW_VALUES)
         return is_regular and len(whole) * (self.width - 1) >= _MANY_SEPARATORS
@@ -45,13 +46,13 @@ class RowLikeness:
         """For each column of a few values, those; and None for one of numbers."""
         rows, found = self._rows[1:], dict[int, set[str] | None]()
         for at, cells in enumerate(zip(*rows, strict=True) if len(rows) >= _FEWEST_ROWS else ()):
-            values = set(cells) - {""}
-            if values and all(map(NUMBER.fullmatch, values)):
+            values = set(cells)
+            if all(map(NUMBER.fullmatch, values)):
                 found[at] = None
-            elif values and len(values) <= min(_FEW_VALUES, len(rows) / 2):
+            elif len(values) <= min(_FEW_VALUES, len(rows) / 2):
                 found[at] = values
         return found
 
 
 def _suits(cell: str, values: set[str] | None) -> bool:
-    return not cell or bool(NUMBER.fullmatch(cell) if values is None else cell in values)
+    return bool(NUMBER.fullmatch(cell) if values is None else cell in values)
