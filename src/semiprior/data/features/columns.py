@@ -20,6 +20,7 @@ from semiprior.tables.places import require_columns, table_name
 
 Feature = Number | Moment | Category | Embedded | Bag | Identifier
 
+_ROWS_SEARCHED = 50_000
 _MOST_SEARCHED = 200  # in a wider table, an id has a title or stands at an edge
 
 
@@ -63,7 +64,7 @@ def id_candidates(features: list[Feature]) -> list[str]:
 def _with_identifiers(
     frame: pd.DataFrame, features: list[Feature], declared: set[str]
 ) -> list[Feature]:
-    finder = IdFinder(frame, features)
+    finder = IdFinder(frame.iloc[:_ROWS_SEARCHED], features)
     ids = {name for name in id_candidates(features) if name not in declared and finder.is_id(name)}
     if all(each.name in ids for each in features if each.width):
         ids = set(filter(is_titled_as_id, ids))  # the user means the others to be learnt from
