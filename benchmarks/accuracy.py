@@ -102,7 +102,7 @@ def print_results(results, of_peers):
         figures = [
             f"{estimates.mean():.1f} ± {errors.mean():.1f}",
             f"{misses[-1].mean():+.1f}",
-            f"{100 * np.mean([verdict.difference for verdict in verdicts]):+.1f}",
+            f"{100 * np.mean([verdict.difference or 0 for verdict in verdicts]):+.1f}",
             ", ".join(verdict.conclusion for verdict in verdicts),
             f"{overconfidence.mean():+.1f}",
             f"{np.mean(column(task, 'auto', 'ece')):.3f}",

@@ -37,7 +37,7 @@ def inspect(model: options.Model, as_json: options.AsJson = False) -> None:
         print(f"Rules, in full: {counted(len(found.rules.splitlines()), 'line')}")
     print(f"Models: {some_of(found.members) or 'linear'}, in {counted(found.numbers, 'number')}")
     if found.centroids:
-        print(f"Centroids, each a mean of several rows: {found.centroids:,}")
+        print(f"Centroids of five rows each, and random points around them: {found.centroids:,}")
     if found.has_summary:
         print("For `drift`: counts, quantiles and cluster centres of the columns")
     for each in found.values:
