@@ -15,20 +15,20 @@ from runs import add_run_options, run_all
 from tasks import print_table
 
 import semiprior as sp
-from semiprior.data.features.backbones import TEXT_MODEL
+from semiprior.data.options import ReadOptions
 from semiprior.data.read import read
-from semiprior.data.reading import Reading
 from semiprior.estimators.fitted import FittedModel
 from semiprior.evidence.hints import Hints
-from semiprior.learners.defaults import Wishes
+from semiprior.features.backbones import TEXT_MODEL
+from semiprior.learners.defaults import FitConfig
 from semiprior.learners.learner import fit_seeded
 from semiprior.learners.perceptron import Decay, Jitter
-from semiprior.selection.budget import FitBudget
-from semiprior.selection.cross_fit import cross_fit, fit_all
-from semiprior.selection.heats import Heats
-from semiprior.selection.judging import mixed
+from semiprior.selection.cross_validation import cross_fit, fit_all
+from semiprior.selection.nested import mixed
+from semiprior.selection.out_of_fold import BASE
+from semiprior.selection.plan import FitBudget
+from semiprior.selection.racing import Racing
 from semiprior.selection.stacking import Stacking
-from semiprior.selection.trials import BASE
 from semiprior.training.run import Run
 
 SEEDS = (10,)
@@ -56,19 +56,21 @@ STEPS = {
 }
 
 
-def without(trials, name):
+def without(out_of_fold, name):
     if name == BASE:
-        return replace(trials, logits=trials.logits | {BASE: 0 * trials.logits[BASE]})
-    kept = [{k: v for k, v in fold.models.items() if k != name} for fold in trials.folds]
-    folds = [replace(fold, models=own) for fold, own in zip(trials.folds, kept, strict=True)]
-    return replace(trials, folds=folds)
+        return replace(
+            out_of_fold, logits=out_of_fold.logits | {BASE: 0 * out_of_fold.logits[BASE]}
+        )
+    kept = [{k: v for k, v in fold.models.items() if k != name} for fold in out_of_fold.folds]
+    folds = [replace(fold, models=own) for fold, own in zip(out_of_fold.folds, kept, strict=True)]
+    return replace(out_of_fold, folds=folds)
 
 
 def worths(folders, name, count, seed):
     """For each part, by how many points the score falls without it."""
     task, labels = load(folders, name, count, seed, set_aside)
     media = [("text", [text_of(task)], TEXT_MODEL)] if text_of(task) else []
-    reading = Reading(task.rules, media=media, words=False)
+    reading = ReadOptions(task.rules, media=media, words=False)
     data, schema = read(task.features(task.train), labels, reading)
     data = replace(data, hints=Hints())  # the names would stand in for most parts
     model, run = sp.SemiSupervisedClassifier(), Run(seed)
@@ -80,15 +82,15 @@ def worths(folders, name, count, seed):
     def mix_score(weights):
         return score(mixed({k: [v] for k, v in models.items()}, weights, data.base_logits))
 
-    plan = FitBudget(heats=Heats(after_folds=())).plan(data, Wishes(), run)
-    trials = cross_fit(plan, data, run, control=False).given
+    plan = FitBudget(racing=Racing(after_folds=())).plan(data, FitConfig(), run)
+    out_of_fold = cross_fit(plan, data, run, control=False).given
     models, stacking = fit_all(plan.learners, data, run), Stacking()
-    whole, found = mix_score(stacking.weights(data, trials)), {}
+    whole, found = mix_score(stacking.weights(data, out_of_fold)), {}
     for part in [*models, BASE]:
-        weights = stacking.weights(data, without(trials, part))
+        weights = stacking.weights(data, without(out_of_fold, part))
         found["auto", part] = whole - mix_score(weights | ({BASE: 0} if part == BASE else {}))
     found["auto", "fitted weights"] = whole - mix_score(dict.fromkeys(models, 1 / len(models)))
-    every = Stacking(least_shares=(0, 0)).weights(data, trials)
+    every = Stacking(least_shares=(0, 0)).weights(data, out_of_fold)
     found["auto", "dropping small weights"] = whole - mix_score(every)
 
     learners = {learner.name: learner for learner in plan.learners}

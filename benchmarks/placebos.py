@@ -96,7 +96,7 @@ def print_traps(results):
     print_table(["Case", "Test score", "Estimate", "Within two standard errors", "Stopped"], rows)
 
 
-def tally(verdicts):
+def matrix(verdicts):
     counts = Counter(verdict.conclusion for verdict in verdicts)
     return ", ".join(f"{count} {conclusion}" for conclusion, count in counts.most_common())
 
@@ -117,7 +117,9 @@ def print_results(results):
     ):
         scores, verdicts = column(name)
         estimates = [100 * each.estimate for each in verdicts if each.estimate is not None]
-        rows.append([name, spread(scores), spread(estimates) if estimates else "", tally(verdicts)])
+        rows.append(
+            [name, spread(scores), spread(estimates) if estimates else "", matrix(verdicts)]
+        )
     print_table(["Case", "Test score", "Estimate", "Verdicts"], rows)
     moves = column("one blank row")[0] - column("no blank row")[0]
     figures = [f"{each:.2f}" for each in (moves.mean(), abs(moves).mean(), abs(moves).max())]

@@ -16,7 +16,7 @@ from tasks import print_table
 from timing import race
 
 import semiprior as sp
-from semiprior.data.features.encoder import Encoder
+from semiprior.features.encoder import Encoder
 
 ROWS, COLUMNS = 200, 20_000
 ATTRIBUTES, SPARSE_ROWS = 30_000, 20_000

@@ -22,7 +22,7 @@ from large_problems import BATCH, blobs, thresholds
 from tasks import SEEDS, from_folder, print_table, spread
 
 import semiprior as sp
-from semiprior.tables.writing import write_table
+from semiprior.io.writing import write_table
 
 RAY_COPIES = 50
 ONE = [sys.executable, "-m", "semiprior"]

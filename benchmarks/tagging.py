@@ -18,10 +18,10 @@ from torch.nn.utils.rnn import pad_sequence
 from torchcrf import CRF
 
 import semiprior as sp
-from semiprior.data.features.backbones import TEXT_MODEL
 from semiprior.data.tagged.schemes import Scheme
 from semiprior.data.tagged.vectors import WordEmbedder
 from semiprior.decisions.spans import Matches
+from semiprior.features.backbones import TEXT_MODEL
 
 COUNTS, SET_ASIDE = (100, 300), 1500
 DECAYS = (1, 0.3, 0.1)

@@ -1,12 +1,17 @@
 import gc
 import os
+import shutil
 from dataclasses import dataclass
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
+import semiprior as sp
 from semiprior.cli.app import main
+from tests.animals import LABELS, RULES, animals
+from tests.sentences import tagged_orders, write_bert
+from tests.small_limits import shrink
 
 # Without a GPU, Triton's interpreter runs the kernel. It must be chosen before Triton is imported.
 if not torch.cuda.is_available():
@@ -57,3 +62,39 @@ def run(capsys, tmp_path, monkeypatch):
         return outcome
 
     return run_command
+
+
+@pytest.fixture(scope="session")
+def fitted(tmp_path_factory):
+    path, frame = tmp_path_factory.mktemp("fitted") / "m", animals(90, 15)
+    model = sp.SemiSupervisedClassifier(
+        sp.Rules.parse(RULES), "supervised", steps=80, random_state=0
+    )
+    model.fit(frame.drop(columns=["id", *LABELS]), frame[LABELS]).save(path)
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path, fitted):
+    """The current folder of `run`, with rules, tables and a model in it."""
+    (tmp_path / "a.rules").write_text(RULES)
+    animals(90, 15).to_csv(tmp_path / "few.csv", index=False)
+    animals(30, seed=1).to_csv(tmp_path / "test.csv", index=False)
+    shutil.copy(fitted, tmp_path / "m")
+    return tmp_path
+
+
+@pytest.fixture
+def orders():
+    return tagged_orders(60)
+
+
+@pytest.fixture(scope="session")
+def bert(tmp_path_factory):
+    return write_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture
+def small_limits(monkeypatch):
+    """Limits so low that a few thousand rows count as a table that outgrows the machine."""
+    shrink(monkeypatch.setattr)

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from torch.nn import functional
 
 import semiprior as sp
-from semiprior.data import neighbours
+from semiprior.features import neighbours
 from semiprior.inference.gpu import passes
 from semiprior.logic.solver import decoding
 from tests.enumeration import evaluated_by

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import semiprior as sp
-from semiprior.data.features import embedding_cache
+from semiprior.features import embedding_cache
 
 PROGRAM = """
 import math, os, torch, semiprior as sp
-from semiprior.data.features import embedding_cache
+from semiprior.features import embedding_cache
 from semiprior.report import plots
 assert sp.__file__.startswith(os.environ["PYTHONPATH"])
 prior = sp.RulePrior(sp.Rules.parse("label x[1..12]\\ncount(x[i] for i in 1..12) = 6"))

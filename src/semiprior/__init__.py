@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from semiprior.circuits.budget import Budget
-    from semiprior.data.features.embeddings import text_vectors
-    from semiprior.data.features.words import text_terms
-    from semiprior.decisions.drift.result import Drift
     from semiprior.decisions.predictions import Predictions
+    from semiprior.drift.result import Drift
     from semiprior.errors import (
         ApproximationWarning,
         DataError,
@@ -27,8 +25,11 @@ if TYPE_CHECKING:
     from semiprior.estimators.scoring import LabelledScorer
     from semiprior.estimators.soft_targets import SoftTargets
     from semiprior.estimators.tagger import SemiSupervisedTagger
+    from semiprior.features.embeddings import text_vectors
+    from semiprior.features.words import text_terms
     from semiprior.inference.posterior import Posterior
     from semiprior.inference.proportions import align, shrunk_proportions
+    from semiprior.io.reading import read_table
     from semiprior.logic.building.columns import Derived, Input, Label
     from semiprior.logic.building.functions import all_of, any_of, count, distinct, implies
     from semiprior.logic.building.statements import soft
@@ -56,7 +57,6 @@ if TYPE_CHECKING:
     from semiprior.selection.comparison import MethodScore
     from semiprior.selection.feedback import Feedback
     from semiprior.selection.verdict import Verdict
-    from semiprior.tables.reading import read_table
     from semiprior.training.augmentation import RandomWarp
     from semiprior.training.objective import SemiSupervisedLoss
     from semiprior.training.recipe import Recipe
@@ -135,7 +135,7 @@ _HOMES = {
     "ConvNet": "models.convnet",
     "DataError": "errors",
     "Derived": "logic.building.columns",
-    "Drift": "decisions.drift.result",
+    "Drift": "drift.result",
     "EntropyPrior": "priors.entropy",
     "ExclusionPrior": "priors.exclusion",
     "Feedback": "selection.feedback",
@@ -184,9 +184,9 @@ _HOMES = {
     "learn_rules": "estimators.learn_rules",
     "load": "estimators.loading",
     "propose_rules": "report.proposals",
-    "read_table": "tables.reading",
-    "text_terms": "data.features.words",
-    "text_vectors": "data.features.embeddings",
+    "read_table": "io.reading",
+    "text_terms": "features.words",
+    "text_vectors": "features.embeddings",
     "shrunk_proportions": "inference.proportions",
     "soft": "logic.building.statements",
     "suggest": "report.suggestions",

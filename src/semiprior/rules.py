@@ -20,6 +20,8 @@ from semiprior.circuits.compiled import Blocks, Compiled, Listing
 from semiprior.circuits.support import completable
 from semiprior.errors import DataError, RulesError, warn_user
 from semiprior.files import StrPath
+from semiprior.io.cells import Value
+from semiprior.io.provenance import require_columns
 from semiprior.logic.building.joining import joined
 from semiprior.logic.building.statements import rules_text
 from semiprior.logic.core.columns import UNKNOWN
@@ -29,8 +31,6 @@ from semiprior.logic.formats.graphs import path_text
 from semiprior.logic.formats.hierarchies import named_edges
 from semiprior.logic.formats.reading import read_theory, source_of
 from semiprior.logic.language import writing
-from semiprior.tables.cells import Value
-from semiprior.tables.places import require_columns
 
 # pandas and the solver are slow to load, so they are imported where they are needed.
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Rules:
     def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
         """Read `.rules`, DIMACS `.cnf`, `.sdd` with its `.vtree`, or an `.arff`'s hierarchy."""
         if Path(path).suffix.lower() == ".arff":
-            from semiprior.tables.reading import TableFile
+            from semiprior.io.reading import TableFile
 
             declared = TableFile(Path(path)).declared_labels()
             if declared is None or declared.edges is None:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import semiprior as sp
-from semiprior.tables import texts
+from semiprior.io import texts
 from tests.animals import LABELS, RULES, animals
 
 

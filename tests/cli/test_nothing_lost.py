@@ -10,11 +10,10 @@ import pandas as pd
 import pytest
 import torch
 
-from semiprior.data import graph_cache
-from semiprior.data.features import embedding_cache
 from semiprior.errors import DataError
+from semiprior.features import embedding_cache, graph
 from semiprior.files import write_whole
-from semiprior.tables.writing import write_table
+from semiprior.io.writing import write_table
 from semiprior.training.checkpoint import Checkpoint
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses /dev and signals")
@@ -88,12 +87,12 @@ def test_a_checkpoint_is_its_owners_alone_from_the_start(tmp_path, monkeypatch, 
 @pytest.mark.parametrize("is_older", [False, True])
 def test_cached_vectors_and_graphs_are_their_owners_alone(tmp_path, monkeypatch, is_older):
     monkeypatch.setenv("SEMIPRIOR_CACHE", str(tmp_path))
-    monkeypatch.setattr(graph_cache, "_LEAST_WORK", 0)
+    monkeypatch.setattr(graph, "_LEAST_WORK", 0)
     if is_older:
         (tmp_path / "embeddings.sqlite").touch()
         (tmp_path / "embeddings.sqlite").chmod(0o644)
     embedding_cache.store({b"key": torch.ones(2).numpy()})
-    graph_cache.cached_neighbours(torch.eye(30))
+    graph.cached_neighbours(torch.eye(30))
     assert embedding_cache.fetch([b"key"])[b"key"].tolist() == [1, 1]
     files = [path for path in tmp_path.rglob("*") if path.is_file()]
     assert [path.stat().st_mode & 0o777 for path in files] == [0o600, 0o600]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import semiprior as sp
-from semiprior.decisions.guarantees import Guarantees
+from semiprior.decisions.conformal import Guarantees
 
 
 def rows(random, count):

@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 import semiprior as sp
-from semiprior.decisions.drift.significance import Shifts
+from semiprior.drift.significance import Shifts
 from semiprior.estimators.watching import drift_of
 from tests.customers import customers, quickly_fitted
 

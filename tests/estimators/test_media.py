@@ -8,7 +8,7 @@ import transformers
 from PIL import Image
 
 import semiprior as sp
-from semiprior.data.features import backbones
+from semiprior.features import backbones
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "very", "quite"]
 QUICK = "--labels y --method supervised --steps 60 --out m"

@@ -10,8 +10,8 @@ import transformers
 from PIL import Image, ImageDraw
 
 import semiprior as sp
-from semiprior.data.features import backbones, pictures
-from tests.tagging.conftest import bert, orders  # noqa: F401
+from semiprior.features import backbones, pictures
+from tests.sentences import bert, orders  # noqa: F401
 
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
 PATCHES = {"image_size": 32, "patch_size": 8, "num_attention_heads": 1, **SMALL}

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from semiprior.data.features.columns import learn_features
-from semiprior.tables.reading import TableFile
+from semiprior.features.columns import learn_features
+from semiprior.io.reading import TableFile
 
 
 @pytest.fixture

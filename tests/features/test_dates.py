@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import semiprior as sp
-from semiprior.data.features.categories import Category
+from semiprior.features.categories import Category
 
 pytestmark = pytest.mark.filterwarnings("error")
 DAYS = [datetime(2023, 11, 3, tzinfo=UTC) + timedelta(days=17 * at) for at in range(30)]

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import semiprior as sp
+from semiprior.data.options import ReadOptions
 from semiprior.data.read import read
-from semiprior.data.reading import Reading
-from semiprior.tables.totals import without_totals
+from semiprior.io.totals import without_totals
 
 ROWS = 300
 RANDOM = np.random.default_rng(0)
@@ -43,7 +43,7 @@ MEASUREMENTS = {
 
 
 def ids_in(table, **options):
-    return read(table, LABELS, Reading(**options))[1].encoder.ids
+    return read(table, LABELS, ReadOptions(**options))[1].encoder.ids
 
 
 @pytest.mark.parametrize("name", IDS)
@@ -109,7 +109,7 @@ def test_a_quantity_is_no_label_unless_the_user_overrules(name, cells):
     labels = pd.DataFrame({name: cells}).where(OTHERS.x0 < 0)
     with pytest.raises(sp.DataError, match=f"`{name}` has .* a continuous quantity"):
         read(OTHERS, labels)
-    assert len(read(OTHERS, labels, Reading(kinds={name: "category"}))[0]) == ROWS
+    assert len(read(OTHERS, labels, ReadOptions(kinds={name: "category"}))[0]) == ROWS
 
 
 @pytest.mark.parametrize("cells", [np.arange(ROWS) % 150, 65 + np.arange(ROWS) % 26 * 7])

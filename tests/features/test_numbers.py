@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import semiprior as sp
-from semiprior.data.features.categories import Category
+from semiprior.features.categories import Category
 
 pytestmark = pytest.mark.filterwarnings("error")
 NAN = np.nan

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 
 import semiprior as sp
-from semiprior.data.descriptions import descriptions_of
+from semiprior.data.hints import descriptions_of
 from semiprior.logic.language.syntax import spell_value
 
 HEAD = "label spam\ninput note text\n"

@@ -8,8 +8,8 @@ from sklearn.datasets import make_moons
 import semiprior as sp
 from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy, Answers, measure
+from semiprior.selection.out_of_fold import BASE, Fold, OutOfFold
 from semiprior.selection.stacking import Stacking
-from semiprior.selection.trials import BASE, Fold, Trials
 from semiprior.selection.verdict import conclusion_of
 
 
@@ -154,10 +154,10 @@ def test_a_small_weight_is_kept_only_where_many_labels_bear_it_out(rows, is_kept
     data, _ = read(parts[0].numpy(), np.random.default_rng(0).random(rows) < chances)
     models = {"strong": torch.nn.Identity(), "weak": torch.nn.Identity()}
     logits = {"strong": parts[0], "weak": parts[1], BASE: torch.zeros(rows, 1)}
-    trials = Trials(
+    out_of_fold = OutOfFold(
         [Fold(None, models, {}, None, None)], torch.arange(rows), torch.zeros(rows), logits
     )
-    weights = Stacking().weights(data, trials)
+    weights = Stacking().weights(data, out_of_fold)
     assert ("weak" in weights) == is_kept
     if is_kept:
         assert (weights["strong"], weights["weak"]) == pytest.approx((2, 0.2), abs=0.12)

@@ -10,10 +10,10 @@ from sklearn.metrics import balanced_accuracy_score
 from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.evidence import Evidence
-from semiprior.learners.defaults import Wishes, default_learners
-from semiprior.selection.auto import select
-from semiprior.selection.budget import FitBudget
-from semiprior.selection.cross_fit import cross_fit
+from semiprior.learners.defaults import FitConfig, default_learners
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.final import select
+from semiprior.selection.plan import FitBudget
 from semiprior.training.run import Run
 
 
@@ -61,7 +61,7 @@ class Balanced(Accuracy):
 
 def selected(data, more=(), metric=None):
     run = Run(0)
-    plan = FitBudget().plan(data, Wishes(steps=30), run)
+    plan = FitBudget().plan(data, FitConfig(steps=30), run)
     plan = replace(plan, learners=[*plan.learners, *more])
     return select(cross_fit(plan, data, run), metric or Accuracy(), run)
 
@@ -88,7 +88,7 @@ def voted():
 
 def test_every_learner_gains_from_a_new_kind_of_evidence(voted):
     *both, classes = voted
-    for learner in default_learners(both[0], Wishes(steps=100)):
+    for learner in default_learners(both[0], FitConfig(steps=100)):
         models = [learner.fit(data, Run(0)) for data in both]
         without, with_votes = (
             ((model(both[0].x.values)[:, 0] > 0).numpy() == classes).mean() for model in models

@@ -10,17 +10,17 @@ from sklearn.datasets import load_digits, make_moons
 from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.labels import Labels
-from semiprior.learners.defaults import Wishes, default_learners
+from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.scaling import best_scale
-from semiprior.selection.auto import select
-from semiprior.selection.budget import FitBudget, Plan
-from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.judging import JUDGE, Judge
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.final import select
+from semiprior.selection.nested import JUDGE, NestedEvaluation
+from semiprior.selection.plan import FitBudget, Plan
 from semiprior.selection.splits import Folds, Split
 from semiprior.selection.stacking import Stacking, combined
 from semiprior.training.run import Run
 
-QUICK = Wishes(steps=20)
+QUICK = FitConfig(steps=20)
 
 
 def hidden(classes, labelled):
@@ -107,9 +107,11 @@ def test_the_estimate_covers_the_choice_among_learners():
     random = np.random.default_rng(0)
     data, _ = read(random.normal(size=(40, 200)), np.arange(40) % 2)
     guessers = [Guesser(str(number)) for number in range(40)]
-    trials = cross_fit(Plan(guessers, Folds().splits(data, Run(0))), data, Run(0)).given
-    judge = Judge(stacking=Stacking(least_shares=(0.04, 0.04)))  # so that the mix can keep many
-    seen = combined(trials, judge.stacking.weights(data, trials))
-    assert ((seen > 0) == data.known[trials.rows]).float().mean() > 0.75
+    out_of_fold = cross_fit(Plan(guessers, Folds().splits(data, Run(0))), data, Run(0)).given
+    judge = NestedEvaluation(
+        stacking=Stacking(least_shares=(0.04, 0.04))
+    )  # so that the mix can keep many
+    seen = combined(out_of_fold, judge.stacking.weights(data, out_of_fold))
+    assert ((seen > 0) == data.known[out_of_fold.rows]).float().mean() > 0.75
     estimate = verdict_on(data, guessers, judge).estimate
     assert estimate == pytest.approx(0.5, abs=0.16)  # two errors

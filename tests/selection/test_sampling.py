@@ -7,8 +7,8 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 import semiprior as sp
+from semiprior.data.options import RowFacts
 from semiprior.data.read import read
-from semiprior.data.reading import RowFacts
 from semiprior.selection.splits import Folds
 from semiprior.training.run import Run
 

@@ -9,17 +9,17 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
-from semiprior.data import graph_cache, neighbours, walk
-from semiprior.data.graph import Graph
 from semiprior.data.read import read
-from semiprior.inference.cores import Memory
+from semiprior.features import graph, neighbours
+from semiprior.features.graph import Graph
+from semiprior.inference.cores import Cache
 from semiprior.inference.listed import label_space
-from semiprior.learners.words import Words
+from semiprior.learners.words import WordRegression
 from semiprior.models.mlp import Perceptron
 from semiprior.progress import Progress
-from semiprior.selection.budget import Plan
-from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.heats import Heats
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.plan import Plan
+from semiprior.selection.racing import Racing
 from semiprior.selection.splits import Folds
 from semiprior.training.loop import Batches
 from semiprior.training.method import Method
@@ -63,7 +63,7 @@ def test_an_error_in_one_task_ends_the_others(threads):
 
 
 def test_a_task_that_waits_for_a_shared_result_lends_its_core(threads):
-    memory, third_ran, makers = Memory(), threading.Event(), []
+    memory, third_ran, makers = Cache(), threading.Event(), []
 
     def make():
         makers.append(1)
@@ -95,7 +95,7 @@ def test_only_a_learner_that_adds_nothing_drops_out_and_only_on_enough_rows(rows
     X = np.random.default_rng(0).normal(size=(rows, 3))
     data, _ = read(X, 3 * X[:, 0] + X[:, 1] > 0)
     learners = [Reads(name, at) for at, name in enumerate(["best", "helpful", "useless"])]
-    plan = Plan(learners, Folds().splits(data, Run(0)), heats=Heats())
+    plan = Plan(learners, Folds().splits(data, Run(0)), racing=Racing())
     found = cross_fit(plan, data, Run(0))
     assert [each.fits for each in learners] == fits and len(found.given.rows) == rows
     assert len(found.of_all.names) == 3 and len(found.of_all.folds) == fits[2]
@@ -107,7 +107,7 @@ def test_a_costly_learner_needs_more_of_the_say(seconds, fits):
     data, _ = read(X, 5 * X[:, 0] + X[:, 1] > 0)
     learners = [Reads("best", 0), Reads("slight", 1)]
     learners[1].cost = lambda _: seconds
-    cross_fit(Plan(learners, Folds().splits(data, Run(0)), heats=Heats()), data, Run(0))
+    cross_fit(Plan(learners, Folds().splits(data, Run(0)), racing=Racing()), data, Run(0))
     assert [each.fits for each in learners] == [5, fits]
 
 
@@ -116,16 +116,16 @@ def test_gradients_by_hand_are_those_of_autograd(rules):
     frame = animals(40, 12)
     how = sp.SemiSupervisedClassifier(sp.Rules.parse(rules))._reading(Run(0))
     data, _ = read(frame.drop(columns=["id", *LABELS]), frame[LABELS], how)
-    lesson = Method(sp.Recipe(), 0.7).lesson(data)
+    objective = Method(sp.Recipe(), 0.7).objective(data)
     network = Perceptron([data.x.values.shape[1], 8, 8, data.space.width], dropout=0.3)
-    lesson.refresh(network(data.x.values).detach(), True)
+    objective.refresh(network(data.x.values).detach(), True)
     rows = torch.cat([data.labelled, data.blank])
     before = torch.cat([data.labelled.flip(0), data.blank.flip(0)])
-    _, slopes = lesson.slopes(Batches(torch.stack([before, rows], 1), 12, [0.1, 0.5]))
+    _, slopes = objective.slopes(Batches(torch.stack([before, rows], 1), 12, [0.1, 0.5]))
     with torch.random.fork_rng():
         network.set_gradients(data.x.values[rows], slopes)
     ours, theirs = network(data.x.values[rows]).split([12, 28])
-    loss = lesson.loss(ours, data.labelled, theirs, data.blank, 0.5)
+    loss = objective.loss(ours, data.labelled, theirs, data.blank, 0.5)
     weights = [*network.parameters()]
     torch.testing.assert_close([x.grad for x in weights], [*torch.autograd.grad(loss, weights)])
 
@@ -134,9 +134,9 @@ def test_words_by_batches_come_near_the_whole_search(words_alone):
     frame = animals(300).assign(note=lambda rows: "it is a " + rows.kind)
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
     data, _ = read(frame[["note"]], frame.kind + "s", how)
-    batched = replace(Words(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
+    batched = replace(WordRegression(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
     features = data.x.for_models(torch.arange(300))
-    chances = [each.fit(data, Run(0))(features).softmax(1) for each in (Words(), batched)]
+    chances = [each.fit(data, Run(0))(features).softmax(1) for each in (WordRegression(), batched)]
     torch.testing.assert_close(*chances, rtol=0, atol=0.01)
 
 
@@ -148,10 +148,10 @@ def test_words_reach_the_weights_of_logistic_regression(words_alone, most_spanni
     frame["note"] += [f" w{at} w{at + 1} w{at + 2}" for at in range(24)]
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
     data, _ = read(frame[["note"]], frame.kind + "s", how)
-    model = replace(Words(), most_spanning=most_spanning).fit(data, Run(0))
+    model = replace(WordRegression(), most_spanning=most_spanning).fit(data, Run(0))
     # At the optimum, each weight is the variance times its column's product with the errors.
     errors = data.targets - model(data.x.for_models(torch.arange(24))).softmax(1)
-    wanted = Words.variance * data.x.values.T @ errors / data.x.values.shape[1]
+    wanted = WordRegression.variance * data.x.values.T @ errors / data.x.values.shape[1]
     torch.testing.assert_close(model.by_column, wanted, rtol=0, atol=0.02 * wanted.abs().max())
 
 
@@ -166,7 +166,7 @@ def test_a_label_that_settles_the_others_gives_the_classes_their_order():
 
 
 def test_smoothing_in_blocks_of_columns_is_the_dense_product(monkeypatch):
-    monkeypatch.setattr(walk, "_CELLS", 1)
+    monkeypatch.setattr("semiprior.features.graph._CELLS", 1)
     values, held = torch.rand(50, 70, generator=torch.Generator()), torch.tensor([3, 41])
     graph = Graph.of(values[:, :3])
     edges = torch.zeros(50, 50).scatter(1, graph.neighbours, graph.closeness)
@@ -179,13 +179,13 @@ def test_smoothing_in_blocks_of_columns_is_the_dense_product(monkeypatch):
 
 def test_neighbours_are_exact_and_are_searched_for_once(monkeypatch):
     points = neighbours.directions(torch.randn(3100, 5, generator=torch.Generator()))
-    monkeypatch.setattr(graph_cache, "_LEAST_WORK", 0)
-    first = graph_cache.cached_neighbours(points)
+    monkeypatch.setattr(graph, "_LEAST_WORK", 0)
+    first = graph.cached_neighbours(points)
     cosines = points @ points.T
     torch.testing.assert_close(cosines.gather(1, first[0]), cosines.topk(11).values[:, 1:])
-    monkeypatch.setattr(graph_cache, "nearest", lambda *_, **__: (first[0][:1], first[1][:1]))
-    torch.testing.assert_close(graph_cache.cached_neighbours(points), first)
-    assert len(graph_cache.cached_neighbours(points.flip(0))[0]) == 1
+    monkeypatch.setattr(graph, "nearest", lambda *_, **__: (first[0][:1], first[1][:1]))
+    torch.testing.assert_close(graph.cached_neighbours(points), first)
+    assert len(graph.cached_neighbours(points.flip(0))[0]) == 1
 
 
 def test_progress_names_the_stage_and_the_time_left(capsys, monkeypatch):

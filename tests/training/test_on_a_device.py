@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.training import loop, trainee
+from semiprior.training import loop, state
 from tests.animals import LABELS, RULES, animals
 from tests.other_device import Constructors, OtherDevice
 
@@ -16,7 +16,7 @@ LISTED = RULES.replace("input wet", "").replace(RULES.splitlines()[-1], "")
 @pytest.fixture
 def device(monkeypatch):
     """It notes the waits from each step's draw of a batch to the end of its update."""
-    mode, draw, step = OtherDevice(), loop._batches, trainee.Trainee.step
+    mode, draw, step = OtherDevice(), loop._batches, state.TrainingState.step
     mode.in_steps = []
 
     def drawing(*arguments):
@@ -28,7 +28,7 @@ def device(monkeypatch):
         mode.in_steps.append(mode.waits)
 
     monkeypatch.setattr(loop, "_batches", drawing)
-    monkeypatch.setattr(trainee.Trainee, "step", stepping)
+    monkeypatch.setattr(state.TrainingState, "step", stepping)
     monkeypatch.setattr("semiprior.training.run.seed_torch", lambda s, _: torch.manual_seed(s))
     return mode
 

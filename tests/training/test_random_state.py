@@ -10,7 +10,7 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
-from semiprior.data.features import backbones
+from semiprior.features import backbones
 from semiprior.inference import random_state
 from semiprior.training.run import Run
 

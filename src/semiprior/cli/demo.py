@@ -55,8 +55,8 @@ def demo_files() -> dict[str, str]:
 
 def _sort_messages() -> None:
     from semiprior.cli import shop_messages as task
-    from semiprior.data.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
     from semiprior.estimators.classifier import SemiSupervisedClassifier
+    from semiprior.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
     from semiprior.rules import Rules
 
     train, test = task.tables(seed=0)

@@ -9,13 +9,13 @@ import pandas as pd
 
 from semiprior.cli.engine import Engine
 from semiprior.cli.task import Task
-from semiprior.data.drawn import Source
-from semiprior.data.features import embedding_cache
-from semiprior.data.features.backbones import NO_MODEL
-from semiprior.data.features.embeddings import Embedder, Pretrained
+from semiprior.data.source import Shard
 from semiprior.errors import SemipriorError
+from semiprior.features import embedding_cache
+from semiprior.features.backbones import NO_MODEL
+from semiprior.features.embeddings import Embedder, Pretrained
+from semiprior.io.titles import with_titles
 from semiprior.progress import Progress
-from semiprior.tables.titles import with_titles
 
 
 def embed_ahead(task: Task, table: Path, engine: Engine) -> None:
@@ -44,7 +44,7 @@ class _Worker:
 
     columns: list[tuple[str, Pretrained]]
     held: np.ndarray
-    source: Source | None
+    source: Shard | None
 
     def __call__(self, frame: pd.DataFrame) -> tuple[int, dict[bytes, np.ndarray]]:
         is_wanted = frame.index.isin(self.held)

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from semiprior.errors import SemipriorError, needs_extra
-from semiprior.tables.formats import is_parquet
+from semiprior.io.formats import is_parquet
 
 if TYPE_CHECKING:
-    from semiprior.tables.cluster import Cluster
+    from semiprior.io.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -42,5 +42,5 @@ class Engine:
 
     def cluster(self) -> AbstractContextManager[Cluster]:
         with needs_extra("ray", "--engine ray"):
-            from semiprior.tables.cluster import joined
+            from semiprior.io.cluster import joined
         return joined(self.ray_address, self.workers)

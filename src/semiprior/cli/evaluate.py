@@ -28,13 +28,13 @@ def evaluate(
     allow_drift: options.AllowDrift = False,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
-    from semiprior.data.marks import check_new_classes
-    from semiprior.data.origin import weights_from
+    from semiprior.data.design import weights_from
+    from semiprior.data.label_checks import check_new_classes
     from semiprior.decisions.goals import WORDINGS
     from semiprior.decisions.scores import score
     from semiprior.estimators.tagger import SemiSupervisedTagger
-    from semiprior.tables.arff import WEIGHT
-    from semiprior.tables.places import require_columns
+    from semiprior.io.arff import WEIGHT
+    from semiprior.io.provenance import require_columns
 
     if isinstance(opened := using.model(model), SemiSupervisedTagger):
         refuse_for_tags({"--row-weights": row_weights})

@@ -11,7 +11,6 @@ from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using
 from semiprior.errors import DataError, counted
-from semiprior.tables.places import row_name
 
 _MOST_RULES = 15
 
@@ -26,6 +25,7 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Show one row's likeliest valid labels, and the rules that overruled the network."""
+    from semiprior.io.provenance import row_name, with_provenance
     from semiprior.report import explanation
 
     classifier = using.classifier(model).set_params(skip_invalid=False)
@@ -33,8 +33,7 @@ def explain(
     if not 1 <= row <= len(frame):
         size = counted(len(frame), "row")
         raise DataError(f"{table}: there is no row {row}. The table has {size}, counted from 1.")
-    chosen = frame.iloc[row - 1 : row]
-    chosen.attrs["rows_before"] = row - 1
+    chosen = with_provenance(frame.iloc[row - 1 : row], rows_before=row - 1)
     story = explanation.explain(classifier, chosen, top)
     if as_json:
         print(json.dumps({"row": row, **asdict(story)}, indent=2))

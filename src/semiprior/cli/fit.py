@@ -16,7 +16,7 @@ from semiprior.cli.tagger_fit import fit_tagger, refuse_for_tags
 from semiprior.cli.task import Options, read_task
 from semiprior.errors import SemipriorError, counted
 from semiprior.files import is_stream, write_whole
-from semiprior.tables.formats import is_conll
+from semiprior.io.formats import is_conll
 
 
 @with_options

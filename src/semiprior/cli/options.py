@@ -12,8 +12,7 @@ import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.errors import DataError, SemipriorError, did_you_mean
-from semiprior.tables.formats import PARQUET
-from semiprior.tables.places import table_name
+from semiprior.io.formats import PARQUET
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +62,8 @@ def budget_for(seconds: float, megabytes: int, exact: bool) -> Budget:
 
 def matching_columns(frame: pd.DataFrame, patterns: Sequence[str], option: str) -> list[str]:
     """The columns that the patterns name. A comma inside brackets does not split."""
-    from semiprior.tables.titles import plain_title
+    from semiprior.io.provenance import table_name
+    from semiprior.io.titles import plain_title
 
     titles = dict.fromkeys(frame.columns)
     found: list[str] = []
@@ -111,7 +111,7 @@ def labelled_as(
     frame: pd.DataFrame, rules: Rules, unknown: Sequence[str] | None, others: Sequence[str] = ()
 ) -> pd.DataFrame:
     """Under the titles that the rules and `others` have, with each `unknown` label empty."""
-    from semiprior.tables.titles import with_titles
+    from semiprior.io.titles import with_titles
 
     frame = with_titles(frame, [*rules.outputs, *rules.inputs, *others])
     return without_marks(frame, [name for name in rules.outputs if name in frame.columns], unknown)
@@ -120,7 +120,7 @@ def labelled_as(
 def without_marks(
     frame: pd.DataFrame, labels: list[str], unknown: Sequence[str] | None
 ) -> pd.DataFrame:
-    from semiprior.tables.distinct import emptied
+    from semiprior.io.distinct import emptied
 
     return (
         frame.assign(**{name: emptied(frame[name], unknown) for name in labels})

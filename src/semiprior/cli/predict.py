@@ -116,6 +116,7 @@ class Asked:
         import pandas as pd
 
         from semiprior.estimators.refusals import NewRows
+        from semiprior.io.provenance import with_provenance
 
         features = classifier.checked_features(frame)
         predictions = classifier.answers(frame, features, known=frame)
@@ -130,7 +131,7 @@ class Asked:
             sets = predictions.sets(self.coverage).map(lambda values: "|".join(map(str, values)))
             extras.append(sets.rename(columns="set({})".format))
         result = options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
-        result.attrs = frame.attrs
+        result = with_provenance(result, frame)
         promises = self.coverage is not None or self.max_error is not None
         return result, NewRows.of(classifier, frame, features, promises=promises)
 
@@ -163,22 +164,24 @@ def _checked(
 
 
 def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:
-    """Each batch has the `attrs` of the rows that it answers."""
-    from semiprior.tables.writing import write_table
+    """Each batch has the provenance of the rows that it answers."""
+    from semiprior.io.provenance import Provenance, provenance_of
+    from semiprior.io.writing import write_table
 
-    notes: dict = {}
+    seen = Provenance()
 
     def noted(batch: pd.DataFrame) -> pd.DataFrame:
+        nonlocal seen
         progress.advance(len(batch))
-        notes.update(batch.attrs)
+        seen = provenance_of(batch)
         return batch
 
     with Progress("Predicting", None, delay=2.0) as progress:
         rows = write_table(map(noted, batches), out)
-    if "skipped" in notes:
+    if seen.skipped:
         warnings.warn(
-            f"{table}: skipped {counted(notes['skipped'], 'row')} with no data, first at line "
-            f"{notes['first_skipped']}, so {out} does not line up with it. Join the two by an id, "
+            f"{table}: skipped {counted(seen.skipped, 'row')} with no data, first at line "
+            f"{seen.first_skipped}, so {out} does not line up with it. Join the two by an id, "
             "or copy columns with --keep.",
             stacklevel=1,
         )

@@ -18,7 +18,7 @@ from semiprior.cli import options
 from semiprior.cli.answer_cache import Answer, AnswerCache
 from semiprior.cli.phrases import big_number
 from semiprior.errors import counted, some_of
-from semiprior.tables.places import row_name
+from semiprior.io.provenance import row_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -60,8 +60,8 @@ def check(
         rules = Rules.load(file, budget=budget)
         frame = of_data = None
         if data is not None:
+            from semiprior.io.reading import TableFile
             from semiprior.report.data_check import check_data
-            from semiprior.tables.reading import TableFile
 
             frame = options.labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
             of_data = check_data(rules, frame)

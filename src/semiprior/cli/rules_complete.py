@@ -22,9 +22,9 @@ def complete(
     options.check_output(out, file, table)
 
     from semiprior.estimators import complete as abduction
+    from semiprior.io.reading import TableFile
+    from semiprior.io.writing import write_table
     from semiprior.rules import Rules
-    from semiprior.tables.reading import TableFile
-    from semiprior.tables.writing import write_table
 
     rules = Rules.load(file)
     options.check_not_attached(out, rules)

@@ -29,7 +29,7 @@ def learn(
     options.check_output(out, table)
 
     from semiprior.estimators.learn_rules import learn_rules
-    from semiprior.tables.reading import TableFile
+    from semiprior.io.reading import TableFile
 
     frame = TableFile(table, encoding, sheet).read()
     names = options.matching_columns(frame, labels, "--labels")

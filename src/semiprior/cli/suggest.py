@@ -15,7 +15,6 @@ from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using, copied_columns
 from semiprior.errors import SemipriorError
-from semiprior.tables.places import row_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +38,8 @@ def suggest(
     text: Annotated[list[str] | None, _columns("With no model: a column of prose.")] = None,
 ) -> None:
     """List the unlabelled rows most worth labelling, and the labels most likely to be wrong."""
-    from semiprior.data.features.moments import Moment
+    from semiprior.features.dates import DateTime
+    from semiprior.io.provenance import row_name
     from semiprior.report.suggestions import worth_checking, worth_labelling
 
     if table is None:
@@ -52,7 +52,7 @@ def suggest(
     to_label = _entries(classifier, frame, worth_labelling(classifier, frame, count))
     to_check = _entries(classifier, frame, worth_checking(classifier, frame, count))
     # A spreadsheet rewrites dates, so rows are known by their other cells.
-    steady = [f.name for f in classifier.features_ or [] if f.width and not isinstance(f, Moment)]
+    steady = [f.name for f in classifier.features_ or [] if f.width and not isinstance(f, DateTime)]
     _remember(
         table,
         frame.iloc[[each["row"] - 1 for each in to_label]][steady or classifier.encoder_.names],
@@ -84,8 +84,9 @@ def suggest(
 def _start(
     using: Using, table: Path, count: int, ignore: list[str], text: list[str], *, as_json: bool
 ) -> None:
+    from semiprior.io.provenance import row_name
+    from semiprior.io.reading import TableFile
     from semiprior.report.suggestions import first_to_label
-    from semiprior.tables.reading import TableFile
 
     frame = TableFile(table, using.encoding, using.sheet).read()
     ignored = options.matching_columns(frame, ignore, "--ignore")
@@ -105,7 +106,7 @@ def _start(
 
 
 def _remember(table: Path, rows: pd.DataFrame) -> None:
-    from semiprior.tables.suggested import note_path, remember
+    from semiprior.io.suggested import note_path, remember
 
     if rows.empty:
         return

@@ -11,7 +11,7 @@ from semiprior.cli import options
 from semiprior.cli.phrases import rows_in_words
 from semiprior.cli.task import Options
 from semiprior.errors import SemipriorError, counted, some_of
-from semiprior.tables.formats import is_conll
+from semiprior.io.formats import is_conll
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,9 +41,9 @@ def fit_tagger(chosen: Options, table: Path, out: Path, method: str) -> None:
     )
     if not chosen.text and not is_conll(table):
         raise SemipriorError("--tags needs the column of sentences too: give --text COL.")
-    from semiprior.tables import conll
-    from semiprior.tables.reading import TableFile
-    from semiprior.tables.suggested import recalled
+    from semiprior.io import conll
+    from semiprior.io.reading import TableFile
+    from semiprior.io.suggested import recalled
 
     frame = TableFile(table, chosen.encoding, chosen.sheet).read()
     text = _one(frame, chosen.text or [conll.WORDS], "--text")

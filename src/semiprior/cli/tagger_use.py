@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING
 from semiprior.cli import options
 from semiprior.cli.using import Using
 from semiprior.errors import counted
-from semiprior.tables.formats import JSON_LINES, format_of, is_conll
-from semiprior.tables.places import require_columns
+from semiprior.io.formats import JSON_LINES, format_of, is_conll
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,7 +25,8 @@ def tagged_batches(
     """The rows of `out`. They hold the text, since tags and spans mean nothing without it."""
     import pandas as pd
 
-    from semiprior.tables.reading import TableFile
+    from semiprior.io.provenance import with_provenance
+    from semiprior.io.reading import TableFile
 
     form = tagger.model_.form
     text, tags = form.text_name, form.tags_name
@@ -44,15 +44,15 @@ def tagged_batches(
             result = options.beside(result, found[["confidence"]].round(6))
             if format_of(out)[0] not in (".json", *JSON_LINES):
                 result = _with_lists_as_json(result)
-        result.attrs = frame.attrs
-        yield result
+        yield with_provenance(result, frame)
 
 
 def evaluate_tagger(
     using: Using, tagger: SemiSupervisedTagger, table: Path, *, as_json: bool
 ) -> None:
     from semiprior.decisions.goals import WORDINGS
-    from semiprior.tables.reading import TableFile
+    from semiprior.io.provenance import require_columns
+    from semiprior.io.reading import TableFile
 
     form = tagger.model_.form
     frame = _as_fitted(tagger, TableFile(table, using.encoding, using.sheet).read(), table)
@@ -73,8 +73,9 @@ def evaluate_tagger(
 
 
 def _as_fitted(tagger: SemiSupervisedTagger, frame: pd.DataFrame, table: Path) -> pd.DataFrame:
-    from semiprior.tables import conll
-    from semiprior.tables.titles import with_titles
+    from semiprior.io import conll
+    from semiprior.io.provenance import require_columns
+    from semiprior.io.titles import with_titles
 
     form = tagger.model_.form
     frame = with_titles(frame, [form.text_name, form.tags_name, *tagger.ignored_columns_])
@@ -88,8 +89,8 @@ def _as_fitted(tagger: SemiSupervisedTagger, frame: pd.DataFrame, table: Path) -
 def _with_lists_as_json(frame: pd.DataFrame) -> pd.DataFrame:
     import pandas as pd
 
-    from semiprior.tables.distinct import holds_lists
-    from semiprior.tables.writing import as_json
+    from semiprior.io.distinct import holds_lists
+    from semiprior.io.writing import as_json
 
     def spelt(cells: pd.Series) -> pd.Series:
         texts = [as_json(cell) if isinstance(cell, list) else cell for cell in cells.tolist()]

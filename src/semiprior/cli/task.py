@@ -13,12 +13,12 @@ import typer
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
 from semiprior.errors import SemipriorError, some_of
-from semiprior.tables.formats import is_conll, is_parquet
+from semiprior.io.formats import is_conll, is_parquet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semiprior.data.drawn import Drawn
+    from semiprior.data.source import Subsample
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.rules import Rules
 
@@ -106,10 +106,10 @@ class Task:
     labels: pd.DataFrame
     extras: dict[str, Any]
     rules: Rules | None
-    drawn: Drawn | None = None
+    drawn: Subsample | None = None
 
     @property
-    def rows(self) -> pd.DataFrame | Drawn:
+    def rows(self) -> pd.DataFrame | Subsample:
         """The features, as X."""
         return self.drawn.showing(self.features) if self.drawn else self.features
 
@@ -128,10 +128,10 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
             "--exact needs the rules beforehand. Write them with `semiprior rules learn`, and give "
             "them with --rules in place of --learn-rules."
         )
+    from semiprior.io import arff
+    from semiprior.io.reading import TableFile
+    from semiprior.io.totals import without_totals
     from semiprior.rules import Rules
-    from semiprior.tables import arff
-    from semiprior.tables.reading import TableFile
-    from semiprior.tables.totals import without_totals
 
     budget = options.budget_for(chosen.compile_seconds, chosen.compile_megabytes, chosen.exact)
     rules = Rules.load(chosen.rules, budget=budget) if chosen.rules else None
@@ -156,9 +156,9 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
     features = frame.drop(columns=names)
     sample = chosen.label_sample and TableFile(chosen.label_sample, chosen.encoding).read()
 
+    from semiprior.data.label_checks import suspect_labels
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.report.suspects import suspect_labels
-    from semiprior.tables.suggested import recalled
+    from semiprior.io.suggested import recalled
 
     labels = frame[names]
     for warning in suspect_labels(labels):
@@ -191,9 +191,9 @@ def read_task(table: Path, chosen: Options, method: str = "auto", *, whole: bool
     return Task(model, features, labels, extras, rules, drawn)
 
 
-def _drawn(table: Path, chosen: Options, rules: Rules | None) -> Drawn | None:
-    from semiprior.data.drawn import draw, if_large
-    from semiprior.data.marks import as_marks
+def _drawn(table: Path, chosen: Options, rules: Rules | None) -> Subsample | None:
+    from semiprior.data.label_checks import as_marks
+    from semiprior.data.source import draw, if_large
     from semiprior.training.distributed import Processes
     from semiprior.training.run import seed_from
 
@@ -229,9 +229,9 @@ def _declared(
     table: Path, chosen: Options, frame: pd.DataFrame, names: list[str], budget: Budget
 ) -> tuple[list[str], Rules | None]:
     """The labels, and the rules of their hierarchy if the table itself declares one."""
+    from semiprior.io.provenance import require_columns
+    from semiprior.io.reading import TableFile
     from semiprior.rules import Rules
-    from semiprior.tables.places import require_columns
-    from semiprior.tables.reading import TableFile
 
     if names:
         return names, None
@@ -247,7 +247,7 @@ def _declared(
 
 
 def _labels_of(rules: Rules, frame: pd.DataFrame, names: list[str], chosen: Options) -> list[str]:
-    from semiprior.tables.places import require_columns
+    from semiprior.io.provenance import require_columns
 
     # With no label at all, a table may lack their columns. With some, a missing one is a slip.
     has_hints = rules.knowledge.heuristics or rules.knowledge.texts or chosen.text

@@ -63,23 +63,23 @@ class Using:
 
     def rows(self, model: SemiSupervisedClassifier, table: Path) -> pd.DataFrame:
         """The whole table. Any part of it is read as the whole would be."""
-        from semiprior.tables.reading import TableFile
-        from semiprior.tables.survey import Survey
+        from semiprior.io.provenance import with_provenance
+        from semiprior.io.reading import TableFile
+        from semiprior.io.survey import Survey
 
         frame, survey = TableFile(table, self.encoding, self.sheet).read(), Survey()
         survey.see(frame)
-        frame.attrs["witnesses"] = survey.witnesses
-        return as_fitted(model, frame)
+        return as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
 
     def batches(self, model: Answering, table: Path) -> Iterator[pd.DataFrame]:
-        from semiprior.tables.reading import TableFile
+        from semiprior.io.reading import TableFile
 
         for frame in TableFile(table, self.encoding, self.sheet).batches():
             yield as_fitted(model, frame)
 
 
 def as_fitted(model: Answering, frame: pd.DataFrame) -> pd.DataFrame:
-    from semiprior.tables.totals import without_totals
+    from semiprior.io.totals import without_totals
 
     others = [*model.encoder_.names, *model.ignored_columns_]
     return options.labelled_as(without_totals(frame), model.rules_, model.unknown, others)

@@ -8,15 +8,15 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from semiprior.data.every_row import EveryRow
-from semiprior.data.features.kinds import Features
+from semiprior.data.design import SamplingDesign
 from semiprior.data.labels import LabelForm
-from semiprior.data.origin import Origin
-from semiprior.data.patterns import firsts_of
+from semiprior.data.row_stream import RowStream
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
-from semiprior.inference.cores import Memory
+from semiprior.features.kinds import Features
+from semiprior.features.patterns import firsts_of
+from semiprior.inference.cores import Cache
 from semiprior.inference.label_space import Belief, LabelSpace
 from semiprior.rules import Rules
 from semiprior.tensor_file import checksum
@@ -35,7 +35,7 @@ class Dataset:
         groups: A number for each row. Rows that share one are held out together.
         form: How the user spelt the labels, for messages.
         hints: What is known besides, but has yet to be weighed. `Informed` makes it evidence.
-        every_row: All the labelled rows, if these are only some of them.
+        stream: All the labelled rows, if these are only some of them.
     """
 
     space: LabelSpace
@@ -44,9 +44,9 @@ class Dataset:
     groups: Tensor | None = None
     form: LabelForm | None = None
     hints: Hints = Hints()
-    origin: Origin = Origin()
-    every_row: EveryRow | None = None
-    _memory: Memory = field(default_factory=Memory, init=False, repr=False)
+    design: SamplingDesign = SamplingDesign()
+    stream: RowStream | None = None
+    _memory: Cache = field(default_factory=Cache, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.x.values)
@@ -55,10 +55,10 @@ class Dataset:
         evidence = tuple(each.take(rows) for each in self.evidence)
         groups = None if self.groups is None else self.groups[rows]
         hints = self.hints.take(rows, len(self))
-        origin = self.origin.take(rows)
-        every_row = self.every_row and self.every_row.take(rows, self.labelled)
+        design = self.design.take(rows)
+        stream = self.stream and self.stream.take(rows, self.labelled)
         x = self.x.take(rows)
-        return Dataset(self.space, x, evidence, groups, self.form, hints, origin, every_row)
+        return Dataset(self.space, x, evidence, groups, self.form, hints, design, stream)
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))
@@ -81,7 +81,7 @@ class Dataset:
 
     def fingerprint(self, settings: str) -> str:
         """A digest of all that a fit with these settings depends on."""
-        tensors = {"features": self.x.values} | self.origin.tensors()
+        tensors = {"features": self.x.values} | self.design.tensors()
         if self.groups is not None:
             tensors["groups"] = self.groups
         for each in self.evidence:
@@ -111,7 +111,7 @@ class Dataset:
         return self._covered_by([each for each in self.evidence if each.is_gold])
 
     @cached_property
-    def taught(self) -> Tensor:
+    def supervised(self) -> Tensor:
         """The rows with evidence of any kind."""
         return self._covered_by([*self.evidence])
 
@@ -131,8 +131,8 @@ class Dataset:
         return self._part(self.labelled)
 
     @property
-    def taught_part(self) -> "Dataset":
-        return self._part(self.taught)
+    def supervised_part(self) -> "Dataset":
+        return self._part(self.supervised)
 
     @cached_property
     def proportions(self) -> Tensor:
@@ -150,12 +150,12 @@ class Dataset:
     @cached_property
     def targets(self) -> Tensor:
         """For each taught row, all its evidence pooled with π."""
-        return self.pooled(self.proportions.repeat(len(self.taught), 1), self.taught)
+        return self.pooled(self.proportions.repeat(len(self.supervised), 1), self.supervised)
 
     @cached_property
     def base_logits(self) -> Tensor:
         """The logits of a model that sees no features."""
-        return self.space.logits(self.proportions, len(self.taught))
+        return self.space.logits(self.proportions, len(self.supervised))
 
     def pooled(self, targets: Tensor, rows: Tensor, *, only_gold: bool = False) -> Tensor:
         """These rows' targets in the light of their evidence. It changes `targets` in place."""

@@ -1,28 +1,46 @@
-"""Fitting the encoder of a table's columns, as the rules and the user's options have them."""
+"""Fitting the feature encoder, as the rules and the user's options have the columns."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from semiprior.data.arrays import as_frame
-from semiprior.data.descriptions import descriptions_of
-from semiprior.data.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
-from semiprior.data.features.columns import Feature, feature_of
-from semiprior.data.features.embeddings import Embedded, Medium, Pretrained
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.legacy import as_in_format_1
-from semiprior.data.features.recognition import MARKS, Recogniser
-from semiprior.data.features.words import Bag, Vocabulary, texts_of
-from semiprior.data.reading import Reading
+from semiprior.data.hints import descriptions_of
+from semiprior.data.options import ReadOptions
 from semiprior.data.schema import numeric_inputs
-from semiprior.data.slots import labels_by_image
 from semiprior.errors import DataError, SemipriorError
+from semiprior.features.arrays import as_frame
+from semiprior.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
+from semiprior.features.columns import Feature, feature_of
+from semiprior.features.embeddings import Embedded, Medium, Pretrained
+from semiprior.features.encoder import Encoder
+from semiprior.features.kinds import Slot
+from semiprior.features.legacy import as_in_format_1
+from semiprior.features.recognition import MARKS, Recogniser
+from semiprior.features.words import Bag, Vocabulary, texts_of
+from semiprior.io.provenance import require_columns
 from semiprior.rules import Rules
-from semiprior.tables.places import require_columns
+
+
+def labels_by_image(images: Sequence[str], rules: Rules) -> dict[str, list[str]]:
+    """Empty unless the labels, in order, fall into as many like groups as there are images."""
+    labels, values = rules.labels, rules.values
+    if len(images) < 2 or len(labels) % len(images):
+        return {}
+    size = len(labels) // len(images)
+    if any(values[name] != values[labels[at % size]] for at, name in enumerate(labels)):
+        return {}
+    return {image: labels[at * size : (at + 1) * size] for at, image in enumerate(images)}
+
+
+def slots_of(features: Sequence[Feature], by_image: dict[str, list[str]]) -> tuple[Slot, ...]:
+    stops = accumulate(feature.width for feature in features)
+    spans = {f.name: range(stop - f.width, stop) for f, stop in zip(features, stops, strict=True)}
+    return tuple(Slot(image, labels, spans[image]) for image, labels in by_image.items())
 
 
 def input_features(
@@ -37,14 +55,14 @@ def input_features(
     return found
 
 
-def media_of(how: Reading, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
+def media_of(how: ReadOptions, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
     media: dict[Medium, tuple[list[str], str]] = {"text": ([], TEXT_MODEL)}
     media |= {medium: (list(names), model) for medium, names, model in how.media}
     names, model = media["text"]
     return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
 
 
-def labels_of_images(how: Reading, rules: Rules) -> dict[str, list[str]]:
+def labels_of_images(how: ReadOptions, rules: Rules) -> dict[str, list[str]]:
     images = [name for medium, names, _ in how.media if medium == "image" for name in names]
     return {} if how.resumes_format_1 else labels_by_image(images, rules)
 
@@ -53,7 +71,7 @@ def encoder_for(
     X: Any,
     counted: np.ndarray | None,
     rows: np.ndarray,
-    how: Reading,
+    how: ReadOptions,
     rules: Rules,
     inputs: Mapping[str, Feature],
     *,

@@ -7,14 +7,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from semiprior.data.duplicates import columns_of, copy_numbers
-from semiprior.data.features.columns import id_candidates
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.identifiers import IdFinder
+from semiprior.data.duplicates import columns_of, copy_numbers, near_copy_pairs
 from semiprior.data.intake import group_numbers
-from semiprior.data.near_copies import near_copy_pairs
-from semiprior.data.patterns import connected, firsts_of, pairs_of, pattern_numbers
 from semiprior.errors import counted
+from semiprior.features.columns import id_candidates
+from semiprior.features.encoder import Encoder
+from semiprior.features.identifiers import IdFinder
+from semiprior.features.patterns import connected, firsts_of, pairs_of, pattern_numbers
 
 _LARGEST_SHARE = 0.5
 

@@ -1,23 +1,67 @@
-"""What the rules file says in place of labels, set against a table's rows."""
+"""Weak supervision from the rules file, evaluated on a table's rows."""
 
+import re
+from collections import Counter
 from itertools import accumulate
 
 import numpy as np
 import pandas as pd
+import regex
 import torch
 from torch.nn.functional import normalize
 
-from semiprior.data.descriptions import descriptions_of
-from semiprior.data.features.columns import Feature
-from semiprior.data.features.embeddings import Embedded, Embedder
-from semiprior.data.features.words import Bag
 from semiprior.evidence.claims import Claim, claims_on
-from semiprior.evidence.hints import Descriptions, Hints, Reading, Share
+from semiprior.evidence.hints import Descriptions, ExpectedShare, Hints, RuleInputs
+from semiprior.features.columns import Feature
+from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.words import Bag
 from semiprior.inference.layout import Layout
+from semiprior.io import cells
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 
+_WORD = regex.compile(r"\p{L}[\p{L}\p{M}\u200c\u200d]*")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_SHORTEST_WORD = 3
+# Such a name of a yes/no label says only that it is one.
+_EMPTY_NAMES = frozenset(["label", "class", "target", "outcome", "answer", "result", "truth"])
+
 _Placed = list[tuple[Feature, range]]
+
+
+def descriptions_of(rules: Rules) -> list[list[str]]:
+    """The texts for each state of each label in turn. Some have none."""
+    written: dict[tuple[str, str], list[str]] = {}
+    for each in rules.knowledge.descriptions:
+        written.setdefault((each.label, str(each.value)), []).append(each.text)
+    labels = [column for column in rules.theory.declared if column.is_label]
+    flags = _in_words([label.name for label in labels])
+    return [
+        written.get((label.name, str(value)), [name] if name else [])
+        for label, flag in zip(labels, flags, strict=True)
+        for value, name in zip(label.values, _names(label, flag), strict=True)
+    ]
+
+
+def _names(label: Column, own_name: str) -> list[str]:
+    """Where the values are yes and no, the label's own name describes the yes."""
+    texts = [str(value) for value in label.values]
+    if not cells.are_yes_no(texts):
+        return _in_words(texts)
+    return [own_name if cells.truth(t) and own_name not in _EMPTY_NAMES else "" for t in texts]
+
+
+def _in_words(names: list[str]) -> list[str]:
+    """`cardArrival` as `card arrival`. Codes come back empty: `c17`, or `class_1` and `class_2`."""
+    words = [_WORD.findall(_HUMP.sub(" ", name).lower()) for name in names]
+    phrases = [
+        " ".join(each)
+        if any(len(word) >= _SHORTEST_WORD or not word.isascii() for word in each)
+        else ""
+        for each in words
+    ]
+    times = Counter(phrases)
+    return [phrase if times[phrase] == 1 else "" for phrase in phrases]
 
 
 def votes_on(table: pd.DataFrame, rules: Rules) -> tuple[Claim, ...]:
@@ -32,7 +76,7 @@ def hints_on(
     """On these rows, of a table whose columns are encoded as `features`."""
     knowledge, theory = rules.knowledge, rules.knowledge.theory
     claims = claims_on(table, theory, [each.rule for each in knowledge.expectations])
-    shares = map(Share, claims, (each.share for each in knowledge.expectations))
+    shares = map(ExpectedShare, claims, (each.share for each in knowledge.expectations))
     stops = accumulate(feature.width for feature in features)
     placed = [(f, range(stop - f.width, stop)) for f, stop in zip(features, stops, strict=True)]
     read = [
@@ -51,9 +95,9 @@ def hints_on(
     return hints.take(torch.from_numpy(rows), len(table))
 
 
-def _reading(inputs: list[Column], ballots: set[str]) -> Reading:
+def _reading(inputs: list[Column], ballots: set[str]) -> RuleInputs:
     names = frozenset(column.source for column in inputs)
-    return Reading(names, any(column.test for column in inputs), names <= ballots)
+    return RuleInputs(names, any(column.test for column in inputs), names <= ballots)
 
 
 def unspoken(rules: Rules, hints: Hints) -> list[str]:

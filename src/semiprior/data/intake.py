@@ -10,17 +10,17 @@ import torch
 from torch import Tensor
 
 from semiprior.data import labels, validation
-from semiprior.data.arrays import as_frame
 from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.proportions import LabelSample, Shares
+from semiprior.features.arrays import as_frame
 from semiprior.inference.factored import Factored
+from semiprior.io.distinct import cell_texts
+from semiprior.io.provenance import row_name, table_name, with_provenance
+from semiprior.io.totals import without_totals
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
-from semiprior.tables.distinct import cell_texts
-from semiprior.tables.places import row_name, table_name
-from semiprior.tables.totals import without_totals
 
 
 def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.DataFrame:
@@ -32,8 +32,7 @@ def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.
                 f"X has {counted(len(table), 'row')}, but the labels have {len(given)}."
             )
         frame = pd.concat([frame, given.set_axis(table.index)], axis=1)
-    frame.attrs = table.attrs
-    return frame
+    return with_provenance(frame, table)
 
 
 def without_totals_row(X: Any, *by_row: Any) -> list[Any]:

@@ -8,10 +8,10 @@ import pandas as pd
 import scipy.sparse
 from torch import Tensor
 
-from semiprior.data.arrays import dense
 from semiprior.errors import DataError, shortened
-from semiprior.tables.distinct import holds_lists
-from semiprior.tables.places import table_name
+from semiprior.features.arrays import dense
+from semiprior.io.distinct import holds_lists
+from semiprior.io.provenance import table_name
 
 _SEVERAL = "Give each label a column of its own, as scikit-learn's MultiLabelBinarizer does."
 

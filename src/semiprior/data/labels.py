@@ -8,20 +8,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from semiprior.data import marks
+from semiprior.data import label_checks
 from semiprior.data.label_arrays import as_labels, checked_cells
 from semiprior.data.taxonomy import ENDED
 from semiprior.errors import DataError, RulesError, shortened, some_of
+from semiprior.io import cells
+from semiprior.io.cells import Value
+from semiprior.io.provenance import require_columns, table_name
+from semiprior.io.titles import with_titles
 from semiprior.logic.core import encoding, limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import Assignments
 from semiprior.logic.language import writing
 from semiprior.rules import Rules
-from semiprior.tables import cells
-from semiprior.tables.cells import Value
-from semiprior.tables.places import require_columns, table_name
-from semiprior.tables.titles import with_titles
 
 Shape = Literal["vector", "matrix", "frame"]
 
@@ -79,7 +79,7 @@ def label_frame(
             frame = frame[[name for name in frame.columns if name in wanted]]
     else:
         frame = _from_array(y, names)
-    return marks.without_marks(checked_cells(frame), rules, unknown)
+    return label_checks.without_marks(checked_cells(frame), rules, unknown)
 
 
 def _with_derived(y: Any, rules: Rules) -> pd.DataFrame:

@@ -10,14 +10,14 @@ import pandas as pd
 from torch import Tensor
 
 from semiprior.data import intake, validation
-from semiprior.data.drawn import Drawn, Sharing, text_hashes
-from semiprior.data.every_row import EveryRow
-from semiprior.data.origin import time_reader, weights_of_part
-from semiprior.data.spill import Part
+from semiprior.data.block_store import Part
+from semiprior.data.design import time_reader, weights_of_part
+from semiprior.data.row_stream import RowStream
+from semiprior.data.source import Sharing, Subsample, text_hashes
 from semiprior.errors import counted
+from semiprior.io.provenance import provenance_of, table_name, with_provenance
+from semiprior.io.titles import with_titles
 from semiprior.rules import Rules
-from semiprior.tables.places import table_name
-from semiprior.tables.titles import with_titles
 
 _CELLS_AT_ONCE = 2_000_000
 
@@ -32,13 +32,13 @@ class InMemory:
     groups: Tensor | None
     times: Tensor | None
 
-    def every_row(
+    def stream(
         self,
         labelled: np.ndarray,
         pool: np.ndarray,
         encode: Callable[[pd.DataFrame], np.ndarray],
         sharing: Sharing | None,
-    ) -> EveryRow:
+    ) -> RowStream:
         size = len(self.table)
         weights = np.ones(size) if self.weight is None else self.weight.numpy()
         keys = np.arange(size) if self.groups is None else self.groups.numpy()
@@ -48,12 +48,11 @@ class InMemory:
         def parts() -> Iterator[Part]:
             for rows in np.array_split(own, 1 + len(own) * self.table.shape[1] // _CELLS_AT_ONCE):
                 part = self.table.iloc[rows]
-                if "source" in part.attrs:  # so that a message names the row in the file
-                    part = part.set_axis(rows)
-                    part.attrs["is_drawn"] = True
+                if provenance_of(part).source:  # so that a message names the row in the file
+                    part = with_provenance(part.set_axis(rows), is_indexed=True)
                 yield Part(encode(part), self.known[rows], weights[rows], keys[rows], times[rows])
 
-        return EveryRow(parts, len(labelled), keys[pool], times[pool])
+        return RowStream(parts, len(labelled), keys[pool], times[pool])
 
 
 @dataclass(frozen=True)
@@ -64,19 +63,19 @@ class OnDisk:
         skips: Whether labels that break the rules are set aside, rather than refused.
     """
 
-    drawn: Drawn
+    drawn: Subsample
     rules: Rules
     skips: bool
     weight: Any
     groups: Any
     times: Any
 
-    def every_row(
+    def stream(
         self,
         pool: np.ndarray,
         encode: Callable[[pd.DataFrame], np.ndarray],
         with_inputs: Callable[[pd.DataFrame], pd.DataFrame],
-    ) -> EveryRow:
+    ) -> RowStream:
         sample, source, rules = self.drawn.frame, self.drawn.source, self.rules
         read_times = None if self.times is None else time_reader(self.times, len(sample))
 
@@ -104,7 +103,7 @@ class OnDisk:
                 warnings.warn(f"{table_name(sample)}: {problem}.", stacklevel=1)
 
         keys, times = _keys(sample, self.groups), times_of(self.times, len(sample))
-        return EveryRow(parts, sum(self.drawn.counts[:2]), keys[pool], times[pool])
+        return RowStream(parts, sum(self.drawn.counts[:2]), keys[pool], times[pool])
 
 
 def _like(frame: pd.DataFrame, column: pd.Series | None) -> pd.Series | None:

@@ -9,48 +9,59 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from semiprior.data import intake, labels, marks, taxonomy
-from semiprior.data.arrays import as_frame, dense
-from semiprior.data.concealing import concealing
-from semiprior.data.copies import counted_rows, fixed_order
+from semiprior.data import intake, label_checks, labels, taxonomy
 from semiprior.data.dataset import Dataset
-from semiprior.data.drawn import Drawn
+from semiprior.data.design import (
+    SamplingDesign,
+    counted_rows,
+    fixed_order,
+    mask_from,
+    times_from,
+    weights_from,
+)
 from semiprior.data.duplicates import distinct_rows
-from semiprior.data.encoding import encoder_for, input_features, labels_of_images, media_of
-from semiprior.data.every_row import EveryRow
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.images import are_images
-from semiprior.data.features.kinds import Table
+from semiprior.data.encoding import (
+    encoder_for,
+    input_features,
+    labels_of_images,
+    media_of,
+    slots_of,
+)
 from semiprior.data.grouping import Grouping, Rows, grouping_of
 from semiprior.data.hints import hints_on, unspoken
-from semiprior.data.origin import Origin, mask_from, times_from, weights_from
+from semiprior.data.label_checks import check_not_quantities
+from semiprior.data.options import ReadOptions, RowFacts
 from semiprior.data.parts import InMemory, OnDisk
-from semiprior.data.pool import LIMITS
-from semiprior.data.quantities import check_not_quantities
-from semiprior.data.reading import Reading, RowFacts
-from semiprior.data.schema import Census, Schema, with_numbers
-from semiprior.data.slots import slots_of
+from semiprior.data.row_stream import RowStream
+from semiprior.data.schema import RowSummary, Schema, with_numbers
+from semiprior.data.source import Subsample
+from semiprior.data.subsample import LIMITS
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
+from semiprior.features.arrays import as_frame, dense
+from semiprior.features.concealing import concealing
+from semiprior.features.encoder import Encoder
+from semiprior.features.images import are_images
+from semiprior.features.kinds import TableFeatures
+from semiprior.io.provenance import require_columns, table_name, with_provenance
+from semiprior.io.titles import with_titles
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
-from semiprior.tables.places import require_columns, table_name
-from semiprior.tables.titles import with_titles
 
-_PLAIN, _NO_FACTS = Reading(), RowFacts()
+_PLAIN, _NO_FACTS = ReadOptions(), RowFacts()
 
 
 def read(
     X: Any,
     y: Any,
-    how: Reading = _PLAIN,
+    how: ReadOptions = _PLAIN,
     label_sample: Any = None,
     proportions: Any = None,
     groups: Any = None,
     facts: RowFacts = _NO_FACTS,
 ) -> tuple[Dataset, Schema]:
-    drawn, X = (X, X.frame) if isinstance(X, Drawn) else (None, X)
+    drawn, X = (X, X.frame) if isinstance(X, Subsample) else (None, X)
     is_array = not isinstance(X, pd.DataFrame) and (how.has_own_network or are_images(dense(X)))
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
     y = labels.as_given(y, how.rules, len(table))
@@ -121,49 +132,49 @@ def read(
     distinct = distinct_rows(values, encoder, torch.from_numpy(known[pool]), with_label).numpy()
     encoder = concealing(encoder, X, pool[distinct])
     counts = _counts(known[np.unique(usable)][:, is_label])
-    census = Census(counts, pool, skipped, distinct, copies=copies, notes=grouping.notes)
+    row_summary = RowSummary(counts, pool, skipped, distinct, copies=copies, notes=grouping.notes)
     if drawn:
-        census = replace(census, counts=drawn.counts, places=table.index.to_numpy())
-    origin = Origin(None if is_even else weight, when, suggested, how.sampling).take(
+        row_summary = replace(row_summary, counts=drawn.counts, places=table.index.to_numpy())
+    design = SamplingDesign(None if is_even else weight, when, suggested, how.sampling).take(
         torch.from_numpy(pool)
     )
-    are_fair = None if origin.suggested is None else ~origin.suggested
+    are_fair = None if design.suggested is None else ~design.suggested
     if excess is not None and (excess[pool] != 1).any():
-        origin, are_fair = origin.thinned(torch.from_numpy(excess[pool]), how.seed)
+        design, are_fair = design.thinned(torch.from_numpy(excess[pool]), how.seed)
     gold = Labels(space, torch.from_numpy(known[pool]), are_fair)
     evidence = gold, *intake.on_proportions(unpaired, shares)
     features = encoder.for_learners(values, is_table=not how.has_own_network)
-    if isinstance(features, Table) and (by_image := labels_of_images(how, rules)):
+    if isinstance(features, TableFeatures) and (by_image := labels_of_images(how, rules)):
         features = replace(features, slots=slots_of(encoder.features or [], by_image))
     hints = hints_on(table, pool, rules, encoder.features or [], how.embedder)
     if not some:
         _check_hints_alone(table, rules, hints)
-    data = Dataset(space, features, evidence, grouping.groups, form, hints, origin)
-    schema = Schema(rules, how.rules is not None, form, encoder, census)
+    data = Dataset(space, features, evidence, grouping.groups, form, hints, design)
+    schema = Schema(rules, how.rules is not None, form, encoder, row_summary)
 
     def encode(part: pd.DataFrame) -> np.ndarray:
         return encoder.encode(part, None, replace(how.embedder, verbose=False)).numpy()
 
     # Near copies cannot be told among rows that pass by once, and would give held-out rows away.
-    if not isinstance(features, Table) or how.resumes_format_1 or grouping.has_near_copies:
+    if not isinstance(features, TableFeatures) or how.resumes_format_1 or grouping.has_near_copies:
         return data, schema
     if given_groups is None and grouping.keys:
         given_groups = encoder.table(X)[grouping.keys[0]]
         numbers = intake.group_numbers(given_groups, len(table))
-    every_row: EveryRow | None = None
+    stream: RowStream | None = None
     if drawn and sum(drawn.counts[:2]) > given.notna().any(axis=1).sum():
         skips = how.skip_invalid or how.rules is None
         on_disk = OnDisk(drawn, rules, skips, facts.weight, given_groups, facts.time)
-        every_row = on_disk.every_row(pool, encode, schema.table)
+        stream = on_disk.stream(pool, encode, schema.table)
     elif lacks_labelled:
         in_memory = InMemory(encoder.table(X), known, weight, numbers, when)
-        every_row = in_memory.every_row(labelled, pool, encode, how.sharing)
-    if every_row and grouping.has_copies and given_groups is None:
-        every_row = every_row.keyed_by_content(features.values.numpy())
-    return replace(data, every_row=every_row), schema
+        stream = in_memory.stream(labelled, pool, encode, how.sharing)
+    if stream and grouping.has_copies and given_groups is None:
+        stream = stream.keyed_by_content(features.values.numpy())
+    return replace(data, stream=stream), schema
 
 
-def _check_ignored(X: Any, how: Reading, rules: Rules) -> None:
+def _check_ignored(X: Any, how: ReadOptions, rules: Rules) -> None:
     if how.ignored:
         titled = X if isinstance(X, pd.DataFrame) else pd.DataFrame()
         require_columns(titled, how.ignored, "`ignore` names")
@@ -195,7 +206,7 @@ def _nothing_to_learn_from(table: pd.DataFrame, rules: Rules) -> DataError:
 
 
 def _labels(
-    y: Any, label_sample: Any, how: Reading, weights: Any
+    y: Any, label_sample: Any, how: ReadOptions, weights: Any
 ) -> tuple[Rules, pd.DataFrame, pd.DataFrame | None, Tensor | None]:
     """The rules, and `y` and the sample with a column for each label, and the weights."""
     is_positives = how.sampling == "positives"
@@ -206,11 +217,10 @@ def _labels(
     sample = None
     if label_sample is not None:
         sample = labels.label_frame(label_sample, how.rules, list(given.columns), how.unknown)
-        found = pd.concat([found, sample], ignore_index=True)
-        found.attrs = given.attrs
+        found = with_provenance(pd.concat([found, sample], ignore_index=True), given)
     if how.rules:
         return how.rules, given, sample, weight
     check_not_quantities(found[[name for name in found if how.kinds.get(name) != "category"]])
-    marks.check_classes(found, is_told=how.unknown is not None)
+    label_checks.check_classes(found, is_told=how.unknown is not None)
     found = labels.with_other_values(found) if is_positives else taxonomy.with_ends(found, None)
     return how.rules_for(found), given, sample, weight

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from semiprior.data import labels
-from semiprior.data.features.columns import Feature
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.numbers import Number
+from semiprior.features.columns import Feature
+from semiprior.features.encoder import Encoder
+from semiprior.features.numbers import Number
 from semiprior.rules import Rules
 
 
 @dataclass(frozen=True)
-class Census:
+class RowSummary:
     """How many rows had all labels, some and none, and which rows were used and skipped.
 
     Attributes:
@@ -50,19 +50,19 @@ class Schema:
 
     Attributes:
         declares_values: Whether the user gave the rules, so that any other value is a mistake.
-        census: Of the training table. A model file does not hold it.
+        row_summary: Of the training table. A model file does not hold it.
     """
 
     rules: Rules
     declares_values: bool
     form: labels.LabelForm
     encoder: Encoder
-    census: Census | None = None
+    row_summary: RowSummary | None = None
 
     @property
     def leaves_out(self) -> bool:
         """Whether ids or copies were found in the training table."""
-        return bool(self.encoder.ids or (self.census and self.census.copies))
+        return bool(self.encoder.ids or (self.row_summary and self.row_summary.copies))
 
     def table(self, X: Any) -> pd.DataFrame:
         """X under the names that it was fitted with, with the rules' numbers as numbers."""

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import some_of
+from semiprior.io.cells import whole_number
+from semiprior.io.distinct import cell_texts
+from semiprior.io.provenance import table_name
 from semiprior.rules import Rules
-from semiprior.tables.cells import whole_number
-from semiprior.tables.distinct import cell_texts
-from semiprior.tables.places import table_name
 
 # The value of a level that a row does not have. Predictions spell it as an empty cell.
 ENDED = "(none)"

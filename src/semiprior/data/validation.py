@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError, counted, shortened, some_of
+from semiprior.io.provenance import row_name, table_name
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE, refuse_strange_values
 from semiprior.logic.core.theory import Rule
 from semiprior.logic.core.truth import NO, Assignments, truths
 from semiprior.rules import Rules
-from semiprior.tables.places import row_name, table_name
 
 _BLAME_SECONDS = 5.0
 _SKIP = "Correct that, or go on without it: --skip-invalid, or skip_invalid=True in Python."

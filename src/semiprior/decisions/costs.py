@@ -12,17 +12,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from semiprior.data.features.numbers import Number
-from semiprior.data.features.recognition import Recogniser
 from semiprior.decisions.metrics import Answers, Metric
 from semiprior.decisions.policy import Policy
 from semiprior.errors import DataError, counted, some_of
+from semiprior.features.numbers import Number
+from semiprior.features.recognition import Recogniser
+from semiprior.io.cells import text_of
+from semiprior.io.provenance import require_columns, row_name, table_name
+from semiprior.io.reading import read_table
+from semiprior.io.titles import with_titles
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
-from semiprior.tables.cells import text_of
-from semiprior.tables.places import require_columns, row_name, table_name
-from semiprior.tables.reading import read_table
-from semiprior.tables.titles import with_titles
 
 _TITLES = ["truth", "predicted", "cost"]
 # A label that has no costs still gets its likeliest value.

@@ -57,30 +57,30 @@ class Accuracy:
 
 @dataclass(frozen=True)
 class Measured:
-    """A metric's value on some rows, and how far each row pulls it.
+    """A metric's value on some rows, and each row's influence on it (the infinitesimal jackknife).
 
     Attributes:
-        least_pull: The pull of one more row that disagrees with all the others. It counts towards
+        least_influence: That of one more row that disagrees with all the others. It counts towards
             the error, so that a few rows that all agree prove nothing.
     """
 
     value: float
-    pulls: Tensor
+    influence: Tensor
     groups: Tensor
-    least_pull: float
+    least_influence: float
 
     def __sub__(self, other: "Measured") -> "Measured":
         """The lead over another model on the same rows."""
-        lead, pulls = self.value - other.value, self.pulls - other.pulls
-        return Measured(lead, pulls, self.groups, self.least_pull)
+        lead, influence = self.value - other.value, self.influence - other.influence
+        return Measured(lead, influence, self.groups, self.least_influence)
 
     @property
     def error(self) -> float:
         """The standard error, where a group's rows vary together."""
         distinct, numbers = self.groups.unique(return_inverse=True)
-        totals = self.pulls.new_zeros(len(distinct)).index_add(0, numbers, self.pulls)
+        totals = self.influence.new_zeros(len(distinct)).index_add(0, numbers, self.influence)
         correction = len(distinct) / max(len(distinct) - 1, 1)
-        return float((correction * totals.square().sum() + self.least_pull**2).sqrt())
+        return float((correction * totals.square().sum() + self.least_influence**2).sqrt())
 
 
 @torch.enable_grad()
@@ -95,7 +95,7 @@ def measure(
     weight = weight.double().clone().requires_grad_()
     value = metric.value(answers, truth, weight)
     slopes = torch.autograd.grad(value, weight)[0] if value.requires_grad else 0
-    pulls = slopes * weight.detach()
+    influence = slopes * weight.detach()
     shares = weight.detach() / weight.detach().sum()
     groups = torch.arange(len(truth)) if groups is None else groups
-    return Measured(value.item(), pulls, groups, float(shares.square().sum()))
+    return Measured(value.item(), influence, groups, float(shares.square().sum()))

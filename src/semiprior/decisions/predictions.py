@@ -12,15 +12,15 @@ from torch import Tensor
 
 from semiprior.data import validation
 from semiprior.data.labels import LabelForm
-from semiprior.decisions.guarantees import Guarantees
+from semiprior.decisions.conformal import Guarantees
 from semiprior.decisions.policy import Policy, decided
 from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.inference.factored import Factored
+from semiprior.io.provenance import row_name, table_name
 from semiprior.logic.core import encoding
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
-from semiprior.tables.places import row_name, table_name
 
 _CELLS_AT_ONCE = 2_000_000
 # A label that was given has probability 1, up to this.

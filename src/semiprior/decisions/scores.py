@@ -63,7 +63,7 @@ def score(
     return Scores(
         int(filled.any(axis=1).sum()),
         accuracy.value,
-        float(accuracy.pulls.norm()),
+        float(accuracy.influence.norm()),
         valid=float(valid.mean()),
         labels={name: float(hits / rows) if rows else None for name, hits, rows in by_label},
         metrics={name: WORDINGS[name].signed(v) for name, v in values.items() if not math.isnan(v)},

@@ -84,5 +84,5 @@ def span_f1(counts: Tensor, groups: Tensor) -> Measured:
     right, sizes = 2 * counts[:, 0], counts[:, 1:].sum(1)
     total = sizes.sum().clamp(min=1)
     value = right.sum() / total
-    least_pull = 1 / max(int(sizes.count_nonzero()), 1)
-    return Measured(float(value), (right - value * sizes) / total, groups, least_pull)
+    least_influence = 1 / max(int(sizes.count_nonzero()), 1)
+    return Measured(float(value), (right - value * sizes) / total, groups, least_influence)

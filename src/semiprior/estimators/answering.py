@@ -9,9 +9,8 @@ import pandas as pd
 from torch import Tensor
 
 from semiprior.data import intake, labels
-from semiprior.data.features.embeddings import Embedded, located
 from semiprior.data.hints import votes_on
-from semiprior.data.marks import as_marks
+from semiprior.data.label_checks import as_marks
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.members import restore_ensemble
@@ -19,10 +18,11 @@ from semiprior.estimators.model_file import restore_encoder
 from semiprior.estimators.outputs import NetworkUser, fitted
 from semiprior.estimators.refusals import NewRows
 from semiprior.estimators.watching import unfamiliar_of
+from semiprior.features.embeddings import Embedded, located
 from semiprior.files import StrPath
 from semiprior.inference.layout import Layout
-from semiprior.tables.titles import with_titles
-from semiprior.teaching.trust import Tally
+from semiprior.io.titles import with_titles
+from semiprior.models.votes import LabelMatrix
 from semiprior.tensor_file import Description
 
 
@@ -55,11 +55,17 @@ class Answering(NetworkUser):
     def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
         """`predictions` for rows that are encoded already, however unlike training they are."""
         logits, frame = self._logits(X, features), self.known_cells(X, known)
-        deciding, skip = self.model_.deciding, self.skip_invalid
+        decision_rule, skip = self.model_.decision_rule, self.skip_invalid
         found = predictions_from(
-            self.rules_, self.form_, logits, frame, skip=skip, decode=decode, policy=deciding.policy
+            self.rules_,
+            self.form_,
+            logits,
+            frame,
+            skip=skip,
+            decode=decode,
+            policy=decision_rule.policy,
         )
-        return replace(found, guarantees=deciding.guarantees)
+        return replace(found, guarantees=decision_rule.guarantees)
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """For each row, the share of training rows that look more ordinary, from 0 to 1."""
@@ -75,7 +81,7 @@ class Answering(NetworkUser):
             logits = familiarity.shrunk(logits, features)
         if (trust := self.model_.trust) is None:
             return logits
-        votes = Tally(votes_on(self.table(X), self.rules_))
+        votes = LabelMatrix(votes_on(self.table(X), self.rules_))
         return logits + trust.logits(votes, Layout(self.rules_.theory.declared), logits)
 
     def _check_basis(self, X: Any) -> None:

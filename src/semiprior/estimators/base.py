@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from semiprior.data.features.encoder import Encoder
 from semiprior.estimators.members import describe_members, restore_ensemble
 from semiprior.estimators.model_file import FORMAT, describe_encoder, restore_encoder
 from semiprior.estimators.outputs import NetworkUser, fitted
+from semiprior.features.encoder import Encoder
 from semiprior.files import StrPath
 from semiprior.models.ensemble import Ensemble
 from semiprior.progress import Progress

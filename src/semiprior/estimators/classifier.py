@@ -14,21 +14,19 @@ from torch import nn
 
 from semiprior.data import labels
 from semiprior.data.dataset import Dataset
-from semiprior.data.drawn import Drawn
-from semiprior.data.features.backbones import IMAGE_MODEL, TEXT_MODEL
-from semiprior.data.features.encoder import Encoder
+from semiprior.data.design import SAMPLINGS, Sampling
 from semiprior.data.intake import without_totals_row
-from semiprior.data.marks import as_marks
-from semiprior.data.origin import SAMPLINGS, Sampling
+from semiprior.data.label_checks import as_marks
+from semiprior.data.options import ReadOptions, RowFacts
 from semiprior.data.read import read
-from semiprior.data.reading import Reading, RowFacts
 from semiprior.data.schema import Schema
+from semiprior.data.source import Subsample
 from semiprior.decisions.costs import Costs, read_costs
-from semiprior.decisions.drift.result import Drift
-from semiprior.decisions.familiarity import Familiarity
 from semiprior.decisions.goals import check_metric
 from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.scores import measured
+from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.result import Drift
 from semiprior.errors import SemipriorError
 from semiprior.estimators.answering import Answering
 from semiprior.estimators.base import NetworkEstimator
@@ -37,21 +35,23 @@ from semiprior.estimators.from_file import from_file
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.outputs import fitted
 from semiprior.estimators.watching import drift_of, summarise
+from semiprior.features.backbones import IMAGE_MODEL, TEXT_MODEL
+from semiprior.features.encoder import Encoder
 from semiprior.files import StrPath
-from semiprior.learners.defaults import Wishes
+from semiprior.learners.defaults import FitConfig
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.source import Source
 from semiprior.models.ensemble import Ensemble
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
-from semiprior.selection.auto import Selection
 from semiprior.selection.comparison import MethodScore, compare_methods
-from semiprior.selection.cross_fit import OutOfFold
-from semiprior.selection.deciding import deciding_of
+from semiprior.selection.cross_validation import CrossValidation
 from semiprior.selection.feedback import Feedback, feedback_on
-from semiprior.selection.leaning import reliance_of
+from semiprior.selection.final import Selection
 from semiprior.selection.procedure import goal_for, prepared, selected, with_every_row
 from semiprior.selection.sources import sources_of
+from semiprior.selection.stress import reliance_of
+from semiprior.selection.thresholds import deciding_of
 from semiprior.tensor_file import Description
 from semiprior.training.checkpoint import Checkpoint, version_of
 from semiprior.training.distributed import is_first_process
@@ -206,7 +206,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             checkpoint: A file to keep the work in, every few seconds. It is left in place.
             resume: Go on from that file, if it exists.
         """
-        wishes = self._wishes(self.method)
+        config = self._wishes(self.method)
         if resume and checkpoint is None:
             raise SemipriorError("to resume, give the `checkpoint` too.")
         run = self._new_run()
@@ -221,18 +221,20 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         with self._keeping(run, data, schema, checkpoint, resume).started() as run:
             data, caveats = prepared(data, schema, run)
             goal = goal_for(data, self.metric, costs)
-            with with_every_row(data, wishes, run) as data:
-                selection, out_of_fold = selected(data, wishes, goal, run, caveats)
-            X = X.frame if isinstance(X, Drawn) else X
-            assert schema.census is not None
-            rows = schema.encoder.table(X).iloc[schema.census.used]
+            with with_every_row(data, config, run) as data:
+                selection, validation = selected(data, config, goal, run, caveats)
+            X = X.frame if isinstance(X, Subsample) else X
+            assert schema.row_summary is not None
+            rows = schema.encoder.table(X).iloc[schema.row_summary.used]
             verdict, reliance = reliance_of(selection, data, schema.encoder, rows, goal.metric, run)
             selection = selection._replace(verdict=verdict.by_metric(goal.name))
-            feedback = _feedback(out_of_fold, selection, schema)
-            deciding = deciding_of(selection, data, goal)
-        if data.every_row and schema.census:
-            schema = replace(schema, census=replace(schema.census, streamed=data.every_row.count))
-        model = FittedModel(schema, *selection, feedback, deciding, reliance=reliance)
+            feedback = _feedback(validation, selection, schema)
+            decision_rule = deciding_of(selection, data, goal)
+        if data.stream and schema.row_summary:
+            schema = replace(
+                schema, row_summary=replace(schema.row_summary, streamed=data.stream.count)
+            )
+        model = FittedModel(schema, *selection, feedback, decision_rule, reliance=reliance)
         if self.network is None:
             model = replace(model, familiarity=Familiarity.of(data, schema))
         self.model_ = replace(model, summary=summarise(model, X, data, run.seed))
@@ -254,7 +256,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         methods: Sequence[str] | None = None,
     ) -> list[MethodScore]:
         """Every method's score on the same folds, or that of the `methods` named. Fits no model."""
-        wishes, run = self._wishes("auto"), self._new_run()
+        config, run = self._wishes("auto"), self._new_run()
         if self.sampling == "positives":
             raise SemipriorError("with positives alone there is one method, and none to compare.")
         how = replace(self._reading(run), holds_out=True)
@@ -263,7 +265,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         with run.started():
             data, _ = prepared(data, schema, run)
             metric = goal_for(data, self.metric, self._costs(schema)).metric
-            return compare_methods(data, wishes, methods, metric, run)
+            return compare_methods(data, config, methods, metric, run)
 
     def predict(self, X: Any, known: Any = None, *, max_error: float | None = None) -> Any:
         """The valid labels that suit the metric or the costs, shaped and spelt like `y`.
@@ -312,7 +314,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
     def _costs(self, schema: Schema) -> Costs | None:
         return None if self.costs is None else read_costs(self.costs, schema.rules)
 
-    def _wishes(self, method: str | Prior | Recipe) -> Wishes:
+    def _wishes(self, method: str | Prior | Recipe) -> FitConfig:
         check_metric(self.metric)
         if self.sampling not in SAMPLINGS:
             raise SemipriorError(
@@ -320,13 +322,13 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             )
         choice = Choice(method, self.output, self.weight)
         recipe = self.method if isinstance(self.method, Recipe) else None
-        return Wishes(choice, self.network, self.augment, self.steps, recipe)
+        return FitConfig(choice, self.network, self.augment, self.steps, recipe)
 
-    def _reading(self, run: Run) -> Reading:
+    def _reading(self, run: Run) -> ReadOptions:
         if self.learn_rules and self.rules is not None:
             raise SemipriorError("give rules or have them learnt, not both.")
         rules = self.rules if isinstance(self.rules, Rules | None) else Rules.load(self.rules)
-        return Reading(
+        return ReadOptions(
             rules=rules or (self.method.rules if isinstance(self.method, Prior) else None),
             rules_for=_learnt_rules if self.learn_rules else labels.rules_without_constraints,
             media=[
@@ -385,12 +387,12 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
 
 
 def _feedback(
-    out_of_fold: OutOfFold | None, selection: Selection, schema: Schema
+    validation: CrossValidation | None, selection: Selection, schema: Schema
 ) -> Feedback | None:
-    if not out_of_fold or not out_of_fold.data.hints or schema.census is None:
+    if not validation or not validation.data.hints or schema.row_summary is None:
         return None
-    sources = sources_of(out_of_fold, selection.held_out, Accuracy())
-    return feedback_on(out_of_fold.data, torch.from_numpy(schema.census.used), sources)
+    sources = sources_of(validation, selection.held_out, Accuracy())
+    return feedback_on(validation.data, torch.from_numpy(schema.row_summary.used), sources)
 
 
 def _learnt_rules(found: pd.DataFrame) -> Rules:

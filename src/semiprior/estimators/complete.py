@@ -8,10 +8,10 @@ from semiprior.data import labels, validation
 from semiprior.errors import DataError
 from semiprior.inference.factored import Factored
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.provenance import require_columns
+from semiprior.io.titles import with_titles
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
-from semiprior.tables.places import require_columns
-from semiprior.tables.titles import with_titles
 
 _STEPS = 100
 _MOST_ROWS = 2000

@@ -12,9 +12,9 @@ from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.errors import DataError, counted
 from semiprior.inference.layout import Layout
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
-from semiprior.tables.cells import text_of
 
 # A model that is sure of something impossible must still leave a valid label to choose.
 _LEAST = 1e-9

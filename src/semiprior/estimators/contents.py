@@ -7,7 +7,7 @@ from torch import Tensor
 
 from semiprior.estimators.model_file import FORMAT
 from semiprior.files import StrPath
-from semiprior.tables.hashing import Stored
+from semiprior.io.hashing import Stored
 from semiprior.tensor_file import Description, read_tensors
 
 # The tensors in which versions 1 and 2 keep training rows, and later ones centroids.

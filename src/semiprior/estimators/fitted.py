@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from semiprior.data.features.encoder import Encoder
 from semiprior.data.schema import Schema
-from semiprior.decisions.deciding import Deciding
-from semiprior.decisions.drift.summary import Summary
-from semiprior.decisions.familiarity import Familiarity
-from semiprior.decisions.reliance import Reliance
+from semiprior.decisions.conformal import DecisionRule
+from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.reliance import Reliance
+from semiprior.drift.summary import Summary
 from semiprior.estimators.model_file import (
     DECIDING,
     LABELS,
@@ -19,11 +18,12 @@ from semiprior.estimators.model_file import (
     restore_rules,
 )
 from semiprior.estimators.summary_file import describe_summary, restore_summary
+from semiprior.features.encoder import Encoder
 from semiprior.models.ensemble import Ensemble
-from semiprior.selection.exam import HeldOut
+from semiprior.models.votes import VoteModel
+from semiprior.selection.evaluation import HeldOut
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.verdict import Verdict
-from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description
 
 
@@ -41,9 +41,9 @@ class FittedModel:
     network: Ensemble
     verdict: Verdict
     held_out: HeldOut | None = None
-    trust: Trust | None = None
+    trust: VoteModel | None = None
     feedback: Feedback | None = None
-    deciding: Deciding = Deciding()
+    decision_rule: DecisionRule = DecisionRule()
     summary: Summary | None = None
     familiarity: Familiarity | None = None
     reliance: Reliance = Reliance()
@@ -58,7 +58,7 @@ class FittedModel:
             "declares_values": self.schema.declares_values,
             "labels": LABELS.describe(self.schema.form),
             "verdict": VERDICT.describe(self.verdict),
-            "deciding": DECIDING.describe(self.deciding),
+            "deciding": DECIDING.describe(self.decision_rule),
             "trust": self.trust and TRUST.describe(self.trust),
             "feedback": self.feedback and describe_feedback(self.feedback),
             "summary": describe_summary(self.summary),
@@ -76,9 +76,11 @@ class FittedModel:
         trust = description.get("trust") and TRUST.restore(description["trust"])
         feedback = description.get("feedback") and restore_feedback(description["feedback"])
         summary = restore_summary(description.get("summary"))
-        deciding = (
-            DECIDING.restore(description["deciding"]) if "deciding" in description else Deciding()
+        decision_rule = (
+            DECIDING.restore(description["deciding"])
+            if "deciding" in description
+            else DecisionRule()
         )
         familiarity = restore_summary(description.get("familiarity"))
         watching = summary, familiarity, restore_summary(description.get("reliance")) or Reliance()
-        return cls(schema, network, verdict, None, trust, feedback, deciding, *watching)
+        return cls(schema, network, verdict, None, trust, feedback, decision_rule, *watching)

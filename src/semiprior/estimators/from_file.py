@@ -5,19 +5,19 @@ from typing import Any
 
 import pandas as pd
 
-from semiprior.data.drawn import Drawn, draw, if_large
-from semiprior.data.reading import Reading
+from semiprior.data.options import ReadOptions
+from semiprior.data.source import Subsample, draw, if_large
 from semiprior.errors import DataError
-from semiprior.tables.arff import WEIGHT
-from semiprior.tables.places import require_columns
-from semiprior.tables.reading import TableFile
-from semiprior.tables.titles import with_titles
+from semiprior.io.arff import WEIGHT
+from semiprior.io.provenance import require_columns
+from semiprior.io.reading import TableFile
+from semiprior.io.titles import with_titles
 from semiprior.training.run import Run
 
 
 def from_file(
-    table: Path, y: Any, columns: list[Any], how: Reading, run: Run, *, verbose: bool
-) -> tuple[pd.DataFrame | Drawn, pd.DataFrame, list[pd.Series | None]]:
+    table: Path, y: Any, columns: list[Any], how: ReadOptions, run: Run, *, verbose: bool
+) -> tuple[pd.DataFrame | Subsample, pd.DataFrame, list[pd.Series | None]]:
     """X, y and the `columns` of groups, weights and times. A large table's rows are drawn."""
     names = [y] if isinstance(y, str) else [] if y is None else list(y)
     others = [name for name in columns if name is not None]

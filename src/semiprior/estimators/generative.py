@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from semiprior.data import labels
 from semiprior.data.label_arrays import as_labels
-from semiprior.data.marks import check_classes
+from semiprior.data.label_checks import check_classes
 from semiprior.errors import DataError
 from semiprior.learners.gaussian import Covariance, fit_mixture
 from semiprior.logic.core.columns import UNKNOWN

@@ -8,10 +8,10 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from semiprior.data import labels
+from semiprior.io.cells import text_of
 from semiprior.logic.core.encoding import cell_texts
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
-from semiprior.tables.cells import text_of
 
 
 def innermost(model: Any) -> Any:

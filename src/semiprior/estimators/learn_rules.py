@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from semiprior.data import labels as label_forms
-from semiprior.data.marks import as_marks, check_classes
+from semiprior.data.label_checks import as_marks, check_classes
 from semiprior.data.taxonomy import with_ends
 from semiprior.logic.learning.choosing import LearnedRules, learn
 

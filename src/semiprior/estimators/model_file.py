@@ -5,27 +5,25 @@ from pathlib import Path
 from typing import Any
 
 from semiprior.circuits.budget import Budget
-from semiprior.data.features.categories import Category
-from semiprior.data.features.embeddings import Embedded
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.identifiers import Identifier
-from semiprior.data.features.levels import Levels
-from semiprior.data.features.moments import Moment
-from semiprior.data.features.numbers import Number
-from semiprior.data.features.words import Bag, Vocabulary
 from semiprior.data.labels import LabelForm
+from semiprior.decisions.conformal import DecisionRule, Guarantees
 from semiprior.decisions.costs import Costs
-from semiprior.decisions.deciding import Deciding
 from semiprior.decisions.goals import Goal
-from semiprior.decisions.guarantees import Guarantees
 from semiprior.decisions.policy import Policy
+from semiprior.features.categories import Category, LevelIndex
+from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded
+from semiprior.features.encoder import Encoder
+from semiprior.features.identifiers import Identifier
+from semiprior.features.numbers import Number
+from semiprior.features.words import Bag, Vocabulary
+from semiprior.io.dates import Calendar
+from semiprior.io.numerals import Numerals
 from semiprior.logic.core.source import Source
+from semiprior.models.votes import VoteModel
 from semiprior.rules import Rules
 from semiprior.selection.feedback import Feedback, RuleFeedback, ShareFeedback, SourceFeedback
 from semiprior.selection.verdict import Verdict
-from semiprior.tables.dates import Calendar
-from semiprior.tables.numerals import Numerals
-from semiprior.teaching.trust import Trust
 from semiprior.tensor_file import Description, Format
 
 FORMAT = Format("semiprior", 3, noun="model", cure="Copy it afresh, or fit the model again.")
@@ -71,7 +69,7 @@ FEATURES = {
         parts={"numerals": NUMERALS},
     ),
     "Moment": Record(
-        Moment,
+        DateTime,
         ("name", "calendar", "first", "last", "mean", "scale", "cycles", "marks_gaps"),
         parts={"calendar": CALENDAR},
     ),
@@ -87,17 +85,17 @@ FEATURES = {
     "Identifier": Record(Identifier, ("name",)),
 }
 VOCABULARY = Record(Vocabulary, ("name", "terms", "segments"), later=("segments",))
-TRUST = Record(Trust, ("weights", "overlaps", "say"))
+TRUST = Record(VoteModel, ("weights", "overlaps", "say"))
 SOURCE = Record(Source, ("name", "text", "format", "attachments", "version"))
 BUDGET = Record(Budget, ("seconds", "megabytes", "size", "row_seconds", "exact"), later=("exact",))
 LABELS = Record(LabelForm, ("shape", "spellings"))
-LEVELS = Record(Levels, ("name", "terms"))
+LEVELS = Record(LevelIndex, ("name", "terms"))
 COSTS = Record(Costs, ("entries",))
 GOAL = Record(Goal, ("name", "rare", "costs"), parts={"costs": COSTS})
 POLICY = Record(Policy, ("hits", "prices", "costs"))
 GUARANTEES = Record(Guarantees, ("rows", "sets", "answers", "reason"))
 DECIDING = Record(
-    Deciding,
+    DecisionRule,
     ("goal", "policy", "guarantees"),
     parts={"goal": GOAL, "policy": POLICY, "guarantees": GUARANTEES},
 )

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from torch import Tensor, nn
 
-from semiprior.data.features.embeddings import Embedder
-from semiprior.data.features.encoder import Encoder
+from semiprior.features.embeddings import Embedder
+from semiprior.features.encoder import Encoder
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.models.ensemble import Ensemble
 from semiprior.training.distributed import is_first_process

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from torch import Tensor
 
-from semiprior.data.features.moments import Moment
-from semiprior.decisions.drift.cells import Columns
-from semiprior.decisions.drift.changes import Comparison
-from semiprior.decisions.drift.counts import Counts
-from semiprior.decisions.reliance import Column
+from semiprior.drift.cells import Columns
+from semiprior.drift.changes import Comparison
+from semiprior.drift.counts import Counts
+from semiprior.drift.reliance import ImportantColumn
 from semiprior.errors import DataError, counted, some_of
 from semiprior.estimators.fitted import FittedModel
 from semiprior.estimators.watching import counts_of
-from semiprior.tables.places import table_name
+from semiprior.features.dates import DateTime
+from semiprior.io.provenance import table_name
 
 if TYPE_CHECKING:
     from semiprior.estimators.answering import Answering
@@ -51,7 +51,7 @@ class NewRows:
             return found
         later = len(table) if model.reliance.ages_by else 0
         for each in classifier.features_ or []:
-            if isinstance(each, Moment) and each.name == model.reliance.ages_by:
+            if isinstance(each, DateTime) and each.name == model.reliance.ages_by:
                 later = int((each.values(table) > each.last - each.scale / 16).sum())
         counts = counts_of(classifier, X, encoded) if model.summary else None
         return replace(found, later=later, counts=counts)
@@ -86,7 +86,7 @@ class NewRows:
             f"To predict all the same, {_OVERRULE}."
         )
 
-    def _lacks(self, column: Column, count: int) -> bool:
+    def _lacks(self, column: ImportantColumn, count: int) -> bool:
         if count >= _LACKING_SHARE * column.filled * self.rows:
             return False
         from scipy.special import bdtr  # slow to load

@@ -9,22 +9,22 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
-from semiprior.data.concealing import concealing
 from semiprior.data.duplicates import distinct_rows
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.numbers import Number
-from semiprior.data.features.recognition import Recogniser
 from semiprior.errors import DataError
 from semiprior.estimators.base import NetworkEstimator
+from semiprior.features.concealing import concealing
+from semiprior.features.encoder import Encoder
+from semiprior.features.numbers import Number
+from semiprior.features.recognition import Recogniser
 from semiprior.inference.constant import sent
+from semiprior.io.numerals import typed_numbers
 from semiprior.learners.network import Pace, checked_copy
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
-from semiprior.tables.numerals import typed_numbers
 from semiprior.tensor_file import Description
 from semiprior.training.augmentation import Noise
-from semiprior.training.loop import Augment, Lesson, Schedule, train
+from semiprior.training.loop import Augment, Objective, Schedule, train
 from semiprior.training.run import Run
 
 _INPUT_NOISE = 0.1
@@ -100,8 +100,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         whole = (_imputed(sample) - self.centre_) / divisor
         prior = OutputPrior(whole, self.components, self.noise)
         with self._new_run().started() as run:
-            lesson = self._lesson(features, standard, prior)
-            self.network_ = self._train(lesson, targets.shape[1], run)
+            objective = self._lesson(features, standard, prior)
+            self.network_ = self._train(objective, targets.shape[1], run)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -132,20 +132,20 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
             return Encoder.for_array(X, owner)
         return Encoder.for_table(X, owner, has_own_network=is_own, labels=self.target_names_)
 
-    def _train(self, lesson: Lesson, width: int, run: Run) -> Ensemble:
+    def _train(self, objective: Objective, width: int, run: Run) -> Ensemble:
         run.reseed("network")
         network: nn.Module
         if self.network is None:
-            network = Perceptron([lesson.features.shape[1], *_HIDDEN, width])
+            network = Perceptron([objective.features.shape[1], *_HIDDEN, width])
         else:
-            network = checked_copy(self.network, lesson.features, width)
+            network = checked_copy(self.network, objective.features, width)
         noise = self.augment or Noise(_INPUT_NOISE if self.network is None else 0.0)
-        pace = Pace(fewest=min(max(len(lesson.features), _FEWEST_STEPS), Pace.fewest))
-        schedule = Schedule(self.steps or pace.steps(len(lesson.labelled)))
-        trained = train(network, lesson, schedule, noise, run, seeds="network", entry="network")
+        pace = Pace(fewest=min(max(len(objective.features), _FEWEST_STEPS), Pace.fewest))
+        schedule = Schedule(self.steps or pace.steps(len(objective.labelled)))
+        trained = train(network, objective, schedule, noise, run, seeds="network", entry="network")
         return Ensemble([trained], torch.ones(1), torch.ones(()), torch.zeros(width))
 
-    def _lesson(self, features: Tensor, targets: Tensor, prior: OutputPrior) -> Lesson:
+    def _lesson(self, features: Tensor, targets: Tensor, prior: OutputPrior) -> Objective:
         is_known, filled = ~targets.isnan(), targets.nan_to_num()
         labelled = is_known.any(1).nonzero()[:, 0]
 
@@ -158,7 +158,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
             return of_labelled - share * self.weight * prior.log_prob(theirs).mean()
 
         unlabelled = (~is_known.all(1) & bool(self.weight)).nonzero()[:, 0]
-        return Lesson(features, labelled, unlabelled, loss, memory=prior)
+        return Objective(features, labelled, unlabelled, loss, memory=prior)
 
     def _targets(self, given: Any, name: str) -> np.ndarray:
         if given is None:

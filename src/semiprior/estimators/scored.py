@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from semiprior.errors import DataError
+from semiprior.io.cells import text_of, values_found
 from semiprior.logic.core.columns import Column
-from semiprior.tables.cells import text_of, values_found
 
 
 class _Scored(BaseEstimator):

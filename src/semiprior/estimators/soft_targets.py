@@ -7,11 +7,11 @@ from torch import Tensor
 
 from semiprior.data import intake
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import features_of
 from semiprior.data.labels import LabelForm
-from semiprior.data.pool import LIMITS
+from semiprior.data.subsample import LIMITS
 from semiprior.errors import DataError
 from semiprior.evidence.labels import Labels
+from semiprior.features.kinds import features_of
 from semiprior.inference.chains.posterior import ChainPosterior
 from semiprior.inference.shapes import Shapes
 from semiprior.inference.torch_defaults import torch_defaults

@@ -5,27 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from semiprior.decisions.drift.clusters import Clusters
-from semiprior.decisions.drift.commonest import Values, Words
-from semiprior.decisions.drift.counts import Counts, Facts
-from semiprior.decisions.drift.measures import Scales
-from semiprior.decisions.drift.novelty import Norms, Novelty
-from semiprior.decisions.drift.ranks import Ranks
-from semiprior.decisions.drift.summary import Summary
-from semiprior.decisions.familiarity import Familiarity
-from semiprior.decisions.reliance import Column, Reliance
+from semiprior.drift.clusters import Clusters
+from semiprior.drift.commonest import FrequentValues, FrequentWords
+from semiprior.drift.counts import Counts, Facts
+from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.measures import Scales
+from semiprior.drift.novelty import Norms, Novelty
+from semiprior.drift.ranks import Ranks
+from semiprior.drift.reliance import ImportantColumn, Reliance
+from semiprior.drift.summary import Summary
 
 _PARTS: dict[str, tuple[type, tuple[str, ...]]] = {
     "summary": (Summary, ("scales", "novelty", "facts", "counts", "shares", "labelled")),
     "scales": (Scales, ("values", "words", "topics", "mean", "scale")),
-    "values": (Values, ("names",)),
-    "words": (Words, ("names", "rarities", "segments")),
+    "values": (FrequentValues, ("names",)),
+    "words": (FrequentWords, ("names", "rarities", "segments")),
     "clusters": (Clusters, ("centres", "axes", "variances")),
     "novelty": (Novelty, ("norms", "ranks", "overall")),
     "norms": (Norms, ("tails", "gap_rarities", "code_rarities", "whole", "parts")),
     "familiarity": (Familiarity, ("places", "centres", "radius")),
     "reliance": (Reliance, ("columns", "ages_by")),
-    "column": (Column, ("name", "weight", "filled", "zero_is_empty")),
+    "column": (ImportantColumn, ("name", "weight", "filled", "zero_is_empty")),
     "ranks": (Ranks, ("knots", "below")),
     "facts": (Facts, ("cuts", "sides")),
     "counts": (

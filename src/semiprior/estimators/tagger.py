@@ -12,27 +12,26 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
-from semiprior.data.features.backbones import TEXT_MODEL
-from semiprior.data.features.embeddings import located, probes_differ
-from semiprior.data.features.revisions import pinned, revision_of
+from semiprior.data.design import mask_from
 from semiprior.data.intake import group_numbers
-from semiprior.data.origin import mask_from
-from semiprior.data.patterns import connected, pairs_of
 from semiprior.data.tagged.corpus import Corpus
-from semiprior.data.tagged.form import Reading, as_column, read_tagged
-from semiprior.data.tagged.vectors import WordEmbedder, Words, word_backbone
+from semiprior.data.tagged.form import TagReader, as_column, read_tagged
+from semiprior.data.tagged.vectors import Tokens, WordEmbedder, word_backbone
 from semiprior.decisions.spans import Matches, SpanScores
 from semiprior.errors import DataError, ModelFileError, SemipriorError
 from semiprior.estimators.base import fitted
 from semiprior.estimators.model_file import FORMAT
 from semiprior.estimators.tagger_file import FittedTagger
+from semiprior.features.backbones import TEXT_MODEL, pinned, revision_of
+from semiprior.features.embeddings import located, probes_differ
+from semiprior.features.patterns import connected, pairs_of
 from semiprior.files import StrPath
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.cells import text_of
+from semiprior.io.provenance import table_name
 from semiprior.models.tagging import decoded
 from semiprior.progress import Progress
 from semiprior.selection.tagging import TaggingProcedure, TaggingTask
-from semiprior.tables.cells import text_of
-from semiprior.tables.places import table_name
 from semiprior.tensor_file import Description, write_tensors
 from semiprior.training.distributed import checked_device, is_first_process
 
@@ -150,7 +149,7 @@ class SemiSupervisedTagger(BaseEstimator):
         check_is_fitted(self, "model_")
         form, column = self.model_.form, as_column(y, "y")
         sentences = form.sentences(as_column(X, "X"))
-        truth = form.whole(column, sentences, Reading(self._reading().marks))
+        truth = form.whole(column, sentences, TagReader(self._reading().marks))
         if not truth:
             raise DataError(f"{table_name(column)}: no sentence has all its tags, to compare with.")
         tags, _ = self._decoded([sentences[row].words for row in truth], [None] * len(truth))
@@ -195,12 +194,12 @@ class SemiSupervisedTagger(BaseEstimator):
     def _revision(self, name: str) -> str:
         return revision_of(name, lambda: word_backbone(name, str(checked_device(self.device))))
 
-    def _reading(self) -> Reading:
+    def _reading(self) -> TagReader:
         marks = [] if self.unknown is None else np.atleast_1d(self.unknown).tolist()
-        return Reading(list(map(text_of, marks)), [] if self.skip_invalid else None)
+        return TagReader(list(map(text_of, marks)), [] if self.skip_invalid else None)
 
     def _rows_to_use(
-        self, words: Sequence[Words], known: Known, generator: torch.Generator
+        self, words: Sequence[Tokens], known: Known, generator: torch.Generator
     ) -> list[int]:
         """The labelled sentences, and as many of the others as there is room for."""
         labelled = [row for row, tags in enumerate(known) if tags]
@@ -217,14 +216,14 @@ class SemiSupervisedTagger(BaseEstimator):
         return sorted(labelled + others)
 
     def _corpus(
-        self, embedder: WordEmbedder, words: Sequence[Words], known: Known, rows: list[int]
+        self, embedder: WordEmbedder, words: Sequence[Tokens], known: Known, rows: list[int]
     ) -> tuple[Corpus, list[float]]:
         ours = [words[row] for row in rows]
         device = str(checked_device(self.device))
         vectors, probe = replace(embedder, device=device, verbose=self.verbose)(ours)
         return Corpus.of(ours, vectors, [known[row] for row in rows]), probe
 
-    def _decoded(self, words: Sequence[Words], known: Known) -> tuple[list[list[str]], np.ndarray]:
+    def _decoded(self, words: Sequence[Tokens], known: Known) -> tuple[list[list[str]], np.ndarray]:
         """A sentence with no word has no confidence."""
         name, model = self.model_.text_model, self.model_.model
         source = pinned(name, self.model_.revision or self._revision(name))

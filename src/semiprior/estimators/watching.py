@@ -13,21 +13,21 @@ from torch import Tensor
 from semiprior.data import intake
 from semiprior.data.dataset import Dataset
 from semiprior.data.hints import votes_on
-from semiprior.data.neighbours import spaced
-from semiprior.decisions.drift.cells import Cells, Columns
-from semiprior.decisions.drift.changes import Comparison
-from semiprior.decisions.drift.counts import Counts
-from semiprior.decisions.drift.result import Drift, Share
-from semiprior.decisions.drift.summary import FEWEST_ROWS, Summary, halves
 from semiprior.decisions.predictions import predictions_from
+from semiprior.drift.cells import Columns, DecodedRows
+from semiprior.drift.changes import Comparison
+from semiprior.drift.counts import Counts
+from semiprior.drift.result import Drift, Share
+from semiprior.drift.summary import FEWEST_ROWS, Summary, halves
 from semiprior.errors import DataError, SemipriorError
 from semiprior.estimators.fitted import FittedModel
+from semiprior.features.neighbours import spaced
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.inference.torch_defaults import torch_defaults
-from semiprior.tables.places import table_name
-from semiprior.teaching.trust import Tally
+from semiprior.io.provenance import table_name
+from semiprior.models.votes import LabelMatrix
 from semiprior.training.loop import outputs_of
 
 if TYPE_CHECKING:
@@ -39,9 +39,12 @@ _MOST_PREDICTED, _ALWAYS_PREDICTED, _EDGE_VISITS = 2000, 100, 20_000_000
 
 def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary | None:
     """Of the distinct rows. None where they are so few that it would give them away."""
-    if model.schema.census is None or len(distinct := model.schema.census.distinct) < FEWEST_ROWS:
+    if (
+        model.schema.row_summary is None
+        or len(distinct := model.schema.row_summary.distinct) < FEWEST_ROWS
+    ):
         return None
-    columns, used = Columns(model.schema.encoder), model.schema.census.used
+    columns, used = Columns(model.schema.encoder), model.schema.row_summary.used
     table, encoded = model.schema.encoder.table(X), data.x.values.numpy()
     groups = None if data.groups is None else data.groups.numpy()[distinct]
     parts = [distinct[at] for at in halves(len(distinct), max(1, encoded[0].size), groups, seed)]
@@ -53,7 +56,7 @@ def summarise(model: FittedModel, X: Any, data: Dataset, seed: int) -> Summary |
     with borrowed_random_state():  # the user's own network may draw
         counts = _predicted(model, sample, data.x.for_models(torch.from_numpy(rows)))
     summary = Summary.of(columns, shaping, fresh, [_shares(each) for each in counts])
-    labelled = spaced(data.labelled[data.origin.are_fair(data.labelled)], 2 * len(parts[0])).numpy()
+    labelled = spaced(data.labelled[data.design.are_fair(data.labelled)], 2 * len(parts[0])).numpy()
     # Labels that were picked by class differ by design, and are weighted to match the rest.
     if len(labelled) < FEWEST_ROWS or not len(data.blank) or data.proportions_sample_size:
         return summary
@@ -108,7 +111,7 @@ def summary_of(classifier: "Answering") -> Summary:
     return classifier.model_.summary
 
 
-def _cells(classifier: "Answering", X: Any, encoded: Tensor) -> Iterator[Cells]:
+def _cells(classifier: "Answering", X: Any, encoded: Tensor) -> Iterator[DecodedRows]:
     columns, table = Columns(classifier.encoder_), classifier.encoder_.table(X)
     size = int(np.clip(_CELLS_AT_ONCE // classifier.encoder_.count, 1, _MOST_AT_ONCE))
     for rows in (slice(start, start + size) for start in range(0, len(table), size)):
@@ -120,14 +123,14 @@ def _predicted(model: FittedModel, table: pd.DataFrame, encoded: Tensor) -> list
     """For each label, how many rows get each value. A row with no valid label gets none."""
     rules, logits = model.schema.rules, outputs_of(model.network, encoded)
     if model.trust is not None:
-        votes = Tally(votes_on(table, rules))
+        votes = LabelMatrix(votes_on(table, rules))
         logits = logits + model.trust.logits(votes, Layout(rules.theory.declared), logits)
     inputs, space = intake.beside(table, None, rules), Factored(rules)
     if rules.evaluator == "blocks":  # each label's likeliest value spares the solver its search
         by_state = space.posterior(logits, rules.encode(inputs)).by_state()
         answers = [each.argmax(1).numpy() for each in by_state.split(space.outputs.sizes, 1)]
     else:
-        form, policy = model.schema.form, model.deciding.policy
+        form, policy = model.schema.form, model.decision_rule.policy
         found = predictions_from(rules, form, logits, inputs, skip=True, decode=True, policy=policy)
         answers = [*found.label_states.T]
     pairs = zip(answers, space.outputs.sizes, strict=True)

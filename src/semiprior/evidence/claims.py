@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from semiprior.inference.layout import Layout
+from semiprior.io.provenance import require_columns
 from semiprior.logic.core import encoding
 from semiprior.logic.core.knowledge import projected
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.core.truth import YES, Assignments, truths
-from semiprior.tables.places import require_columns
 
 _RULES_AT_ONCE = 100
 

@@ -15,7 +15,7 @@ class Descriptions(NamedTuple):
     vectors: Tensor
 
 
-class Reading(NamedTuple):
+class RuleInputs(NamedTuple):
     """The columns that a rule of thumb reads. *Ballots* are inputs with listed values."""
 
     columns: frozenset[str]
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
     are_ballots: bool
 
 
-class Share(NamedTuple):
+class ExpectedShare(NamedTuple):
     claim: Claim
     share: float
 
@@ -40,9 +40,9 @@ class Hints:
 
     votes: tuple[Claim, ...] = ()
     descriptions: Descriptions | None = None
-    shares: tuple[Share, ...] = ()
+    shares: tuple[ExpectedShare, ...] = ()
     ballots: tuple[int, ...] = ()
-    readings: tuple[Reading, ...] = ()
+    readings: tuple[RuleInputs, ...] = ()
 
     def __bool__(self) -> bool:
         return self.are_on_rows or bool(self.shares)
@@ -61,5 +61,7 @@ class Hints:
         return replace(
             self,
             votes=tuple(claim.renumbered(numbers) for claim in self.votes),
-            shares=tuple(Share(claim.renumbered(numbers), share) for claim, share in self.shares),
+            shares=tuple(
+                ExpectedShare(claim.renumbered(numbers), share) for claim, share in self.shares
+            ),
         )

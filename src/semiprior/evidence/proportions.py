@@ -49,7 +49,7 @@ class Shares(OnProportions):
 
 
 @dataclass(frozen=True)
-class FoundShares(OnProportions):
+class EstimatedShares(OnProportions):
     """π as the unlabelled rows show it."""
 
     mean: Tensor

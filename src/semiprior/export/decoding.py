@@ -10,7 +10,7 @@ from semiprior.circuits.compiled import Listing
 from semiprior.circuits.levels import Levels
 from semiprior.decisions.policy import Policy
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import Graph, Node
+from semiprior.export.graph import Node, OnnxGraph
 from semiprior.inference.cpu.program import column_table
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
@@ -21,7 +21,7 @@ _BOTTOM = -1e30
 
 
 def decoded(
-    g: Graph, rules: Rules, logits: Node, inputs: dict[int, Node], policy: Policy | None
+    g: OnnxGraph, rules: Rules, logits: Node, inputs: dict[int, Node], policy: Policy | None
 ) -> tuple[Node, Node]:
     """Assignments (rows, columns) and confidence (rows,); −1s and 0 where no label is valid.
 
@@ -61,7 +61,7 @@ def decoded(
 _NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
 
 
-def _worth(g: Graph, policy: Policy, rules: Rules, listing: Listing, chances: Node) -> Node:
+def _worth(g: OnnxGraph, policy: Policy, rules: Rules, listing: Listing, chances: Node) -> Node:
     """Of each listed assignment. It is linear in the states' probabilities."""
     layout = Layout(rules.theory.columns[: len(rules.names)])
     holds = layout.one_hot(torch.tensor(listing.assignments)).double()
@@ -70,7 +70,9 @@ def _worth(g: Graph, policy: Policy, rules: Rules, listing: Listing, chances: No
     return g("MatMul", g("Gemm", g("MatMul", chances, holds), slopes, at_zero), holds.T)
 
 
-def _leaves(g: Graph, rules: Rules, levels: Levels, logits: Node, inputs: dict[int, Node]) -> Node:
+def _leaves(
+    g: OnnxGraph, rules: Rules, levels: Levels, logits: Node, inputs: dict[int, Node]
+) -> Node:
     theory = rules.theory
     # The last place is for the leaves with no logit, and for those of derived columns.
     places = np.full(sum(column.width for column in theory.columns) + 1, -1)
@@ -89,13 +91,13 @@ def _leaves(g: Graph, rules: Rules, levels: Levels, logits: Node, inputs: dict[i
     return g("Where", allowed, leaves, _BOTTOM)
 
 
-def _log_sum(g: Graph, terms: Node, axis: int, *, keep: bool) -> Node:
+def _log_sum(g: OnnxGraph, terms: Node, axis: int, *, keep: bool) -> Node:
     top = g("ReduceMax", terms, [axis])
     total = g("Add", g("Log", g("ReduceSum", g("Exp", g("Sub", terms, top)), [axis])), top)
     return total if keep else g("Squeeze", total, [axis])
 
 
-def _through_circuit(g: Graph, levels: Levels, leaves: Node, columns: int) -> tuple[Node, ...]:
+def _through_circuit(g: OnnxGraph, levels: Levels, leaves: Node, columns: int) -> tuple[Node, ...]:
     """Gates are padded to equal sizes within a level, with terms that repeat but count nothing."""
     bests = totals = leaves
     steps = []

@@ -1,36 +1,36 @@
-"""A table's columns as the graph's inputs, encoded as `data/features/` does."""
+"""A table's columns as the graph's inputs, encoded as `features/` does."""
 
 import numpy as np
 
-from semiprior.data.features.categories import CATEGORY_SIZE, Category
-from semiprior.data.features.columns import Feature
-from semiprior.data.features.embeddings import Embedded
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.moments import Moment
-from semiprior.data.features.numbers import MOST_DEVIATIONS, Number
-from semiprior.data.features.words import MOST_IN_A_ROW, Bag
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Graph, Node
-from semiprior.export.moments import moment_parts
+from semiprior.export.dates import moment_parts
+from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
 from semiprior.export.strings import (
     cell_input,
     looked_up,
     term_positions,
     value_positions,
 )
+from semiprior.features.categories import CATEGORY_SIZE, Category
+from semiprior.features.columns import Feature
+from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded
+from semiprior.features.encoder import Encoder
+from semiprior.features.numbers import MOST_DEVIATIONS, Number
+from semiprior.features.words import MOST_IN_A_ROW, Bag
+from semiprior.io import cells
+from semiprior.io.hashing import Positions
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
-from semiprior.tables import cells
-from semiprior.tables.hashing import Positions
 
 
-def encoded(g: Graph, features: list[Feature]) -> Node:
+def encoded(g: OnnxGraph, features: list[Feature]) -> Node:
     parts = [part for feature in features if feature.width for part in _parts(g, feature)]
     # Training saw features rounded to float32.
     return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
 
 
-def term_numbers(g: Graph, encoder: Encoder, *, reads_words: bool) -> Node:
+def term_numbers(g: OnnxGraph, encoder: Encoder, *, reads_words: bool) -> Node:
     """As the encoder numbers them: each row's levels, and then its distinct terms."""
     parts = []
     *firsts, first = encoder.firsts
@@ -46,7 +46,7 @@ def term_numbers(g: Graph, encoder: Encoder, *, reads_words: bool) -> Node:
     return g("Concat", *parts, axis=1) if parts else ""
 
 
-def input_state(g: Graph, column: Column, feature: Feature) -> Node:
+def input_state(g: OnnxGraph, column: Column, feature: Feature) -> Node:
     """The position of a rule's input among its values, shaped (rows,); −1 if it is empty."""
     if isinstance(feature, Number) or column.cuts is not None:
         numbers = g.input(column.name, DOUBLE)
@@ -58,7 +58,7 @@ def input_state(g: Graph, column: Column, feature: Feature) -> Node:
     return looked_up(g, cell_input(g, column.name), valid | {"": UNKNOWN}, NO_SUCH_VALUE)
 
 
-def _number_state(g: Graph, column: Column, numbers: Node) -> Node:
+def _number_state(g: OnnxGraph, column: Column, numbers: Node) -> Node:
     if column.cuts is not None:
         state = g("Cast", g("Less", numbers, -np.inf), to=INT64)
         for cut in column.cuts:
@@ -69,12 +69,12 @@ def _number_state(g: Graph, column: Column, numbers: Node) -> Node:
     return g("Where", is_yes, 1, g("Where", is_no, 0, NO_SUCH_VALUE))
 
 
-def _parts(g: Graph, feature: Feature) -> list[Node]:
+def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
     if isinstance(feature, Category):
         codes = value_positions(g, cell_input(g, feature.name), Positions(feature.values), -1)
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
         return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
-    if isinstance(feature, Moment):
+    if isinstance(feature, DateTime):
         return moment_parts(g, feature)
     if isinstance(feature, Bag):
         raise SemipriorError(

@@ -17,7 +17,7 @@ INT64, STRING = onnx.TensorProto.INT64, onnx.TensorProto.STRING
 _OPSETS = [("", 20), ("ai.onnx.ml", 2), ("com.microsoft", 1)]
 
 
-class Graph:
+class OnnxGraph:
     """Numbers are float64, as in `predict`, so that both settle near ties alike."""
 
     def __init__(self) -> None:

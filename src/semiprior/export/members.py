@@ -3,9 +3,9 @@
 import numpy as np
 from torch import nn
 
-from semiprior.data.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import DOUBLE, INT64, Graph, Node
+from semiprior.export.graph import DOUBLE, INT64, Node, OnnxGraph
+from semiprior.features.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.models.boosted import BoostedTrees
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import LEAST_EXPONENT, KernelModel
@@ -17,14 +17,14 @@ from semiprior.models.trees import Forest
 from semiprior.models.words import WordModel
 
 
-def logits_of(g: Graph, ensemble: Ensemble, features: Node, terms: Node) -> Node:
+def logits_of(g: OnnxGraph, ensemble: Ensemble, features: Node, terms: Node) -> Node:
     total, scaled = g.constant(ensemble.bias), g("Mul", features, ensemble.scale)
     for weight, member in zip(ensemble.weights, ensemble.members, strict=True):
         total = g("Add", total, g("Mul", _member(g, member, scaled, terms), weight))
     return total
 
 
-def _member(g: Graph, member: nn.Module, features: Node, terms: Node) -> Node:
+def _member(g: OnnxGraph, member: nn.Module, features: Node, terms: Node) -> Node:
     if isinstance(member, Ensemble):
         return logits_of(g, member, features, terms)
     if isinstance(member, WordModel):
@@ -49,14 +49,14 @@ def _member(g: Graph, member: nn.Module, features: Node, terms: Node) -> Node:
     return _odds(g, member, outputs) if isinstance(member, ProbabilityModel) else outputs
 
 
-def _perceptron(g: Graph, model: Perceptron, features: Node) -> Node:
+def _perceptron(g: OnnxGraph, model: Perceptron, features: Node) -> Node:
     for at, layer in enumerate(model.layers):
         features = g("Max", features, 0.0) if at else features
         features = g("Gemm", features, layer.weight, layer.bias, transB=1)
     return g("Add", features, model.base)
 
 
-def _words(g: Graph, model: WordModel, features: Node, terms: Node) -> Node:
+def _words(g: OnnxGraph, model: WordModel, features: Node, terms: Node) -> Node:
     places = g("Gather", model.places, g("Clip", terms, 0, len(model.places) - 1))
     rarities = g("Gather", model.rarities, places)
     lengths = g("Max", g("Sqrt", g("ReduceSumSquare", rarities, [1])), 1e-12)
@@ -67,14 +67,14 @@ def _words(g: Graph, model: WordModel, features: Node, terms: Node) -> Node:
     return g("Add", g("Gemm", features, model.by_column, model.intercepts), by_terms)
 
 
-def _kernel(g: Graph, model: KernelModel, features: Node) -> Node:
+def _kernel(g: OnnxGraph, model: KernelModel, features: Node) -> Node:
     lengths = g("Add", g("ReduceSumSquare", features, [1]), model.centres.double().square().sum(1))
     distances = g("Gemm", features, model.centres, lengths, alpha=-2.0, transB=1)
     kernel = g("Exp", g("Clip", g("Mul", distances, -model.gamma), LEAST_EXPONENT, 0.0))
     return g("Gemm", kernel, model.coefficients, model.intercepts)
 
 
-def _boosted(g: Graph, model: BoostedTrees, features: Node, terms: Node) -> Node:
+def _boosted(g: OnnxGraph, model: BoostedTrees, features: Node, terms: Node) -> Node:
     if levels := int(model.shape[1]):
         numbers = g("Clip", g.columns(terms, np.arange(levels)), 0, len(model.by_level) - 1)
         features = g("Concat", features, g("Flatten", g("Gather", model.by_level, numbers)), axis=1)
@@ -82,7 +82,7 @@ def _boosted(g: Graph, model: BoostedTrees, features: Node, terms: Node) -> Node
     return g("Gemm", values, model.to_logits, model.intercepts)
 
 
-def _leaves(g: Graph, model: Forest | BoostedTrees, features: Node) -> Node:
+def _leaves(g: OnnxGraph, model: Forest | BoostedTrees, features: Node) -> Node:
     columns, thresholds, lefts = map(g.constant, (model.columns, model.thresholds, model.lefts))
     rows = g("Shape", features, end=1)
     nodes = g("Expand", model.roots, g("Concat", rows, [len(model.roots)], axis=0))
@@ -93,7 +93,7 @@ def _leaves(g: Graph, model: Forest | BoostedTrees, features: Node) -> Node:
     return nodes
 
 
-def _forest(g: Graph, model: Forest, features: Node) -> Node:
+def _forest(g: OnnxGraph, model: Forest, features: Node) -> Node:
     rows, nodes = g("Shape", features, end=1), _leaves(g, model, features)
     zeros = g("Expand", 0, g("Concat", rows, [len(model.goals)], axis=0))
     leaves, ones = g("Gather", model.leaf_goals, nodes), g("Expand", 1, g("Shape", nodes))
@@ -101,7 +101,7 @@ def _forest(g: Graph, model: Forest, features: Node) -> Node:
     return g("Div", g("MatMul", votes, model.goals), float(len(model.roots)))
 
 
-def _odds(g: Graph, model: ProbabilityModel, probabilities: Node) -> Node:
+def _odds(g: OnnxGraph, model: ProbabilityModel, probabilities: Node) -> Node:
     inside = g("Clip", probabilities, 0.0, 1.0)
     yes, no = (g("Log", g("Add", each, model.floor)) for each in (inside, g("Sub", 1.0, inside)))
     odds = g("Sub", yes, g("Mul", no, model.is_yes_no))
@@ -109,7 +109,7 @@ def _odds(g: Graph, model: ProbabilityModel, probabilities: Node) -> Node:
     return g("Add", odds, model.offsets)
 
 
-def _neighbours(g: Graph, model: NeighbourModel, features: Node) -> Node:
+def _neighbours(g: OnnxGraph, model: NeighbourModel, features: Node) -> Node:
     turned = g("MatMul", features, model.axes) if model.axes.numel() else features
     lifted = g("Pad", turned, [0, 0, 0, 1], LIFT)
     unit = g("Div", lifted, g("Sqrt", g("ReduceSumSquare", lifted, [1])))

@@ -3,17 +3,17 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from semiprior.data.features.moments import Moment
-from semiprior.decisions.familiarity import POWER, Familiarity
+from semiprior.drift.familiarity import POWER, Familiarity
 from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
 from semiprior.export.features import encoded, input_state, term_numbers
-from semiprior.export.graph import DOUBLE, INT64, STRING, Graph, Node
+from semiprior.export.graph import DOUBLE, INT64, STRING, Node, OnnxGraph
 from semiprior.export.members import logits_of
+from semiprior.features.dates import DateTime
 from semiprior.files import StrPath, write_whole
+from semiprior.io.cells import text_of, whole_number
 from semiprior.models.words import WordModel
-from semiprior.tables.cells import text_of, whole_number
 
 
 def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
@@ -24,7 +24,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "only a model of a table can be exported. For images or a network of your own, give "
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
-    g, rules = Graph(), model.rules_
+    g, rules = OnnxGraph(), model.rules_
     if model.model_.trust or any(column.test for column in rules.theory.declared):
         raise SemipriorError(
             "a model with `soft:` rules of learnt trust, or with rules that test text, cannot be "
@@ -50,7 +50,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "It gives valid labels and their confidence. It takes each column by name: numbers "
             "and yes/no (1 or 0) as float64, and categories as strings."
         )
-    if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, Moment)]:
+    if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, DateTime)]:
         summary += (
             f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
         )
@@ -63,7 +63,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     return f"Wrote {path}. {summary}"
 
 
-def _shrunk(g: Graph, familiarity: Familiarity, logits: Node, features: Node) -> Node:
+def _shrunk(g: OnnxGraph, familiarity: Familiarity, logits: Node, features: Node) -> Node:
     points, centres = g.columns(features, familiarity.places), familiarity.centres
     lengths = g("Add", g("ReduceSumSquare", points, [1]), np.square(centres, dtype=float).sum(1))
     nearest = g("ReduceMin", g("Gemm", points, centres, lengths, alpha=-2.0, transB=1), [1])
@@ -71,14 +71,14 @@ def _shrunk(g: Graph, familiarity: Familiarity, logits: Node, features: Node) ->
     return g("Mul", logits, g("Pow", beyond, -POWER / 2))
 
 
-def _add_labels(g: Graph, model: SemiSupervisedClassifier, logits: Node) -> None:
+def _add_labels(g: OnnxGraph, model: SemiSupervisedClassifier, logits: Node) -> None:
     rules, features = model.rules_, {feature.name: feature for feature in model.features_ or []}
     inputs = {
         at: input_state(g, column, features[column.name])
         for at, column in enumerate(rules.theory.declared)
         if column.is_input
     }
-    assignments, confidence = decoded(g, rules, logits, inputs, model.model_.deciding.policy)
+    assignments, confidence = decoded(g, rules, logits, inputs, model.model_.decision_rule.policy)
     for name, values in model.form_.spellings.items():
         states = g.columns(assignments, rules.names.index(name))
         # A state of −1 takes the last entry, which stands for an empty cell.

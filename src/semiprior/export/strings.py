@@ -1,19 +1,19 @@
-"""Matching strings in the graph, as `data/features/` matches them."""
+"""Matching strings in the graph, as `features/` matches them."""
 
 import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
 
-from semiprior.export.graph import INT64, STRING, Graph, Node
-from semiprior.tables.hashing import Positions
+from semiprior.export.graph import INT64, STRING, Node, OnnxGraph
+from semiprior.io.hashing import Positions
 
 _SPACES = "".join(rf"\x{{{code:x}}}" for code in range(0x3001) if chr(code).isspace())
 _TRIMMED = f"(?s)[^{_SPACES}](.*[^{_SPACES}])?"
 _WHOLE_WITH_POINT = r"(0|-?[1-9][0-9]{0,17})\.0+"
 
 
-def cell_input(g: Graph, name: str) -> Node:
+def cell_input(g: OnnxGraph, name: str) -> Node:
     """A column of strings without the spaces around them, and with `12.0` as `12`."""
     # One more row, since an operator that finds no token at all gives no column.
     texts = g("Concat", g.input(name, STRING), np.array(["x"], object), axis=0)
@@ -24,7 +24,7 @@ def cell_input(g: Graph, name: str) -> Node:
     return g("Slice", plain, [0], [-1])
 
 
-def value_positions(g: Graph, texts: Node, places: Positions, default: int) -> Node:
+def value_positions(g: OnnxGraph, texts: Node, places: Positions, default: int) -> Node:
     """By the text itself, then by its hash, and then whatever its case."""
     small = lowered(g, texts)
     folded = {each: at for text, at in places.by_text.items() for each in spellings(text)}
@@ -32,13 +32,13 @@ def value_positions(g: Graph, texts: Node, places: Positions, default: int) -> N
     return _or_else(g, looked_up(g, texts, places.by_text, -1), found)
 
 
-def term_positions(g: Graph, terms: Node, places: Positions) -> Node:
+def term_positions(g: OnnxGraph, terms: Node, places: Positions) -> Node:
     """0 for a term that is not among them, and for the padding."""
     hashed = _by_hash(g, terms, places, g.constant(0))
     return _or_else(g, looked_up(g, terms, places.by_text | {"": 0}, -1), hashed)
 
 
-def lowered(g: Graph, texts: Node) -> Node:
+def lowered(g: OnnxGraph, texts: Node) -> Node:
     """With A to Z in small letters. No other locale is on every machine."""
     return g("StringNormalizer", texts, case_change_action="LOWER", locale="C")
 
@@ -51,13 +51,13 @@ def spellings(text: str) -> set[str]:
     return {each.encode().lower().decode() for each in stops}
 
 
-def looked_up(g: Graph, keys: Node, table: Mapping[str, int], default: int) -> Node:
+def looked_up(g: OnnxGraph, keys: Node, table: Mapping[str, int], default: int) -> Node:
     table = table or {"": default}
     entries: dict = {"keys_strings": [*table], "values_int64s": [*table.values()]}
     return g("LabelEncoder", keys, domain="ai.onnx.ml", default_int64=default, **entries)
 
 
-def _by_hash(g: Graph, texts: Node, places: Positions, otherwise: Node) -> Node:
+def _by_hash(g: OnnxGraph, texts: Node, places: Positions, otherwise: Node) -> Node:
     if not places.by_hash:
         return otherwise
     hashes = g("Cast", g("MurmurHash3", texts, domain="com.microsoft", positive=1), to=INT64)
@@ -66,5 +66,5 @@ def _by_hash(g: Graph, texts: Node, places: Positions, otherwise: Node) -> Node:
     return _or_else(g, found, otherwise)
 
 
-def _or_else(g: Graph, positions: Node, otherwise: Node) -> Node:
+def _or_else(g: OnnxGraph, positions: Node, otherwise: Node) -> Node:
     return g("Where", g("Less", positions, 0), otherwise, positions)

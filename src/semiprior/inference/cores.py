@@ -63,7 +63,7 @@ def libraries() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-class Memory:
+class Cache:
     """Results by key. A task that waits for another's lends its core to a third."""
 
     def __init__(self) -> None:

@@ -22,7 +22,7 @@ def borrowed_random_state(device: torch.device = _CPU) -> Iterator[None]:
 
 def seed_torch(seed: int, device: torch.device) -> None:
     """Seed just what is borrowed. `torch.manual_seed` would seed every GPU."""
-    draws().manual_seed(seed)
+    thread_generator().manual_seed(seed)
     if device.type != "cpu":
         state = torch.Generator(device).manual_seed(seed).get_state()
         torch.get_device_module(device).set_rng_state(state, device)
@@ -33,7 +33,7 @@ def draw_apart() -> None:
     _here.generator = torch.Generator()
 
 
-def draws() -> torch.Generator:
+def thread_generator() -> torch.Generator:
     """What a learner draws from, so that it can run beside others."""
     return getattr(_here, "generator", torch.default_generator)
 
@@ -41,7 +41,7 @@ def draws() -> torch.Generator:
 @contextmanager
 def global_draws() -> Iterator[None]:
     """For code that takes no generator: lets the global one stand in for this thread's."""
-    if (own := draws()) is torch.default_generator:
+    if (own := thread_generator()) is torch.default_generator:
         yield
         return
     with _lending:

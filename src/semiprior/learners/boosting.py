@@ -10,10 +10,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
-from semiprior.data.patterns import pairs_of
-from semiprior.inference.random_state import draws
-from semiprior.learners.learner import on_taught_rows
+from semiprior.features.kinds import TableFeatures
+from semiprior.features.patterns import pairs_of
+from semiprior.inference.random_state import thread_generator
+from semiprior.learners.learner import on_supervised_rows
 from semiprior.learners.level_means import LevelMeans
 from semiprior.models.boosted import BoostedTrees
 from semiprior.training.run import Run
@@ -65,24 +65,24 @@ class Boosting:
 
     def cost(self, data: Dataset) -> float | None:
         seconds, width = self._usual_seconds(data), data.space.width
-        if seconds and len(data.taught) * width / (width + 1) >= self.rows_to_tune:
+        if seconds and len(data.supervised) * width / (width + 1) >= self.rows_to_tune:
             return min(self.most_seconds, self.tuning_times * seconds)
         return seconds
 
     def _usual_seconds(self, data: Dataset) -> float | None:
-        rows, width, columns = len(data.taught), data.space.width, data.x.values.shape[1]
+        rows, width, columns = len(data.supervised), data.space.width, data.x.values.shape[1]
         fewest = max(self.fewest_rows, self.rows_per_logit * width)
-        if not isinstance(data.x, Table) or rows < fewest:
+        if not isinstance(data.x, TableFeatures) or rows < fewest:
             return None
         leaves = np.clip(rows * width / (width + 1) / self.rows_per_leaf, *self.leaves)
         leaf = self.seconds_per_leaf + self.seconds_per_bin * columns * min(rows, 256)
         seconds = width * self.rounds[0] * (leaves * leaf + self.seconds_per_cell * rows * columns)
         return float(seconds) if seconds <= self.most_seconds else None
 
-    @on_taught_rows
+    @on_supervised_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        assert isinstance(data.x, Table)
-        layout, weights = data.space.layout, data.origin.weights(torch.arange(len(data)))
+        assert isinstance(data.x, TableFeatures)
+        layout, weights = data.space.layout, data.design.weights(torch.arange(len(data)))
         numbers, marginals = data.x.level_numbers, data.space.marginals(data.targets)
         by_level, read = self.levels(numbers, marginals, weights, data.groups)
         inputs = torch.cat([data.x.values, read], 1).numpy()
@@ -95,9 +95,9 @@ class Boosting:
         groups = torch.arange(len(data)) if data.groups is None else data.groups
         trees, states, starts = [], [], torch.zeros(layout.states)
         for first, chances, rows in zip(layout.first_states, by_label, is_told.T, strict=True):
-            classes = torch.multinomial(chances[rows].clamp(min=0) + 1e-12, 1, generator=draws())[
-                :, 0
-            ]
+            classes = torch.multinomial(
+                chances[rows].clamp(min=0) + 1e-12, 1, generator=thread_generator()
+            )[:, 0]
             sample = _Sample(inputs[rows], classes.numpy(), weights[rows].numpy(), groups[rows])
             own = self._grown(sample, chances.shape[1], most)
             starts[first : first + chances.shape[1]] = own[0]
@@ -129,7 +129,9 @@ class Boosting:
             max_features=min(1.0, max(self.column_share, self.few_columns / inputs.shape[1])),
             l2_regularization=self.penalty,
             early_stopping=False,
-            random_state=int(torch.randint(torch.iinfo(torch.int32).max, (), generator=draws())),
+            random_state=int(
+                torch.randint(torch.iinfo(torch.int32).max, (), generator=thread_generator())
+            ),
         )
         own = None if np.ptp(weights) == 0 else weights
         if others >= self.rows_to_tune and most <= self.rounds[0]:
@@ -151,7 +153,9 @@ class Boosting:
 
     def _best_rounds(self, booster: Any, sample: _Sample, weights: Any, most: int) -> int:
         inputs, classes, _, groups = sample
-        lots = torch.rand(len(classes), generator=draws())[pairs_of(groups)[1]]  # one for a group
+        lots = torch.rand(len(classes), generator=thread_generator())[
+            pairs_of(groups)[1]
+        ]  # one for a group
         is_out = lots.numpy() < self.tuning_share
         is_out[np.unique(classes, return_index=True)[1]] = False
         if not 0 < is_out.mean() < 0.5:  # the groups are few

@@ -8,14 +8,14 @@ from torch import Tensor, nn
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 from semiprior.learners.learner import Learner
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.training.run import Run
 
 
 @dataclass(frozen=True)
-class StandIns:
+class PseudoNegatives:
     """Unlabelled rows as examples of the usual values.
 
     They are a sample of p(x), so a model of the others against them learns p(x | y) / p(x). That
@@ -33,19 +33,21 @@ class StandIns:
         """`rare` gives a state for some columns. Also returns the positions of the rows taken."""
         blank = data.blank
         drawn = blank[
-            torch.randperm(len(blank), generator=draws())[: max(self.rows, 2 * len(data.labelled))]
+            torch.randperm(len(blank), generator=thread_generator())[
+                : max(self.rows, 2 * len(data.labelled))
+            ]
         ]
         rows = torch.cat([data.labelled, drawn]).sort().values
         part = data.take(rows)
         known = _with_usual_values(part, rare)
         is_rare = (known[:, list(rare)] == torch.tensor(list(rare.values()))).any(1)
-        own = part.origin.weights(torch.arange(len(part)))
+        own = part.design.weights(torch.arange(len(part)))
         share = self.weight * own[is_rare].sum() / own[~is_rare].sum()
-        origin = replace(
-            part.origin, weight=torch.where(is_rare, own, own * share.clamp(max=1)).double()
+        design = replace(
+            part.design, weight=torch.where(is_rare, own, own * share.clamp(max=1)).double()
         )
         return replace(
-            part, evidence=(Labels(data.space, known),), origin=origin, hints=Hints()
+            part, evidence=(Labels(data.space, known),), design=design, hints=Hints()
         ), rows
 
 
@@ -66,7 +68,7 @@ class Contrast:
     """Any learner, with unlabelled rows as examples of the commoner of a label's two values."""
 
     learner: Learner
-    stand_ins: StandIns = StandIns(rows=2500)
+    pseudo_negatives: PseudoNegatives = PseudoNegatives(rows=2500)
 
     @property
     def name(self) -> str:
@@ -81,5 +83,5 @@ class Contrast:
         rare = {int(layout.label_columns[0]): state}
         if data.labelled_part is data or not (data.known[:, list(rare)] == state).any():
             return self.learner.fit(data, run)
-        filled = data.once("contrast", lambda: self.stand_ins(data, rare)[0])
+        filled = data.once("contrast", lambda: self.pseudo_negatives(data, rare)[0])
         return self.learner.fit(filled, replace(run, part=f"{run.part} contrast"))

@@ -52,7 +52,7 @@ class ImageNetwork(Network):
         return min(max(len(data) // self.rows_per_step, fewest), most)
 
     def schedule_for(self, data: Dataset) -> Schedule:
-        if len(data.taught) < self.many_labels:
+        if len(data.supervised) < self.many_labels:
             return self.schedule
         return replace(self.schedule, labelled_batch=self.batch_for_many_labels)
 

@@ -10,9 +10,9 @@ from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
-from semiprior.inference.random_state import draws
-from semiprior.learners.learner import on_taught_rows
+from semiprior.features.kinds import TableFeatures
+from semiprior.inference.random_state import thread_generator
+from semiprior.learners.learner import on_supervised_rows
 from semiprior.learners.readout import Readout
 from semiprior.models.trees import Forest
 from semiprior.training.run import Run
@@ -43,25 +43,29 @@ class Trees:
     seconds_per_leaf: float = 5e-6
 
     def cost(self, data: Dataset) -> float | None:
-        rows = min(len(data.taught), self.most_rows)
+        rows = min(len(data.supervised), self.most_rows)
         cells = min(rows, self.usual_distinct_targets) * data.space.size
-        if not isinstance(data.x, Table) or cells > self.most_cells:
+        if not isinstance(data.x, TableFeatures) or cells > self.most_cells:
             return None
         return self.seconds_per_leaf * rows * self._count(rows)
 
-    @on_taught_rows
+    @on_supervised_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        at = torch.randperm(len(data), generator=draws())[: self.most_rows]
+        at = torch.randperm(len(data), generator=thread_generator())[: self.most_rows]
         features, targets = data.x.values[at].numpy(), data.targets[at]
         distinct, goal_of_row = targets.unique(dim=0, return_inverse=True)
         if targets.shape[1] > self.most_outputs:
-            targets = targets @ torch.randn(targets.shape[1], self.most_outputs, generator=draws())
-        weights = None if data.origin.weight is None else data.origin.weights(at).numpy()
+            targets = targets @ torch.randn(
+                targets.shape[1], self.most_outputs, generator=thread_generator()
+            )
+        weights = None if data.design.weight is None else data.design.weights(at).numpy()
         grown = self.grower(
             self._count(len(at)),
             max_features="sqrt",
             max_depth=self.most_depth,
-            random_state=int(torch.randint(torch.iinfo(torch.int32).max, (), generator=draws())),
+            random_state=int(
+                torch.randint(torch.iinfo(torch.int32).max, (), generator=thread_generator())
+            ),
         ).fit(features, targets.squeeze(1).numpy(), weights)
         nodes = _nodes(grown, features, goal_of_row)
         return Forest(**nodes, goals=distinct, **self.readout.tensors(data))
@@ -82,7 +86,7 @@ class BestSplitTrees(Trees):
 
     def cost(self, data: Dataset) -> float | None:
         suits = data.space.layout.sizes == [2] and data.x.values.shape[1] <= self.most_columns
-        return super().cost(data) if suits and len(data.taught) >= self.fewest_rows else None
+        return super().cost(data) if suits and len(data.supervised) >= self.fewest_rows else None
 
 
 def _nodes(
@@ -91,7 +95,7 @@ def _nodes(
     parts, start = [], 0
     for tree in (estimator.tree_ for estimator in grown.estimators_):
         # A leaf with rows of several goals takes one at random, which is right on average.
-        shuffled = torch.randperm(len(features), generator=draws()).numpy()
+        shuffled = torch.randperm(len(features), generator=thread_generator()).numpy()
         goal = np.zeros(tree.node_count, int)
         goal[tree.apply(features)[shuffled]] = goal_of_row.numpy()[shuffled]
         is_leaf = tree.children_left < 0

@@ -6,17 +6,17 @@ import torch
 from torch import nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
+from semiprior.features.kinds import TableFeatures
 from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
-from semiprior.teaching.informed import as_if_informed, informed, pooled_hints
-from semiprior.teaching.pooling import POOLING
 from semiprior.training.run import Run
+from semiprior.weak.informed import as_if_informed, informed, pooled_hints
+from semiprior.weak.pooling import POOLING
 
 
 @dataclass(frozen=True)
-class Informed:
+class WeaklySupervised:
     """Any learner, on rows whose missing labels are guessed from the hints.
 
     Attributes:
@@ -49,7 +49,7 @@ class NearestName:
     name: str = "nearest name"
 
     def cost(self, data: Dataset) -> float | None:
-        return 0.0 if isinstance(data.x, Table) and data.hints.descriptions else None
+        return 0.0 if isinstance(data.x, TableFeatures) and data.hints.descriptions else None
 
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         part = data.labelled_part
@@ -68,4 +68,4 @@ class NearestName:
 
 
 def unwrapped(learner: Learner) -> Learner:
-    return learner.learner if isinstance(learner, Informed) else learner
+    return learner.learner if isinstance(learner, WeaklySupervised) else learner

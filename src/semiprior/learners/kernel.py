@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from semiprior.data.centroids import landmarks
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
+from semiprior.features.centroids import landmarks
+from semiprior.features.kinds import TableFeatures
 from semiprior.inference.listed import Listed
-from semiprior.learners.learner import on_taught_rows
+from semiprior.learners.learner import on_supervised_rows
 from semiprior.learners.readout import Readout
 from semiprior.learners.ridge import Tuning, evenly
 from semiprior.learners.scaling import on_best_scale
@@ -39,20 +39,20 @@ class Kernel:
     seconds_per_pair: float = 1e-7
 
     def cost(self, data: Dataset) -> float | None:
-        rows = min(len(data.taught), self.most_rows)
-        if not isinstance(data.x, Table) or rows * data.space.size > self.most_cells:
+        rows = min(len(data.supervised), self.most_rows)
+        if not isinstance(data.x, TableFeatures) or rows * data.space.size > self.most_cells:
             return None
         return self.seconds_per_pair * rows * self._count(rows)
 
     def _count(self, rows: int) -> int:
         return min(max(self.centres_per_row * rows, self.centres[0]), self.centres[1])
 
-    @on_taught_rows
+    @on_supervised_rows
     @on_best_scale
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         at, device = evenly(len(data), self.most_rows), data.x.device
         points, targets = data.x.values[at].to(device), data.targets[at].to(device)
-        weights = data.origin.weights(at).to(device)
+        weights = data.design.weights(at).to(device)
         apart = data.one_per_group(at)
         tuned = self.tuning.best(points[apart], targets[apart])
         means = (weights[:, None] * targets).mean(0)

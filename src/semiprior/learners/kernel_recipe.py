@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from semiprior.data.centroids import landmarks
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Features, Table
+from semiprior.features.centroids import landmarks
+from semiprior.features.kinds import Features, TableFeatures
 from semiprior.inference.listed import Listed
 from semiprior.learners.kernel import Kernel
 from semiprior.learners.scaling import on_best_scale
@@ -38,7 +38,7 @@ class KernelRecipe:
         first: Gives the scores to start from, beside the labels spread over the graph.
         lead: Scores are scaled so that the best class usually leads by this.
         sharpness: The multiple of the usual γ.
-        taught_weight: The rows with evidence weigh at least this share of the rest.
+        supervised_weight: The rows with evidence weigh at least this share of the rest.
         ridge: For each row with evidence. `jitter`, a share of the trace, keeps it solvable.
         least_strength: Weaker directions of the basis, beside the strongest, are damped.
     """
@@ -49,7 +49,7 @@ class KernelRecipe:
     rounds: int = 3
     lead: float = 2.0
     sharpness: float = 2.0
-    taught_weight: float = 0.1
+    supervised_weight: float = 0.1
     ridge: float = 0.002
     jitter: float = 1e-6
     least_strength: float = 1e-5
@@ -59,7 +59,7 @@ class KernelRecipe:
     seconds_per_cell: float = 1e-7
 
     def cost(self, data: Dataset) -> float | None:
-        suits = isinstance(data.x, Table) and isinstance(data.space, Listed)
+        suits = isinstance(data.x, TableFeatures) and isinstance(data.space, Listed)
         if not suits or len(data) * data.space.size > self.most_cells:
             return None
         return self.seconds_per_cell * len(data) * self._landmarks(len(data))
@@ -70,10 +70,11 @@ class KernelRecipe:
 
     def _fit_from(self, data: Dataset, run: Run, start: Tensor) -> nn.Module:
         basis, rows = data.x.shared((self, run.seed), lambda table: self._basis(table, run.seed))
-        graph, device, rows_for_each = data.x.graph, data.x.device, len(data) / len(data.taught)
+        graph, device, rows_for_each = data.x.graph, data.x.device, len(data) / len(data.supervised)
         weights = torch.zeros(len(basis.values), 1).index_fill(0, rows, 1)
-        weights[rows[data.taught]] = (
-            max(1, self.taught_weight * rows_for_each) * data.origin.weights(data.taught)[:, None]
+        weights[rows[data.supervised]] = (
+            max(1, self.supervised_weight * rows_for_each)
+            * data.design.weights(data.supervised)[:, None]
         )
         weights, rows = weights.to(device), rows.to(device)
         odd = (weights != 1).nonzero()[:, 0]

@@ -33,12 +33,12 @@ def fit_seeded(learner: Learner, data: Dataset, run: Run) -> nn.Module:
     return learner.fit(data, run)
 
 
-def on_taught_rows(fit: Fit) -> Fit:
+def on_supervised_rows(fit: Fit) -> Fit:
     """For a `fit` that needs only the rows with evidence. The same rows are then fitted once."""
 
     @wraps(fit)
     def fit_once(learner: Learner, data: Dataset, run: Run) -> nn.Module:
-        part = data.taught_part
+        part = data.supervised_part
         return part.once((learner, run.seed, run.part), lambda: fit(learner, part, run))
 
     return fit_once

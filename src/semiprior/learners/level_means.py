@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class LevelMeans:
         owners = torch.arange(len(numbers))
         if groups is not None and len(groups.unique()) >= self.folds:
             owners = groups.unique(return_inverse=True)[1]  # or a row would read its copy's label
-        folds = torch.randperm(int(owners.max()) + 1, generator=draws())[owners] % self.folds
+        folds = (
+            torch.randperm(int(owners.max()) + 1, generator=thread_generator())[owners] % self.folds
+        )
         for fold in range(self.folds):
             others = folds != fold
             means = self._means(numbers[others], targets[others], weights[others], size)

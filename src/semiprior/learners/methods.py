@@ -89,7 +89,9 @@ class Learned:
             if isinstance(each, LabelSample):
                 return Method(prior.fit_labels(each.assignments), self.weight, "independent")
         weight = self.weight_if_fitted_to_predictions
-        return Method(prior, weight, "independent", lambda logits: prior.fit(logits[data.taught]))
+        return Method(
+            prior, weight, "independent", lambda logits: prior.fit(logits[data.supervised])
+        )
 
 
 @dataclass(frozen=True)

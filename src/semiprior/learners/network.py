@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from semiprior.data.dataset import Dataset
 from semiprior.errors import DataError
 from semiprior.inference.torch_defaults import as_if_built_here
-from semiprior.learners.learner import on_taught_rows
+from semiprior.learners.learner import on_supervised_rows
 from semiprior.learners.methods import Choice
 from semiprior.training.loop import Augment, Schedule, outputs_of, train
 from semiprior.training.method import Method
@@ -89,15 +89,15 @@ class Network:
 
         One row, drawn again and again, would else weigh as much as a million.
         """
-        return self.choice.has_prior * min(1.0, len(data.unlabelled) / len(data.taught))
+        return self.choice.has_prior * min(1.0, len(data.unlabelled) / len(data.supervised))
 
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         if self.presence(data):
             return self.fit_to(data, run)
-        return (self.plain or self).fit_to_taught_rows(data, run)
+        return (self.plain or self).fit_to_supervised_rows(data, run)
 
-    @on_taught_rows
-    def fit_to_taught_rows(self, data: Dataset, run: Run) -> nn.Module:
+    @on_supervised_rows
+    def fit_to_supervised_rows(self, data: Dataset, run: Run) -> nn.Module:
         return self.fit_to(data, run)
 
     def fit_to(self, data: Dataset, run: Run) -> nn.Module:
@@ -107,10 +107,10 @@ class Network:
         network, schedule, augment = self.prepared(data, method)
         batch = math.ceil(presence * schedule.unlabelled_batch)
         schedule = replace(schedule, unlabelled_batch=batch)
-        lesson = replace(method, weight=presence * method.weight).lesson(data)
+        objective = replace(method, weight=presence * method.weight).objective(data)
         entry = run.entry(self.name)
         return train(
-            network, lesson, schedule, self.augment or augment, run, seeds=seeds, entry=entry
+            network, objective, schedule, self.augment or augment, run, seeds=seeds, entry=entry
         )
 
     def with_steps(self, steps: int) -> "Network":
@@ -118,7 +118,7 @@ class Network:
         return replace(self, schedule=replace(self.schedule, steps=steps), plain=plain)
 
     def usual_steps(self, data: Dataset) -> int:
-        return self.pace.steps(len(data.taught))
+        return self.pace.steps(len(data.supervised))
 
     def schedule_for(self, data: Dataset) -> Schedule:
         return self.schedule

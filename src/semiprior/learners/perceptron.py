@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.neighbours import spaced
+from semiprior.features.neighbours import spaced
 from semiprior.inference.factored import Factored
 from semiprior.learners.network import Network
 from semiprior.learners.scaling import explained, on_best_scale
@@ -119,11 +119,11 @@ class TableNetwork(Network):
         return 2 * products, products + sum(layers[1:])
 
     def _usual_layers(self, data: Dataset) -> tuple[int, ...]:
-        is_deep = len(data.taught) >= self.many_labels or data.space.has_inputs
+        is_deep = len(data.supervised) >= self.many_labels or data.space.has_inputs
         return self.deep if is_deep else self.hidden
 
     def prepared(self, data: Dataset, method: Method) -> tuple[nn.Module, Schedule, Augment]:
-        labelled, wary = len(data.taught), self.wary
+        labelled, wary = len(data.supervised), self.wary
         noise, _ = data.x.shared(self.jitter, lambda table: self.jitter.deviation(table.values))
         schedule, decay = self.schedule_for(data), self.decay
         if labelled >= self.many_labels and explained(data) < wary.explained:
@@ -147,7 +147,7 @@ class TableNetwork(Network):
 
 
 @dataclass(frozen=True)
-class Linear(TableNetwork):
+class LinearNetwork(TableNetwork):
     """No hidden layer. It takes `step_share` of the other networks' steps, up to `most_steps`."""
 
     name: str = "linear"

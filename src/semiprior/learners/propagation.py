@@ -7,13 +7,13 @@ import torch
 from scipy.sparse import csr_array
 from torch import Tensor, nn
 
-from semiprior.data.centroids import FEWEST_ROWS, landmarks
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
-from semiprior.data.neighbours import NEIGHBOURS, directions, nearest
+from semiprior.features.centroids import FEWEST_ROWS, landmarks
+from semiprior.features.kinds import TableFeatures
+from semiprior.features.neighbours import NEIGHBOURS, directions, nearest
 from semiprior.inference.listed import Listed
 from semiprior.inference.proportions import TINY, normalised
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 from semiprior.learners.scaling import on_best_scale
 from semiprior.models.neighbours import NeighbourModel, turned
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_lead
@@ -46,7 +46,7 @@ class Propagation:
     seconds_per_cell: float = 4e-7
 
     def cost(self, data: Dataset) -> float | None:
-        suits = isinstance(data.x, Table) and isinstance(data.space, Listed)
+        suits = isinstance(data.x, TableFeatures) and isinstance(data.space, Listed)
         cells = len(data) * data.space.size
         return self.seconds_per_cell * cells if suits and cells <= self.most_cells else None
 
@@ -61,7 +61,7 @@ class Propagation:
             scores = (
                 targets.beliefs(self.lead / typical_lead(scores) * scores) + self.floor
             ).log_()
-        kept = torch.randperm(len(data), generator=draws())[: self.most_points]
+        kept = torch.randperm(len(data), generator=thread_generator())[: self.most_points]
         axes = torch.empty(0) if graph.axes is None else graph.axes.cpu()
         points, scores = turned(data.x.values[kept], axes), scores.cpu()[kept]
         count = max(self.fewest_landmarks, len(points) // FEWEST_ROWS)

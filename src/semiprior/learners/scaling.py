@@ -6,7 +6,7 @@ from functools import wraps
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
+from semiprior.features.kinds import TableFeatures
 from semiprior.learners.learner import Fit, Learner
 from semiprior.learners.ridge import Tuning, evenly
 from semiprior.models.ensemble import Ensemble
@@ -19,8 +19,8 @@ _TIE = 0.003
 
 def best_scale(data: Dataset, tie: float = _TIE) -> int:
     """Which of the table's scales makes the targets easiest to predict: of tied ones, the last."""
-    part, table = data.taught_part, data.taught_part.x
-    assert isinstance(table, Table)
+    part, table = data.supervised_part, data.supervised_part.x
+    assert isinstance(table, TableFeatures)
 
     def measure() -> list[float]:
         at = _tuning_rows(part)
@@ -35,13 +35,13 @@ def best_scale(data: Dataset, tie: float = _TIE) -> int:
 def explained(data: Dataset) -> float:
     """The share of the targets' variance that a kernel predicts."""
     at = _tuning_rows(data)
-    points = data.x.values[data.taught[at]].to(data.x.device)
+    points = data.x.values[data.supervised[at]].to(data.x.device)
     return 1 - _QUICK.best(points, data.targets[at]).error
 
 
 def _tuning_rows(data: Dataset) -> Tensor:
     """Positions among the taught rows."""
-    apart = data.one_per_group(data.taught)
+    apart = data.one_per_group(data.supervised)
     return apart[evenly(len(apart), _QUICK.most_rows)]
 
 
@@ -51,7 +51,7 @@ def on_best_scale(fit: Fit) -> Fit:
     @wraps(fit)
     def fit_scaled(learner: Learner, data: Dataset, run: Run) -> nn.Module:
         table, number = data.x, best_scale(data)
-        assert isinstance(table, Table)
+        assert isinstance(table, TableFeatures)
         if number != best_scale(data, tie=0):  # as older checkpoints have it
             run = replace(run, variant=f" scale {number}")
         scaled = data.once("scaled", lambda: replace(data, x=table.scaled(number)))

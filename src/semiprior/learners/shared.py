@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from torch import nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Slot, Table
+from semiprior.features.kinds import Slot, TableFeatures
 from semiprior.learners.network import Network, Pace
 from semiprior.learners.perceptron import Decay, Jitter
 from semiprior.models.slots import SharedPerceptron
@@ -33,9 +33,9 @@ class SharedNetwork(Network):
     def prepared(self, data: Dataset, method: Method) -> tuple[nn.Module, Schedule, Augment]:
         slots = slots_in(data)
         noise = self.jitter.deviation(data.x.values[:, slots[0].span])
-        decay = self.decay.at(len(data.taught) * len(slots))
+        decay = self.decay.at(len(data.supervised) * len(slots))
         return self.usual_network(data), replace(self.schedule, weight_decay=decay), Noise(noise)
 
 
 def slots_in(data: Dataset) -> tuple[Slot, ...]:
-    return data.x.slots if isinstance(data.x, Table) else ()
+    return data.x.slots if isinstance(data.x, TableFeatures) else ()

@@ -12,9 +12,8 @@ from sklearn.ensemble._hist_gradient_boosting.grower import TreeGrower
 from sklearn.ensemble._hist_gradient_boosting.predictor import TreePredictor
 from torch import Tensor, nn
 
-from semiprior.data.bins import MOST_BINS, Bins
+from semiprior.data.block_store import MOST_BINS, Bins, Block
 from semiprior.data.dataset import Dataset
-from semiprior.data.spill import Block
 from semiprior.inference.proportions import TINY
 from semiprior.learners.boosting import STUMP, tree_tensors
 from semiprior.learners.streamed import on_every_row, stream_of, streamed_rows
@@ -71,16 +70,16 @@ class StreamedBoosting:
 
     @on_every_row
     def fit(self, data: Dataset, run: Run, entry: str) -> nn.Module:
-        every, spill = stream_of(data)
+        every, store = stream_of(data)
         trees, losses = _restored(run.checkpoint.states.get(entry))
-        scores = _Scores(spill.folder / entry, data.base_logits, trees)
-        tuning, per_round = spill.block(0), len(_grown(data)) * run.processes.count
+        scores = _Scores(store.folder / entry, data.base_logits, trees)
+        tuning, per_round = store.block(0), len(_grown(data)) * run.processes.count
         for_tuning = torch.from_numpy(every.weights(tuning))
         total = sum(run.processes.gathered(float(for_tuning.sum())))
         most = min(self.rounds if total else self.untuned_rounds, self.most_trees // per_round)
         while len(losses) < most and not (total and self._share_done(losses) >= 1):
-            number = 1 + len(losses) % (len(spill.sizes) - 1)
-            block = spill.block(number)
+            number = 1 + len(losses) % (len(store.sizes) - 1)
+            block = store.block(number)
             random = np.random.default_rng(run.reseed(f"{run.title(self.name)} {len(losses)}"))
             own = self._round(data, block, scores.of(number, block), run.processes.count, random)
             for rank, theirs in enumerate(run.processes.gathered([tree for tree, _ in own])):
@@ -96,7 +95,7 @@ class StreamedBoosting:
             )
         run.checkpoint.keep(entry, _state(trees, losses))
         best = 1 + int(np.argmin(losses)) if total else len(losses)
-        return _model(data, spill.bins, trees[: best * per_round])
+        return _model(data, store.bins, trees[: best * per_round])
 
     def _share_done(self, losses: list[float]) -> float:
         """From 1 up, it has stalled. Gains fall about as the square of the rounds."""
@@ -109,7 +108,7 @@ class StreamedBoosting:
         self, data: Dataset, block: Block, logits: Tensor, processes: int, random: Any
     ) -> list[tuple[Tree, list]]:
         """Each tree with its leaves. Each process adds its share of a step."""
-        every, spill = stream_of(data)
+        every, store = stream_of(data)
         if not (weights := every.weights(block)).any():
             return [((at, np.zeros(0, PREDICTOR_RECORD_DTYPE)), []) for at in _grown(data)]
         weights, (slopes, marginals) = (
@@ -117,7 +116,7 @@ class StreamedBoosting:
             block.slopes(logits),
         )
         curvatures = (marginals * (1 - marginals)).clamp_(min=self.least_curvature)
-        edges, trees = spill.bins.edges, []
+        edges, trees = store.bins.edges, []
         for at in _grown(data):
             grower = TreeGrower(
                 block.numbers,

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from semiprior.data.block_store import Block
 from semiprior.data.dataset import Dataset
-from semiprior.data.spill import Block
 from semiprior.inference.constant import sent
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 from semiprior.learners.streamed import on_every_row, stream_of, streamed_rows
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.training.loop import Schedule
 from semiprior.training.run import Run
-from semiprior.training.trainee import Trainee
+from semiprior.training.state import TrainingState
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,13 @@ class StreamedNetwork:
         processes, schedule = run.processes, replace(self.schedule, steps=self._steps(data))
         network = Perceptron(self._sizes(data))
         network.base.copy_(data.base_logits)
-        trainee = Trainee(network.to(processes.device), nn.Module(), schedule.weight_decay)
+        training = TrainingState(network.to(processes.device), nn.Module(), schedule.weight_decay)
         bins, batch = stream_of(data)[1].bins, -(-schedule.labelled_batch // processes.count)
         visits = self._visits(data, run, schedule.steps, batch)
-        done = trainee.restore(run.checkpoint.states.get(entry), [steps for _, steps in visits])
+        done = training.restore(run.checkpoint.states.get(entry), [steps for _, steps in visits])
         for number in range(done, len(visits)):
             if number and run.checkpoint.is_due:
-                run.checkpoint.keep(entry, trainee.state(number))
+                run.checkpoint.keep(entry, training.state(number))
             run.reseed(f"{run.title(self.name)} {number}")
             block_number, steps = visits[number]
             block = stream_of(data)[1].block(block_number)
@@ -68,10 +68,10 @@ class StreamedNetwork:
                 )
                 network.set_gradients(features, partial(_slopes, block, rows, shares[rows] / batch))
                 processes.average_gradients(network)
-                trainee.step(schedule.rate(step), schedule.decay(step))
+                training.step(schedule.rate(step), schedule.decay(step))
                 run.progress.reach((step + 1) / schedule.steps)
-        run.checkpoint.keep(entry, trainee.result(len(visits)))
-        return Ensemble.around(trainee.average.cpu(), torch.ones(data.x.values.shape[1]))
+        run.checkpoint.keep(entry, training.result(len(visits)))
+        return Ensemble.around(training.average.cpu(), torch.ones(data.x.values.shape[1]))
 
     def _visits(self, data: Dataset, run: Run, steps: int, batch: int) -> list[tuple[int, range]]:
         """Each block in turn, with a pass's steps. All processes take the same."""
@@ -95,7 +95,7 @@ def _batches(weights: np.ndarray, size: int) -> Iterator[Tensor]:
     """Without end, of the rows that count. They are empty if none does."""
     rows = torch.from_numpy(np.flatnonzero(weights))
     while True:
-        yield from rows[torch.randperm(len(rows), generator=draws())].split(size)
+        yield from rows[torch.randperm(len(rows), generator=thread_generator())].split(size)
 
 
 def _slopes(block: Block, rows: Tensor, shares: Tensor, logits: Tensor) -> Tensor:

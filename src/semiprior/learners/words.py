@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.kinds import Table
-from semiprior.data.features.words import weighted_terms
-from semiprior.inference.random_state import draws
-from semiprior.learners.learner import on_taught_rows
+from semiprior.features.kinds import TableFeatures
+from semiprior.features.words import weighted_terms
+from semiprior.inference.random_state import thread_generator
+from semiprior.learners.learner import on_supervised_rows
 from semiprior.models.words import WordModel
 from semiprior.training.adam import Adam
 from semiprior.training.lbfgs import minimised
@@ -20,7 +20,7 @@ from semiprior.training.run import Run
 
 
 @dataclass(frozen=True)
-class Words:
+class WordRegression:
     """A row's columns and its terms each make up a vector of about unit length.
 
     Attributes:
@@ -46,28 +46,30 @@ class Words:
     seconds_per_cell: float = 4e-9
 
     def cost(self, data: Dataset) -> float | None:
-        if not isinstance(data.x, Table) or data.x.terms is None:
+        if not isinstance(data.x, TableFeatures) or data.x.terms is None:
             return None
         return self._seconds(data) * (self.passes / self.steps if self._are_many(data) else 1)
 
     def _seconds(self, data: Dataset) -> float:
-        return self.seconds_per_cell * len(data.taught) * data.x.values.shape[1] * data.space.width
+        return (
+            self.seconds_per_cell * len(data.supervised) * data.x.values.shape[1] * data.space.width
+        )
 
     def _are_many(self, data: Dataset) -> bool:
         is_slow = self._seconds(data) > self.most_seconds
-        return is_slow and len(data.taught) >= self.fewest_for_batches
+        return is_slow and len(data.supervised) >= self.fewest_for_batches
 
-    @on_taught_rows
+    @on_supervised_rows
     @torch.enable_grad()
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        assert isinstance(data.x, Table) and data.x.terms is not None
+        assert isinstance(data.x, TableFeatures) and data.x.terms is not None
         numbers = data.x.terms.long().numpy()
         places = _places(numbers, self.most_weights // data.space.width)
         terms, rarities = weighted_terms(places[numbers])
         scale = data.x.values.shape[1] ** -0.5
         every = torch.arange(len(data))
         wanted = data.space.marginals(data.targets)
-        rows = _Rows(every, scale * data.x.values, terms, wanted, data.origin.weights(every))
+        rows = _Rows(every, scale * data.x.values, terms, wanted, data.design.weights(every))
         sizes = [rows.columns.shape[1], terms.shape[1], 1]
         weights = torch.zeros(sum(sizes), data.space.width)
         (self._descend if self._are_many(data) else self._search)(data, rows, weights)
@@ -100,7 +102,7 @@ class Words:
 
     @torch.no_grad()
     def _descend(self, data: Dataset, rows: "_Rows", weights: Tensor) -> None:
-        shuffled = torch.randperm(len(data), generator=draws())
+        shuffled = torch.randperm(len(data), generator=thread_generator())
         batches = [*map(rows.take, shuffled.tensor_split(-(-len(data) // self.batch)))]
         adam, steps = Adam([weights]), max(self.passes * len(batches), self.fewest_batches)
         spare = torch.empty_like(weights)

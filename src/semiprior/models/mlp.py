@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from semiprior.inference.random_state import draws, global_draws
+from semiprior.inference.random_state import global_draws, thread_generator
 
 
 class Perceptron(nn.Module):
@@ -54,7 +54,7 @@ class Perceptron(nn.Module):
         return last.bias.grad
 
     def _kept(self, features: Tensor) -> Tensor:
-        share, random = 1 - self._dropout, draws() if features.is_cpu else None
+        share, random = 1 - self._dropout, thread_generator() if features.is_cpu else None
         return torch.empty_like(features).bernoulli_(share, generator=random).div_(share)
 
     @torch.no_grad()

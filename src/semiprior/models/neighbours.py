@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from semiprior.data.neighbours import NEIGHBOURS, directions, nearest
+from semiprior.features.neighbours import NEIGHBOURS, directions, nearest
 from semiprior.inference.proportions import normalised
 from semiprior.models.stored import Stored
 

@@ -14,12 +14,12 @@ from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.rule_posterior import RulePosterior
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import with_indicators
 from semiprior.priors.prior import Prior
 from semiprior.priors.rule import checked_temperature, log_relaxation
 from semiprior.rules import Rules
-from semiprior.tables.cells import text_of
 
 
 class WeightedPrior(Prior):

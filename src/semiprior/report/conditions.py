@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from semiprior.data.features.categories import Category
-from semiprior.data.features.columns import Feature
-from semiprior.data.features.embeddings import Embedded
-from semiprior.data.features.moments import Moment
-from semiprior.data.features.numbers import Number
-from semiprior.data.features.words import commonest_terms, terms_of, texts_of
+from semiprior.features.categories import Category
+from semiprior.features.columns import Feature
+from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded
+from semiprior.features.numbers import Number
+from semiprior.features.words import commonest_terms, terms_of, texts_of
+from semiprior.io import cells
+from semiprior.io.distinct import cell_texts
 from semiprior.logic.core import encoding, limits
 from semiprior.logic.core.columns import Column, numeric_input
 from semiprior.logic.language.syntax import spell_name, spell_value
 from semiprior.rules import Rules
-from semiprior.tables import cells
-from semiprior.tables.distinct import cell_texts
 
 _MOST_TERMS = 10_000
 _MOST_VALUES = 50
@@ -45,7 +45,9 @@ class Condition:
 def conditions_on(table: pd.DataFrame, feature: Feature, rules: Rules) -> Iterator[Condition]:
     name, spelt = feature.name, spell_name(feature.name)
     declared = {column.name: column for column in rules.knowledge.theory.declared}.get(name)
-    if isinstance(feature, Moment) or (isinstance(feature, Embedded) and feature.medium != "text"):
+    if isinstance(feature, DateTime) or (
+        isinstance(feature, Embedded) and feature.medium != "text"
+    ):
         return
     if not isinstance(feature, Number | Category):
         kind, found = " text", _on_text(spelt, texts_of(table, name, np.arange(len(table))))

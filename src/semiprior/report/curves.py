@@ -8,8 +8,7 @@ import torch
 from semiprior.decisions.by_label import precisions
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.costs import Costs
-from semiprior.selection.exam import Graded
-from semiprior.selection.rare import Focus
+from semiprior.selection.evaluation import Focus, Graded
 
 PER_ROWS = 1000
 
@@ -59,7 +58,7 @@ class Curves:
 
 
 def curves_of(graded: Graded, costs: Costs | None) -> Curves | None:
-    if (focus := Focus.of(graded.exam, graded.exam.answers(graded.logits))) is None:
+    if (focus := Focus.of(graded.evaluation, graded.evaluation.answers(graded.logits))) is None:
         return None
     label, state = focus.label, focus.state
     levels, yes, no = label.ranking(state)
@@ -84,7 +83,7 @@ def curves_of(graded: Graded, costs: Costs | None) -> Curves | None:
     found = yes.cumsum(0)
     flagged = found + no.cumsum(0).clamp(min=0)
     return Curves(
-        focus.title(graded.exam.data),
+        focus.title(graded.evaluation.data),
         focus.share,
         (flagged / total).numpy()[some],
         (found / yes.sum()).numpy()[some],

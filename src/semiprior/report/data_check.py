@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from semiprior.io.cells import text_of
+from semiprior.io.provenance import require_columns
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE, encode
 from semiprior.logic.core.source import Place
 from semiprior.logic.core.theory import Rule
 from semiprior.logic.core.truth import NO, truths
 from semiprior.rules import Rules
-from semiprior.tables.cells import text_of
-from semiprior.tables.places import require_columns
 
 
 @dataclass(frozen=True)

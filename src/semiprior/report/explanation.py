@@ -7,9 +7,9 @@ import pandas as pd
 
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.inference.factored import Factored
+from semiprior.io.cells import Value
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.report.overruling import overruling, unruled
-from semiprior.tables.cells import Value
 
 Labels = dict[str, Value]
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import pandas as pd
 
 from semiprior.errors import counted, shortened
+from semiprior.io.provenance import row_name
 from semiprior.selection.feedback import Feedback, RuleFeedback, SourceFeedback
-from semiprior.tables.places import row_name
 
 _MOST_RULES = 12
 _MOST_SHARES = 8

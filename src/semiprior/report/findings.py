@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.data.schema import Census
+from semiprior.data.schema import RowSummary
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.decisions.scores import Scores, score
@@ -100,7 +100,9 @@ def _held_out(
     some = _spaced(np.arange(len(model.held_out_.positions)), most)
     weight = np.ones(len(some))
     if graded := model.held_out_.graded:  # the rows count as they do in the verdict
-        by_row = dict(zip(graded.exam.rows.tolist(), graded.exam.weight.tolist(), strict=True))
+        by_row = dict(
+            zip(graded.evaluation.rows.tolist(), graded.evaluation.weight.tolist(), strict=True)
+        )
         weight = np.array(
             [by_row.get(row, 0.0) for row in model.held_out_.positions[some].tolist()]
         )
@@ -114,7 +116,7 @@ def _held_out(
         model.known_cells(rows),
         skip=True,
         decode=True,
-        policy=model.model_.deciding.policy,
+        policy=model.model_.decision_rule.policy,
     )
     right, filled = predicted.against(truth)
     # Confidence is about the whole row, so a partly labelled row cannot test it.
@@ -158,7 +160,7 @@ def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]
     )[:_MOST_LINES]
 
 
-def _census(model: SemiSupervisedClassifier) -> Census:
+def _census(model: SemiSupervisedClassifier) -> RowSummary:
     """Its positions are among the rows that were read, which may be some of a table's."""
-    assert model.model_.schema.census is not None
-    return model.model_.schema.census
+    assert model.model_.schema.row_summary is not None
+    return model.model_.schema.row_summary

@@ -9,12 +9,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from semiprior.decisions.goals import WORDINGS
 from semiprior.errors import shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.io.provenance import row_name, table_name
 from semiprior.report import feedback, plots
 from semiprior.report.curves import PER_ROWS
 from semiprior.report.findings import findings_of
 from semiprior.report.importance import MOST_COLUMNS
 from semiprior.selection.comparison import MethodScore
-from semiprior.tables.places import row_name, table_name
 
 _MOST_LABELS = 50
 _MOST_CELLS = 6

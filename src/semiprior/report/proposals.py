@@ -13,9 +13,9 @@ from semiprior.errors import SemipriorError, counted, shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.inference.layout import Layout
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.provenance import row_name
 from semiprior.logic.core.columns import Column
 from semiprior.report.conditions import Condition, conditions_on, spell_state
-from semiprior.tables.places import row_name
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 3

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from semiprior.circuits.choosing import upper_count
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Listing
+from semiprior.io.cells import Value
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.solver import diagnosis
 from semiprior.progress import Progress
 from semiprior.rules import Rules
-from semiprior.tables.cells import Value
 
 
 @dataclass(frozen=True)

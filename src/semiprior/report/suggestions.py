@@ -9,30 +9,30 @@ import torch
 from torch import Tensor
 
 from semiprior.data import validation
-from semiprior.data.arrays import as_frame
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.backbones import TEXT_MODEL
-from semiprior.data.features.columns import Feature
-from semiprior.data.features.embeddings import Embedded, Embedder, Pretrained
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.kinds import Features, Table
-from semiprior.data.neighbours import root_mean_square, spaced
-from semiprior.data.pool import LIMITS
+from semiprior.data.subsample import LIMITS
 from semiprior.decisions.policy import Policy, decided
 from semiprior.errors import SemipriorError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.evidence.labels import Labels
+from semiprior.features.arrays import as_frame
+from semiprior.features.backbones import TEXT_MODEL
+from semiprior.features.columns import Feature
+from semiprior.features.embeddings import Embedded, Embedder, Pretrained
+from semiprior.features.encoder import Encoder
+from semiprior.features.kinds import Features, TableFeatures
+from semiprior.features.neighbours import root_mean_square, spaced
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
 from semiprior.inference.torch_defaults import torch_defaults
-from semiprior.learners.defaults import Wishes, default_learners
+from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.progress import Progress
-from semiprior.report.herding import herd
-from semiprior.selection.budget import Plan
-from semiprior.selection.cross_fit import cross_fit
+from semiprior.report.facility_location import greedy_facility_location
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.plan import Plan
 from semiprior.selection.splits import Folds
 from semiprior.selection.stacking import Stacking, combined
 from semiprior.training.run import Run
@@ -84,13 +84,16 @@ def worth_labelling(
     if not len(at) or not count:
         return Suggestions(at[:0], known[:0], np.empty(0))
     logits, given = model.logits(table.iloc[at]).double(), torch.from_numpy(known[at])
-    posterior, policy = space.posterior(logits, given).given(given), model.model_.deciding.policy
+    posterior, policy = (
+        space.posterior(logits, given).given(given),
+        model.model_.decision_rule.policy,
+    )
     doubts = _doubts(space.outputs, posterior.by_state(), policy)
     labelled = spaced(torch.from_numpy(np.flatnonzero(~is_open & is_usable)), _MOST_ROWS).numpy()
     encoded = model.encoded(table, np.r_[at, labelled])
     points = _points(model.encoder_.for_learners(encoded, is_table=model.network is None), model)
     weights = doubts / doubts.mean().clamp(min=TINY) + _CURIOSITY
-    chosen = herd(points[: len(at)], weights.float(), points[len(at) :], count)
+    chosen = greedy_facility_location(points[: len(at)], weights.float(), points[len(at) :], count)
     posterior = space.posterior(logits[chosen], given[chosen]).given(given[chosen])
     best = decided(policy, space, posterior, given[chosen])
     return Suggestions(at[chosen.numpy()], best.numpy(), posterior.log_prob(best).exp().numpy())
@@ -104,14 +107,14 @@ def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()
         model = Pretrained("text", TEXT_MODEL).at_a_revision(embedder.device)
         ready[name] = Embedded.of(name, model, *embedder.vectors(features, name, model, at))
     encoder = Encoder.for_table(features, "suggest", has_own_network=False, ready=ready)
-    table = Table.of(encoder.encode(features, at, embedder), None)
+    table = TableFeatures.of(encoder.encode(features, at, embedder), None)
     points = table.values * table.scales[-1]  # by their ranges, which tames the mostly constant
-    return at[herd(points, torch.ones(len(at)), points[:0], count).numpy()]
+    return at[greedy_facility_location(points, torch.ones(len(at)), points[:0], count).numpy()]
 
 
 def _points(features: Features, model: SemiSupervisedClassifier) -> Tensor:
     """As far apart as the model finds them."""
-    if not isinstance(features, Table):
+    if not isinstance(features, TableFeatures):
         return features.points()
     points = features.values * model.network_.main_scale
     return points / root_mean_square(points)
@@ -182,9 +185,9 @@ def _cross_fitted(data: Dataset, model: SemiSupervisedClassifier) -> tuple[Tenso
     with Run(0, progress=progress).started() as run:
         if not (splits := Folds(enough_rows=np.inf).splits(data, run)):
             return data.labelled[:0], torch.empty(0, data.space.width)
-        wishes = Wishes(network=model.network, steps=int(np.clip(len(data), *_CHECKERS_STEPS)))
-        learners = [each for each in default_learners(data, wishes) if each.name in _CHECKERS]
-        trials = cross_fit(Plan(learners, splits), data, run, control=False).given
-        assert trials is not None
-        some = trials.among(spaced(torch.arange(len(trials.rows)), _MOST_STACKED))
-        return trials.rows, combined(trials, Stacking().weights(data, some))
+        config = FitConfig(network=model.network, steps=int(np.clip(len(data), *_CHECKERS_STEPS)))
+        learners = [each for each in default_learners(data, config) if each.name in _CHECKERS]
+        out_of_fold = cross_fit(Plan(learners, splits), data, run, control=False).given
+        assert out_of_fold is not None
+        some = out_of_fold.among(spaced(torch.arange(len(out_of_fold.rows)), _MOST_STACKED))
+        return out_of_fold.rows, combined(out_of_fold, Stacking().weights(data, some))

@@ -10,14 +10,14 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.goals import WORDINGS
 from semiprior.decisions.metrics import Metric
 from semiprior.errors import DataError, SemipriorError
-from semiprior.learners.defaults import Wishes, default_learners
+from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.methods import METHODS
-from semiprior.selection.budget import TOO_FEW, steps_of
-from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.exam import scorable
-from semiprior.selection.judging import JUDGE, Judge
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.evaluation import scorable
+from semiprior.selection.nested import JUDGE, NestedEvaluation
+from semiprior.selection.out_of_fold import VOTES
+from semiprior.selection.plan import TOO_FEW, steps_of
 from semiprior.selection.stacking import combined
-from semiprior.selection.trials import VOTES
 from semiprior.training.run import Run
 
 
@@ -41,19 +41,19 @@ class MethodScore:
 
 def compare_methods(
     data: Dataset,
-    wishes: Wishes,
+    config: FitConfig,
     methods: Sequence[str] | None,
     metric: Metric,
     run: Run,
-    judge: Judge = JUDGE,
+    judge: NestedEvaluation = JUDGE,
 ) -> list[MethodScore]:
     """The best first. Each named method trains one network for each fold."""
     names = dict.fromkeys(["supervised", *(methods or ["auto", *METHODS])])
-    choices = {name: replace(wishes.choice, method=name) for name in names}
-    planned = judge.budget.plan(data, wishes, run)
+    choices = {name: replace(config.choice, method=name) for name in names}
+    planned = judge.budget.plan(data, config, run)
     if not (splits := planned.splits or judge.budget.folds.splits(data, run)):
         raise DataError(f"{TOO_FEW}. Label more.")
-    wishes = wishes.with_steps(steps_of(planned.learners))
+    config = config.with_steps(steps_of(planned.learners))
 
     held_out = torch.cat([split.held_out for split in splits])
     kept = judge.budget.stacked(data, len(held_out))
@@ -61,25 +61,25 @@ def compare_methods(
     is_whole = scorable(data, held_out[kept], judge.fewest_rows)
     counts = is_whole | (is_whole.sum() < judge.fewest_rows)
     scored = judge.budget.scored(data, counts.nonzero()[:, 0])
-    exam = judge.exam(data, metric, held_out[kept][scored])
+    evaluation = judge.evaluation(data, metric, held_out[kept][scored])
 
     def logits_of(name: str) -> Tensor:
-        learners = default_learners(data, replace(wishes, choice=choices[name]))
+        learners = default_learners(data, replace(config, choice=choices[name]))
         plan = replace(planned, learners=learners, splits=splits)
         with run.progress.stage(1 / len(names)):
-            out_of_fold = cross_fit(plan, data, run, control=name == "auto")
-        assert out_of_fold.given is not None
+            validation = cross_fit(plan, data, run, control=name == "auto")
+        assert validation.given is not None
         if name == "auto":
-            return judge(out_of_fold, metric).held_out.logits
+            return judge(validation, metric).held_out.logits
         weights = {name: 1.0} | (
             {VOTES: judge.stacking.votes[0]} if data.hints.has_learnt_votes else {}
         )
-        logits = combined(out_of_fold.given, weights)
+        logits = combined(validation.given, weights)
         for number, fold in enumerate(
-            out_of_fold.given.folds if data.origin.sampling != "random" else []
+            validation.given.folds if data.design.sampling != "random" else []
         ):
             model, rows = fold.models[name], fold.split.training
-            logits[out_of_fold.given.numbers == number] += judge.correction.shift(
+            logits[validation.given.numbers == number] += judge.correction.shift(
                 model, data, rows, fold.proportions
             )
         return logits[kept]
@@ -87,7 +87,7 @@ def compare_methods(
     measured, failed = {}, []
     for name in names:
         try:
-            measured[name] = exam.score(exam.answers(logits_of(name)[scored]))
+            measured[name] = evaluation.score(evaluation.answers(logits_of(name)[scored]))
         except SemipriorError as error:
             if name == "supervised":
                 raise

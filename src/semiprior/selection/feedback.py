@@ -7,9 +7,9 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.claims import Claim
 from semiprior.logic.core.theory import Rule
-from semiprior.teaching.informed import pooled_hints
-from semiprior.teaching.states import held_states, shown_states
-from semiprior.teaching.trust import Tally
+from semiprior.models.votes import LabelMatrix
+from semiprior.weak.informed import pooled_hints
+from semiprior.weak.states import held_states, shown_states
 
 _MOST_ROWS = 5
 _DOUBTED = 0.25
@@ -99,7 +99,7 @@ def feedback_on(data: Dataset, places: Tensor, sources: list[SourceFeedback]) ->
     feedback = Feedback([], shares, sources, 0.0, in_names, pooled.is_clustered)
     if pooled.trust is None:
         return feedback
-    tally, shown = Tally(hints.votes), shown_states(data)
+    matrix, shown = LabelMatrix(hints.votes), shown_states(data)
 
     def of_rule(claim: Claim, is_opposed: Tensor, precision: float, weight: float) -> RuleFeedback:
         is_gold, chances = claim.is_settled(shown), claim.chance(states)
@@ -118,9 +118,9 @@ def feedback_on(data: Dataset, places: Tensor, sources: list[SourceFeedback]) ->
             doubted_rows=places[doubted[:_MOST_ROWS]].tolist(),
         )
 
-    opposed, precisions = tally.are_opposed().split(tally.sizes), pooled.precisions.tolist()
+    opposed, precisions = matrix.are_opposed().split(matrix.sizes), pooled.precisions.tolist()
     rules = list(map(of_rule, hints.votes, opposed, precisions, pooled.trust.weights))
-    return replace(feedback, rules=rules, coverage=len(tally.rows.unique()) / len(data))
+    return replace(feedback, rules=rules, coverage=len(matrix.rows.unique()) / len(data))
 
 
 def _named(rule: Rule) -> tuple[int, str]:

@@ -3,10 +3,10 @@
 import torch
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.neighbours import spaced
 from semiprior.data.validation import valid_assignments
 from semiprior.errors import DataError
+from semiprior.features.encoder import Encoder
+from semiprior.features.neighbours import spaced
 
 _FEWEST_ROWS, _MOST_ROWS = 20, 10_000
 # In standard errors, beyond the largest that so many columns give by chance; and in deviations.
@@ -44,7 +44,7 @@ def _can_all_hold(data: Dataset) -> bool:
 
 def unlikeness(data: Dataset, encoder: Encoder) -> list[str]:
     """A sentence if the labelled rows plainly differ from the rest in some column."""
-    sides = data.labelled[data.origin.are_fair(data.labelled)], data.blank
+    sides = data.labelled[data.design.are_fair(data.labelled)], data.blank
     if data.proportions_sample_size or min(map(len, sides)) < _FEWEST_ROWS or not encoder.features:
         return []
     ours, theirs = (data.x.values[spaced(each, _MOST_ROWS)] for each in sides)

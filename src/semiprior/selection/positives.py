@@ -10,16 +10,16 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Metric
 from semiprior.errors import DataError
-from semiprior.learners.contrast import StandIns
-from semiprior.learners.defaults import Wishes, default_learners
+from semiprior.learners.contrast import PseudoNegatives
+from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.selection.auto import Selection, select
-from semiprior.selection.budget import FitBudget, Plan
-from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.exam import Exam, Graded, HeldOut
-from semiprior.selection.judging import JUDGE, with_estimate
-from semiprior.selection.sampling import depletion, with_expected_shares
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.evaluation import EvaluationSet, Graded, HeldOut
+from semiprior.selection.final import Selection, select
+from semiprior.selection.nested import JUDGE, with_estimate
+from semiprior.selection.plan import FitBudget, Plan
+from semiprior.selection.prevalence import depletion, with_expected_shares
 from semiprior.selection.splits import Folds
 from semiprior.selection.verdict import Verdict
 from semiprior.training.run import Run
@@ -60,7 +60,7 @@ class Positives:
         slopes: Those tried for the logits.
     """
 
-    stand_ins: StandIns = StandIns()
+    pseudo_negatives: PseudoNegatives = PseudoNegatives()
     steps: int = 450
     fewest_rows: int = 10
     caution: float = 4.0
@@ -68,7 +68,7 @@ class Positives:
     slopes: tuple[float, ...] = (0.5, 0.7, 1.0, 1.3, 1.7, 2.2, 3.0, 4.0)
     rounds: int = 40
 
-    def __call__(self, data: Dataset, wishes: Wishes, metric: Metric, run: Run) -> Selection:
+    def __call__(self, data: Dataset, config: FitConfig, metric: Metric, run: Run) -> Selection:
         states, data = positive_states(data), with_expected_shares(data)
         if min(len(data.labelled), len(data) - len(data.labelled)) < self.fewest_rows:
             raise DataError(
@@ -79,17 +79,17 @@ class Positives:
                 "with --sampling positives, no hint is used but a value's `expect`.", stacklevel=4
             )
         run.reseed("stand-ins")
-        filled, places = self.stand_ins(data, states)
-        method = "auto" if wishes.choice.method == "auto" else "supervised"
-        wishes = replace(
-            wishes, choice=Choice(method, wishes.choice.output, 0), steps=wishes.steps or self.steps
+        filled, places = self.pseudo_negatives(data, states)
+        method = "auto" if config.choice.method == "auto" else "supervised"
+        config = replace(
+            config, choice=Choice(method, config.choice.output, 0), steps=config.steps or self.steps
         )
         if not (splits := Folds(enough_rows=np.inf).splits(filled, run)):
             raise DataError("too few positives, or groups of them, can be held out. Label more.")
-        plan = Plan(default_learners(filled, wishes), splits, is_parallel=wishes.are_built_in(data))
-        out_of_fold = cross_fit(plan, filled, run)
+        plan = Plan(default_learners(filled, config), splits, is_parallel=config.are_built_in(data))
+        validation = cross_fit(plan, filled, run)
         judge = replace(JUDGE, budget=FitBudget(stacked_rows=(300, len(filled))))
-        network, verdict, held_out, _ = select(out_of_fold, metric, run, judge)
+        network, verdict, held_out, _ = select(validation, metric, run, judge)
         assert held_out is not None
         rows = places[held_out.positions]
         is_given = data.space.labels(data.known[rows]) != UNKNOWN
@@ -190,18 +190,18 @@ def _judged(
     ((state, share),) = shares.items()
     is_given = data.space.is_known(data.known[rows])[:, 0]
     given, others = is_given.nonzero()[:, 0], (~is_given).nonzero()[:, 0]
-    at, own = torch.cat([given, given, others]), data.origin.weights(rows[given]) / len(given)
+    at, own = torch.cat([given, given, others]), data.design.weights(rows[given]) / len(given)
     supposed = torch.where(torch.arange(len(at)) < len(given), state, 1 - state).unsqueeze(1)
 
-    def exam(share: float) -> Exam:
+    def evaluation(share: float) -> EvaluationSet:
         weight = torch.cat([share * own, -share * own, torch.full((len(others),), 1 / len(others))])
-        return Exam(data, metric, rows[at], weight, supposed)
+        return EvaluationSet(data, metric, rows[at], weight, supposed)
 
-    answers = exam(share).answers(logits[at])
-    score = exam(share).score(answers)
-    verdict = with_estimate(verdict, exam(share), answers)
+    answers = evaluation(share).answers(logits[at])
+    score = evaluation(share).score(answers)
+    verdict = with_estimate(verdict, evaluation(share), answers)
     # The true share may well be half its bound.
-    doubt = (score - exam(share / 2).score(answers)).value if is_bound else 0.0
+    doubt = (score - evaluation(share / 2).score(answers)).value if is_bound else 0.0
     error = float(np.hypot(score.error, doubt))
     estimate = (
         float(np.clip(score.value, 0, 1))
@@ -209,4 +209,4 @@ def _judged(
         else score.value
     )
     verdict = replace(verdict, rows=len(given), estimate=estimate, estimate_error=error)
-    return verdict, HeldOut(rows, logits, Graded(exam(share), logits[at]))
+    return verdict, HeldOut(rows, logits, Graded(evaluation(share), logits[at]))

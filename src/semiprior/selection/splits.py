@@ -43,8 +43,8 @@ class Folds:
         groups = torch.arange(len(data)) if data.groups is None else data.groups
         if len(labelled) < self.fewest_rows or len(groups[labelled].unique()) < 2:
             return []
-        if data.origin.times is not None:
-            return self._by_time(data, data.origin.times)
+        if data.design.times is not None:
+            return self._by_time(data, data.design.times)
         kinds = data.space.answers(data.known[labelled]).unique(dim=0, return_inverse=True)[1]
         repeated = (kinds.bincount()[kinds] > 1).float().mean()
         if len(data.rules.labels) == 1 and repeated < self.least_repeated:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.inference.proportions import TINY
-from semiprior.selection.trials import BASE, VOTES, Trials
+from semiprior.selection.out_of_fold import BASE, VOTES, OutOfFold
 
 Weights = dict[str, float]
 
@@ -42,36 +42,41 @@ class Stacking:
     most_evaluations: int = 40
     tolerance: float = 1e-6
 
-    def weights(self, data: Dataset, trials: Trials) -> Weights:
-        weights = self.likeliest(data, trials, trials.names)
-        says = shares(trials, weights)
-        least = min(self._least_share(data, trials, weights), max(says.values()))
-        kept = [name for name in trials.names if says[name] >= least]
-        return weights if kept == trials.names else self.likeliest(data, trials, kept)
+    def weights(self, data: Dataset, out_of_fold: OutOfFold) -> Weights:
+        weights = self.likeliest(data, out_of_fold, out_of_fold.names)
+        says = shares(out_of_fold, weights)
+        least = min(self._least_share(data, out_of_fold, weights), max(says.values()))
+        kept = [name for name in out_of_fold.names if says[name] >= least]
+        return weights if kept == out_of_fold.names else self.likeliest(data, out_of_fold, kept)
 
-    def _least_share(self, data: Dataset, trials: Trials, weights: Weights) -> float:
-        belief = data.belief(combined(trials, weights), trials.rows)
-        loss = -belief.log_prob(data.known[trials.rows]).sum()
+    def _least_share(self, data: Dataset, out_of_fold: OutOfFold, weights: Weights) -> float:
+        belief = data.belief(combined(out_of_fold, weights), out_of_fold.rows)
+        loss = -belief.log_prob(data.known[out_of_fold.rows]).sum()
         return float((self.chance_share / loss.clamp(min=TINY).sqrt()).clamp(*self.least_shares))
 
     @torch.enable_grad()
-    def likeliest(self, data: Dataset, trials: Trials, names: list[str]) -> Weights:
+    def likeliest(self, data: Dataset, out_of_fold: OutOfFold, names: list[str]) -> Weights:
         normal = {BASE: (0.0, self.base_deviation), VOTES: self.votes}
-        normal = {name: prior for name, prior in normal.items() if name in trials.logits}
+        normal = {name: prior for name, prior in normal.items() if name in out_of_fold.logits}
         means, deviations = torch.tensor([*normal.values()], dtype=torch.float64).T
-        logits = torch.stack([trials.logits[name] for name in [*names, *normal]])
-        labels, count = data.space.observed(data.known[trials.rows]), len(names)
-        own_weights = data.origin.weights(trials.rows).double()
-        usual = self.shape, self.rival_rate if trials.informed & {*names} else self.shape * count
-        gammas = [self.informed if name in trials.informed else usual for name in names]
+        logits = torch.stack([out_of_fold.logits[name] for name in [*names, *normal]])
+        labels, count = data.space.observed(data.known[out_of_fold.rows]), len(names)
+        own_weights = data.design.weights(out_of_fold.rows).double()
+        usual = (
+            self.shape,
+            self.rival_rate if out_of_fold.informed & {*names} else self.shape * count,
+        )
+        gammas = [self.informed if name in out_of_fold.informed else usual for name in names]
         shapes, rates = torch.tensor(gammas, dtype=torch.float64).T
 
         def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
             weights = torch.tensor(point, requires_grad=True)
             own, others = weights[:count], (weights[count:] - means) / deviations
             penalty = rates @ own - shapes @ own.log() + others.square().sum() / 2
-            belief = data.belief(torch.tensordot(weights.float(), logits, 1), trials.rows)
-            loss = (penalty - own_weights @ labels.log_prob(belief).double()) / len(trials.rows)
+            belief = data.belief(torch.tensordot(weights.float(), logits, 1), out_of_fold.rows)
+            loss = (penalty - own_weights @ labels.log_prob(belief).double()) / len(
+                out_of_fold.rows
+            )
             return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()
 
         best = minimize(
@@ -85,14 +90,16 @@ class Stacking:
         return dict(zip([*names, *normal], best.x.tolist(), strict=True))
 
 
-def combined(trials: Trials, weights: Weights) -> Tensor:
-    return torch.stack([weight * trials.logits[name] for name, weight in weights.items()]).sum(0)
+def combined(out_of_fold: OutOfFold, weights: Weights) -> Tensor:
+    return torch.stack([weight * out_of_fold.logits[name] for name, weight in weights.items()]).sum(
+        0
+    )
 
 
-def shares(trials: Trials, weights: Weights) -> Weights:
+def shares(out_of_fold: OutOfFold, weights: Weights) -> Weights:
     """How much of the say each learner has, largest first."""
     says = {
-        name: weight * (_spread(trials.logits[name], trials.numbers) + TINY)
+        name: weight * (_spread(out_of_fold.logits[name], out_of_fold.numbers) + TINY)
         for name, weight in weights.items()
         if name not in (BASE, VOTES)
     }

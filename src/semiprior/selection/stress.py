@@ -4,27 +4,35 @@ Two quick learners stand in for the whole procedure. They are scored on the same
 stress and without it. Where they clearly lose by it, the verdict gives their score.
 """
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.features.encoder import Encoder
-from semiprior.data.features.kinds import Table
-from semiprior.data.neighbours import spaced
 from semiprior.decisions.metrics import Measured, Metric
-from semiprior.decisions.reliance import Column
+from semiprior.drift.reliance import ImportantColumn, Reliance, are_filled, permutation_importances
+from semiprior.errors import DataError
 from semiprior.evidence.hints import Hints
+from semiprior.features.columns import feature_of
+from semiprior.features.dates import DateTime
+from semiprior.features.encoder import Encoder
+from semiprior.features.kinds import TableFeatures
+from semiprior.features.neighbours import spaced
+from semiprior.features.recognition import Recogniser
 from semiprior.learners.forest import BestSplitTrees
 from semiprior.learners.kernel import Kernel
 from semiprior.learners.learner import Learner
 from semiprior.progress import Progress
-from semiprior.selection.budget import Plan
-from semiprior.selection.cross_fit import cross_fit
-from semiprior.selection.exam import scorable
-from semiprior.selection.judging import JUDGE
+from semiprior.selection.cross_validation import cross_fit
+from semiprior.selection.evaluation import scorable
+from semiprior.selection.final import Selection
+from semiprior.selection.nested import JUDGE
+from semiprior.selection.plan import Plan
 from semiprior.selection.splits import Folds
 from semiprior.selection.verdict import Verdict
 from semiprior.training.checkpoint import Checkpoint
@@ -34,6 +42,9 @@ _MOST_ROWS = 2000
 _LEAST_WEIGHT, _LEAST_WEIGHT_BESIDE, _MOST_CARRIERS = 0.3, 0.1, 4
 _CARRIED_SHARE, _AGED_SHARE = 0.5, 0.1  # of the lead over a constant answer
 _LEAST_FALL = 0.03
+
+_MOST_DATES, _MOST_IGNORED = 3, 20
+_NEAR_PERFECT = 1 / 3  # of the mistakes that are made without the column
 
 
 @dataclass(frozen=True)
@@ -52,20 +63,20 @@ class _Scored:
 class Stress:
     def __init__(self, data: Dataset, metric: Metric, run: Run) -> None:
         self._rows = spaced(data.labelled, _MOST_ROWS)
-        self._data = replace(data, hints=Hints(), every_row=None).take(self._rows)
+        self._data = replace(data, hints=Hints(), stream=None).take(self._rows)
         self._metric = metric
         self._run = replace(run, checkpoint=Checkpoint(), progress=Progress("", 1, show=False))
 
     def without_carriers(
-        self, verdict: Verdict, columns: Sequence[Column], encoder: Encoder
+        self, verdict: Verdict, columns: Sequence[ImportantColumn], encoder: Encoder
     ) -> Verdict:
         """A leak is one column, or a few that are all empty for some rows."""
         assert verdict.estimate is not None and verdict.commonest is not None
         texts = {each.name for each in encoder.vocabularies}
         gappy = [c.name for c in columns if c.filled < 0.9 and c.weight >= _LEAST_WEIGHT_BESIDE]
-        trials = [[each.name] for each in columns[:1] if each.weight >= _LEAST_WEIGHT]
-        trials += [gappy[:_MOST_CARRIERS]] if len(gappy) > 1 else []
-        for names in trials:
+        out_of_fold = [[each.name] for each in columns[:1] if each.weight >= _LEAST_WEIGHT]
+        out_of_fold += [gappy[:_MOST_CARRIERS]] if len(gappy) > 1 else []
+        for names in out_of_fold:
             if len(names) == len(encoder.spans) or texts.intersection(names):
                 continue
             places = [at for name in names for at in encoder.spans[name]]
@@ -86,7 +97,7 @@ class Stress:
             if own.isnan().any() or len(own.unique()) < 2:
                 continue
             found = self._compared(
-                replace(self._data, origin=replace(self._data.origin, times=own))
+                replace(self._data, design=replace(self._data.design, times=own))
             )
             lowest = verdict.estimate if verdict.forward is None else verdict.forward
             if found and _falls(*found, least, sure=2.5) and found[1].value < lowest:
@@ -101,8 +112,10 @@ class Stress:
         usual, other = usual.among(other), other.among(usual)
         if len(usual.rows) < JUDGE.fewest_rows:
             return None
-        exam = JUDGE.exam(self._data, self._metric, usual.rows)
-        return exam.score(exam.answers(usual.logits)), exam.score(exam.answers(other.logits))
+        evaluation = JUDGE.evaluation(self._data, self._metric, usual.rows)
+        return evaluation.score(evaluation.answers(usual.logits)), evaluation.score(
+            evaluation.answers(other.logits)
+        )
 
     def _scored(self, data: Dataset) -> _Scored | None:
         quick: list[Learner] = [Kernel(), BestSplitTrees()]
@@ -111,10 +124,12 @@ class Stress:
         if not learners or not splits:
             return None
         plan = Plan(learners, splits, is_parallel=True)
-        trials = cross_fit(plan, data, self._run, control=False).given
-        assert trials is not None
-        are_whole = scorable(data, trials.rows, JUDGE.fewest_rows)
-        return _Scored(trials.rows[are_whole], JUDGE.cross_stacked(data, trials)[are_whole])
+        out_of_fold = cross_fit(plan, data, self._run, control=False).given
+        assert out_of_fold is not None
+        are_whole = scorable(data, out_of_fold.rows, JUDGE.fewest_rows)
+        return _Scored(
+            out_of_fold.rows[are_whole], JUDGE.cross_stacked(data, out_of_fold)[are_whole]
+        )
 
 
 def _falls(usual: Measured, stressed: Measured, least: float, sure: float = Verdict.sure) -> bool:
@@ -122,9 +137,68 @@ def _falls(usual: Measured, stressed: Measured, least: float, sure: float = Verd
     return fall.value > max(least, sure * fall.error)
 
 
-def _blanked(table: object, places: list[int]) -> Table:
-    assert isinstance(table, Table)
+def _blanked(table: object, places: list[int]) -> TableFeatures:
+    assert isinstance(table, TableFeatures)
     whole, width = table.for_models(torch.arange(len(table.values))).clone(), table.values.shape[1]
     whole[:, places] = 0
     terms = None if table.terms is None else whole[:, width:]
     return replace(table, values=whole[:, :width].contiguous(), terms=terms, source=None)
+
+
+def reliance_of(
+    selection: Selection,
+    data: Dataset,
+    encoder: Encoder,
+    table: pd.DataFrame,
+    metric: Metric,
+    run: Run,
+) -> tuple[Verdict, Reliance]:
+    """`table` holds the dataset's rows, with the columns that are ignored too."""
+    verdict = selection.verdict
+    if not isinstance(data.x, TableFeatures):
+        return verdict, Reliance()
+    supervised = data.labelled if len(data.labelled) else torch.arange(len(data))
+    rows, encoded = table.iloc[supervised.numpy()], data.x.for_models(supervised)
+
+    def with_share(column: ImportantColumn) -> ImportantColumn:
+        return replace(column, filled=float(are_filled(column, encoder, rows, encoded).mean()))
+
+    columns = [*map(with_share, permutation_importances(selection.network, data, encoder))]
+    can_test = data.design.sampling != "positives" and data.rules.evaluator != "blocks"
+    if verdict.estimate is None or not can_test:
+        return verdict, Reliance(columns)
+    stress = Stress(data, metric, run)
+    verdict = stress.without_carriers(verdict, columns, encoder)
+    if data.design.times is None:
+        verdict = stress.forward(verdict, dict(_dates(table, encoder)))
+    if _is_near_perfect(verdict, metric):
+        columns = [
+            with_share(replace(each, zero_is_empty=True)) if each.name in verdict.carriers else each
+            for each in columns
+        ]
+    return verdict, Reliance(columns, verdict.forward_by)
+
+
+def _is_near_perfect(verdict: Verdict, metric: Metric) -> bool:
+    if verdict.estimate is None or verdict.without_carriers is None:
+        return False
+    best = 0 if metric.name in ("cost", "log-loss") else 1
+    return best - verdict.estimate <= _NEAR_PERFECT * (best - verdict.without_carriers)
+
+
+def _dates(table: pd.DataFrame, encoder: Encoder) -> list[tuple[str, Tensor]]:
+    features = encoder.features or []
+    read = {each.name for each in features}
+    ignored = [name for name in table.columns if name not in read][:_MOST_IGNORED]
+    found = [*features, *_ignored_dates(table, ignored)]
+    dates = [each for each in found if isinstance(each, DateTime) and each.calendar.has_date]
+    return [(each.name, torch.tensor(each.values(table))) for each in dates[:_MOST_DATES]]
+
+
+def _ignored_dates(table: pd.DataFrame, names: Sequence[str]) -> Iterator[DateTime]:
+    """An ignored column is allowed to be unreadable."""
+    found = []
+    for name in names:
+        with warnings.catch_warnings(action="ignore"), suppress(DataError):
+            found.append(feature_of(table, name, Recogniser(table).spelling(name)))
+    return (each for each in found if isinstance(each, DateTime))

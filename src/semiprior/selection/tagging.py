@@ -14,13 +14,13 @@ from semiprior.data.tagged.features import centre_of
 from semiprior.data.tagged.form import TagForm
 from semiprior.decisions.metrics import Measured
 from semiprior.decisions.spans import Matches, span_f1
+from semiprior.io.cells import folded
 from semiprior.learners.tagging import SelfTrainedCrf, Unlabelled
 from semiprior.models.tagging import TagModel, decoded
 from semiprior.progress import Progress
-from semiprior.selection.judging import Judge
+from semiprior.selection.nested import NestedEvaluation
 from semiprior.selection.splits import Folds
 from semiprior.selection.verdict import Verdict, conclusion_of
-from semiprior.tables.cells import folded
 
 _SCALES = [2 ** (step / 6) for step in range(-12, 4)]
 _SUREST = 1e-4
@@ -49,7 +49,7 @@ class TaggingProcedure:
 
     learner: SelfTrainedCrf = SelfTrainedCrf()
     folds: Folds = Folds()
-    judge: Judge = Judge()
+    judge: NestedEvaluation = NestedEvaluation()
     enough_words: int = 5000
 
     def __call__(
@@ -60,9 +60,11 @@ class TaggingProcedure:
         progress.retotal(len(folds) * len(sides) + 1)
         verdict, scale = self._untested(task, uses_unlabelled=sides[-1]), 1.0
         if folds:
-            trials = [_joined([_trial(fit(rows, s), task, rows) for rows in folds]) for s in sides]
-            verdict = self._verdict(task, folds, [trial.counts for trial in trials])
-            scale = _SCALES[int(trials[verdict.uses_unlabelled].losses.sum(0).argmin())]
+            out_of_fold = [
+                _joined([_trial(fit(rows, s), task, rows) for rows in folds]) for s in sides
+            ]
+            verdict = self._verdict(task, folds, [trial.counts for trial in out_of_fold])
+            scale = _SCALES[int(out_of_fold[verdict.uses_unlabelled].losses.sum(0).argmin())]
         model = fit(torch.arange(0), verdict.uses_unlabelled).scaled(scale)
         chosen = {"self-trained CRF" if verdict.uses_unlabelled else "CRF": 1.0}
         return model, replace(verdict, chosen=chosen, metric=task.form.scheme.metric)
@@ -167,8 +169,8 @@ def _trial(model: TagModel, task: TaggingTask, rows: Tensor) -> Trial:
     return Trial(counts, -torch.where(is_right, confidence, 1 - confidence).log())
 
 
-def _joined(trials: list[Trial]) -> Trial:
-    return Trial(*map(torch.cat, zip(*trials, strict=True)))
+def _joined(out_of_fold: list[Trial]) -> Trial:
+    return Trial(*map(torch.cat, zip(*out_of_fold, strict=True)))
 
 
 def _looked_up(task: TaggingTask, rows: Tensor) -> Tensor:

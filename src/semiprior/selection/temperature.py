@@ -7,12 +7,12 @@ from scipy.optimize import brentq
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.neighbours import spaced
-from semiprior.data.patterns import pattern_numbers
+from semiprior.features.neighbours import spaced
+from semiprior.features.patterns import pattern_numbers
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.selection.auto import Selection
-from semiprior.selection.exam import Graded
-from semiprior.selection.judging import with_estimate
+from semiprior.selection.evaluation import Graded
+from semiprior.selection.final import Selection
+from semiprior.selection.nested import with_estimate
 from semiprior.training.loop import outputs_of
 
 _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
@@ -34,10 +34,14 @@ def tempered(selection: Selection, data: Dataset) -> Selection:
     trust = selection.trust and replace(selection.trust, say=factor * selection.trust.say)
     held_out, verdict = selection.held_out, selection.verdict
     if held_out:
-        graded = held_out.graded and Graded(held_out.graded.exam, factor * held_out.graded.logits)
+        graded = held_out.graded and Graded(
+            held_out.graded.evaluation, factor * held_out.graded.logits
+        )
         held_out = replace(held_out, logits=factor * held_out.logits, graded=graded)
         if graded:
-            verdict = with_estimate(verdict, graded.exam, graded.exam.answers(graded.logits))
+            verdict = with_estimate(
+                verdict, graded.evaluation, graded.evaluation.answers(graded.logits)
+            )
     return Selection(selection.network, verdict, held_out, trust)
 
 
@@ -59,7 +63,7 @@ class _Answered:
         return self.mean(posterior.log_prob(self.answers).exp())
 
     def mean(self, values: Tensor) -> float:
-        return float((values * self.data.origin.weights(self.rows)).mean())
+        return float((values * self.data.design.weights(self.rows)).mean())
 
 
 def _factor(selection: Selection, data: Dataset) -> float:
@@ -74,7 +78,7 @@ def _factor(selection: Selection, data: Dataset) -> float:
             return 1.0
         answered = by_final_model(data.blank if len(data.blank) else data.labelled)
         return _factor_for(answered, _untested_share(data), len(data.labelled))
-    fair = data.origin.are_fair(held_out.positions).nonzero()[:, 0]
+    fair = data.design.are_fair(held_out.positions).nonzero()[:, 0]
     if not len(at := spaced(fair, most)):
         return 1.0
     answered = _Answered.of(data, held_out.positions[at], held_out.logits[at])

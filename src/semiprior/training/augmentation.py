@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from semiprior.inference.constant import sent
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 from semiprior.models.convnet import with_channels
 
 
@@ -27,7 +27,7 @@ class Noise:
             self._draw = torch.randn(
                 self.spare + self.block * -(-size // self.block), generator=torch.Generator()
             )
-        start = int(torch.randint(self.spare, (), generator=draws()))
+        start = int(torch.randint(self.spare, (), generator=thread_generator()))
         self._draw = sent(self._draw, batch.device)
         return batch.add(self._draw[start : start + size].view_as(batch), alpha=self._deviation)
 

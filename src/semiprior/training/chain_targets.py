@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from semiprior.data.features.kinds import features_of
-from semiprior.data.graph import Graph
 from semiprior.errors import DataError
+from semiprior.features.graph import Graph
+from semiprior.features.kinds import features_of
 from semiprior.inference.chains import queries
 from semiprior.inference.chains.checks import checked_sample, checked_tags
 from semiprior.inference.chains.lattice import Lattice

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from semiprior.errors import DataError
 from semiprior.inference.constant import sent
-from semiprior.inference.random_state import draws
+from semiprior.inference.random_state import thread_generator
 from semiprior.models.mlp import Perceptron
 from semiprior.training.distributed import Processes
 from semiprior.training.run import Run
-from semiprior.training.trainee import Trainee
+from semiprior.training.state import TrainingState
 
 Augment = Callable[[Tensor], Tensor]
 
@@ -82,7 +82,7 @@ Slopes = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Objective:
     """What the loop learns from.
 
     Attributes:
@@ -106,13 +106,15 @@ class Lesson:
 
     def draw(self, count: int) -> Tensor:
         if self.weights is None:
-            return torch.randint(len(self.labelled), (count,), generator=draws())
-        return torch.multinomial(self.weights, count, replacement=True, generator=draws())
+            return torch.randint(len(self.labelled), (count,), generator=thread_generator())
+        return torch.multinomial(
+            self.weights, count, replacement=True, generator=thread_generator()
+        )
 
 
 def train(
     network: nn.Module,
-    lesson: Lesson,
+    objective: Objective,
     schedule: Schedule,
     augment: Augment,
     run: Run,
@@ -125,70 +127,78 @@ def train(
     `seeds` names its random draws, and `entry` its place in the checkpoint.
     """
     processes, periods = run.processes, schedule.periods()
-    network, memory = network.to(processes.device), lesson.memory.to(processes.device)
-    trainee = Trainee(network, memory, schedule.weight_decay)
-    done = trainee.restore(run.checkpoint.states.get(entry), periods)
+    network, memory = network.to(processes.device), objective.memory.to(processes.device)
+    training = TrainingState(network, memory, schedule.weight_decay)
+    done = training.restore(run.checkpoint.states.get(entry), periods)
     shared, gradients, at_once = processes.synchronised(network), _by_autograd, 1
-    if lesson.slopes and type(shared) is Perceptron:
+    if objective.slopes and type(shared) is Perceptron:
         # A small step is mostly Python, which threads cannot share. So several are made ready.
-        widest = max(lesson.features.shape[1], len(shared.base))
+        widest = max(objective.features.shape[1], len(shared.base))
         gradients, at_once = _by_hand, min(max(_COLUMNS_AT_ONCE // widest, 1), _STEPS_AT_ONCE)
     for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
-            run.checkpoint.keep(entry, trainee.state(number))
+            run.checkpoint.keep(entry, training.state(number))
         # Unlabelled rows have their own draws, so the labelled batches are the same without them.
         others = torch.Generator().manual_seed(run.reseed(f"{seeds} {number}") + 1)
-        if number and lesson.refresh and len(lesson.unlabelled):
-            mine = processes.share(lesson.features)
+        if number and objective.refresh and len(objective.unlabelled):
+            mine = processes.share(objective.features)
             outputs = outputs_on(processes.device, network.eval(), mine)
-            lesson.refresh(processes.pooled(outputs, len(lesson.features)), number == 1)
+            objective.refresh(processes.pooled(outputs, len(objective.features)), number == 1)
         network.train()
         losses = []
         for first in periods[number][::at_once]:
             steps = range(first, min(first + at_once, periods[number].stop))
-            batches = _batches(lesson, schedule, processes, others, steps)
-            features = lesson.features.index_select(0, batches.rows.flatten())
+            batches = _batches(objective, schedule, processes, others, steps)
+            features = objective.features.index_select(0, batches.rows.flatten())
             features = augment(sent(features, processes.device))
-            for step, loss in zip(steps, gradients(shared, lesson, features, batches), strict=True):
+            for step, loss in zip(
+                steps, gradients(shared, objective, features, batches), strict=True
+            ):
                 losses.append(loss)
-                trainee.step(schedule.rate(step), schedule.decay(step))
+                training.step(schedule.rate(step), schedule.decay(step))
             run.progress.reach(steps.stop / schedule.steps)
-        trainee.copy_buffers()
+        training.copy_buffers()
         _check(losses, periods[number])
-    run.checkpoint.keep(entry, trainee.result(len(periods)))
+    run.checkpoint.keep(entry, training.result(len(periods)))
     memory.cpu()
-    return trainee.average.cpu()
+    return training.average.cpu()
 
 
 def _batches(
-    lesson: Lesson, schedule: Schedule, processes: Processes, others: torch.Generator, steps: range
+    objective: Objective,
+    schedule: Schedule,
+    processes: Processes,
+    others: torch.Generator,
+    steps: range,
 ) -> Batches:
-    shares = [schedule.ramp(step) if len(lesson.unlabelled) else 0.0 for step in steps]
-    drawn = lesson.draw(schedule.labelled_batch * len(steps)).view(-1, len(steps))
-    labelled = lesson.labelled[processes.share(drawn)]
+    shares = [schedule.ramp(step) if len(objective.unlabelled) else 0.0 for step in steps]
+    drawn = objective.draw(schedule.labelled_batch * len(steps)).view(-1, len(steps))
+    labelled = objective.labelled[processes.share(drawn)]
     if not any(shares):
         return Batches(labelled, len(labelled), shares)
     shape = schedule.unlabelled_batch, len(steps)
-    drawn = torch.randint(len(lesson.unlabelled), shape, generator=others)
-    rows = torch.cat([labelled, lesson.unlabelled[processes.share(drawn)]])
+    drawn = torch.randint(len(objective.unlabelled), shape, generator=others)
+    rows = torch.cat([labelled, objective.unlabelled[processes.share(drawn)]])
     return Batches(rows, len(labelled), shares)
 
 
-def _by_hand(network: Any, lesson: Lesson, features: Tensor, batches: Batches) -> Iterator[Tensor]:
+def _by_hand(
+    network: Any, objective: Objective, features: Tensor, batches: Batches
+) -> Iterator[Tensor]:
     """Give the weights each batch's gradients in turn. What it yields is finite if the loss is."""
-    assert lesson.slopes
+    assert objective.slopes
     by_step = features.unflatten(0, batches.rows.shape).unbind(1)
-    return map(network.set_gradients, by_step, lesson.slopes(batches))
+    return map(network.set_gradients, by_step, objective.slopes(batches))
 
 
 def _by_autograd(
-    network: Any, lesson: Lesson, features: Tensor, batches: Batches
+    network: Any, objective: Objective, features: Tensor, batches: Batches
 ) -> Iterator[Tensor]:
     """Likewise for any network and loss, and a single batch."""
     rows, (share,) = batches.rows[:, 0], batches.shares
     sizes = [batches.labelled, len(rows) - batches.labelled]
     (ours, theirs), (labelled, others) = network(features).split(sizes), rows.split(sizes)
-    loss = lesson.loss(ours, labelled, theirs, others, share)
+    loss = objective.loss(ours, labelled, theirs, others, share)
     loss.backward()
     yield loss.detach()
 

@@ -11,7 +11,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.evidence.claims import numbered
 from semiprior.inference.constant import sent
 from semiprior.priors.prior import Prior
-from semiprior.training.loop import Batches, Lesson, Slopes
+from semiprior.training.loop import Batches, Objective, Slopes
 from semiprior.training.objective import Output, SemiSupervisedLoss
 from semiprior.training.recipe import Recipe, targets_for
 
@@ -29,7 +29,7 @@ class Method:
     output: Output = "posterior"
     start: Callable[[Tensor], object] | None = None
 
-    def lesson(self, data: Dataset) -> Lesson:
+    def objective(self, data: Dataset) -> Objective:
         unlabelled = data.unlabelled if self.weight and self.prior else data.unlabelled[:0]
         log_likelihood = self._log_likelihood(data)
         term = _Targets if isinstance(self.prior, Recipe) else _OwnPrior
@@ -41,15 +41,15 @@ class Method:
                 total = total - share * self.weight * prior(theirs, at).mean()
             return total
 
-        weights = None if data.origin.weight is None else data.origin.weights(data.taught)
+        weights = None if data.design.weight is None else data.design.weights(data.supervised)
         slopes = self._slopes(data, prior)
-        lesson = Lesson(
-            data.x.values, data.taught, unlabelled, loss, weights=weights, slopes=slopes
+        objective = Objective(
+            data.x.values, data.supervised, unlabelled, loss, weights=weights, slopes=slopes
         )
         if prior is None:
-            return lesson
+            return objective
         refresh = prior.refresh if term is _Targets or self.start else None
-        return replace(lesson, refresh=refresh, memory=prior)
+        return replace(objective, refresh=refresh, memory=prior)
 
     def _slopes(
         self, data: Dataset, prior: torch.nn.Module | None
@@ -57,15 +57,15 @@ class Method:
         """Where each row has marginals to aim at, the slopes are how far its own are from them."""
         if self.output != "posterior" or isinstance(prior, _OwnPrior):
             return None
-        space, taught = data.space, data.taught
-        aims, counts = torch.zeros(len(taught), space.width), torch.zeros(len(taught), 1)
+        space, supervised = data.space, data.supervised
+        aims, counts = torch.zeros(len(supervised), space.width), torch.zeros(len(supervised), 1)
         for each in data.evidence:
-            if (covered := each.covers(taught)).any():
-                if (own := each.aims(space, taught[covered])) is None:
+            if (covered := each.covers(supervised)).any():
+                if (own := each.aims(space, supervised[covered])) is None:
                     return None
                 aims[covered] += own
                 counts[covered] += 1
-        places = numbered(taught, len(data))
+        places = numbered(supervised, len(data))
 
         def slopes_at(inputs: Tensor, weights: Tensor, aimed: Tensor, logits: Tensor) -> Tensor:
             own = space.marginals(space.targets(space.belief(logits, inputs)))

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.data.graph import Graph
+from semiprior.features.graph import Graph
 from semiprior.inference.listed import Listed
 from semiprior.inference.proportions import TINY, align
 
@@ -119,7 +119,9 @@ def spread_labels(data: Dataset, graph: Graph, steps: int) -> Tensor:
     """Class scores from the graph and the evidence alone. Each class's rows weigh its π in all."""
     weights = data.targets / data.targets.sum(0).clamp(min=1) * data.proportions
     sources = torch.zeros(len(data), weights.shape[1])
-    sources[data.taught] = weights - weights.sum(1, keepdim=True) * weights.sum(0) / weights.sum()
+    sources[data.supervised] = (
+        weights - weights.sum(1, keepdim=True) * weights.sum(0) / weights.sum()
+    )
     scores = graph.spread(sources, steps)
     return scores / typical_lead(scores)
 

@@ -15,7 +15,7 @@ import pandas as pd
 
 from semiprior.data.tagged.schemes import OUTSIDE, Span, Tags
 from semiprior.errors import DataError, counted, shortened
-from semiprior.tables.cells import number, text_of, whole_number
+from semiprior.io.cells import number, text_of, whole_number
 
 BLANKS = ("_", "?")
 

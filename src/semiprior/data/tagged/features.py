@@ -12,8 +12,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from semiprior.data.tagged.corpus import Corpus
-from semiprior.tables.cells import folded
-from semiprior.tables.hashing import Positions, Stored, concealed
+from semiprior.io.cells import folded
+from semiprior.io.hashing import Positions, Stored, concealed
 
 # Each part's length. Stored models rely on these, and on the parts' order.
 _WORD, _MEANING, _NEIGHBOUR, _COMPANY, _SHAPE = 0.6, 0.8, 0.63, 0.77, 0.3

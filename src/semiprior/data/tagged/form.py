@@ -16,8 +16,8 @@ from semiprior.data.tagged.schemes import OUTSIDE, Scheme, Tags
 from semiprior.errors import DataError, TableWarning, counted, some_of
 from semiprior.inference.chains.lattice import END, START
 from semiprior.inference.chains.schemes import allowed_moves, no_such_tag
-from semiprior.tables.cells import folded, text_of
-from semiprior.tables.places import row_name, table_name
+from semiprior.io.cells import folded, text_of
+from semiprior.io.provenance import row_name, table_name
 
 MOST_TAGS = 400
 _MOSTLY = 0.8
@@ -42,7 +42,7 @@ def as_column(given: Any, name: str) -> pd.Series:
 
 
 @dataclass(frozen=True)
-class Reading:
+class TagReader:
     """Goes through a column of tags.
 
     Attributes:
@@ -97,11 +97,11 @@ class TagForm:
 
     def sentences(self, texts: pd.Series) -> list[Sentence]:
         held, is_fine = texts.tolist(), self.layout == "spans"
-        found = Reading().each(texts, lambda row: Sentence.of(held[row], is_fine=is_fine))
+        found = TagReader().each(texts, lambda row: Sentence.of(held[row], is_fine=is_fine))
         return list(filter(None, found))
 
     def written(
-        self, column: pd.Series, sentences: Sequence[Sentence], reading: Reading
+        self, column: pd.Series, sentences: Sequence[Sentence], reading: TagReader
     ) -> list[Tags | None]:
         """Each row's tags as they stand, or None if it has none."""
         if len(column) != len(sentences):
@@ -123,13 +123,13 @@ class TagForm:
         return reading.each(column, read)
 
     def positions(
-        self, column: pd.Series, written: Sequence[Tags | None], reading: Reading
+        self, column: pd.Series, written: Sequence[Tags | None], reading: TagReader
     ) -> list[list[int] | None]:
         """The same among the model's tags, with −1 for unknown, if a valid sequence has them."""
         return reading.each(column, lambda row: self._positions(written[row]))
 
     def whole(
-        self, column: pd.Series, sentences: Sequence[Sentence], reading: Reading
+        self, column: pd.Series, sentences: Sequence[Sentence], reading: TagReader
     ) -> dict[int, list[str]]:
         """The tags of the rows that have them all, by row. They may be of kinds that are new."""
         written = self.written(column, sentences, reading)
@@ -187,7 +187,7 @@ class TagForm:
 
 
 def read_tagged(
-    texts: pd.Series, column: pd.Series, reading: Reading
+    texts: pd.Series, column: pd.Series, reading: TagReader
 ) -> tuple[TagForm, list[Sentence], list[list[int] | None]]:
     """For `fit`: the form that the columns have, the sentences, and their known tags."""
     filled = [cell for cell in column.tolist() if not reading.is_empty(cell)]

@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from semiprior.data.features import backbones, embedding_cache
 from semiprior.errors import SemipriorError
+from semiprior.features import backbones, embedding_cache
+from semiprior.io.cells import composed
 from semiprior.progress import Progress
-from semiprior.tables.cells import composed
 
 # The stretches of the model's depth whose layers are averaged into a word's two vectors. The first
 # says which word it is, and the second what it means here. The top layer is left out: it has been
@@ -27,7 +27,7 @@ _PIECES_AT_ONCE, _SENTENCES_AT_ONCE = 1024, 256
 _LONGEST_WINDOW, _MOST_PIECES = 512, 16
 _PROBED = 32
 
-Words = Sequence[str]
+Tokens = Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class WordEmbedder:
     verbose: bool = False
     keeps: bool = True
 
-    def __call__(self, sentences: Sequence[Words]) -> tuple[Tensor, list[float]]:
+    def __call__(self, sentences: Sequence[Tokens]) -> tuple[Tensor, list[float]]:
         """All their words' vectors, (words, 2, width) in float16. And the model's probe."""
         items = [backbones.PROBE.split(), *sentences]
         keys = embedding_cache.keys_for(self.model, (f"\0{json.dumps(w)}".encode() for w in items))
@@ -53,7 +53,7 @@ class WordEmbedder:
         probe = normalize(vectors[: len(items[0]), -1].float().mean(0), dim=0)
         return vectors[len(items[0]) :], probe[:_PROBED].tolist()
 
-    def _embed(self, items: dict[bytes, Words]) -> dict[bytes, np.ndarray]:
+    def _embed(self, items: dict[bytes, Tokens]) -> dict[bytes, np.ndarray]:
         found: dict[bytes, np.ndarray] = {}
         keys = sorted(items, key=lambda key: len(items[key]))
         with Progress("Embedding the words", len(keys), show=self.verbose) as progress:
@@ -68,7 +68,7 @@ class WordEmbedder:
 
 
 @lru_cache(maxsize=2)
-def word_backbone(name: str, device: str) -> Callable[[Sequence[Words]], list[np.ndarray]]:
+def word_backbone(name: str, device: str) -> Callable[[Sequence[Tokens]], list[np.ndarray]]:
     model = backbones.sentence_model(name, device)
     if (network := model.transformers_model) is None:
         raise SemipriorError(
@@ -83,7 +83,7 @@ def word_backbone(name: str, device: str) -> Callable[[Sequence[Words]], list[np
     before, after = ids[: is_special.index(0)], ids[len(ids) - is_special[::-1].index(0) :]
     room = min(model.max_seq_length or _LONGEST_WINDOW, _LONGEST_WINDOW) - len(before) - len(after)
 
-    def embed(sentences: Sequence[Words]) -> list[np.ndarray]:
+    def embed(sentences: Sequence[Tokens]) -> list[np.ndarray]:
         distinct = list({word for words in sentences for word in words})
         # Without the space, some tokenizers would spell each word as the rest of another.
         split = tokenizer([f" {composed(word)}" for word in distinct], add_special_tokens=False)

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from semiprior.errors import RulesError, shortened
+from semiprior.io.cells import YES_NO, Value
 from semiprior.logic.building.arrays import Array, flattened
 from semiprior.logic.building.expressions import Binding, Expression, comparison, constant
 from semiprior.logic.building.spelling import Declared, plain_text, plain_value
@@ -20,7 +21,6 @@ from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.language.declarations import indexed_name
 from semiprior.logic.language.syntax import spell_name, spell_value
-from semiprior.tables.cells import YES_NO, Value
 
 
 class Variable(Expression):

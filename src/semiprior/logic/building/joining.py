@@ -9,6 +9,7 @@ from typing import Any
 from lark import Token, Tree
 
 from semiprior.errors import RulesError
+from semiprior.io.cells import composed
 from semiprior.logic.building.spelling import Declared, declarations
 from semiprior.logic.core.formulas import Formula, Is, Not, Or
 from semiprior.logic.core.knowledge import Knowledge
@@ -17,7 +18,6 @@ from semiprior.logic.core.theory import Theory
 from semiprior.logic.language.constants import Constants
 from semiprior.logic.language.declarations import Declarations
 from semiprior.logic.language.syntax import Document, Syntax, spell_value, unquoted
-from semiprior.tables.cells import composed
 
 Side = tuple[Source, Knowledge]
 Edits = Iterator[tuple[Token, str]]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from semiprior.errors import RulesError, shortened
+from semiprior.io.cells import Value, composed
 from semiprior.logic.core.columns import Column
 from semiprior.logic.language.syntax import spell_name, spell_value
-from semiprior.tables.cells import Value, composed
 
 _NAMES_ON_A_LINE = 8
 

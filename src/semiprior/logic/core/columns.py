@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from semiprior.errors import did_you_mean, some_of
+from semiprior.io import cells
+from semiprior.io.cells import YES_NO, Value
 from semiprior.logic.core.texts import TextTest
-from semiprior.tables import cells
-from semiprior.tables.cells import YES_NO, Value
 
 UNKNOWN = -1
 

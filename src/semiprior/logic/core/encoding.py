@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError
+from semiprior.io.amounts import Amounts
+from semiprior.io.cells import MARKS_OF_UNKNOWN, text_of, values_found
+from semiprior.io.distinct import Distinct, cell_texts
+from semiprior.io.numerals import Numerals, commonest_unit, typed_numbers
+from semiprior.io.provenance import row_name, table_name
 from semiprior.logic.core.columns import UNKNOWN, Column, Cut
 from semiprior.logic.core.truth import Assignments
-from semiprior.tables.amounts import Amounts
-from semiprior.tables.cells import MARKS_OF_UNKNOWN, text_of, values_found
-from semiprior.tables.distinct import Distinct, cell_texts
-from semiprior.tables.numerals import Numerals, commonest_unit, typed_numbers
-from semiprior.tables.places import row_name, table_name
 
 NO_SUCH_VALUE = -2
 

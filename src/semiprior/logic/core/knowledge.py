@@ -3,9 +3,9 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from semiprior.io.cells import Value
 from semiprior.logic.core.formulas import Formulas, renumbered
 from semiprior.logic.core.theory import Rule, Theory
-from semiprior.tables.cells import Value
 
 
 @dataclass(frozen=True)

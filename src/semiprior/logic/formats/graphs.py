@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from semiprior.errors import RulesError, shortened
+from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import Column
 from semiprior.logic.formats.hierarchies import is_missing, is_several
 from semiprior.logic.language.paths import EdgeLabels
 from semiprior.logic.language.syntax import spell_name, spell_value
 from semiprior.logic.language.writing import declarations
-from semiprior.tables.cells import text_of
 
 _FORMS = "Give (from, to) pairs, a networkx graph, or a data frame with columns `from` and `to`."
 

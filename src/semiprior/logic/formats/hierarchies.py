@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from semiprior.errors import RulesError, shortened
-from semiprior.tables.cells import text_of
+from semiprior.io.cells import text_of
 
 _FORMS = (
     "Give (parent, child) pairs, a mapping from each parent to a list of its children, or a "

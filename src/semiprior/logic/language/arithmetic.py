@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from semiprior.io.cells import Value
 from semiprior.logic.core.formulas import FALSE, TRUE, Addend, Formula, Formulas, Sum
-from semiprior.tables.cells import Value
 
 Ranges = Sequence[tuple[float, float]]
 

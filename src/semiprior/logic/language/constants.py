@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from lark import Token, Tree
 
 from semiprior.errors import did_you_mean
+from semiprior.io.cells import Value
 from semiprior.logic.core import limits
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
-from semiprior.tables.cells import Value
 
 Bindings = Mapping[str, Value]
 

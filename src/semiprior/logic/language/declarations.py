@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 from itertools import product
 
 from semiprior.errors import DataError, RulesError
+from semiprior.io.cells import YES_NO, Value, values_found
+from semiprior.io.delimited import split_cells
 from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column, numeric_input
 from semiprior.logic.core.formulas import Table
 from semiprior.logic.language.constants import Constants
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
-from semiprior.tables.cells import YES_NO, Value, values_found
-from semiprior.tables.delimited import split_cells
 
 
 def indexed_name(stem: str, indices: Sequence[Value]) -> str:

@@ -6,6 +6,7 @@ from functools import reduce
 from itertools import combinations
 
 from semiprior.errors import RulesError, did_you_mean
+from semiprior.io.cells import Value
 from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Formulas
@@ -17,7 +18,6 @@ from semiprior.logic.language.paths import Paths
 from semiprior.logic.language.syntax import Document, Syntax, unquoted
 from semiprior.logic.language.text_tests import TextTests
 from semiprior.logic.language.thresholds import Thresholds
-from semiprior.tables.cells import Value
 
 _RELATIONS: dict[str, Callable[..., bool]] = {
     "=": operator.eq,

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 from unicodedata import normalize
 
 from semiprior.errors import DataError, RulesError, did_you_mean
+from semiprior.io.cells import GAPS, SHEET_ERRORS, number, without_point
+from semiprior.io.delimited import split_cells
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.formulas import FALSE, HUB, TRUE, Edge, Formula, Path
 from semiprior.logic.language.constants import Bindings, Constants
 from semiprior.logic.language.declarations import Declarations, indexed_name
 from semiprior.logic.language.syntax import PATH_FORM, Document, Syntax, unquoted
-from semiprior.tables.cells import GAPS, SHEET_ERRORS, number, without_point
-from semiprior.tables.delimited import split_cells
 
 if TYPE_CHECKING:
     from semiprior.logic.language.expressions import Expressions

@@ -10,9 +10,9 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from lark.lark import PostLex
 
 from semiprior.errors import RulesError, did_you_mean
+from semiprior.io.cells import Value, composed
 from semiprior.logic.core import limits
 from semiprior.logic.core.source import Place, Source
-from semiprior.tables.cells import Value, composed
 
 # Lark types a tree's children as trees or tokens; the grammar says which is where.
 Syntax = Any

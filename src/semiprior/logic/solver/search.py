@@ -87,11 +87,11 @@ class Solver:
         facts: Sequence[Literal],
         seconds: float,
         clauses: Iterable[Sequence[Literal]] = (),
-        wishes: Iterable[Literal] = (),
+        config: Iterable[Literal] = (),
     ) -> Answer:
-        """Any assignment under which the facts and the clauses hold, trying `wishes` first."""
+        """Any assignment under which the facts and the clauses hold, trying `config` first."""
         model = self._question(facts, clauses)
-        hints = {max(wish, ~wish): int(wish >= 0) for wish in wishes}
+        hints = {max(wish, ~wish): int(wish >= 0) for wish in config}
         model.proto.solution_hint.vars.extend(list(hints))
         model.proto.solution_hint.values.extend(list(hints.values()))
         return self._search(model, seconds, optimise=False)

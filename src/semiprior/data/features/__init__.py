@@ -1,1 +1,0 @@
-"""From columns and arrays to numbers, and how far apart rows are."""

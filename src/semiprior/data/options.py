@@ -1,0 +1,58 @@
+"""How `fit` is to read what it is given."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from semiprior.data import labels
+from semiprior.data.design import Sampling
+from semiprior.data.source import Sharing
+from semiprior.features.embeddings import Embedder, Medium
+from semiprior.rules import Rules
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """How a table is to be read.
+
+    Attributes:
+        rules_for: Makes rules from the labels, where `rules` is None.
+        media: For text and for images, the columns that hold them and the model that embeds them.
+        kinds: What the user says that some columns hold.
+        ignored: The columns that are no features.
+        unknown: The marks that mean no label, if the user has named them.
+        words: Whether a text's terms are features too, beside its vector.
+        has_own_network: Then an array is left as it is, and columns keep their order.
+        holds_out: Whether rows will be held out.
+        resumes_format_1: Whether the fit goes on from such a checkpoint.
+        owner: The estimator's name, for messages.
+        sharing: The processes that each read a share of very many labelled rows.
+    """
+
+    rules: Rules | None = None
+    rules_for: Callable[[pd.DataFrame], Rules] = labels.rules_without_constraints
+    media: Sequence[tuple[Medium, Sequence[str], str]] = ()
+    embedder: Embedder = Embedder()
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    ignored: Sequence[str] = ()
+    unknown: Sequence[str] | None = None
+    words: bool = True
+    has_own_network: bool = False
+    skip_invalid: bool = False
+    sampling: Sampling = "random"
+    holds_out: bool = True
+    resumes_format_1: bool = False
+    seed: int = 0
+    owner: str = "the model"
+    sharing: Sharing | None = None
+
+
+@dataclass(frozen=True)
+class RowFacts:
+    """The arguments of `fit` from which an `Origin` is made."""
+
+    weight: Any = None
+    time: Any = None
+    suggested: Any = None

@@ -1,0 +1,1 @@
+"""Feature encoding, and the distances and neighbour graphs between rows."""

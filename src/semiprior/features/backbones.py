@@ -1,0 +1,193 @@
+"""Pretrained text and image encoders, each pinned to a commit. None runs code of its own."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from pickle import UnpicklingError
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+
+from semiprior.errors import SemipriorError, needs_extra
+from semiprior.inference.random_state import borrowed_random_state
+
+Loaded = TypeVar("Loaded")
+
+_PINNED = re.compile("(.+)@([0-9a-f]{40})")
+
+TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+NO_MODEL = "none"  # a text is then read by its words alone
+IMAGE_MODEL = "facebook/dinov2-small"
+
+# Its vector tells whether a model is still the same. As a picture's path, it stands for a gradient.
+PROBE = "A quick probe: 42 green bottles, and one very good idea."
+
+_SPECIAL_TOKENS = 8
+_LONGEST_WORD = 30
+_CLASS_TOKEN = re.compile("cls_token|class_embedding")
+
+Backbone = Callable[[Sequence[str]], np.ndarray]
+
+
+def pinned(name: str, revision: str) -> str:
+    return f"{name}@{revision}" if revision else name
+
+
+def revision_of(name: str, download: Callable[[], object]) -> str:
+    """The commit that this machine has, after a download if it has none. Empty for a folder."""
+    if Path(name).is_dir() or _PINNED.fullmatch(name):
+        return ""
+    if not (found := _downloaded(name)):
+        download()
+    return found or _downloaded(name)
+
+
+def loaded(name: str, load: Callable[..., Loaded], **options: Any) -> Loaded:
+    """From this machine if it is there: asking a hub that is out of reach takes minutes."""
+    match = None if Path(name).is_dir() else _PINNED.fullmatch(name)
+    name, revision = match.groups() if match else (name, None)
+    if revision and _downloaded(name, revision):
+        try:
+            return load(name, revision=revision, local_files_only=True, **options)
+        except OSError:  # only some of its files are here
+            pass
+    return load(name, revision=revision, **options)
+
+
+def _downloaded(name: str, revision: str | None = None) -> str:
+    try:
+        from huggingface_hub import try_to_load_from_cache
+    except ImportError:  # loading the model says which extra is missing
+        return ""
+    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+        return ""
+    # sentence-transformers also knows its own models by their last names.
+    for repository in [name] + [f"sentence-transformers/{name}"] * ("/" not in name):
+        for file in ("config.json", "modules.json"):
+            if isinstance(path := try_to_load_from_cache(repository, file, revision=revision), str):
+                return Path(path).parent.name
+    return ""
+
+
+def sentence_model(name: str, device: str) -> Any:
+    with needs_extra("text", "A pretrained model of text"):
+        from sentence_transformers import SentenceTransformer
+    with _loading(name, "--text-model"):
+        model = loaded(name, SentenceTransformer, device=device, trust_remote_code=False)
+    if getattr(model.tokenizer, "pad_token", "") is None:  # as with GPT-2; the mask hides it
+        model.tokenizer.pad_token = model.tokenizer.eos_token or model.tokenizer.unk_token
+    return model
+
+
+@lru_cache(maxsize=2)
+def text_backbone(name: str, device: str) -> Backbone:
+    model = sentence_model(name, device)
+
+    def embed(texts: Sequence[str]) -> np.ndarray:
+        """A long text's vector is the mean of its pieces', by their lengths."""
+        pieces = [_pieces(text, model.tokenizer, model.max_seq_length) for text in texts]
+        flat = [piece for each in pieces for piece in each]
+        vectors = np.asarray(model.encode(flat, show_progress_bar=False))
+        parts = np.split(vectors, np.cumsum([len(each) for each in pieces[:-1]], dtype=int))
+        lengths = ([len(piece) for piece in each] for each in pieces)
+        return np.stack(
+            [np.average(a, axis=0, weights=b) for a, b in zip(parts, lengths, strict=True)]
+        )
+
+    return embed
+
+
+def has_text_extra() -> bool:
+    return find_spec("sentence_transformers") is not None
+
+
+def _pieces(text: str, tokenizer: Any, most: int | None) -> list[str]:
+    """The text cut at spaces into about equal parts, each short enough for the model."""
+    if most is None or len(text.encode()) + _SPECIAL_TOKENS <= most:
+        return [text]
+    count = -(-len(tokenizer.encode(text, verbose=False)) // most)
+    if count == 1 or len(text) < count:
+        return [text]
+    cuts = [len(text) * at // count for at in range(count)]
+    starts = [
+        0,
+        *(max(text.rfind(" ", max(cut - _LONGEST_WORD, 0), cut), 0) or cut for cut in cuts[1:]),
+    ]
+    parts = (text[start:stop] for start, stop in pairwise([*starts, len(text)]))
+    return [piece for part in parts if part for piece in _pieces(part, tokenizer, most)]
+
+
+@lru_cache(maxsize=2)
+def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
+    """Models of format versions 1 and 2 were shown only the centre, which `crops` keeps to."""
+    with needs_extra("image", "A column of images"):
+        from PIL import Image
+        from transformers import AutoModel
+        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+
+        from semiprior.features import pictures
+    with _loading(name, "--image-model"):
+        processor = loaded(name, AutoImageProcessor.from_pretrained, trust_remote_code=False)
+        model, report = loaded(
+            name, AutoModel.from_pretrained, trust_remote_code=False, output_loading_info=True
+        )
+    # A classifier's file has no weights for the pooler, which would then be random.
+    pools = not any("pooler" in key for key in report["missing_keys"])
+    model = getattr(model, "vision_model", model).to(device).eval()
+    model.config.mask_ratio = 0.0  # a masked autoencoder would hide patches at random
+    has_token = any(_CLASS_TOKEN.search(key) for key, _ in model.named_parameters())
+    probe = Image.radial_gradient("L").convert("RGB")
+    height, width = processor([probe], return_tensors="pt")["pixel_values"].shape[-2:]
+
+    def pixels(paths: Sequence[str]) -> torch.Tensor:
+        images = [probe if path == PROBE else pictures.opened(path) for path in paths]
+        if crops:
+            return processor([*map(pictures.stretched, images)], return_tensors="pt").pixel_values
+        arrays = [pictures.whole(a, height, width, b) for a, b in zip(images, paths, strict=True)]
+        as_it_is = {
+            key: False for key in ("do_resize", "do_center_crop") if hasattr(processor, key)
+        }
+        return processor(arrays, return_tensors="pt", **as_it_is).pixel_values
+
+    @torch.no_grad()
+    def embed(paths: Sequence[str]) -> np.ndarray:
+        with borrowed_random_state():
+            outputs = model(pixel_values=pixels(paths).to(device, model.dtype))
+        vectors = getattr(outputs, "pooler_output", None) if pools else None
+        if vectors is None:
+            hidden = outputs.last_hidden_state
+            means = hidden.mean((2, 3)) if hidden.dim() == 4 else hidden.mean(1)
+            vectors = hidden[:, 0] if crops or (has_token and hidden.dim() == 3) else means
+        return vectors.flatten(1).float().numpy(force=True)
+
+    return embed
+
+
+@contextmanager
+def _loading(name: str, option: str) -> Iterator[None]:
+    from transformers.utils import logging
+
+    logging.disable_progress_bar()
+    try:
+        with borrowed_random_state():
+            yield
+    except (
+        OSError,
+        ValueError,
+        ImportError,
+        RuntimeError,
+        EOFError,
+        UnpicklingError,
+        SafetensorError,
+    ) as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise SemipriorError(
+            f"the model `{name}` cannot be loaded: {reason}\nGive {option} the name of a model on "
+            "the Hugging Face hub, or a folder that holds one."
+        ) from error

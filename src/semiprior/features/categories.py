@@ -1,0 +1,111 @@
+"""Categorical features: one-hot, and as an index where the cardinality is high."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from semiprior.errors import some_of
+from semiprior.io import cells
+from semiprior.io.distinct import cell_texts
+from semiprior.io.hashing import Positions, Stored
+from semiprior.io.provenance import table_name
+
+# A category stands as far from another as yes does from no, once standardised.
+CATEGORY_SIZE = 2.0
+
+_MOST_CATEGORIES = 500
+
+_MANY, _INDICATED, _MOST = 100, 50, 100_000
+
+
+@dataclass(frozen=True)
+class Category:
+    """One indicator for each value. Another value counts as one that differs only in case."""
+
+    name: str
+    values: Sequence[Stored]
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str) -> "Category":
+        codes, texts = category_texts(frame[name])
+        counts = Counter(np.array(texts, object)[codes])
+        # A value seen once says nothing about any other row.
+        repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
+        return cls(name, sorted(text for _, text in repeated[:_MOST_CATEGORIES]))
+
+    @property
+    def width(self) -> int:
+        return len(self.values)
+
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        codes, texts = category_texts(frame[self.name].iloc[rows])
+        places = Positions(self.values)
+        by_text = places.by_text
+        by_folded = {cells.folded(value): at for value, at in reversed(by_text.items())}
+
+        def position(text: str) -> int:
+            spellings = [text, *sorted(map(cells.without_point, cells.plain_numbers(text)))]
+            for each in spellings:
+                for at in (places.get(each), by_folded.get(cells.folded(each))):
+                    if at is not None:
+                        return at
+            return -1
+
+        positions = np.array([by_text[t] if t in by_text else position(t) for t in texts])[codes]
+        seen = np.flatnonzero(positions >= 0)
+        out[seen, positions[seen]] = CATEGORY_SIZE
+
+    def __str__(self) -> str:
+        return "categories" if any(self.values) else "of no use, as no value is repeated"
+
+
+def warn_if_mostly_single(frame: pd.DataFrame, name: str) -> None:
+    codes, texts = category_texts(frame[name])
+    counts = Counter(np.array(texts, object)[codes])
+    repeated = sum(times > 1 for times in counts.values())
+    if 2 * repeated < len(counts) and 2 * len(counts) > len(frame) > 20:
+        warnings.warn(
+            f"{table_name(frame)}: most values of `{name}` occur once, such as "
+            f"{some_of([repr(text[:30]) for text in counts][:2])}, so it teaches little. If it is "
+            "prose, name it with --text.",
+            stacklevel=2,
+        )
+
+
+def category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    codes, texts = cell_texts(column)
+    return codes, list(map(cells.without_point, texts))
+
+
+@dataclass(frozen=True)
+class LevelIndex:
+    """The values that occur more than once, the commonest first.
+
+    They are numbered like a text's terms, and before those. `words` and `boosting` read them.
+    """
+
+    name: str
+    terms: Sequence[Stored]
+
+    def numbers(self, frame: pd.DataFrame, rows: np.ndarray, first: int) -> np.ndarray:
+        """0 for a value that is not among them."""
+        codes, texts = category_texts(frame[self.name].iloc[rows])
+        places = Positions(self.terms, first)
+        by_folded = {term.casefold(): at for term, at in places.by_text.items()}
+        return np.array([places.get(t) or by_folded.get(t.casefold(), 0) for t in texts])[codes]
+
+
+def with_levels(feature: Category, frame: pd.DataFrame) -> tuple[Category, LevelIndex | None]:
+    """Indicators for so many values would drown the other columns, so only the commonest stay."""
+    if feature.width <= _MANY:
+        return feature, None
+    codes, texts = category_texts(frame[feature.name])
+    counts = Counter(np.array(texts, object)[codes].tolist())
+    repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
+    terms = [text for _, text in repeated[:_MOST]]
+    return replace(feature, values=sorted(terms[:_INDICATED])), LevelIndex(feature.name, terms)

@@ -1,0 +1,171 @@
+"""From X, in any of its forms, to the numbers that a model takes."""
+
+import warnings
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from semiprior.errors import DataError
+from semiprior.features.arrays import as_frame, dense
+from semiprior.features.categories import Category, LevelIndex, with_levels
+from semiprior.features.columns import Feature, encode_features, learn_features, units_of
+from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.identifiers import Identifier
+from semiprior.features.kinds import Features, TableFeatures, features_of
+from semiprior.features.surprises import surprises
+from semiprior.features.words import Bag, Vocabulary, term_numbers
+from semiprior.io.titles import natural, plain_title, with_titles
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """What `fit` learnt of X's columns.
+
+    Attributes:
+        features: None where X is an array that goes to the network as it is.
+        names: The columns' names, if X came with any.
+        owner: The estimator's name, for messages.
+        vocabularies: The terms of the text columns. Their numbers follow the other features.
+        levels: Likewise the values of columns with very many. They come before the terms.
+        is_concealed: False if an earlier release fitted it, whose models hold rows and rare values.
+    """
+
+    features: list[Feature] | None
+    names: list[str]
+    row_shape: list[int]
+    owner: str
+    vocabularies: tuple[Vocabulary, ...] = ()
+    levels: tuple[LevelIndex, ...] = ()
+    is_concealed: bool = False
+
+    @classmethod
+    def for_array(cls, X: Any, owner: str) -> "Encoder":
+        return cls(None, [], list(dense(X).shape[1:]), owner)
+
+    @classmethod
+    def for_table(
+        cls,
+        X: Any,
+        owner: str,
+        *,
+        has_own_network: bool,
+        labels: Collection[str] = (),
+        kinds: Mapping[str, str] | None = None,
+        ready: Mapping[str, Feature] | None = None,
+        rows: np.ndarray | None = None,
+    ) -> "Encoder":
+        """The user's own network takes every column, in the order given."""
+        frame, names = as_frame(X) if rows is None else as_frame(X).iloc[rows], []
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            frame = frame.drop(columns=list(labels), errors="ignore")
+            names = list(frame.columns)
+        features = learn_features(frame, kinds or {}, ready or {}, finds_ids=not has_own_network)
+        if names and not has_own_network:
+            # Random weights fall on columns by position, which must not decide the model.
+            features.sort(key=lambda feature: (natural(plain_title(feature.name)), feature.name))
+        return cls(features, names, [frame.shape[1]], owner)
+
+    @property
+    def count(self) -> int:
+        return int(np.prod(self.row_shape))
+
+    @property
+    def ids(self) -> list[str]:
+        return [each.name for each in self.features or [] if isinstance(each, Identifier)]
+
+    @property
+    def spans(self) -> dict[str, list[int]]:
+        """For each column that is learnt from, its places in an encoded row, but for its terms."""
+        used = [each for each in self.features or [] if each.width]
+        starts = list(accumulate((each.width for each in used), initial=0))
+        spans = {each.name: [*range(*starts[at : at + 2])] for at, each in enumerate(used)}
+        for at, each in enumerate(self.levels, start=starts[-1]):
+            spans[each.name].append(at)
+        return spans
+
+    @property
+    def units(self) -> Tensor | None:
+        """The features' deviations before they were standardised, if all are numbers."""
+        units = units_of(self.features) if self.features else None
+        return None if units is None else torch.from_numpy(units)
+
+    @property
+    def firsts(self) -> list[int]:
+        """The first number of each column of levels, and then that of the terms."""
+        return list(accumulate((len(each.terms) for each in self.levels), initial=1))
+
+    def with_levels(self, frame: pd.DataFrame) -> "Encoder":
+        pairs = [
+            with_levels(f, frame) if isinstance(f, Category) else (f, None)
+            for f in self.features or []
+        ]
+        levels = tuple(each for _, each in pairs if each)
+        return replace(self, features=[feature for feature, _ in pairs], levels=levels)
+
+    def for_learners(self, encoded: Tensor, *, is_table: bool) -> Features:
+        if not self.vocabularies and not self.levels:
+            return features_of(encoded, is_table=is_table, units=self.units)
+        width = sum(feature.width for feature in self.features or [])
+        table = TableFeatures.of(encoded[:, :width].contiguous(), None)
+        return replace(table, terms=encoded[:, width:], levels=len(self.levels))
+
+    def table(self, X: Any) -> pd.DataFrame:
+        """X under the names it was fitted with. An array for a network has no columns."""
+        if self.features is None:
+            return pd.DataFrame(index=range(len(dense(X))))
+        if (texts := self._texts(X)) is not None:
+            return texts
+        frame = as_frame(X)
+        if isinstance(X, pd.DataFrame) and self.names:
+            return with_titles(frame, self.names)
+        if frame.shape[1] != self.count:
+            raise DataError(
+                f"X has {frame.shape[1]} features, but {self.owner} is expecting {self.count} "
+                "features as input."
+            )
+        return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
+
+    def _texts(self, X: Any) -> pd.DataFrame | None:
+        """A model that reads one column of text, or of pictures, takes a list of its cells."""
+        used = [each for each in self.features or [] if each.width]
+        if len(used) != 1 or not isinstance(used[0], Embedded | Bag):
+            return None
+        cells = [X] if isinstance(X, str) else X
+        if not isinstance(cells, list | tuple | np.ndarray | pd.Series):
+            return None
+        is_flat = np.asarray(cells, object).ndim == 1
+        return pd.Series(cells, dtype=object).to_frame(used[0].name) if is_flat else None
+
+    def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
+        for warning in surprises(self.features or [], self.levels, self.table(X), encoded.numpy()):
+            warnings.warn(warning, stacklevel=2)
+
+    def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
+        """The rows at these positions, or all."""
+        if self.features is not None:
+            table = self.table(X)
+            values = encode_features(self.features, table, rows, embedder)
+            rows, (*firsts, last) = np.arange(len(table)) if rows is None else rows, self.firsts
+            more = [
+                each.numbers(table, rows, at) for each, at in zip(self.levels, firsts, strict=True)
+            ]
+            more += (
+                [term_numbers(self.vocabularies, table, rows, last)] if self.vocabularies else []
+            )
+            return torch.from_numpy(
+                np.column_stack([values, *more]).astype(np.float32) if more else values
+            )
+        array = dense(X)
+        if list(array.shape[1:]) != self.row_shape:
+            shapes = f"{array.shape[1:]}, but the model was fitted with {(*self.row_shape,)}"
+            raise DataError(f"a row of X has the shape {shapes}.")
+        features = torch.tensor(array if rows is None else array[rows], dtype=torch.float32)
+        if not features.isfinite().all():
+            raise DataError("X has NaN or infinity. Fill them in, or pass a data frame.")
+        return features

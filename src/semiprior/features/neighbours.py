@@ -1,0 +1,124 @@
+"""Nearest-neighbour search: exact among few rows, and by an inverted index (Faiss) among many."""
+
+import math
+import sys
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize, pad
+
+from semiprior.inference.cpu.scaled import compiled, inlined
+
+_BLOCK = 768
+
+# Stored models of neighbours rely on these four, so they are part of the model file's format.
+NEIGHBOURS = 10
+LIFT = 3.0
+FALL = 4.0
+LEAST_GAP = 1e-6
+
+_MOST_EXACT = 20_000
+_CELLS_AT_ONCE = 10_000_000
+_LISTS_PROBED = 12
+_FEWEST_BY_PAIRS = 3000  # fewer would not repay loading its kernel
+
+
+def nearest_among(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """Each point's largest products and whom they are with, the largest first. On the CPU."""
+    best = points.new_full((len(points), count), -torch.inf)
+    places, least = torch.zeros(best.shape, dtype=torch.long), best[:, 0].clone()
+    found = best.numpy(), places.numpy(), least.numpy()
+    for row in range(0, len(points), _BLOCK):
+        for column in range(row, len(points), _BLOCK):
+            block = points[row : row + _BLOCK] @ points[column : column + _BLOCK].T
+            _offer(block.numpy(), row, column, *found)
+    return best, places
+
+
+@compiled
+def _offer(
+    block: np.ndarray,
+    row: int,
+    column: int,
+    best: np.ndarray,
+    places: np.ndarray,
+    least: np.ndarray,
+) -> None:
+    """Each product to its row and to its column, of which `least` is the last one kept."""
+    theirs = least[column : column + block.shape[1]]
+    for i in range(len(block)):
+        products, bar = block[i], least[row + i]
+        for j in range(len(products)):
+            if products[j] > min(bar, theirs[j]):
+                if products[j] > bar:
+                    bar = least[row + i] = _keep(best, places, row + i, column + j, products[j])
+                if products[j] > theirs[j] and row != column:
+                    theirs[j] = _keep(best, places, column + j, row + i, products[j])
+
+
+@inlined
+def _keep(best: np.ndarray, places: np.ndarray, point: int, other: int, product: float) -> float:
+    at = best.shape[1] - 1
+    while at and best[point, at - 1] < product:
+        best[point, at], places[point, at] = best[point, at - 1], places[point, at - 1]
+        at -= 1
+    best[point, at], places[point, at] = product, other
+    return best[point, -1]
+
+
+def directions(features: Tensor) -> Tensor:
+    """Unit vectors, from features of about unit variance.
+
+    The constant coordinate makes their angles follow distance where features are few, and the
+    cosine where they are many.
+    """
+    return normalize(pad(features.flatten(1), (0, 1), value=LIFT))
+
+
+def nearest(
+    queries: Tensor, points: Tensor, count: int, *, skip_first: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The nearest points to each query, and Gaussian weights that fall to exp(−FALL)."""
+    count = min(count + skip_first, len(points))
+    # On macOS, faiss and torch each bring an OpenMP runtime, and the second aborts the process.
+    can_index = skip_first and points.is_cpu and sys.platform != "darwin"
+    if can_index and len(points) > _MOST_EXACT:
+        found = _indexed(queries, points, count)
+    elif queries is points and points.is_cpu and len(points) > _FEWEST_BY_PAIRS:
+        found = nearest_among(points, count)
+    else:
+        found = _exact(queries, points, count)
+    cosines, positions = (each[:, skip_first:] for each in found)
+    gaps = (1 - cosines).clamp(min=LEAST_GAP)
+    return positions, (-FALL * gaps / gaps[:, -1:]).exp()
+
+
+def _exact(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    chunks = queries.split(max(1, _CELLS_AT_ONCE // len(points)))
+    best = [(chunk @ points.T).topk(count) for chunk in chunks]
+    return torch.cat([each.values for each in best]), torch.cat([each.indices for each in best])
+
+
+def _indexed(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    import faiss
+
+    lists = round(math.sqrt(len(points)))
+    index = faiss.index_factory(points.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index.nprobe = _LISTS_PROBED
+    index.train(points.numpy())
+    index.add(points.numpy())
+    cosines, positions = map(torch.from_numpy, index.search(queries.numpy(), count))
+    # Where the lists held too few points, the nearest one stands in for the rest.
+    lacks = positions < 0
+    return cosines.where(~lacks, cosines[:, :1]), positions.where(~lacks, positions[:, :1])
+
+
+def spaced(rows: Tensor, most: int) -> Tensor:
+    """Evenly spaced rows, so that a sorted table shows all its classes."""
+    return rows[:: max(1, -(-len(rows) // most))]
+
+
+def root_mean_square(values: Tensor) -> float:
+    """Or 1, where all are 0."""
+    return float(values.square().mean().sqrt()) or 1.0

@@ -1,0 +1,84 @@
+"""A column of numbers as a feature."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from semiprior.errors import DataError, shortened
+from semiprior.io.distinct import Numbers
+from semiprior.io.hashing import FEWEST_ROWS
+from semiprior.io.numerals import Numerals
+from semiprior.io.provenance import provenance_of, row_name, table_name
+
+MOST_DEVIATIONS = 10.0
+
+
+@dataclass(frozen=True)
+class Number:
+    """A number or a yes/no value, standardised. A gap counts as the mean, and may be marked."""
+
+    name: str
+    mean: float
+    scale: float
+    marks_gaps: bool
+    numerals: Numerals = Numerals()
+
+    @classmethod
+    def of(cls, frame: pd.DataFrame, name: str, numerals: Numerals) -> "Number | None":
+        """None if the column is empty."""
+        numbers = cls(name, 0, 1, False, numerals).values(frame)
+        present = numbers[~np.isnan(numbers)]
+        if not len(present):
+            return None
+        mean, scale = mean_and_scale(present)
+        if len(present) < FEWEST_ROWS:  # so few would be given away
+            mean, scale = float(f"{mean:.1g}"), float(f"{scale:.1g}")
+        return cls(name, mean, scale, len(present) < len(numbers), numerals)
+
+    @property
+    def width(self) -> int:
+        return 1 + self.marks_gaps
+
+    def values(self, frame: pd.DataFrame) -> Numbers:
+        unit = self.numerals.unit
+        kind = f"numbers in {unit}" if unit else "numbers or yes/no"
+        cure = f"Write a number with its {unit}" if unit else "Write a plain number"
+        numbers = self.numerals.read(frame, self.name)
+        return refusing_strays(numbers, frame, self.name, kind, cure)
+
+    def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
+        numbers = self.values(frame)[rows]
+        standard = np.clip((numbers - self.mean) / self.scale, -MOST_DEVIATIONS, MOST_DEVIATIONS)
+        out[:, 0] = np.nan_to_num(standard)
+        if self.marks_gaps:
+            out[:, 1] = np.isnan(numbers)
+
+    def __str__(self) -> str:
+        spelt = self.numerals
+        unit = f" in {spelt.unit}" if spelt.unit else ""
+        if spelt.decimal == ",":
+            return f"numbers{unit}, as in 1.234,5"
+        return f"numbers{unit}, as in 1,234.5" if "," in spelt.signs else f"numbers{unit}"
+
+
+def mean_and_scale(numbers: Numbers) -> tuple[float, float]:
+    size = np.abs(numbers).max() or 1.0  # dividing first keeps huge numbers' squares finite
+    return float((numbers / size).mean() * size), float((numbers / size).std() * size or size)
+
+
+def refusing_strays(
+    values: Numbers, frame: pd.DataFrame, name: str, kind: str, cure: str
+) -> Numbers:
+    """Infinity stands for a cell that could not be read."""
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        own = provenance_of(frame)
+        is_first = own.source and not row and not own.rows_before
+        cell, verdict = shortened(frame[name].iloc[row]), "neither" if " or " in kind else "not one"
+        advice = " If this row holds units or more titles, delete it." if is_first else ""
+        raise DataError(
+            f"{table_name(frame)}, {row_name(frame, row)}: `{name}` holds {kind}, and `{cell}` is "
+            f"{verdict}. {cure}, or leave the cell empty.{advice}"
+        )
+    return values

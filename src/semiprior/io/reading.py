@@ -1,0 +1,177 @@
+"""Reading a table of any format, whole or a batch at a time."""
+
+import codecs
+import lzma
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+import pyarrow
+
+from semiprior.errors import DataError
+from semiprior.files import StrPath
+from semiprior.io import arff, conll, formats, json_rows
+from semiprior.io.arff_labels import DeclaredLabels, declared_labels
+from semiprior.io.delimited import split_lines
+from semiprior.io.excel import sheet_records
+from semiprior.io.parquet import parquet_batches
+from semiprior.io.provenance import provenance_of, with_provenance
+from semiprior.io.records import Body, Record
+from semiprior.io.rewriting import with_plain_numbers
+from semiprior.io.survey import Survey
+from semiprior.io.texts import text_frames
+
+_UNTITLED = re.compile("Unnamed: [0-9]+")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_SQLITE = "SQLite format 3\0"
+
+
+@dataclass(frozen=True)
+class TableFile:
+    """A file's frames have a `Provenance`.
+
+    Except in Parquet and JSON, cells stay text, so that `007`, `1,3` and `None` keep their
+    spelling. Empty ones are missing, and the index holds each row's line.
+    """
+
+    path: Path
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    def read(self) -> pd.DataFrame:
+        if self.is_arff and self.path.is_file():
+            arff.refuse_if_too_large(arff.content(self._lines()), str(self.path))
+        batches = list(self._frames())
+        frame = pd.concat(batches) if len(batches) > 1 else batches[0]
+        frame = with_provenance(frame, batches[-1], rows_before=0)
+        # Arrow's allocator would keep the batches' memory, which is as large as the table.
+        del batches
+        pyarrow.default_memory_pool().release_unused()
+        if self.is_arff and arff.WEIGHT in frame:  # batches before the first weight lack the column
+            frame[arff.WEIGHT] = frame[arff.WEIGHT].fillna("1")
+        empty = [name for name in filter(_UNTITLED.fullmatch, frame) if frame[name].isna().all()]
+        return frame.drop(columns=empty) if empty else frame
+
+    def batches(self) -> Iterator[pd.DataFrame]:
+        """The rows in constant memory, for which the file is read twice."""
+        is_pipe = not self.path.is_file() and not self.path.is_dir()
+        is_held = is_pipe or formats.format_of(self.path)[0] in formats.WORKBOOKS
+        frames = iter(()) if is_held else self._frames()
+        if len(first := list(islice(frames, 2))) < 2:
+            yield self.read()
+            return
+        survey = Survey()
+        for frame in chain(first, frames):
+            survey.see(frame)
+        names = [
+            name for name, has in survey.filled.items() if has or not _UNTITLED.fullmatch(name)
+        ]
+        witnesses = survey.witnesses
+        for frame in self._frames():
+            frame = with_provenance(frame, witnesses=witnesses)
+            absent = pd.Series(None, frame.index, object)
+            yield frame.assign(**{name: absent for name in names if name not in frame})[names]
+
+    @property
+    def is_arff(self) -> bool:
+        return formats.format_of(self.path)[0] == ".arff"
+
+    def declared_labels(self) -> DeclaredLabels | None:
+        """The labels that the file itself names, as only ARFF can."""
+        if not self.is_arff:
+            return None
+        header = arff.read_header(arff.content(self._lines()), str(self.path))
+        is_compressed = formats.format_of(self.path)[1] is not None
+        return declared_labels(header, self.path.with_suffix("") if is_compressed else self.path)
+
+    def _frames(self) -> Iterator[pd.DataFrame]:
+        before = 0
+        for frame in self._by_format():
+            if frame.index.name != "line":
+                frame.index = pd.RangeIndex(before, before + len(frame))
+            separator = provenance_of(frame).separator or ""
+            yield with_provenance(
+                frame, source=str(self.path), separator=separator, rows_before=before
+            )
+            before += len(frame)
+        if not before:
+            raise DataError(f"{self.path}: the table has no rows.")
+
+    def _by_format(self) -> Iterator[pd.DataFrame]:
+        suffix, name = formats.format_of(self.path)[0], str(self.path)
+        if suffix in formats.PARQUET:
+            return parquet_batches(self.path)
+        if suffix in formats.WORKBOOKS:
+            return _laid_out("", sheet_records(self.path, self.sheet), name)
+        if suffix == ".arff":
+            return arff.read_rows(arff.content(self._lines()), name)
+        if suffix in formats.CONLL:
+            return conll.sentence_frames(self._lines(), name, is_universal=suffix == ".conllu")
+        if suffix == ".json":
+            return json_rows.document_frames(self._lines(), name)
+        if suffix in formats.JSON_LINES:
+            return json_rows.line_frames(self._lines(), name)
+        return _laid_out(*split_lines(self._lines(), name, "\t" if suffix == ".tsv" else ","), name)
+
+    def _lines(self) -> Iterator[str]:
+        opener = formats.format_of(self.path)[1] or open
+        try:
+            encoding = (
+                "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+            )
+            # Line ends stay as they are, since spans count the characters of a cell.
+            with opener(
+                self.path, "rt", encoding=encoding, errors="surrogateescape", newline=""
+            ) as stream:
+                for number, line in enumerate(stream, start=1):
+                    if number == 1 and line.startswith(_SQLITE):
+                        raise DataError(
+                            f"{self.path}: this is a SQLite database. Export a table as CSV."
+                        )
+                    if not line.isascii() and _UNDECODED.search(line):
+                        raise self._not_text(f"{self.path}:{number}")
+                    yield line
+        except LookupError as error:
+            raise DataError(f"no text encoding is called `{self.encoding}`.") from error
+        except UnicodeError as error:
+            raise self._not_text(str(self.path)) from error
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise DataError(f"{self.path}: the file cannot be unpacked: {error}.") from error
+
+    def _not_text(self, place: str) -> DataError:
+        return DataError(
+            f"{place}: this is not {self.encoding.upper()} text. Save it in UTF-8, or give its "
+            "--encoding, such as cp1252 or utf-16."
+        )
+
+
+def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[pd.DataFrame]:
+    body = Body(records, name)
+    titles = [title or f"Unnamed: {at}" for at, title in enumerate(body.titles)]
+    if len(set(titles)) < len(titles):  # a table that pandas has saved twice with its index
+        titles = [own or f"Unnamed: {len(titles) + at}" for at, own in enumerate(body.titles)]
+    for frame in text_frames(titles, body):
+        skipped, first = len(body.skipped), body.skipped[0] if body.skipped else 0
+        yield with_provenance(frame, separator=separator, skipped=skipped, first_skipped=first)
+
+
+def read_table(
+    path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None, as_written: bool = False
+) -> pd.DataFrame:
+    """Read CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL.
+
+    Args:
+        as_written: Leave every cell as it is, as the commands do. Otherwise a column of numbers
+            in a local spelling is made plain, `1.234,5` as `1234.5`, even if it holds ids.
+    """
+    frame = TableFile(Path(path), encoding, sheet).read()
+    is_laid_out = (
+        provenance_of(frame).separator or formats.format_of(Path(path))[0] in formats.WORKBOOKS
+    )
+    return with_plain_numbers(frame) if is_laid_out and not as_written else frame

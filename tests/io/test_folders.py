@@ -1,0 +1,34 @@
+"""A folder of Parquet files is one table."""
+
+import pandas as pd
+import pytest
+
+import semiprior as sp
+from semiprior.io.parquet import pieces_of
+from tests.stripes import stripes, write_folder
+
+
+def test_files_come_in_natural_order_and_pieces_make_up_the_whole(tmp_path):
+    frame = stripes(100)
+    table = write_folder(frame, tmp_path / "t")
+    assert sp.read_table(table).u.equals(frame.u)
+    frame.rename_axis("n").to_parquet(tmp_path / "t.parquet", row_group_size=7)
+    pieces = [part for piece in pieces_of(tmp_path / "t.parquet", 20) for part in piece.split(9)]
+    joined = pd.concat(batch for piece in pieces for batch in piece.batches())
+    assert joined.u.equals(frame.u) and joined.n.tolist() == [*range(100)]
+
+
+def test_the_keys_of_partitions_are_columns(tmp_path):
+    frame = stripes(60).assign(y=["a b", "c/d", None] * 20)
+    frame.to_parquet(tmp_path / "t", partition_cols=["y"], index=False)
+    found = sp.read_table(tmp_path / "t").set_index("v").y[frame.v]
+    assert found.fillna("").tolist() == frame.y.fillna("").tolist()
+
+
+def test_a_folder_of_no_table_or_of_several_is_refused(tmp_path):
+    with pytest.raises(sp.DataError, match="no file in it ends in"):
+        sp.read_table(tmp_path)
+    stripes(5).to_parquet(tmp_path / "a.parquet")
+    stripes(5).drop(columns="v").to_parquet(tmp_path / "b.parquet")
+    with pytest.raises(sp.DataError, match=r"b\.parquet: its columns differ .* `v`"):
+        sp.read_table(tmp_path)
