@@ -36,7 +36,7 @@ class Answering(NetworkUser):
     network_ = fitted("model_.network")
     verdict_ = fitted("model_.verdict")
     feedback_ = fitted("model_.feedback")
-    goal_ = fitted("model_.deciding.goal")
+    goal_ = fitted("model_.decision_rule.goal")
     held_out_ = fitted("model_.held_out")
     encoder_ = fitted("model_.schema.encoder")
     rules_ = fitted("model_.schema.rules")

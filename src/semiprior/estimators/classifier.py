@@ -115,11 +115,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
 
     kind = "classifier"
 
-    row_counts_ = fitted("model_.schema.census.counts")
-    used_rows_ = fitted("model_.schema.census.used_in_table")
-    skipped_rows_ = fitted("model_.schema.census.skipped_in_table")
-    copied_rows_ = fitted("model_.schema.census.copies")
-    streamed_rows_ = fitted("model_.schema.census.streamed")
+    row_counts_ = fitted("model_.schema.row_summary.counts")
+    used_rows_ = fitted("model_.schema.row_summary.used_in_table")
+    skipped_rows_ = fitted("model_.schema.row_summary.skipped_in_table")
+    copied_rows_ = fitted("model_.schema.row_summary.copies")
+    streamed_rows_ = fitted("model_.schema.row_summary.streamed")
 
     def __init__(
         self,
