@@ -7,6 +7,7 @@ import argparse
 import sys
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -14,46 +15,50 @@ from few_labels import TASKS, TITLES, load, set_aside, text_of
 from runs import add_run_options, run_all
 from tasks import print_table
 
-import semiprior as sp
 from semiprior.data.options import ReadOptions
 from semiprior.data.read import read
-from semiprior.estimators.fitted import FittedModel
 from semiprior.evidence.hints import Hints
 from semiprior.features.backbones import TEXT_MODEL
+from semiprior.features.embeddings import Embedder
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.learner import fit_seeded
-from semiprior.learners.perceptron import Decay, Jitter
 from semiprior.selection.cross_validation import cross_fit, fit_all
-from semiprior.selection.nested import mixed
 from semiprior.selection.out_of_fold import BASE
 from semiprior.selection.plan import FitBudget
 from semiprior.selection.racing import Racing
 from semiprior.selection.stacking import Stacking
+from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
-SEEDS = (10,)
+SEEDS = (10, 11, 12)
 
 
-def changed(part=None, **settings):
-    """A change to a learner's settings, or to those of a part of it."""
-    if part is None:
-        return lambda learner: replace(learner, **settings)
+def changed(part, **settings):
+    """A change to the settings of a part of a learner."""
     return lambda learner: replace(learner, **{part: replace(getattr(learner, part), **settings)})
 
 
+# Each step is left out by a change to its learner, or to a name in that learner's module.
 STEPS = {
     ("recipe", "smoothing"): changed("recipe", smoothing=0),
     ("recipe", "sharpening"): changed("recipe", temperature=1),
     ("recipe", "alignment"): changed("recipe", alignment=0),
-    ("recipe", "noise"): changed(jitter=Jitter(share=0)),
-    ("recipe", "weight decay"): changed(decay=Decay(most=0)),
-    ("recipe", "more decay for many columns"): changed(forgetting=(1, 1)),
+    ("recipe", "noise"): lambda learner: replace(learner, augment=torch.nn.Identity()),
+    ("recipe", "weight decay"): {"weight_decay": lambda labelled: 0.0},
+    ("recipe", "more decay for many columns"): {"_MOST_DECAY_FACTOR": 1},
     ("recipe", "the moving average"): changed("schedule", averaging=0),
     ("recipe", "the falling rate"): changed("schedule", cooling=0),
-    ("kernel recipe", "later rounds"): changed(rounds=1),
-    ("graph", "whitening"): changed(most_whitened=0),
-    ("graph", "the recipe's rounds"): changed(rounds=0),
+    ("kernel recipe", "later rounds"): {"_ROUNDS": 1},
+    ("graph", "whitening"): {"_MOST_WHITENED": 0},
+    ("graph", "the recipe's rounds"): {"_ROUNDS": 0},
 }
+
+
+def fit_without(step, learner, data, run):
+    if callable(step):
+        return fit_seeded(step(learner), data, run)
+    with patch.multiple(type(learner).__module__, **step):
+        return fit_seeded(learner, data, run)
 
 
 def without(out_of_fold, name):
@@ -73,35 +78,39 @@ def worths(folders, name, count, seed):
     reading = ReadOptions(task.rules, media=media, words=False)
     data, schema = read(task.features(task.train), labels, reading)
     data = replace(data, hints=Hints())  # the names would stand in for most parts
-    model, run = sp.SemiSupervisedClassifier(), Run(seed)
+    features = schema.encoder.encode(task.features(task.test), None, Embedder())
+    truth = torch.as_tensor(task.rules.encode(task.test[task.rules.labels]))
 
-    def score(network):
-        model.model_ = FittedModel(schema, network, sp.Verdict("untested"))
-        return 100 * task.right(model.predict(task.features(task.test))).mean()
+    def score(logits):
+        return 100 * float((data.space.posterior(logits).mode == truth).all(1).float().mean())
 
-    def mix_score(weights):
-        return score(mixed({k: [v] for k, v in models.items()}, weights, data.base_logits))
-
+    # Each learner is fitted once for each fold and once to all rows. Only the stacking is repeated.
+    run, stacking = Run(seed), Stacking()
     plan = FitBudget(racing=Racing(after_folds=())).plan(data, FitConfig(), run)
     out_of_fold = cross_fit(plan, data, run, control=False).given
-    models, stacking = fit_all(plan.learners, data, run), Stacking()
+    models = fit_all(plan.learners, data, run)
+    logits = {name: outputs_of(each, features) for name, each in models.items()}
+    logits[BASE] = data.base_logits
+
+    def mix_score(weights):
+        return score(sum(weight * logits[name] for name, weight in weights.items()))
+
     whole, found = mix_score(stacking.weights(data, out_of_fold)), {}
-    for part in [*models, BASE]:
+    for part in logits:
         weights = stacking.weights(data, without(out_of_fold, part))
-        found["auto", part] = whole - mix_score(weights | ({BASE: 0} if part == BASE else {}))
+        found["auto", part] = whole - mix_score(weights | {part: 0})
     found["auto", "fitted weights"] = whole - mix_score(dict.fromkeys(models, 1 / len(models)))
     every = Stacking(least_shares=(0, 0)).weights(data, out_of_fold)
     found["auto", "dropping small weights"] = whole - mix_score(every)
 
     learners = {learner.name: learner for learner in plan.learners}
-    alone = {name: score(each) for name, each in models.items()}
-    for (owner, step), change in STEPS.items():
+    for (owner, title), step in STEPS.items():
         if owner in learners:
-            lesser = fit_seeded(change(learners[owner]), data, run)
-            found[owner, step] = alone[owner] - score(lesser)
+            lesser = fit_without(step, learners[owner], data, run)
+            found[owner, title] = score(logits[owner]) - score(outputs_of(lesser, features))
     one_scale = replace(data, x=replace(data.x, scales=(torch.ones(data.x.values.shape[1]),)))
-    lesser = fit_seeded(learners["recipe"], one_scale, run)
-    found["recipe", "the choice of scale"] = alone["recipe"] - score(lesser)
+    lesser = outputs_of(fit_seeded(learners["recipe"], one_scale, run), features)
+    found["recipe", "the choice of scale"] = score(logits["recipe"]) - score(lesser)
     print(name, count, seed, file=sys.stderr)
     return found
 

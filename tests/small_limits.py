@@ -5,8 +5,8 @@ from dataclasses import replace
 from semiprior.cli.app import main
 from semiprior.data import block_store, read, source, subsample
 from semiprior.learners import defaults
-from semiprior.learners.streamed_boosting import StreamedBoosting
-from semiprior.learners.streamed_network import StreamedNetwork
+from semiprior.learners.boosting import StreamedBoosting
+from semiprior.learners.streamed import StreamedNetwork
 
 
 def shrink(put):
@@ -16,8 +16,8 @@ def shrink(put):
     put(block_store, "_MOST_ROWS", 2500)
     put(subsample, "_OF_A_VALUE", 10)
     put(subsample, "_OF_A_COMBINATION", 5)
-    put(defaults, "StreamedBoosting", lambda: StreamedBoosting(rounds=25, learning_rate=0.4))
-    put(defaults, "StreamedNetwork", lambda: StreamedNetwork(hidden=(16,), passes=2))
+    put(defaults, "StreamedBoosting", lambda: StreamedBoosting(rounds=30, learning_rate=0.4))
+    put(defaults, "StreamedNetwork", lambda: StreamedNetwork(hidden=(16,), epochs=2))
     put(defaults.Trees, "_count", lambda *_: 5)
 
 

@@ -1,5 +1,6 @@
 """`fit` learns from every labelled row, loses no rare class, and still scores on unseen rows."""
 
+import json
 import os
 import subprocess
 import sys
@@ -16,9 +17,9 @@ from semiprior.data.options import ReadOptions, RowFacts
 from semiprior.data.read import read
 from semiprior.data.source import Opened, draw
 from semiprior.io.parquet import pieces_of
+from semiprior.learners.boosting import StreamedBoosting
 from semiprior.learners.defaults import FitConfig
-from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
-from semiprior.learners.streamed_network import StreamedNetwork
+from semiprior.learners.streamed import StreamedNetwork
 from semiprior.selection.procedure import with_every_row
 from semiprior.selection.splits import Folds
 from semiprior.training.checkpoint import Checkpoint
@@ -105,9 +106,8 @@ def test_a_fold_streams_no_row_that_would_give_away_a_held_out_one(tmp_path, fac
     }[fact] & whole.y.notna()
     with with_every_row(data, FitConfig(), Run(0)) as data:
         every = data.take(split.training).labelled_part.stream
-        blocks = [*map(every.store.block, range(len(every.store.sizes)))]
-        assert sum(map(len, blocks)) == whole.y.count()
-        seen = sum(every.weights(block).sum() for block in blocks)
+        assert every.store.sizes.sum() == whole.y.count()
+        seen = sum(every.block(number).weights.sum() for number in range(len(every.store.sizes)))
     assert seen == allowed.sum() if fact != "time" else 0.9 * allowed.sum() < seen <= allowed.sum()
     assert not every.store.folder.exists()
 
@@ -120,20 +120,43 @@ def test_a_row_that_is_not_drawn_is_checked_and_named_all_the_same(tmp_path):
         quick().fit(tmp_path / "t.parquet", ["y", "z"])
 
 
-def test_stored_trees_give_the_scores_that_they_were_grown_for(monkeypatch):
-    frame, last = stripes(2000), {}
+@pytest.mark.parametrize("rows", [2000, 8000], ids=["one block", "three blocks"])
+def test_stored_trees_give_the_loss_that_they_were_grown_for(rows):
+    frame, checkpoint = stripes(rows), Checkpoint(Path("never written"))
+    checkpoint._due = np.inf
     data, _ = read(frame[["u", "v"]], frame.y, ReadOptions())
-    scores_of = _Scores.of
-    monkeypatch.setattr(_Scores, "of", lambda *a: last.update({a[1]: scores_of(*a)}) or last[a[1]])
     with with_every_row(data, FitConfig(), Run(0)) as data:
-        model, store = StreamedBoosting(rounds=4).fit(data, Run(0)), data.stream.store
-        features = torch.from_numpy(store.bins.values(store.block(0).numbers))
-    torch.testing.assert_close(model(features), last[0])
+        model = StreamedBoosting(rounds=50).fit(data, Run(0, checkpoint=checkpoint))
+        block = data.stream.block(0)
+        logits = model(torch.from_numpy(data.stream.store.bins.values(block.numbers)))
+    (state,) = checkpoint.states.values()
+    _, losses = json.loads(state["lightgbm"].numpy().tobytes())
+    assert -block.log_likelihood(logits).mean() == pytest.approx(min(losses), rel=1e-4)
+    assert min(losses) < 0.1
 
 
-@pytest.mark.parametrize("learner", [StreamedBoosting(rounds=6), StreamedNetwork(hidden=(8,))])
-def test_a_streamed_learner_resumes_to_the_same_model(tmp_path, monkeypatch, learner):
-    frame, keep, kept = stripes(1200), Checkpoint.keep, []
+def test_the_trees_that_an_earlier_release_kept_are_grown_afresh():
+    class Earlier(dict):
+        def get(self, *_):
+            return {
+                "trees": torch.tensor([[0, 1]]),
+                "value": torch.ones(1),
+                "losses": torch.ones(1),
+            }
+
+    frame, found = stripes(1200), []
+    for states in ({}, Earlier()):
+        data, run = read(frame[["u", "v"]], frame.y)[0], Run(0)
+        run.checkpoint.states = states
+        with with_every_row(data, FitConfig(), run) as data:
+            found.append(StreamedBoosting(rounds=20).fit(data, run)(data.x.values))
+    assert torch.equal(*found)
+
+
+@pytest.mark.parametrize("rows", [1200, 4000], ids=["one block", "two blocks"])
+@pytest.mark.parametrize("learner", [StreamedBoosting(rounds=60), StreamedNetwork(hidden=(8,))])
+def test_a_streamed_learner_resumes_to_the_same_model(monkeypatch, learner, rows):
+    frame, keep, kept = stripes(rows), Checkpoint.keep, []
     monkeypatch.setattr(Checkpoint, "is_due", True)
     monkeypatch.setattr(Checkpoint, "keep", lambda *a: kept.append(a[1:]) or keep(*a))
 

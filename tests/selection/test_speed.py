@@ -1,7 +1,6 @@
-"""What makes a fit quick changes nothing else: cores, heats, slopes by hand and kept graphs."""
+"""What makes a fit quick changes nothing else: cores, heats, gradients by hand and kept graphs."""
 
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +13,7 @@ from semiprior.features import graph, neighbours
 from semiprior.features.graph import Graph
 from semiprior.inference.cores import Cache
 from semiprior.inference.listed import label_space
-from semiprior.learners.words import WordRegression
+from semiprior.learners import words
 from semiprior.models.mlp import Perceptron
 from semiprior.progress import Progress
 from semiprior.selection.cross_validation import cross_fit
@@ -121,37 +120,40 @@ def test_gradients_by_hand_are_those_of_autograd(rules):
     objective.refresh(network(data.x.values).detach(), True)
     rows = torch.cat([data.labelled, data.blank])
     before = torch.cat([data.labelled.flip(0), data.blank.flip(0)])
-    _, slopes = objective.slopes(Batches(torch.stack([before, rows], 1), 12, [0.1, 0.5]))
+    _, gradients = objective.gradients(Batches(torch.stack([before, rows], 1), 12, [0.1, 0.5]))
     with torch.random.fork_rng():
-        network.set_gradients(data.x.values[rows], slopes)
+        network.set_gradients(data.x.values[rows], gradients)
     ours, theirs = network(data.x.values[rows]).split([12, 28])
     loss = objective.loss(ours, data.labelled, theirs, data.blank, 0.5)
     weights = [*network.parameters()]
     torch.testing.assert_close([x.grad for x in weights], [*torch.autograd.grad(loss, weights)])
 
 
-def test_words_by_batches_come_near_the_whole_search(words_alone):
+def test_words_by_batches_come_near_the_whole_search(words_alone, monkeypatch):
     frame = animals(300).assign(note=lambda rows: "it is a " + rows.kind)
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
     data, _ = read(frame[["note"]], frame.kind + "s", how)
-    batched = replace(WordRegression(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
     features = data.x.for_models(torch.arange(300))
-    chances = [each.fit(data, Run(0))(features).softmax(1) for each in (WordRegression(), batched)]
+    chances = [words.WordRegression().fit(data, Run(0))(features).softmax(1)]
+    for name, value in [("_needs_adam", lambda _: True), ("_BATCH", 100), ("_EPOCHS", 200)]:
+        monkeypatch.setattr(words, name, value)
+    chances.append(words.WordRegression("by batches").fit(data, Run(0))(features).softmax(1))
     torch.testing.assert_close(*chances, rtol=0, atol=0.01)
 
 
 @pytest.mark.parametrize("most_spanning", [0, 1000])
-def test_words_reach_the_weights_of_logistic_regression(words_alone, most_spanning):
+def test_words_reach_the_weights_of_logistic_regression(words_alone, monkeypatch, most_spanning):
     frame = animals(24).assign(
         note=lambda rows: [f"{x} {at // 2}{x}" for at, x in rows.kind.items()]
     )
     frame["note"] += [f" w{at} w{at + 1} w{at + 2}" for at in range(24)]
     how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
     data, _ = read(frame[["note"]], frame.kind + "s", how)
-    model = replace(WordRegression(), most_spanning=most_spanning).fit(data, Run(0))
+    monkeypatch.setattr(words, "_MOST_ROWS_FOR_SPAN", most_spanning)
+    model = words.WordRegression().fit(data, Run(0))
     # At the optimum, each weight is the variance times its column's product with the errors.
     errors = data.targets - model(data.x.for_models(torch.arange(24))).softmax(1)
-    wanted = WordRegression.variance * data.x.values.T @ errors / data.x.values.shape[1]
+    wanted = words.VARIANCE * data.x.values.T @ errors / data.x.values.shape[1]
     torch.testing.assert_close(model.by_column, wanted, rtol=0, atol=0.02 * wanted.abs().max())
 
 

@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from semiprior.inference.constant import sent
-from semiprior.inference.cores import Cache
 from semiprior.inference.label_space import LabelSpace, Observed
 
 MOST_BINS = 255
@@ -22,17 +21,15 @@ _BY_ROWS, _BY_VALUES, _BY_RANGE = 192, 44, 18
 
 # Trees that are grown on a part of the rows are clearly worse, so blocks are large.
 _MOST_ROWS, _MOST_BYTES, _MOST_TARGET_CELLS = 2_500_000, 300_000_000, 25_000_000
-# So many bytes of blocks stay in memory once they are read.
-_KEPT_BYTES = 600_000_000
-_TUNING_ROWS, _TUNING_SHARE = 30_000, 0.05
+_VALIDATION_ROWS, _VALIDATION_SHARE = 30_000, 0.05
 
 
 @dataclass(frozen=True)
 class Bins:
-    """A value's bin is the number of its column's `edges` that lie below it.
+    """Histogram bins. A value's bin is the number of its column's `edges` that lie below it.
 
     Attributes:
-        middles: (columns, bins): what stands for each bin's values.
+        middles: (columns, bins): the mean of each bin's values.
     """
 
     edges: list[np.ndarray]
@@ -81,40 +78,59 @@ class Part(NamedTuple):
     times: np.ndarray
 
 
+@dataclass(frozen=True, eq=False)
 class Block:
-    def __init__(self, rows: np.ndarray, space: LabelSpace) -> None:
-        self.numbers, self._space = np.asfortranarray(rows["numbers"]), space
-        self.known = torch.from_numpy(rows["known"].astype(np.int64))
-        self.weights, self.keys, self.times = (rows[x].copy() for x in ("weight", "key", "time"))
-        self._inputs = space.inputs(self.known, torch.empty(len(rows), 0))
+    """Labelled rows with binned features.
+
+    Attributes:
+        numbers: Each feature's bin.
+        soft_labels: The marginals to learn in place of `known`, if some row has no gold label.
+    """
+
+    space: LabelSpace
+    numbers: np.ndarray
+    known: Tensor
+    weights: np.ndarray
+    soft_labels: Tensor | None = None
 
     def __len__(self) -> int:
         return len(self.known)
 
-    def slopes(self, logits: Tensor, rows: Tensor | slice = slice(None)) -> tuple[Tensor, Tensor]:
-        """Of minus these rows' log-likelihood, at their logits; and their marginals."""
-        space = self._space
+    def take(self, rows: np.ndarray) -> "Block":
+        soft_labels = None if self.soft_labels is None else self.soft_labels[rows]
+        return Block(
+            self.space, self.numbers[rows], self.known[rows], self.weights[rows], soft_labels
+        )
+
+    def gradients(self, logits: Tensor, rows: Tensor | slice) -> tuple[Tensor, Tensor]:
+        """The gradients of these rows' negative log-likelihood, and their marginals."""
+        space = self.space
         targets = space.targets(space.belief(logits, self._inputs[rows]))
         marginals = space.marginals(targets)
-        if self._aims is not None:
-            return marginals - sent(self._aims[rows], logits.device), marginals
+        if self._fixed_targets is not None:
+            return marginals - sent(self._fixed_targets[rows], logits.device), marginals
         return marginals - space.marginals(self._observed.narrowed(targets, rows)), marginals
 
     def log_likelihood(self, logits: Tensor) -> Tensor:
-        return self._observed.log_prob(self._space.belief(logits, self._inputs))
+        return self._observed.log_prob(self.space.belief(logits, self._inputs))
+
+    @cached_property
+    def _inputs(self) -> Tensor:
+        return self.space.inputs(self.known, torch.empty(len(self), 0))
 
     @cached_property
     def _observed(self) -> Observed:
-        return self._space.observed(self.known)
+        return self.space.observed(self.known)
 
     @cached_property
-    def _aims(self) -> Tensor | None:
-        is_whole = self._space.is_known(self.known).all()
-        return self._space.indicators(self.known) if is_whole else None
+    def _fixed_targets(self) -> Tensor | None:
+        """None if some labels are partial, since their targets depend on the logits."""
+        is_whole = self.space.is_known(self.known).all()
+        return self.space.indicators(self.known) if is_whole else self.soft_labels
 
 
 class BlockStore:
-    """Block 0 is small, and holds whole groups, so that a learner can tune itself on it.
+    """Rows on disk, in blocks. Block 0 is a small validation set, and holds whole groups.
 
     Attributes:
         sizes: The rows of each block.
@@ -122,18 +138,17 @@ class BlockStore:
     """
 
     def __init__(self, folder: Path, bins: Bins, space: LabelSpace) -> None:
-        self.folder, self.bins, self._space = folder, bins, space
+        self.folder, self.bins, self.space = folder, bins, space
         columns = [("numbers", "u1", (len(bins.edges),)), ("known", "i4", (space.columns,))]
         self._row = np.dtype([*columns, ("weight", "f4"), ("key", "i8"), ("time", "f8")])
         self.sizes, self.digest = np.zeros(0, int), 0
-        self._kept = Cache()
 
     def write(self, parts: Iterable[Part], rows: int, of_all: int, seed: int) -> None:
-        """About so many `rows` come, which are this process's share `of_all`."""
-        outputs = max(self._space.size, self._space.width, self._space.columns)
+        """Store the parts, which hold about `rows`: this process's share `of_all`."""
+        outputs = max(self.space.size, self.space.width, self.space.columns)
         most = min(_MOST_ROWS, _MOST_BYTES // self._row.itemsize, _MOST_TARGET_CELLS // outputs)
         count, random = 1 + rows // most, np.random.default_rng(seed)
-        tuning = min(_TUNING_SHARE, min(_TUNING_ROWS, most) / of_all)
+        validation = min(_VALIDATION_SHARE, min(_VALIDATION_ROWS, most) / of_all)
         self.sizes = np.zeros(1 + count, int)
         for part in parts:
             packed = np.empty(len(part.known), self._row)
@@ -141,22 +156,19 @@ class BlockStore:
             for name, values in zip(self._row.names or (), fields, strict=True):
                 packed[name] = values
             self.digest = zlib.crc32(packed.tobytes(), self.digest)
-            is_tuning = pd.util.hash_array(part.keys) < tuning * 2.0**64
-            is_tuning &= self.sizes[0] < most
-            blocks = np.where(is_tuning, 0, 1 + random.integers(count, size=len(packed)))
+            is_validation = pd.util.hash_array(part.keys) < validation * 2.0**64
+            is_validation &= self.sizes[0] < most
+            blocks = np.where(is_validation, 0, 1 + random.integers(count, size=len(packed)))
             self.sizes += np.bincount(blocks, minlength=len(self.sizes))
             for number, at in pd.Series(blocks).groupby(blocks).indices.items():
                 with self._path(number).open("ab") as stream:
                     stream.write(packed[at].tobytes())
 
-    def block(self, number: int) -> Block:
-        def read() -> Block:
-            rows = np.fromfile(self._path(number), self._row) if self.sizes[number] else None
-            return Block(np.empty(0, self._row) if rows is None else rows, self._space)
-
-        in_memory = self._row.itemsize + 8 * (self._space.columns + self._space.size)
-        is_kept = self.sizes[: number + 1].sum() * in_memory <= _KEPT_BYTES
-        return self._kept.once(number, read) if is_kept or not number else read()
+    def records(self, number: int) -> np.ndarray:
+        """A block's rows, with the fields `numbers`, `known`, `weight`, `key` and `time`."""
+        if not self.sizes[number]:
+            return np.empty(0, self._row)
+        return np.fromfile(self._path(number), self._row)
 
     def _path(self, number: int) -> Path:
         return self.folder / f"block {number}"

@@ -1,4 +1,4 @@
-"""All of a table's labelled rows, where a dataset holds only some of them."""
+"""The row stream: all of a table's labelled rows, where a dataset holds only some of them."""
 
 import math
 import tempfile
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from semiprior.data.block_store import Bins, Block, BlockStore, Part
@@ -18,7 +19,9 @@ from semiprior.progress import Progress
 
 @dataclass(frozen=True, eq=False)
 class RowStream:
-    """A dataset that loses labelled rows bars them here too, with their groups and later rows.
+    """All the labelled rows, read a block at a time.
+
+    A dataset that loses labelled rows bars them here too, with their groups and later rows.
 
     Attributes:
         parts: Reads this process's share of the `count` rows.
@@ -45,7 +48,7 @@ class RowStream:
         return replace(kept, barred=barred, latest=float(latest))
 
     def keyed_by_content(self, values: np.ndarray) -> "RowStream":
-        """So that a held-out row bars its copies. `values` are the dataset's own rows."""
+        """Key rows by their features, so that a held-out row bars its copies."""
 
         def keys(rows: np.ndarray) -> np.ndarray:
             cells = pd.DataFrame(rows[:, : values.shape[1]])
@@ -56,16 +59,20 @@ class RowStream:
 
         return replace(self, parts=parts, keys=keys(values))
 
-    def weights(self, block: Block) -> np.ndarray:
-        """0 for the rows that are barred."""
-        is_barred = pd.Index(block.keys).isin(self.barred) | (block.times > self.latest)
-        return np.where(is_barred, np.float32(0), block.weights)
+    def block(self, number: int) -> Block:
+        """A block of the store, without the rows that are barred."""
+        assert self.store
+        rows = self.store.records(number)
+        kept = ~pd.Index(rows["key"]).isin(self.barred) & ~(rows["time"] > self.latest)
+        kept &= rows["weight"] > 0
+        known = torch.from_numpy(rows["known"][kept].astype(np.int64))
+        return Block(self.store.space, rows["numbers"][kept], known, rows["weight"][kept])
 
     @contextmanager
     def spilled(
         self, sample: Tensor, space: LabelSpace, processes: int, seed: int, progress: Progress
     ) -> Iterator["RowStream"]:
-        """With its rows on disk for as long as this lasts. The `sample` sets the bins."""
+        """Keep the rows in a block store while the context lasts. The `sample` sets the bins."""
 
         def counted() -> Iterator[Part]:
             done = 0

@@ -18,7 +18,7 @@ from semiprior.features.numbers import Number
 from semiprior.features.recognition import Recogniser
 from semiprior.inference.constant import sent
 from semiprior.io.numerals import typed_numbers
-from semiprior.learners.network import Pace, checked_copy
+from semiprior.learners.network import FEWEST_STEPS, checked_copy, default_steps
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
@@ -140,8 +140,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkEstimator):
         else:
             network = checked_copy(self.network, objective.features, width)
         noise = self.augment or Noise(_INPUT_NOISE if self.network is None else 0.0)
-        pace = Pace(fewest=min(max(len(objective.features), _FEWEST_STEPS), Pace.fewest))
-        schedule = Schedule(self.steps or pace.steps(len(objective.labelled)))
+        fewest = min(max(len(objective.features), _FEWEST_STEPS), FEWEST_STEPS)
+        schedule = Schedule(self.steps or default_steps(len(objective.labelled), fewest))
         trained = train(network, objective, schedule, noise, run, seeds="network", entry="network")
         return Ensemble([trained], torch.ones(1), torch.ones(()), torch.zeros(width))
 

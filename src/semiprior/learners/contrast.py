@@ -1,4 +1,4 @@
-"""Learning a rare value from how its rows differ from the unlabelled ones."""
+"""Pseudo-negatives: learning a rare value from how its rows differ from the unlabelled ones."""
 
 from dataclasses import dataclass, replace
 
@@ -13,6 +13,9 @@ from semiprior.learners.learner import Learner
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.training.run import Run
 
+# The weight of the usual rows together, beside that of the rare ones.
+_NEGATIVE_WEIGHT = 2.0
+
 
 @dataclass(frozen=True)
 class PseudoNegatives:
@@ -23,36 +26,27 @@ class PseudoNegatives:
 
     Attributes:
         rows: So many are drawn, or twice as many as are labelled.
-        weight: That of the usual rows together, beside the others'.
     """
 
     rows: int = 4000
-    weight: float = 2.0
 
     def __call__(self, data: Dataset, rare: dict[int, int]) -> tuple[Dataset, Tensor]:
         """`rare` gives a state for some columns. Also returns the positions of the rows taken."""
-        blank = data.blank
-        drawn = blank[
-            torch.randperm(len(blank), generator=thread_generator())[
-                : max(self.rows, 2 * len(data.labelled))
-            ]
-        ]
+        shuffled = torch.randperm(len(data.blank), generator=thread_generator())
+        drawn = data.blank[shuffled[: max(self.rows, 2 * len(data.labelled))]]
         rows = torch.cat([data.labelled, drawn]).sort().values
         part = data.take(rows)
         known = _with_usual_values(part, rare)
         is_rare = (known[:, list(rare)] == torch.tensor(list(rare.values()))).any(1)
         own = part.design.weights(torch.arange(len(part)))
-        share = self.weight * own[is_rare].sum() / own[~is_rare].sum()
-        design = replace(
-            part.design, weight=torch.where(is_rare, own, own * share.clamp(max=1)).double()
-        )
-        return replace(
-            part, evidence=(Labels(data.space, known),), design=design, hints=Hints()
-        ), rows
+        share = (_NEGATIVE_WEIGHT * own[is_rare].sum() / own[~is_rare].sum()).clamp(max=1)
+        design = replace(part.design, weight=torch.where(is_rare, own, own * share).double())
+        evidence = (Labels(data.space, known),)
+        return replace(part, evidence=evidence, design=design, hints=Hints()), rows
 
 
 def _with_usual_values(data: Dataset, rare: dict[int, int]) -> Tensor:
-    """As few rare values as the rules allow. Other labels stay unknown."""
+    """Fill the blanks with as few rare values as the rules allow. Other labels stay unknown."""
     layout = data.space.layout
     firsts = dict(zip(layout.label_columns.tolist(), layout.first_states, strict=True))
     scores = torch.zeros(layout.states)
@@ -68,7 +62,6 @@ class Contrast:
     """Any learner, with unlabelled rows as examples of the commoner of a label's two values."""
 
     learner: Learner
-    pseudo_negatives: PseudoNegatives = PseudoNegatives(rows=2500)
 
     @property
     def name(self) -> str:
@@ -83,5 +76,5 @@ class Contrast:
         rare = {int(layout.label_columns[0]): state}
         if data.labelled_part is data or not (data.known[:, list(rare)] == state).any():
             return self.learner.fit(data, run)
-        filled = data.once("contrast", lambda: self.pseudo_negatives(data, rare)[0])
+        filled = data.once("contrast", lambda: PseudoNegatives(rows=2500)(data, rare)[0])
         return self.learner.fit(filled, replace(run, part=f"{run.part} contrast"))

@@ -1,6 +1,7 @@
-"""The network for small images."""
+"""The learner for small images: a convolutional network with random warps."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from torch import nn
@@ -8,7 +9,7 @@ from torch import nn
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.labels import Labels
 from semiprior.inference.listed import Listed
-from semiprior.learners.network import Network, Timing
+from semiprior.learners.network import Network
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.models.convnet import ConvNet, with_channels
 from semiprior.training.augmentation import RandomWarp
@@ -16,16 +17,15 @@ from semiprior.training.loop import Augment, Schedule
 from semiprior.training.method import Method
 from semiprior.training.recipe import Recipe, spread_labels
 
+_ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS = 8, 120, 3000
+_MANY_LABELS, _BATCH_FOR_MANY_LABELS = 1500, 64
+# Label spreading is cross-validated in so many folds, if this share of the labels' classes repeat.
+_FOLDS, _LEAST_REPEATED, _UNTESTED_TRUST = 5, 0.3, 0.5
+
 
 @dataclass(frozen=True)
 class ImageNetwork(Network):
-    """A `ConvNet`, or the user's network, on warped images.
-
-    Attributes:
-        steps_range: The fewest and the most steps. Between them, a step is for `rows_per_step`.
-        trials: The labels are spread over the graph so many times, each with a part hidden. The
-            recipe's spreading counts by the square of the share that is then found.
-    """
+    """A `ConvNet`, or the user's network, on warped images."""
 
     schedule: Schedule = Schedule(
         labelled_batch=16, unlabelled_batch=128, warm_up=0.05, cooling=0.5
@@ -38,23 +38,15 @@ class ImageNetwork(Network):
         spreading=3.0,
         spreading_steps=300,
     )
-    timing: Timing = Timing(flop=1 / 20e9)
-    rows_per_step: int = 8
-    steps_range: tuple[int, int] = (120, 3000)
-    many_labels: int = 1500
-    batch_for_many_labels: int = 64
-    trials: int = 5
-    trust_without_trials: float = 0.5
-    least_repeated: float = 0.3
+    seconds_per_flop: ClassVar[float] = 1 / 20e9
 
     def usual_steps(self, data: Dataset) -> int:
-        fewest, most = self.steps_range
-        return min(max(len(data) // self.rows_per_step, fewest), most)
+        return min(max(len(data) // _ROWS_PER_STEP, _FEWEST_STEPS), _MOST_STEPS)
 
     def schedule_for(self, data: Dataset) -> Schedule:
-        if len(data.supervised) < self.many_labels:
+        if len(data.supervised) < _MANY_LABELS:
             return self.schedule
-        return replace(self.schedule, labelled_batch=self.batch_for_many_labels)
+        return replace(self.schedule, labelled_batch=_BATCH_FOR_MANY_LABELS)
 
     def usual_network(self, data: Dataset) -> nn.Module:
         if self.template is not None:
@@ -63,7 +55,7 @@ class ImageNetwork(Network):
 
     def recipe_for(self, data: Dataset) -> Recipe:
         is_spread = self.choice.method == "recipe" and isinstance(data.space, Listed)
-        if not is_spread or not self.presence(data):
+        if not is_spread or not self.prior_share(data):
             return self.recipe
         return replace(self.recipe, spreading=self.recipe.spreading * self._trust_in_graph(data))
 
@@ -71,13 +63,14 @@ class ImageNetwork(Network):
         return self.usual_network(data), self.schedule_for(data), RandomWarp()
 
     def _trust_in_graph(self, data: Dataset) -> float:
+        """The square of label spreading's cross-validated accuracy."""
         assert isinstance(data.space, Listed)
         kinds = data.known[data.labelled].unique(dim=0, return_inverse=True)[1]
         # A class's only label cannot be found once it is hidden.
-        if (kinds.bincount()[kinds] > 1).float().mean() < self.least_repeated:
-            return self.trust_without_trials
+        if (kinds.bincount()[kinds] > 1).float().mean() < _LEAST_REPEATED:
+            return _UNTESTED_TRUST
         by_kind, hits = data.labelled[kinds.argsort(stable=True)], []
-        for hidden in (by_kind[start :: self.trials] for start in range(self.trials)):
+        for hidden in (by_kind[start::_FOLDS] for start in range(_FOLDS)):
             rest = Labels(data.space, data.known.index_fill(0, hidden, UNKNOWN))
             trial = replace(data, evidence=(rest, *data.evidence[1:]))
             best = spread_labels(trial, data.x.graph, self.recipe.spreading_steps)[hidden].argmax(1)

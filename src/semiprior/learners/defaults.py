@@ -8,7 +8,7 @@ from torch import nn
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import ImageFeatures, TableFeatures
 from semiprior.inference.listed import Listed
-from semiprior.learners.boosting import Boosting
+from semiprior.learners.boosting import Boosting, StreamedBoosting
 from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
 from semiprior.learners.forest import BestSplitTrees, Trees
@@ -21,21 +21,20 @@ from semiprior.learners.network import Network, checked_copy
 from semiprior.learners.perceptron import LinearNetwork, TableNetwork
 from semiprior.learners.propagation import Propagation
 from semiprior.learners.shared import SharedNetwork, slots_in
-from semiprior.learners.streamed_boosting import StreamedBoosting
-from semiprior.learners.streamed_network import StreamedNetwork
+from semiprior.learners.streamed import StreamedNetwork
 from semiprior.learners.words import WordRegression
 from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe
 from semiprior.weak.informed import as_if_informed
 
-_FOR_GUESSES = ("network", "words")
+_FOR_SOFT_LABELS = ("network", "words")
 # Beside the other learners, twice as many of either gain nothing.
 _UNLABELLED_BATCH, _REFRESHES_OF_CLASSES = 128, 6
 
 
 @dataclass(frozen=True)
 class FitConfig:
-    """The user's choices. What is None follows from the rows."""
+    """The user's choices for a fit. What is None follows from the rows."""
 
     choice: Choice = Choice()
     network: nn.Module | None = None
@@ -47,34 +46,34 @@ class FitConfig:
         return replace(self, steps=steps)
 
     def are_built_in(self, data: Dataset) -> bool:
-        """Whether no code of the user's runs in training, and every draw comes from `draws`."""
+        """Whether no code of the user's runs in training, and every draw is the thread's own."""
         is_named = isinstance(self.choice.method, str | Recipe)
         return isinstance(data.x, TableFeatures) and self.augment is None and is_named
 
 
 def default_learners(data: Dataset, config: FitConfig = FitConfig()) -> list[Learner]:
-    """They depend on the kind of input and on sizes, but never on what the labels are."""
+    """The learners to try. They depend on the kind of input and on sizes, never on the labels."""
     if not data.hints or not len(data.unlabelled):
         return _learners(data, config)
     if config.choice.method != "auto":
         if config.choice.name == "recipe" and data.hints.are_on_rows:
-            # The guesses are its targets. Sharpened again, the features would drown the votes.
+            # The soft labels are its targets. Sharpened again, the features would drown the votes.
             config = replace(config, choice=replace(config.choice, weight=0))
         return [WeaklySupervised(each) for each in _learners(as_if_informed(data), config)]
     if not len(data.labelled):
-        return [WeaklySupervised(each) for each in _for_guesses(as_if_informed(data), config)]
+        return [WeaklySupervised(each) for each in _for_soft_labels(as_if_informed(data), config)]
     learners = _learners(data, config)
     if not data.hints.are_on_rows:  # only the recipes heed π
         return [WeaklySupervised(each) if _is_recipe(each) else each for each in learners]
     # The learners on the labels alone stay, so that a hint that misleads can be outvoted.
     config = config.with_steps(config.steps or _network(data, config).usual_steps(data))
-    for each in _for_guesses(as_if_informed(data), config):
+    for each in _for_soft_labels(as_if_informed(data), config):
         learners.append(WeaklySupervised(replace(each, name=f"informed {each.name}"), plain=each))
     return learners + [each for each in [NearestName()] if each.cost(data) is not None]
 
 
 def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
-    """Those that usually do best, for when none can be tested."""
+    """The learners that usually do best, for when none can be tested."""
     if data.hints.are_on_rows and any(isinstance(each, WeaklySupervised) for each in learners):
         return [each for each in learners if isinstance(each, WeaklySupervised)]
     if not isinstance(data.x, TableFeatures):
@@ -121,10 +120,10 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
     return [learner for learner in learners if learner.cost(data) is not None]
 
 
-def _for_guesses(data: Dataset, config: FitConfig) -> list[Any]:
-    """The guesses owe what they can to the graph already, and cover every row: few learners do."""
+def _for_soft_labels(data: Dataset, config: FitConfig) -> list[Any]:
+    """A few learners suffice: soft labels cover every row, and have been spread over the graph."""
     by_name = {each.name: each for each in _learners(data, config)}
-    return [by_name[name] for name in _FOR_GUESSES if name in by_name]
+    return [by_name[name] for name in _FOR_SOFT_LABELS if name in by_name]
 
 
 def _is_recipe(learner: Learner) -> bool:

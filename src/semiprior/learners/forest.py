@@ -1,4 +1,4 @@
-"""Extremely randomised trees, grown by scikit-learn and kept as tensors."""
+"""Forests of regression trees on the targets, grown by scikit-learn and kept as tensors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,85 +13,71 @@ from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import TableFeatures
 from semiprior.inference.random_state import thread_generator
 from semiprior.learners.learner import on_supervised_rows
-from semiprior.learners.readout import Readout
+from semiprior.learners.readout import readout
 from semiprior.models.trees import Forest
 from semiprior.training.run import Run
+
+_TREES_PER_ROW, _TREES = 4, (50, 200)
+_MOST_ROWS, _MOST_DEPTH, _SECONDS_PER_LEAF = 20_000, 40, 5e-6
+_MOST_OUTPUTS = 16  # more are projected at random, which keeps their distances
+# The model keeps each distinct target, of which there are seldom more than so many.
+_USUAL_DISTINCT_TARGETS, _MOST_CELLS = 3000, 5_000_000
+_FEWEST_ROWS_FOR_BEST_SPLITS, _MOST_COLUMNS_FOR_BEST_SPLITS = 100, 300
 
 
 @dataclass(frozen=True)
 class Trees:
-    """A forest that is grown until each leaf is pure. No scale of the columns matters to it.
-
-    Attributes:
-        trees: The fewest and the most. Between them there are `trees_per_row`, as far as
-            `most_leaves` allows.
-        most_outputs: More are projected at random, which keeps their distances.
-        most_cells: It keeps each distinct target, and no more numbers than this.
-    """
+    """Extremely randomised trees (Geurts et al., 2006), grown until each leaf is pure."""
 
     name: str = "trees"
     grower: Callable[..., Any] = ExtraTreesRegressor
-    readout: Readout = Readout()
-    trees: tuple[int, int] = (50, 200)
-    trees_per_row: int = 4
-    most_rows: int = 20_000
     most_leaves: int = 500_000
-    most_depth: int = 40
-    most_outputs: int = 16
-    most_cells: int = 5_000_000
-    usual_distinct_targets: int = 3000
-    seconds_per_leaf: float = 5e-6
 
     def cost(self, data: Dataset) -> float | None:
-        rows = min(len(data.supervised), self.most_rows)
-        cells = min(rows, self.usual_distinct_targets) * data.space.size
-        if not isinstance(data.x, TableFeatures) or cells > self.most_cells:
+        rows = min(len(data.supervised), _MOST_ROWS)
+        cells = min(rows, _USUAL_DISTINCT_TARGETS) * data.space.size
+        if not isinstance(data.x, TableFeatures) or cells > _MOST_CELLS:
             return None
-        return self.seconds_per_leaf * rows * self._count(rows)
+        return _SECONDS_PER_LEAF * rows * self._count(rows)
 
     @on_supervised_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        at = torch.randperm(len(data), generator=thread_generator())[: self.most_rows]
+        at = torch.randperm(len(data), generator=thread_generator())[:_MOST_ROWS]
         features, targets = data.x.values[at].numpy(), data.targets[at]
         distinct, goal_of_row = targets.unique(dim=0, return_inverse=True)
-        if targets.shape[1] > self.most_outputs:
-            targets = targets @ torch.randn(
-                targets.shape[1], self.most_outputs, generator=thread_generator()
-            )
+        if targets.shape[1] > _MOST_OUTPUTS:
+            shape = targets.shape[1], _MOST_OUTPUTS
+            targets = targets @ torch.randn(shape, generator=thread_generator())
         weights = None if data.design.weight is None else data.design.weights(at).numpy()
+        seed = int(torch.randint(torch.iinfo(torch.int32).max, (), generator=thread_generator()))
         grown = self.grower(
-            self._count(len(at)),
-            max_features="sqrt",
-            max_depth=self.most_depth,
-            random_state=int(
-                torch.randint(torch.iinfo(torch.int32).max, (), generator=thread_generator())
-            ),
+            self._count(len(at)), max_features="sqrt", max_depth=_MOST_DEPTH, random_state=seed
         ).fit(features, targets.squeeze(1).numpy(), weights)
         nodes = _nodes(grown, features, goal_of_row)
-        return Forest(**nodes, goals=distinct, **self.readout.tensors(data))
+        return Forest(**nodes, goals=distinct, **readout(data))
 
     def _count(self, rows: int) -> int:
-        return int(np.clip(min(self.trees_per_row * rows, self.most_leaves // rows), *self.trees))
+        return int(np.clip(min(_TREES_PER_ROW * rows, self.most_leaves // rows), *_TREES))
 
 
 @dataclass(frozen=True)
 class BestSplitTrees(Trees):
-    """A random forest, for one label with two values. It finds sharp thresholds from few rows."""
+    """A random forest (Breiman, 2001), for one label with two values. It finds sharp thresholds."""
 
     name: str = "forest"
     grower: Callable[..., Any] = RandomForestRegressor
     most_leaves: int = 300_000
-    fewest_rows: int = 100
-    most_columns: int = 300
 
     def cost(self, data: Dataset) -> float | None:
-        suits = data.space.layout.sizes == [2] and data.x.values.shape[1] <= self.most_columns
-        return super().cost(data) if suits and len(data.supervised) >= self.fewest_rows else None
+        is_narrow = data.x.values.shape[1] <= _MOST_COLUMNS_FOR_BEST_SPLITS
+        suits = is_narrow and len(data.supervised) >= _FEWEST_ROWS_FOR_BEST_SPLITS
+        return super().cost(data) if suits and data.space.layout.sizes == [2] else None
 
 
 def _nodes(
     grown: ExtraTreesRegressor, features: np.ndarray, goal_of_row: Tensor
 ) -> dict[str, Tensor]:
+    """The trees, laid out as `Forest` has them."""
     parts, start = [], 0
     for tree in (estimator.tree_ for estimator in grown.estimators_):
         # A leaf with rows of several goals takes one at random, which is right on average.

@@ -1,4 +1,4 @@
-"""Learners that use the hints."""
+"""Weakly supervised learners, which use the hints."""
 
 from dataclasses import dataclass
 
@@ -17,10 +17,10 @@ from semiprior.weak.pooling import POOLING
 
 @dataclass(frozen=True)
 class WeaklySupervised:
-    """Any learner, on rows whose missing labels are guessed from the hints.
+    """Any learner, on rows whose missing labels are the label model's soft labels.
 
     Attributes:
-        plain: The same learner under its own name. This one is that one if no label is missing.
+        plain: The same learner under its own name. It is fitted instead if no label is missing.
     """
 
     learner: Learner
@@ -41,7 +41,7 @@ class WeaklySupervised:
 
 @dataclass(frozen=True)
 class NearestName:
-    """Scores a value by the cosine to its descriptions and labelled rows, and needs no others.
+    """A nearest-centroid classifier, by the cosine to a value's descriptions and labelled rows.
 
     Without it, the verdict would credit the unlabelled rows with what the names add.
     """

@@ -32,110 +32,70 @@ from semiprior.training.method import Method
 from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe
 
-
-@dataclass(frozen=True)
-class OnPosterior:
-    """A prior that is made from the rules alone."""
-
-    prior: Callable[[Rules], Prior]
-    weight: float = 0.3
-    output: Output = "posterior"
-
-    def __call__(self, data: Dataset) -> Method:
-        return Method(self.prior(data.rules), self.weight, self.output)
+_USUAL_WEIGHT, _STEEP_WEIGHT, _RECIPE_WEIGHT = 0.3, 0.03, 2.0
+_LEAST_SEPARATION = 0.1
 
 
-@dataclass(frozen=True)
-class OnIndependent(OnPosterior):
+def _on_posterior(prior: Callable[[Rules], Prior]) -> Callable[[Dataset], Method]:
+    return lambda data: Method(prior(data.rules), _USUAL_WEIGHT)
+
+
+def _on_independent(prior: Callable[[Rules], Prior]) -> Callable[[Dataset], Method]:
     """The posterior obeys the rules already, so these priors need independent outputs."""
-
-    output: Output = "independent"
-
-
-@dataclass(frozen=True)
-class WithRecipe:
-    weight: float = 2.0
-
-    def __call__(self, data: Dataset) -> Method:
-        return Method(Recipe(), self.weight)
+    return lambda data: Method(prior(data.rules), _USUAL_WEIGHT, "independent")
 
 
-@dataclass(frozen=True)
-class Weighted:
-    weight: float = 0.3
-    temperature: float = 2.0
-
-    def __call__(self, data: Dataset) -> Method:
-        space, weighted = data.space, partial(WeightedPrior, temperature=self.temperature)
-        if isinstance(space, Listed):
-            prior = weighted(data.rules, space.classes[:, : space.columns], data.proportions)
-        else:
-            by_label = space.layout.probabilities(data.proportions).split(space.layout.sizes)
-            factors = dict(zip(data.rules.labels, by_label, strict=True))
-            prior = weighted(data.rules, factors=factors)
-        return Method(prior, self.weight, "independent")
+def _weighted(data: Dataset) -> Method:
+    space, weighted = data.space, partial(WeightedPrior, temperature=2.0)
+    if isinstance(space, Listed):
+        prior = weighted(data.rules, space.classes[:, : space.columns], data.proportions)
+    else:
+        by_label = space.layout.probabilities(data.proportions).split(space.layout.sizes)
+        prior = weighted(data.rules, factors=dict(zip(data.rules.labels, by_label, strict=True)))
+    return Method(prior, _USUAL_WEIGHT, "independent")
 
 
-@dataclass(frozen=True)
-class Learned:
-    """A density that is fitted to predictions is far steeper than one fitted to labels."""
-
-    weight: float = 0.3
-    weight_if_fitted_to_predictions: float = 0.03
-
-    def __call__(self, data: Dataset) -> Method:
-        prior = LearnedPrior(data.rules).requires_grad_(False)
-        for each in data.evidence:
-            if isinstance(each, LabelSample):
-                return Method(prior.fit_labels(each.assignments), self.weight, "independent")
-        weight = self.weight_if_fitted_to_predictions
-        return Method(
-            prior, weight, "independent", lambda logits: prior.fit(logits[data.supervised])
-        )
+def _learned(data: Dataset) -> Method:
+    prior = LearnedPrior(data.rules).requires_grad_(False)
+    for each in data.evidence:
+        if isinstance(each, LabelSample):
+            return Method(prior.fit_labels(each.assignments), _USUAL_WEIGHT, "independent")
+    # A density that is fitted to predictions is far steeper than one fitted to labels.
+    return Method(
+        prior, _STEEP_WEIGHT, "independent", lambda logits: prior.fit(logits[data.supervised])
+    )
 
 
-@dataclass(frozen=True)
-class TwoGaussians:
+def _two_gaussians(data: Dataset) -> Method:
     """The two classes' separation and shares come from the generative model of Eq. 1."""
-
-    weight: float = 0.03
-    least_variance: float = 0.01
-    steps: int = 100
-    tolerance: float = 1e-5
-    least_separation: float = 0.1
-
-    def __call__(self, data: Dataset) -> Method:
-        layout, features = data.space.layout, data.x.values
-        shown = layout.one_hot(data.known)
-        if layout.sizes != [2] or not shown.any(0).all() or features.dim() != 2:
-            raise DataError(
-                "the `gaussian` method needs a table with one label, and both its values."
-            )
-        allowed = (shown | ~shown.any(1, keepdim=True)).numpy()
-        settings = self.least_variance, self.steps, self.tolerance
-        mixture, _ = fit_mixture(features.double().numpy(), allowed, "tied", *settings)
-        gap = mixture.means[1] - mixture.means[0]
-        separation = math.sqrt(gap @ np.linalg.solve(mixture.covariances[0], gap))
-        means = (0, max(separation, self.least_separation))
-        return Method(GaussianMixturePrior(means, 1, list(mixture.weights)), self.weight)
+    layout, features = data.space.layout, data.x.values
+    shown = layout.one_hot(data.known)
+    if layout.sizes != [2] or not shown.any(0).all() or features.dim() != 2:
+        raise DataError("the `gaussian` method needs a table with one label, and both its values.")
+    points, allowed = features.double().numpy(), (shown | ~shown.any(1, keepdim=True)).numpy()
+    mixture, _ = fit_mixture(points, allowed, "tied", floor=0.01, steps=100, tolerance=1e-5)
+    gap = mixture.means[1] - mixture.means[0]
+    separation = math.sqrt(gap @ np.linalg.solve(mixture.covariances[0], gap))
+    means = (0, max(separation, _LEAST_SEPARATION))
+    return Method(GaussianMixturePrior(means, 1, list(mixture.weights)), _STEEP_WEIGHT)
 
 
 METHODS: dict[str, Callable[[Dataset], Method]] = {
     "supervised": lambda data: Method(),
-    "recipe": WithRecipe(),
-    "entropy": OnPosterior(EntropyPrior),
-    "exclusion": OnPosterior(ExclusionPrior),
-    "pseudo-label": OnPosterior(PseudoLabelPrior),
-    "renyi": OnPosterior(RenyiPrior),
-    "semantic": OnIndependent(RulePrior),
-    "relaxed": OnIndependent(partial(RelaxedPrior, g=lambda t: t * t * (3 - 2 * t))),
-    "noise": OnIndependent(NoisePrior),
-    "weighted": Weighted(),
-    "product": OnIndependent(partial(FuzzyPrior, logic="product")),
-    "godel": OnIndependent(partial(FuzzyPrior, logic="godel")),
-    "lukasiewicz": OnIndependent(partial(FuzzyPrior, logic="lukasiewicz")),
-    "learned": Learned(),
-    "gaussian": TwoGaussians(),
+    "recipe": lambda data: Method(Recipe(), _RECIPE_WEIGHT),
+    "entropy": _on_posterior(EntropyPrior),
+    "exclusion": _on_posterior(ExclusionPrior),
+    "pseudo-label": _on_posterior(PseudoLabelPrior),
+    "renyi": _on_posterior(RenyiPrior),
+    "semantic": _on_independent(RulePrior),
+    "relaxed": _on_independent(partial(RelaxedPrior, g=lambda t: t * t * (3 - 2 * t))),
+    "noise": _on_independent(NoisePrior),
+    "weighted": _weighted,
+    "product": _on_independent(partial(FuzzyPrior, logic="product")),
+    "godel": _on_independent(partial(FuzzyPrior, logic="godel")),
+    "lukasiewicz": _on_independent(partial(FuzzyPrior, logic="lukasiewicz")),
+    "learned": _learned,
+    "gaussian": _two_gaussians,
 }
 
 
@@ -191,7 +151,7 @@ def _with_own_prior(prior: Prior, data: Dataset) -> Method:
     if prior.rules is None and data.rules.width == 1:
         prior = _TwoClasses(prior)
     frozen = copy.deepcopy(prior).requires_grad_(False)
-    return (OnPosterior if on_posterior else OnIndependent)(lambda rules: frozen)(data)
+    return Method(frozen, _USUAL_WEIGHT, "posterior" if on_posterior else "independent")
 
 
 class _TwoClasses(Prior):

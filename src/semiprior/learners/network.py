@@ -1,8 +1,9 @@
-"""A network trained on Eq. 7. This one is the user's own; subclasses build theirs."""
+"""The learner that trains a network on Eq. 7: the user's own, or one that a subclass builds."""
 
 import copy
 import math
 from dataclasses import dataclass, field, replace
+from typing import ClassVar
 
 from torch import Tensor, nn
 
@@ -16,30 +17,17 @@ from semiprior.training.method import Method
 from semiprior.training.recipe import Recipe
 from semiprior.training.run import Run
 
+_EPOCHS, FEWEST_STEPS, _MOST_STEPS = 40, 450, 4000
 
-@dataclass(frozen=True)
-class Pace:
-    """Steps make so many `passes` over the labelled rows, within these bounds."""
-
-    passes: int = 40
-    fewest: int = 450
-    most: int = 4000
-
-    def steps(self, labelled: int) -> int:
-        return min(max(self.passes * labelled // Schedule.labelled_batch, self.fewest), self.most)
+# What the parts of training take on one core, in seconds.
+_PER_STEP, _PER_WEIGHT, _PER_EDGE = 8e-4, 3e-9, 4e-10
+_PER_REFRESHED_TARGET, _PER_REFRESHED_EDGE = 1e-7, 5e-9
+_PASSES_PER_STEP = 3  # one forward, and a backward of twice its cost
 
 
-@dataclass(frozen=True)
-class Timing:
-    """What the parts of training take on one core, in seconds."""
-
-    flop: float = 1 / 45e9
-    passes_per_step: int = 3  # one forward, and a backward of twice its cost
-    step: float = 8e-4
-    weight: float = 3e-9
-    edge: float = 4e-10
-    refreshed_target: float = 1e-7
-    refreshed_edge: float = 5e-9
+def default_steps(labelled: int, fewest: int = FEWEST_STEPS) -> int:
+    """The steps for a fixed number of epochs over so many labelled rows, within bounds."""
+    return min(max(_EPOCHS * labelled // Schedule.labelled_batch, fewest), _MOST_STEPS)
 
 
 @dataclass(frozen=True)
@@ -48,8 +36,8 @@ class Network:
 
     Attributes:
         augment: The user's random change to a batch, in place of the learner's own.
-        plain: The same network without a prior. This one is that one if no row is unlabelled,
-            and has its seeds.
+        plain: The same network without a prior. It lends its seeds, and is fitted in this one's
+            place if no row is unlabelled.
     """
 
     name: str = "network"
@@ -59,21 +47,20 @@ class Network:
     template: nn.Module | None = None
     augment: Augment | None = field(default=None, hash=False)
     plain: "Network | None" = None
-    pace: Pace = Pace()
-    timing: Timing = Timing()
+    seconds_per_flop: ClassVar[float] = 1 / 45e9
 
     def cost(self, data: Dataset) -> float:
-        """It is counted rather than measured, so that a seed fixes the model."""
-        presence = self.presence(data)
-        if self.plain and not presence:
+        """Seconds, counted rather than measured, so that a seed fixes the model."""
+        share = self.prior_share(data)
+        if self.plain and not share:
             return 0.0
-        schedule, timing, edges = self.schedule_for(data), self.timing, data.rules.edges
+        schedule, edges = self.schedule_for(data), data.rules.edges
         flops, weights = self.sizes(data)
-        forward = timing.flop * flops + timing.edge * edges
-        batch = schedule.labelled_batch + presence * schedule.unlabelled_batch
-        step = timing.step + timing.weight * weights + timing.passes_per_step * batch * forward
-        row = forward + timing.refreshed_target * data.space.size + timing.refreshed_edge * edges
-        return schedule.steps * step + bool(presence) * schedule.refreshes * len(data) * row
+        forward = self.seconds_per_flop * flops + _PER_EDGE * edges
+        batch = schedule.labelled_batch + share * schedule.unlabelled_batch
+        step = _PER_STEP + _PER_WEIGHT * weights + _PASSES_PER_STEP * batch * forward
+        row = forward + _PER_REFRESHED_TARGET * data.space.size + _PER_REFRESHED_EDGE * edges
+        return schedule.steps * step + bool(share) * schedule.refreshes * len(data) * row
 
     def sizes(self, data: Dataset) -> tuple[int, int]:
         """The usual network's operations for one row, and its weights."""
@@ -84,15 +71,15 @@ class Network:
             outputs_of(network, data.x.values[:1])
         return counter.get_total_flops(), sum(each.numel() for each in network.parameters())
 
-    def presence(self, data: Dataset) -> float:
-        """The unlabelled rows get their full say once they are as many as the others.
+    def prior_share(self, data: Dataset) -> float:
+        """The share of its weight that the prior gets: all, if most rows are unlabelled.
 
-        One row, drawn again and again, would else weigh as much as a million.
+        One unlabelled row, drawn again and again, would else weigh as much as a million.
         """
         return self.choice.has_prior * min(1.0, len(data.unlabelled) / len(data.supervised))
 
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        if self.presence(data):
+        if self.prior_share(data):
             return self.fit_to(data, run)
         return (self.plain or self).fit_to_supervised_rows(data, run)
 
@@ -101,13 +88,13 @@ class Network:
         return self.fit_to(data, run)
 
     def fit_to(self, data: Dataset, run: Run) -> nn.Module:
-        seeds, presence = run.title((self.plain or self).name), self.presence(data)
+        seeds, share = run.title((self.plain or self).name), self.prior_share(data)
         run.reseed(seeds)
         method = self.choice.method_for(data, self.recipe_for(data))
         network, schedule, augment = self.prepared(data, method)
-        batch = math.ceil(presence * schedule.unlabelled_batch)
+        batch = math.ceil(share * schedule.unlabelled_batch)
         schedule = replace(schedule, unlabelled_batch=batch)
-        objective = replace(method, weight=presence * method.weight).objective(data)
+        objective = replace(method, weight=share * method.weight).objective(data)
         entry = run.entry(self.name)
         return train(
             network, objective, schedule, self.augment or augment, run, seeds=seeds, entry=entry
@@ -118,7 +105,7 @@ class Network:
         return replace(self, schedule=replace(self.schedule, steps=steps), plain=plain)
 
     def usual_steps(self, data: Dataset) -> int:
-        return self.pace.steps(len(data.supervised))
+        return default_steps(len(data.supervised))
 
     def schedule_for(self, data: Dataset) -> Schedule:
         return self.schedule

@@ -1,4 +1,4 @@
-"""The built-in networks for tables."""
+"""The learners for tables that train a multilayer perceptron, or a linear model."""
 
 import math
 from dataclasses import dataclass, replace
@@ -19,151 +19,116 @@ from semiprior.training.method import Method
 from semiprior.training.recipe import Recipe
 from semiprior.training.run import Run
 
+_MANY_LABELS = 1500  # from so many on, and under rules with inputs, there are two hidden layers
+_MANY_OUTPUTS = 1000
 
-@dataclass(frozen=True)
-class Jitter:
-    """Noise on the features, as a `share` of how far one is from that of a row's neighbour."""
+# The noise on a feature is this share of the usual gap to a row's fifth neighbour.
+_NOISE, _NEIGHBOUR, _LEAST_GAP = 0.7, 5, 0.15
+_QUERIES, _MOST_POINTS = 500, 15_000
 
-    share: float = 0.7
-    neighbour: int = 5
-    least_gap: float = 0.15
-    queries: int = 500
-    most_points: int = 15_000
+# Many labels that are mostly chance would be learnt by heart, so they get dropout in place of half
+# the noise. That is where a kernel explains less than this share of the targets' variance.
+_LEAST_EXPLAINED, _DROPOUT = 0.1, 0.55
 
-    def deviation(self, features: Tensor) -> float:
-        points = spaced(features, self.most_points)
-        distances = torch.cdist(spaced(points, self.queries), points)
-        gaps = distances.topk(min(self.neighbour + 1, len(points)), largest=False).values[:, -1]
-        return self.share * max(float(gaps.median()) / math.sqrt(points.shape[1]), self.least_gap)
+# With many features, a network can learn the recipe's mistakes by heart. So its weight decay grows
+# with the features past this number, up to this factor.
+_FEATURES_FOR_DECAY, _MOST_DECAY_FACTOR = 128, 3.0
 
+# Adam moves a rare label's logit as far as a common one's, but that is mostly noise. A label that
+# so many rows show keeps half of its distance from the base rate.
+_SHRINKAGE_ROWS = 5
 
-@dataclass(frozen=True)
-class Decay:
-    """Weight decay that falls as the labelled rows grow."""
-
-    most: float = 1.5
-    rows: float = 750
-
-    def at(self, labelled: int) -> float:
-        return min(self.most, self.rows / labelled)
-
-
-@dataclass(frozen=True)
-class Wary:
-    """The settings for many labels that are mostly chance, which would be learnt by heart.
-
-    They apply where a kernel explains less than `explained` of the targets' variance.
-    """
-
-    explained: float = 0.1
-    hidden: tuple[int, ...] = (512, 512)
-    many_outputs: int = 1000
-    hidden_for_many_outputs: tuple[int, ...] = (512, 256)
-    dropout: float = 0.55
-    noise_share: float = 0.5
-    learning_rate: float = 2e-3
-    decay: Decay = Decay(most=1.0, rows=2500)
+# Under larger circuits than this, unlabelled rows get a smaller batch and fewer refreshes.
+_COSTLY_EDGES, _COSTLY_BATCH, _COSTLY_REFRESHES = 100_000, 32, 4
 
 
 @dataclass(frozen=True)
 class TableNetwork(Network):
-    """A perceptron with noise on its features.
-
-    Attributes:
-        deep: The hidden layers for `many_labels`, or for rules with inputs.
-        forgetting: With many features, a network can learn the recipe's mistakes by heart. Its
-            decay is multiplied by the features over the first number, up to the second.
-        half_trusted: Adam moves a rare label's logit as far as a common one's, but that is mostly
-            noise. A label that so many rows show keeps half of its distance from the base rate.
-        costly_edges: Under larger circuits, unlabelled rows get a smaller batch and fewer
-            refreshes.
-    """
+    """A multilayer perceptron, trained with Gaussian noise on its features."""
 
     schedule: Schedule = Schedule(cooling=0.3)
-    hidden: tuple[int, ...] = (256,)
-    deep: tuple[int, ...] = (256, 256)
-    many_labels: int = 1500
-    jitter: Jitter = Jitter()
-    decay: Decay = Decay()
-    wary: Wary = Wary()
-    forgetting: tuple[int, float] = (128, 3.0)
-    half_trusted: float = 5
-    costly_edges: int = 100_000
-    costly_batch: int = 32
-    costly_refreshes: int = 4
 
     @on_best_scale
     def fit_to(self, data: Dataset, run: Run) -> nn.Module:
         network = super().fit_to(data, run)
         assert isinstance(network, Perceptron)
-        doubt = self.half_trusted * (1 - self.presence(data))
+        prior_rows = _SHRINKAGE_ROWS * (1 - self.prior_share(data))
         is_plain = isinstance(data.space, Factored) and not data.space.has_inputs
-        if not doubt or not is_plain or self.choice.output == "independent":
+        if not prior_rows or not is_plain or self.choice.output == "independent":
             return network
         seen = data.targets.sum(0)
         evidence = torch.minimum(seen, len(data.targets) - seen).clamp(min=0)
-        return network.shrunk(evidence / (evidence + doubt))
+        return network.shrunk(evidence / (evidence + prior_rows))
 
     def schedule_for(self, data: Dataset) -> Schedule:
-        if data.rules.edges <= self.costly_edges:
+        if data.rules.edges <= _COSTLY_EDGES:
             return self.schedule
-        batch, refreshes = self.costly_batch, self.costly_refreshes
-        return replace(self.schedule, unlabelled_batch=batch, refreshes=refreshes)
+        return replace(self.schedule, unlabelled_batch=_COSTLY_BATCH, refreshes=_COSTLY_REFRESHES)
 
     def usual_network(self, data: Dataset) -> Perceptron:
-        return _perceptron(data, self._usual_layers(data))
+        return Perceptron(self._layers(data, is_noisy=False))
 
     def sizes(self, data: Dataset) -> tuple[int, int]:
-        layers = [data.x.values.shape[1], *self._usual_layers(data), data.space.width]
+        layers = self._layers(data, is_noisy=False)
         products = sum(before * after for before, after in pairwise(layers))
         return 2 * products, products + sum(layers[1:])
 
-    def _usual_layers(self, data: Dataset) -> tuple[int, ...]:
-        is_deep = len(data.supervised) >= self.many_labels or data.space.has_inputs
-        return self.deep if is_deep else self.hidden
-
     def prepared(self, data: Dataset, method: Method) -> tuple[nn.Module, Schedule, Augment]:
-        labelled, wary = len(data.supervised), self.wary
-        noise, _ = data.x.shared(self.jitter, lambda table: self.jitter.deviation(table.values))
-        schedule, decay = self.schedule_for(data), self.decay
-        if labelled >= self.many_labels and explained(data) < wary.explained:
-            is_wide = data.space.width >= wary.many_outputs
-            hidden = wary.hidden_for_many_outputs if is_wide else wary.hidden
-            network = _perceptron(data, hidden, wary.dropout)
-            noise, decay = wary.noise_share * noise, wary.decay
-            schedule = replace(schedule, learning_rate=wary.learning_rate)
-        else:
-            network = self.usual_network(data)
+        deviation, _ = data.x.shared("noise", lambda table: noise_deviation(table.values))
+        is_noisy = len(data.supervised) >= _MANY_LABELS and explained(data) < _LEAST_EXPLAINED
+        network = Perceptron(self._layers(data, is_noisy), _DROPOUT if is_noisy else 0.0)
         if isinstance(data.space, Factored):
             # Many rare labels would take long to find their base rates.
             network.base.copy_(data.base_logits)
-        factor = self._forgetting(data) if isinstance(method.prior, Recipe) else 1
-        return network, replace(schedule, weight_decay=factor * decay.at(labelled)), Noise(noise)
+        schedule = self._regularised(self.schedule_for(data), len(data.supervised), is_noisy)
+        if isinstance(method.prior, Recipe):
+            factor = min(max(data.x.values.shape[1] / _FEATURES_FOR_DECAY, 1), _MOST_DECAY_FACTOR)
+            factor = 1 + self.prior_share(data) * (factor - 1)
+            schedule = replace(schedule, weight_decay=factor * schedule.weight_decay)
+        return network, schedule, Noise(deviation / 2 if is_noisy else deviation)
 
-    def _forgetting(self, data: Dataset) -> float:
-        features, most = self.forgetting
-        factor = min(max(data.x.values.shape[1] / features, 1), most)
-        return 1 + self.presence(data) * (factor - 1)
+    def _layers(self, data: Dataset, is_noisy: bool) -> list[int]:
+        """`is_noisy` where the labels are many, and mostly chance."""
+        if is_noisy:
+            hidden = [512, 256 if data.space.width >= _MANY_OUTPUTS else 512]
+        elif len(data.supervised) >= _MANY_LABELS or data.space.has_inputs:
+            hidden = [256, 256]
+        else:
+            hidden = [256]
+        return [data.x.values.shape[1], *hidden, data.space.width]
+
+    def _regularised(self, schedule: Schedule, labelled: int, is_noisy: bool) -> Schedule:
+        if is_noisy:
+            return replace(schedule, weight_decay=min(1.0, 2500 / labelled), learning_rate=2e-3)
+        return replace(schedule, weight_decay=weight_decay(labelled))
 
 
 @dataclass(frozen=True)
 class LinearNetwork(TableNetwork):
-    """No hidden layer. It takes `step_share` of the other networks' steps, up to `most_steps`."""
+    """Logistic regression, trained like the other networks but in half of their steps."""
 
     name: str = "linear"
     schedule: Schedule = Schedule(learning_rate=0.015, cooling=0.3)
-    hidden: tuple[int, ...] = ()
-    deep: tuple[int, ...] = ()
-    decay: Decay = Decay(most=0.3, rows=150)
-    wary: Wary = Wary(
-        hidden=(), hidden_for_many_outputs=(), learning_rate=0.015, decay=Decay(0.2, 500)
-    )
-    step_share: float = 0.5
-    most_steps: int = 600
 
     def with_steps(self, steps: int) -> Network:
-        return super().with_steps(min(int(self.step_share * steps) + 1, self.most_steps))
+        return super().with_steps(min(steps // 2 + 1, 600))
+
+    def _layers(self, data: Dataset, is_noisy: bool) -> list[int]:
+        return [data.x.values.shape[1], data.space.width]
+
+    def _regularised(self, schedule: Schedule, labelled: int, is_noisy: bool) -> Schedule:
+        decay = min(0.2, 500 / labelled) if is_noisy else min(0.3, 150 / labelled)
+        return replace(schedule, weight_decay=decay)
 
 
-def _perceptron(data: Dataset, hidden: tuple[int, ...], dropout: float = 0.0) -> Perceptron:
-    return Perceptron([data.x.values.shape[1], *hidden, data.space.width], dropout)
+def weight_decay(labelled: int) -> float:
+    """It falls as the labelled rows grow, as a fixed prior's share of the mean loss would."""
+    return min(1.5, 750 / labelled)
+
+
+def noise_deviation(features: Tensor) -> float:
+    """The deviation of noise that moves a row part of the way to its neighbours."""
+    points = spaced(features, _MOST_POINTS)
+    distances = torch.cdist(spaced(points, _QUERIES), points)
+    gaps = distances.topk(min(_NEIGHBOUR + 1, len(points)), largest=False).values[:, -1]
+    return _NOISE * max(float(gaps.median()) / math.sqrt(points.shape[1]), _LEAST_GAP)

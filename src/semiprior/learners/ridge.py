@@ -8,6 +8,10 @@ from torch import Tensor
 from semiprior.inference.proportions import TINY
 from semiprior.models.kernel import gaussian_kernel, squared_distances
 
+_RIDGES = (-3, 1.5, 10)  # powers of ten: the least, the greatest, and how many
+# Where most rows are alike, the median distance counts as at least this share of the mean.
+_LEAST_SHARE, _LEAST_DISTANCE = 0.1, 1e-3
+
 
 @dataclass(frozen=True)
 class Tuned:
@@ -20,23 +24,20 @@ class Tuned:
 
 @dataclass(frozen=True)
 class Tuning:
-    """`sharpnesses` are multiples of the usual γ, and `ridges` a range of powers of ten."""
+    """A grid search over the ridge and γ. `sharpnesses` are multiples of `median_gamma`."""
 
     sharpnesses: tuple[float, ...] = (0.25, 1.0, 4.0)
-    ridges: tuple[float, float, int] = (-3, 1.5, 10)
     most_rows: int = 600
-    # Where most rows are alike, the usual distance is at least this share of the mean, and more.
-    least_distance: tuple[float, float] = (0.1, 1e-3)
 
     def best(self, features: Tensor, targets: Tensor) -> Tuned:
-        """It works on the features' device."""
+        """The setting with the least leave-one-out error, found on the features' device."""
         at = evenly(len(features), self.most_rows)
         points, centred = features[at].double(), (targets[at] - targets[at].mean(0)).double()
         centred = centred.to(points.device)
         if centred.shape[1] > len(centred):  # fewer columns with the same inner products
             centred = torch.linalg.qr(centred.T, mode="r").R.T
         found, total = [], float(centred.square().sum()) + TINY
-        usual, ridges = self.usual_gamma(points), torch.logspace(*self.ridges, dtype=torch.float64)
+        usual, ridges = median_gamma(points), torch.logspace(*_RIDGES, dtype=torch.float64)
         for sharpness in self.sharpnesses:
             gamma = sharpness * usual
             values, vectors = torch.linalg.eigh(gaussian_kernel(points, points, gamma))
@@ -48,9 +49,11 @@ class Tuning:
                 found.append(Tuned(error / total, gamma.float(), ridge))
         return min(found, key=lambda tuned: tuned.error)
 
-    def usual_gamma(self, points: Tensor) -> Tensor:
-        distances, (share, more) = squared_distances(points, points), self.least_distance
-        return 1 / distances.median().clamp(min=share * distances.mean() + more)
+
+def median_gamma(points: Tensor) -> Tensor:
+    """A Gaussian kernel's γ by the median heuristic."""
+    distances = squared_distances(points, points)
+    return 1 / distances.median().clamp(min=_LEAST_SHARE * distances.mean() + _LEAST_DISTANCE)
 
 
 def evenly(rows: int, most: int) -> Tensor:

@@ -14,66 +14,43 @@ from semiprior.features.words import weighted_terms
 from semiprior.inference.random_state import thread_generator
 from semiprior.learners.learner import on_supervised_rows
 from semiprior.models.words import WordModel
-from semiprior.training.adam import Adam
 from semiprior.training.lbfgs import minimised
 from semiprior.training.run import Run
+from semiprior.training.state import AdamW
+
+VARIANCE = 10.0  # of a normal prior on each weight
+_MOST_WEIGHTS = 1_000_000  # past this, the rarest terms are left out
+_STEPS, _SECONDS_PER_CELL = 40, 4e-9
+_MOST_ROWS_FOR_SPAN = 1000
+# Where L-BFGS would take longer than this, and the rows are so many, Adam gets as far sooner.
+_MOST_SECONDS, _FEWEST_ROWS_FOR_ADAM = 1.0, 4000
+_EPOCHS, _FEWEST_BATCHES, _BATCH, _LEARNING_RATE = 5, 140, 500, 0.02
 
 
 @dataclass(frozen=True)
 class WordRegression:
-    """A row's columns and its terms each make up a vector of about unit length.
-
-    Attributes:
-        variance: That of a normal prior on each weight.
-        most_weights: Past this, the rarest terms are left out.
-        most_spanning: Up to so many rows, the search keeps to their span.
-        most_seconds: Where L-BFGS's `steps` would cost more, and the rows are at least
-            `fewest_for_batches`, Adam gets as far in a few `passes`.
-    """
+    """Logistic regression, for which a row's columns and its terms each have about unit length."""
 
     name: str = "words"
-    variance: float = 10.0
-    steps: int = 40
-    memory: int = 5
-    most_spanning: int = 1000
-    most_weights: int = 1_000_000
-    most_seconds: float = 1.0
-    fewest_for_batches: int = 4000
-    passes: int = 5
-    fewest_batches: int = 140
-    batch: int = 500
-    learning_rate: float = 0.02
-    seconds_per_cell: float = 4e-9
 
     def cost(self, data: Dataset) -> float | None:
         if not isinstance(data.x, TableFeatures) or data.x.terms is None:
             return None
-        return self._seconds(data) * (self.passes / self.steps if self._are_many(data) else 1)
-
-    def _seconds(self, data: Dataset) -> float:
-        return (
-            self.seconds_per_cell * len(data.supervised) * data.x.values.shape[1] * data.space.width
-        )
-
-    def _are_many(self, data: Dataset) -> bool:
-        is_slow = self._seconds(data) > self.most_seconds
-        return is_slow and len(data.supervised) >= self.fewest_for_batches
+        return _lbfgs_seconds(data) * (_EPOCHS / _STEPS if _needs_adam(data) else 1)
 
     @on_supervised_rows
     @torch.enable_grad()
     def fit(self, data: Dataset, run: Run) -> nn.Module:
         assert isinstance(data.x, TableFeatures) and data.x.terms is not None
         numbers = data.x.terms.long().numpy()
-        places = _places(numbers, self.most_weights // data.space.width)
+        places = _places(numbers, _MOST_WEIGHTS // data.space.width)
         terms, rarities = weighted_terms(places[numbers])
         scale = data.x.values.shape[1] ** -0.5
         every = torch.arange(len(data))
         wanted = data.space.marginals(data.targets)
-        rows = _Rows(every, scale * data.x.values, terms, wanted, data.design.weights(every))
-        sizes = [rows.columns.shape[1], terms.shape[1], 1]
-        weights = torch.zeros(sum(sizes), data.space.width)
-        (self._descend if self._are_many(data) else self._search)(data, rows, weights)
-        by_column, by_term, offsets = weights.split(sizes)
+        rows = _Examples(every, scale * data.x.values, terms, wanted, data.design.weights(every))
+        weights = _by_adam(data, rows) if _needs_adam(data) else _by_lbfgs(data, rows)
+        by_column, by_term, offsets = rows.split(weights)
         return WordModel(
             by_column=scale * by_column,
             by_term=by_term.clone(),
@@ -82,39 +59,10 @@ class WordRegression:
             intercepts=offsets[0] + data.base_logits,
         )
 
-    def _search(self, data: Dataset, rows: "_Rows", weights: Tensor) -> None:
-        """The best weights are a mix of the rows, so few rows make a smaller search."""
-        inputs: _Rows | _Span = rows
-        if len(data) <= self.most_spanning and len(data) < len(weights):
-            inputs = _Span(rows)
-        shape = inputs.size, weights.shape[1]
 
-        def loss_and_slope(point: Tensor) -> tuple[float, Tensor]:
-            logits = inputs.logits(data, point.view(shape)).requires_grad_()
-            totals = data.space.log_partition(data.belief(logits))
-            total = rows.weights @ (totals - (logits * rows.wanted).sum(1))
-            (slopes,) = torch.autograd.grad(total, logits)
-            slope = inputs.gradient(slopes).flatten().add_(point, alpha=1 / self.variance)
-            return total.item() + float(point @ point) / (2 * self.variance), slope
+class _Examples(NamedTuple):
+    """The design matrix, with each row's target marginals and weight."""
 
-        best = minimised(loss_and_slope, torch.zeros(shape).flatten(), self.steps, self.memory)
-        weights.copy_(inputs.weights_at(best.view(shape)))
-
-    @torch.no_grad()
-    def _descend(self, data: Dataset, rows: "_Rows", weights: Tensor) -> None:
-        shuffled = torch.randperm(len(data), generator=thread_generator())
-        batches = [*map(rows.take, shuffled.tensor_split(-(-len(data) // self.batch)))]
-        adam, steps = Adam([weights]), max(self.passes * len(batches), self.fewest_batches)
-        spare = torch.empty_like(weights)
-        for step, batch in zip(range(steps), cycle(batches), strict=False):
-            belief = data.belief(batch.logits(data, weights), batch.positions)
-            slopes = data.space.marginals(data.space.targets(belief)).sub_(batch.wanted)
-            slopes *= len(batches) * batch.weights.unsqueeze(1)
-            weights.grad = batch.add_gradient(slopes, torch.div(weights, self.variance, out=spare))
-            adam.step(self.learning_rate * min(1, 2 * (1 - step / steps)))
-
-
-class _Rows(NamedTuple):
     positions: Tensor
     columns: Tensor
     terms: Any  # a sparse matrix
@@ -125,26 +73,30 @@ class _Rows(NamedTuple):
     def size(self) -> int:
         return self.columns.shape[1] + self.terms.shape[1] + 1
 
+    def split(self, weights: Tensor) -> tuple[Tensor, ...]:
+        """The weights of the columns, those of the terms, and the intercepts."""
+        return weights.split([self.columns.shape[1], self.terms.shape[1], 1])
+
     def weights_at(self, point: Tensor) -> Tensor:
         return point
 
-    def take(self, at: Tensor) -> "_Rows":
+    def take(self, at: Tensor) -> "_Examples":
         terms = self.terms[at.numpy()]
-        return _Rows(at, self.columns[at], terms, self.wanted[at], self.weights[at])
+        return _Examples(at, self.columns[at], terms, self.wanted[at], self.weights[at])
 
     def logits(self, data: Dataset, weights: Tensor) -> Tensor:
-        by_column, by_term, offsets = weights.split([self.columns.shape[1], self.terms.shape[1], 1])
+        by_column, by_term, offsets = self.split(weights)
         logits = torch.from_numpy(self.terms @ by_term.numpy()).addmm_(self.columns, by_column)
         return logits.add_(offsets + data.base_logits)
 
-    def gradient(self, slopes: Tensor) -> Tensor:
-        return self.add_gradient(slopes, slopes.new_zeros(self.size, slopes.shape[1]))
+    def gradient(self, by_logit: Tensor) -> Tensor:
+        return self.add_gradient(by_logit, by_logit.new_zeros(self.size, by_logit.shape[1]))
 
-    def add_gradient(self, slopes: Tensor, total: Tensor) -> Tensor:
-        by_column, by_term, offsets = total.split([self.columns.shape[1], self.terms.shape[1], 1])
-        by_column.addmm_(self.columns.T, slopes)
-        by_term += torch.from_numpy(self.terms.T @ slopes.numpy())
-        offsets += slopes.sum(0)
+    def add_gradient(self, by_logit: Tensor, total: Tensor) -> Tensor:
+        by_column, by_term, offsets = self.split(total)
+        by_column.addmm_(self.columns.T, by_logit)
+        by_term += torch.from_numpy(self.terms.T @ by_logit.numpy())
+        offsets += by_logit.sum(0)
         return total
 
 
@@ -153,7 +105,7 @@ class _Span:
 
     jitter = 1e-6  # for rows that repeat
 
-    def __init__(self, rows: _Rows) -> None:
+    def __init__(self, rows: _Examples) -> None:
         columns, terms = rows.columns.double(), rows.terms.astype(float)
         products = columns @ columns.T + torch.from_numpy((terms @ terms.T).toarray()) + 1
         products.diagonal().mul_(1 + self.jitter)
@@ -163,16 +115,57 @@ class _Span:
     def logits(self, data: Dataset, point: Tensor) -> Tensor:
         return torch.addmm(data.base_logits, self._coordinates, point)
 
-    def gradient(self, slopes: Tensor) -> Tensor:
-        return self._coordinates.T @ slopes
+    def gradient(self, by_logit: Tensor) -> Tensor:
+        return self._coordinates.T @ by_logit
 
     def weights_at(self, point: Tensor) -> Tensor:
         mix = torch.linalg.solve_triangular(self._coordinates.T, point, upper=True)
         return self._rows.gradient(mix.contiguous())
 
 
+def _lbfgs_seconds(data: Dataset) -> float:
+    return _SECONDS_PER_CELL * len(data.supervised) * data.x.values.shape[1] * data.space.width
+
+
+def _needs_adam(data: Dataset) -> bool:
+    return _lbfgs_seconds(data) > _MOST_SECONDS and len(data.supervised) >= _FEWEST_ROWS_FOR_ADAM
+
+
+def _by_lbfgs(data: Dataset, rows: _Examples) -> Tensor:
+    """The best weights lie in the rows' span, so few rows make a smaller search."""
+    inputs = _Span(rows) if len(data) <= _MOST_ROWS_FOR_SPAN and len(data) < rows.size else rows
+    shape = inputs.size, data.space.width
+
+    def loss_and_gradient(point: Tensor) -> tuple[float, Tensor]:
+        logits = inputs.logits(data, point.view(shape)).requires_grad_()
+        totals = data.space.log_partition(data.belief(logits))
+        total = rows.weights @ (totals - (logits * rows.wanted).sum(1))
+        (by_logit,) = torch.autograd.grad(total, logits)
+        gradient = inputs.gradient(by_logit).flatten().add_(point, alpha=1 / VARIANCE)
+        return total.item() + float(point @ point) / (2 * VARIANCE), gradient
+
+    best = minimised(loss_and_gradient, torch.zeros(shape).flatten(), _STEPS)
+    return inputs.weights_at(best.view(shape))
+
+
+@torch.no_grad()
+def _by_adam(data: Dataset, rows: _Examples) -> Tensor:
+    shuffled = torch.randperm(len(data), generator=thread_generator())
+    batches = [*map(rows.take, shuffled.tensor_split(-(-len(data) // _BATCH)))]
+    weights = torch.zeros(rows.size, data.space.width)
+    adam, steps = AdamW([weights]), max(_EPOCHS * len(batches), _FEWEST_BATCHES)
+    spare = torch.empty_like(weights)
+    for step, batch in zip(range(steps), cycle(batches), strict=False):
+        belief = data.belief(batch.logits(data, weights), batch.positions)
+        by_logit = data.space.marginals(data.space.targets(belief)).sub_(batch.wanted)
+        by_logit *= len(batches) * batch.weights.unsqueeze(1)
+        weights.grad = batch.add_gradient(by_logit, torch.div(weights, VARIANCE, out=spare))
+        adam.step(_LEARNING_RATE * min(1, 2 * (1 - step / steps)))
+    return weights
+
+
 def _places(numbers: np.ndarray, most: int) -> np.ndarray:
-    """From 1 up for the commonest terms of these rows, and else 0."""
+    """Each term's rank by frequency, from 1 up to `most`, and 0 for the rest."""
     counts = np.r_[0, np.bincount(numbers.ravel())[1:], 0]
     kept = np.argsort(-counts, kind="stable")[: min(most, np.count_nonzero(counts))]
     places = np.zeros(len(counts), int)

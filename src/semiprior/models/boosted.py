@@ -1,4 +1,4 @@
-"""Boosted trees, as tensors."""
+"""Gradient-boosted trees, as tensors."""
 
 import torch
 from torch import Tensor
@@ -11,8 +11,8 @@ class BoostedTrees(Stored):
     """Each tree adds its leaf's value to one logit. The nodes are laid out as in `Forest`.
 
     Attributes:
-        shape: The number of plain columns, and of the levels that follow them.
-        by_level: For each level's number, what the trees read in its place.
+        shape: The number of plain columns, and of the columns of levels that follow them.
+        by_level: For each level's number, its target encoding, which the trees read in its place.
         to_logits: (trees, logits), in 0s and 1s.
     """
 

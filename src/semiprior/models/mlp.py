@@ -1,4 +1,4 @@
-"""The built-in network for tables."""
+"""The multilayer perceptron, which is the built-in network for tables."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -35,22 +35,22 @@ class Perceptron(nn.Module):
         return last(features) + self.base
 
     @torch.no_grad()
-    def set_gradients(self, batch: Tensor, slopes_at: Callable[[Tensor], Tensor]) -> Tensor:
-        """Of a loss with these slopes at the outputs, in half of autograd's time.
+    def set_gradients(self, batch: Tensor, gradients_at: Callable[[Tensor], Tensor]) -> Tensor:
+        """Backpropagate a loss's gradients at the outputs, in half of autograd's time.
 
-        It returns the slopes' sum over the rows.
+        It returns their sum over the rows.
         """
         *hidden, last = layers = [*self.layers]
         inputs = [batch]
         for layer in hidden:
             features = torch.addmm(layer.bias, inputs[-1], layer.weight.T).relu_()
             inputs.append(features.mul_(self._kept(features)) if self._dropout else features)
-        slopes = slopes_at(torch.addmm(last.bias, inputs[-1], last.weight.T).add_(self.base))
+        gradients = gradients_at(torch.addmm(last.bias, inputs[-1], last.weight.T).add_(self.base))
         for layer, features in zip(reversed(layers), reversed(inputs), strict=True):
-            layer.weight.grad, layer.bias.grad = slopes.T @ features, slopes.sum(0)
+            layer.weight.grad, layer.bias.grad = gradients.T @ features, gradients.sum(0)
             if features is not batch:
-                slopes = torch.ops.aten.threshold_backward(slopes @ layer.weight, features, 0)
-                slopes = slopes.div_(1 - self._dropout) if self._dropout else slopes
+                gradients = torch.ops.aten.threshold_backward(gradients @ layer.weight, features, 0)
+                gradients = gradients.div_(1 - self._dropout) if self._dropout else gradients
         return last.bias.grad
 
     def _kept(self, features: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Random changes to a batch, under which its labels stay the same."""
+"""Data augmentation: random changes to a batch, under which its labels stay the same."""
 
 import math
 

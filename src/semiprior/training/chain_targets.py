@@ -17,15 +17,14 @@ from semiprior.inference.proportions import TINY, shrunk_proportions
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.priors.chain import Chain
 from semiprior.priors.weighted import value_weights
-from semiprior.training.recipe import MarginalTargets, Recipe
+from semiprior.training.recipe import MARGINAL_FLOOR, Recipe
 
-_DOUBT = MarginalTargets.doubt
-# A step of alignment is halved until it gains this share of what its slope promises.
+# A step of alignment is halved until it gains this share of what its gradient promises.
 _LEAST_GAIN, _HALVINGS = 1 / 3, 8
 
 
 class ChainTargets:
-    """Each step moves the scores, so the targets stay a distribution over allowed sequences."""
+    """Targets for sequences. Each step moves the scores, so only allowed ones get any weight."""
 
     def __init__(
         self,
@@ -94,11 +93,11 @@ class ChainTargets:
         is_known, recipe = lattice.known.cpu()[inside] != UNKNOWN, self._recipe
         beliefs = self._graph[1].smoothed(own, recipe.smoothing, recipe.smoothing_steps, is_known)
         shifts = torch.zeros(marginals.shape)
-        shifts[inside] = log_ratio(own, beliefs, _DOUBT)
+        shifts[inside] = log_ratio(own, beliefs, MARGINAL_FLOOR)
         return lattice.shifted(shifts.to(lattice.emissions))
 
     def _proportions_for(self, lattice: Lattice) -> Tensor | None:
-        """A sequence that is tagged in part is left out: it is mostly its spans that are marked."""
+        """The tags' shares, without partly tagged sequences, where mostly the spans are marked."""
         if self._proportions is not None:
             return self._proportions
         inside, known = lattice.inside().cpu(), lattice.known.cpu()
@@ -108,9 +107,9 @@ class ChainTargets:
 
 
 def _aligned(lattice: Lattice, proportions: Tensor, recipe: Recipe) -> Lattice:
-    """Descends the convex A(l + δ) − ⟨δ, π⟩, for each place, where δ has one number for each tag.
+    """Align the tags' shares: descend the convex A(l + δ) − ⟨δ, π⟩, for each place.
 
-    The places of a span all move together, so that a full step can overshoot by far.
+    δ has one number for each tag. A span's places all move together, so a full step can overshoot.
     """
     places = lattice.lengths.sum().clamp(min=1)
 
@@ -122,7 +121,7 @@ def _aligned(lattice: Lattice, proportions: Tensor, recipe: Recipe) -> Lattice:
     for _ in range(recipe.alignment_steps if recipe.alignment else 0):
         goal = shares.clamp(proportions / (1 + recipe.slack), proportions * (1 + recipe.slack))
         goal = goal / goal.sum()
-        shift = recipe.alignment * log_ratio(shares, goal, _DOUBT)
+        shift = recipe.alignment * log_ratio(shares, goal, MARGINAL_FLOOR)
         for _ in range(_HALVINGS):
             moved = lattice.shifted(shift)
             new_log_sum, new_shares = measured(moved)

@@ -20,15 +20,16 @@ Augment = Callable[[Tensor], Tensor]
 
 _ROWS_AT_ONCE = 1024
 _STEPS_AT_ONCE, _COLUMNS_AT_ONCE = 12, 2000
+# The moving average's decay gets halfway to 1 in so many steps, so the random start is soon lost.
+_AVERAGING_DELAY = 4
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """How a network is trained.
+    """The steps, batches and learning rates by which a network is trained.
 
     Attributes:
-        averaging: The decay of the weights' moving average. It gets halfway to 1 after
-            `averaging_delay` steps, so that the random start is soon forgotten.
+        averaging: The decay of the weights' exponential moving average.
         warm_up: The share of the steps, at the start, that use only labelled rows.
         cooling: The share, at the end, over which the learning rate falls to 0.
         refreshes: How often the unlabelled rows' targets are made.
@@ -40,7 +41,6 @@ class Schedule:
     learning_rate: float = 3e-3
     weight_decay: float = 0.01
     averaging: float = 0.98
-    averaging_delay: int = 4
     warm_up: float = 0.1
     cooling: float = 0.0
     refreshes: int = 12
@@ -58,7 +58,7 @@ class Schedule:
         return max(0.0, (step + 1 - first) / (self.steps - first))
 
     def decay(self, step: int) -> float:
-        return min(self.averaging, step / (step + self.averaging_delay))
+        return min(self.averaging, step / (step + _AVERAGING_DELAY))
 
     def rate(self, step: int) -> float:
         left = 1 - step / self.steps
@@ -66,11 +66,11 @@ class Schedule:
 
 
 class Batches(NamedTuple):
-    """Those of some steps in a row.
+    """The batches of some steps in a row.
 
     Attributes:
         rows: Positions, with a column for each step. The first are `labelled`.
-        shares: For each step, that of the other rows' weight.
+        shares: For each step, the `Schedule.ramp` of the unlabelled rows' weight.
     """
 
     rows: Tensor
@@ -78,12 +78,13 @@ class Batches(NamedTuple):
     shares: list[float]
 
 
-Slopes = Callable[[Tensor], Tensor]
+# From a batch's outputs to the loss's gradients at them.
+OutputGradients = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
 class Objective:
-    """What the loop learns from.
+    """The rows and the loss that the loop trains on.
 
     Attributes:
         loss: Takes the outputs and positions of a batch's labelled rows, the same of its
@@ -92,7 +93,7 @@ class Objective:
         refresh: Is given every row's outputs now and then, and told if that is the first time.
         memory: What `refresh` keeps from one time to the next.
         weights: Labelled rows are drawn as often as these say.
-        slopes: For each batch, the loss's at its outputs, where they are known in closed form.
+        gradients: For each batch, the loss's gradients, where they are known in closed form.
     """
 
     features: Tensor
@@ -102,7 +103,7 @@ class Objective:
     refresh: Callable[[Tensor, bool], None] | None = None
     memory: nn.Module = field(default_factory=nn.Module)
     weights: Tensor | None = None
-    slopes: Callable[[Batches], list[Slopes]] | None = None
+    gradients: Callable[[Batches], list[OutputGradients]] | None = None
 
     def draw(self, count: int) -> Tensor:
         if self.weights is None:
@@ -130,11 +131,11 @@ def train(
     network, memory = network.to(processes.device), objective.memory.to(processes.device)
     training = TrainingState(network, memory, schedule.weight_decay)
     done = training.restore(run.checkpoint.states.get(entry), periods)
-    shared, gradients, at_once = processes.synchronised(network), _by_autograd, 1
-    if objective.slopes and type(shared) is Perceptron:
+    shared, backward, at_once = processes.synchronised(network), _by_autograd, 1
+    if objective.gradients and type(shared) is Perceptron:
         # A small step is mostly Python, which threads cannot share. So several are made ready.
         widest = max(objective.features.shape[1], len(shared.base))
-        gradients, at_once = _by_hand, min(max(_COLUMNS_AT_ONCE // widest, 1), _STEPS_AT_ONCE)
+        backward, at_once = _by_hand, min(max(_COLUMNS_AT_ONCE // widest, 1), _STEPS_AT_ONCE)
     for number in range(done, len(periods)):
         if number and run.checkpoint.is_due:
             run.checkpoint.keep(entry, training.state(number))
@@ -142,7 +143,7 @@ def train(
         others = torch.Generator().manual_seed(run.reseed(f"{seeds} {number}") + 1)
         if number and objective.refresh and len(objective.unlabelled):
             mine = processes.share(objective.features)
-            outputs = outputs_on(processes.device, network.eval(), mine)
+            outputs = _outputs_on(processes.device, network.eval(), mine)
             objective.refresh(processes.pooled(outputs, len(objective.features)), number == 1)
         network.train()
         losses = []
@@ -152,7 +153,7 @@ def train(
             features = objective.features.index_select(0, batches.rows.flatten())
             features = augment(sent(features, processes.device))
             for step, loss in zip(
-                steps, gradients(shared, objective, features, batches), strict=True
+                steps, backward(shared, objective, features, batches), strict=True
             ):
                 losses.append(loss)
                 training.step(schedule.rate(step), schedule.decay(step))
@@ -185,16 +186,16 @@ def _batches(
 def _by_hand(
     network: Any, objective: Objective, features: Tensor, batches: Batches
 ) -> Iterator[Tensor]:
-    """Give the weights each batch's gradients in turn. What it yields is finite if the loss is."""
-    assert objective.slopes
+    """Set the weights' gradients for each batch in turn. What it yields is finite if the loss is."""
+    assert objective.gradients
     by_step = features.unflatten(0, batches.rows.shape).unbind(1)
-    return map(network.set_gradients, by_step, objective.slopes(batches))
+    return map(network.set_gradients, by_step, objective.gradients(batches))
 
 
 def _by_autograd(
     network: Any, objective: Objective, features: Tensor, batches: Batches
 ) -> Iterator[Tensor]:
-    """Likewise for any network and loss, and a single batch."""
+    """Set the weights' gradients for a single batch, with any network and loss."""
     rows, (share,) = batches.rows[:, 0], batches.shares
     sizes = [batches.labelled, len(rows) - batches.labelled]
     (ours, theirs), (labelled, others) = network(features).split(sizes), rows.split(sizes)
@@ -204,7 +205,7 @@ def _by_autograd(
 
 
 def _check(losses: list[Tensor], steps: range) -> None:
-    """Once for all these steps, since the host has to wait for a device's answer."""
+    """Refuse a loss that is not finite. It is done seldom, as the host must wait for a device."""
     found = torch.stack(losses).reshape(len(steps), -1).sum(1).tolist() if losses else []
     for step, loss in zip(steps, found, strict=True):
         if not math.isfinite(loss):
@@ -212,11 +213,11 @@ def _check(losses: list[Tensor], steps: range) -> None:
 
 
 @torch.no_grad()
-def outputs_on(device: torch.device, network: nn.Module, features: Tensor) -> Tensor:
+def _outputs_on(device: torch.device, network: nn.Module, features: Tensor) -> Tensor:
     return torch.cat([network(sent(chunk, device)) for chunk in features.split(_ROWS_AT_ONCE)])
 
 
 @torch.no_grad()
 def outputs_of(network: nn.Module, features: Tensor, device: torch.device | str = "cpu") -> Tensor:
-    """On the host."""
+    """A network's outputs for many rows, computed in chunks and brought to the host."""
     return torch.cat([network(chunk.to(device)).cpu() for chunk in features.split(_ROWS_AT_ONCE)])

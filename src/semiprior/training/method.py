@@ -1,4 +1,4 @@
-"""Eq. 7 on a dataset, as a lesson for the loop."""
+"""A semi-supervised method: Eq. 7 on a dataset, as an objective for the training loop."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.evidence.claims import numbered
 from semiprior.inference.constant import sent
 from semiprior.priors.prior import Prior
-from semiprior.training.loop import Batches, Objective, Slopes
+from semiprior.training.loop import Batches, Objective, OutputGradients
 from semiprior.training.objective import Output, SemiSupervisedLoss
 from semiprior.training.recipe import Recipe, targets_for
 
@@ -32,7 +32,7 @@ class Method:
     def objective(self, data: Dataset) -> Objective:
         unlabelled = data.unlabelled if self.weight and self.prior else data.unlabelled[:0]
         log_likelihood = self._log_likelihood(data)
-        term = _Targets if isinstance(self.prior, Recipe) else _OwnPrior
+        term = _RecipeTerm if isinstance(self.prior, Recipe) else _PriorTerm
         prior = term(self, data) if len(unlabelled) else None
 
         def loss(ours: Tensor, rows: Tensor, theirs: Tensor, at: Tensor, share: float) -> Tensor:
@@ -42,20 +42,20 @@ class Method:
             return total
 
         weights = None if data.design.weight is None else data.design.weights(data.supervised)
-        slopes = self._slopes(data, prior)
+        gradients = self._gradients(data, prior)
         objective = Objective(
-            data.x.values, data.supervised, unlabelled, loss, weights=weights, slopes=slopes
+            data.x.values, data.supervised, unlabelled, loss, weights=weights, gradients=gradients
         )
         if prior is None:
             return objective
-        refresh = prior.refresh if term is _Targets or self.start else None
+        refresh = prior.refresh if term is _RecipeTerm or self.start else None
         return replace(objective, refresh=refresh, memory=prior)
 
-    def _slopes(
+    def _gradients(
         self, data: Dataset, prior: torch.nn.Module | None
-    ) -> Callable[[Batches], list[Slopes]] | None:
-        """Where each row has marginals to aim at, the slopes are how far its own are from them."""
-        if self.output != "posterior" or isinstance(prior, _OwnPrior):
+    ) -> Callable[[Batches], list[OutputGradients]] | None:
+        """The gradients in closed form, marginals minus targets, if every row has fixed targets."""
+        if self.output != "posterior" or isinstance(prior, _PriorTerm):
             return None
         space, supervised = data.space, data.supervised
         aims, counts = torch.zeros(len(supervised), space.width), torch.zeros(len(supervised), 1)
@@ -67,27 +67,27 @@ class Method:
                 counts[covered] += 1
         places = numbered(supervised, len(data))
 
-        def slopes_at(inputs: Tensor, weights: Tensor, aimed: Tensor, logits: Tensor) -> Tensor:
+        def gradients_at(inputs: Tensor, weights: Tensor, aimed: Tensor, logits: Tensor) -> Tensor:
             own = space.marginals(space.targets(space.belief(logits, inputs)))
             return own.mul_(sent(weights, own.device)).sub_(sent(aimed, own.device))
 
-        def slopes(batches: Batches) -> list[Slopes]:
+        def gradients(batches: Batches) -> list[OutputGradients]:
             at, others = places[batches.rows[: batches.labelled]], batches.rows[batches.labelled :]
             weights = counts[at] / len(at)
             aimed = aims.index_select(0, at.flatten()).unflatten(0, at.shape).div_(len(at))
-            if len(others) and isinstance(prior, _Targets):
+            if len(others) and isinstance(prior, _RecipeTerm):
                 theirs = torch.tensor(batches.shares).unsqueeze(1) * (self.weight / len(others))
                 weights = torch.cat([weights, theirs.expand(len(others), -1, 1)])
                 targets = prior.at(others.flatten()).unflatten(0, others.shape)
                 device = targets.device
                 aimed = torch.cat([sent(aimed, device), targets.mul_(sent(theirs, device))])
             by_step = (each.unbind(1) for each in (data.inputs[batches.rows], weights, aimed))
-            return [partial(slopes_at, *each) for each in zip(*by_step, strict=True)]
+            return [partial(gradients_at, *each) for each in zip(*by_step, strict=True)]
 
-        return slopes
+        return gradients
 
     def _log_likelihood(self, data: Dataset) -> Callable[[Tensor, Tensor], Tensor]:
-        """Of all the evidence on some rows, from their logits."""
+        """The log-likelihood of all the evidence on some rows, as a function of their logits."""
         independent = SemiSupervisedLoss(Prior(), data.rules, output="independent")
 
         def total(logits: Tensor, rows: Tensor) -> Tensor:
@@ -105,7 +105,9 @@ class Method:
         return total
 
 
-class _OwnPrior(torch.nn.Module):
+class _PriorTerm(torch.nn.Module):
+    """The log-prior of the unlabelled rows' logits."""
+
     def __init__(self, method: Method, data: Dataset) -> None:
         super().__init__()
         assert isinstance(method.prior, Prior)
@@ -119,8 +121,8 @@ class _OwnPrior(torch.nn.Module):
             self._start(logits)
 
 
-class _Targets(torch.nn.Module):
-    """`TargetPrior`, with a target for each of the rows."""
+class _RecipeTerm(torch.nn.Module):
+    """The same under the recipe: minus the cross-entropy with each row's soft target."""
 
     def __init__(self, method: Method, data: Dataset) -> None:
         super().__init__()

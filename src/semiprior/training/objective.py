@@ -1,4 +1,4 @@
-"""Eq. 7."""
+"""The semi-supervised loss of Eq. 7, as a torch module for a training loop of one's own."""
 
 from collections.abc import Callable
 from typing import Any, Literal

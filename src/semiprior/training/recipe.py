@@ -1,4 +1,4 @@
-"""Soft targets for unlabelled rows: smoothed over the graph, sharpened, and aligned with π."""
+"""The recipe: soft pseudo-labels by graph smoothing, sharpening and distribution alignment."""
 
 from dataclasses import dataclass
 
@@ -10,8 +10,12 @@ from semiprior.features.graph import Graph
 from semiprior.inference.listed import Listed
 from semiprior.inference.proportions import TINY, align
 
-# Where most rows have no lead at all, this share of the mean lead stands in for the usual one.
-_LEAST_LEAD = 0.1
+# Where most rows have no margin at all, this share of the mean margin stands in for the usual one.
+_LEAST_MARGIN = 0.1
+# Labels that the rules tie together all move for one cause, so a full step of alignment overshoots.
+_DAMPING = 0.7
+# A marginal that is small beside this moves little.
+MARGINAL_FLOOR = 1e-4
 
 
 @dataclass(frozen=True)
@@ -76,19 +80,11 @@ class ClassTargets:
 
 @dataclass(frozen=True)
 class MarginalTargets:
-    """Targets under any rules. Each step moves the logits, so the targets stay valid marginals.
-
-    Attributes:
-        damping: Labels that the rules tie together all move for one cause, so that a full step of
-            alignment overshoots.
-        doubt: A marginal that is small beside this moves little.
-    """
+    """Targets under any rules. Each step moves the logits, so they stay valid marginals."""
 
     data: Dataset
     recipe: Recipe
     graph: Graph | None
-    damping: float = 0.7
-    doubt: float = 1e-4
 
     def __call__(self, logits: Tensor) -> Tensor:
         data, recipe, space = self.data, self.recipe, self.data.space
@@ -97,10 +93,10 @@ class MarginalTargets:
         if self.graph and recipe.smoothing:
             steps = recipe.smoothing_steps
             beliefs = self.graph.smoothed(beliefs, recipe.smoothing, steps, data.labelled)
-        logits = (logits + space.shift(own, beliefs, self.doubt)) / recipe.temperature
+        logits = (logits + space.shift(own, beliefs, MARGINAL_FLOOR)) / recipe.temperature
         for _ in range(recipe.alignment_steps):
-            shift = space.shift(self._marginals(logits).mean(0), data.proportions, self.doubt)
-            logits = logits + self.damping * recipe.alignment * shift
+            shift = space.shift(self._marginals(logits).mean(0), data.proportions, MARGINAL_FLOOR)
+            logits = logits + _DAMPING * recipe.alignment * shift
         return self._marginals(logits)
 
     def _marginals(self, logits: Tensor) -> Tensor:
@@ -116,18 +112,18 @@ def targets_for(
 
 
 def spread_labels(data: Dataset, graph: Graph, steps: int) -> Tensor:
-    """Class scores from the graph and the evidence alone. Each class's rows weigh its π in all."""
+    """Class scores by Poisson learning (Calder et al., 2020). Each class's rows weigh its π."""
     weights = data.targets / data.targets.sum(0).clamp(min=1) * data.proportions
     sources = torch.zeros(len(data), weights.shape[1])
     sources[data.supervised] = (
         weights - weights.sum(1, keepdim=True) * weights.sum(0) / weights.sum()
     )
     scores = graph.spread(sources, steps)
-    return scores / typical_lead(scores)
+    return scores / typical_margin(scores)
 
 
-def typical_lead(class_scores: Tensor) -> Tensor:
+def typical_margin(class_scores: Tensor) -> Tensor:
     """By how much the best class usually leads the next: a scale for scores that have none."""
     best = class_scores.topk(min(2, class_scores.shape[1])).values
-    leads = best[:, 0] - best[:, -1]
-    return leads.median().clamp(min=_LEAST_LEAD * leads.mean() + TINY)
+    margins = best[:, 0] - best[:, -1]
+    return margins.median().clamp(min=_LEAST_MARGIN * margins.mean() + TINY)
