@@ -17,7 +17,6 @@ from tasks import print_table
 import semiprior as sp
 from semiprior.data.options import ReadOptions
 from semiprior.data.read import read
-from semiprior.estimators.fitted import FittedModel
 from semiprior.evidence.hints import Hints
 from semiprior.features.backbones import TEXT_MODEL
 from semiprior.learners.defaults import FitConfig
@@ -29,6 +28,7 @@ from semiprior.selection.out_of_fold import BASE
 from semiprior.selection.plan import FitBudget
 from semiprior.selection.racing import Racing
 from semiprior.selection.stacking import Stacking
+from semiprior.tasks.fitted import FittedClassifier
 from semiprior.training.run import Run
 
 SEEDS = (10,)
@@ -76,7 +76,7 @@ def worths(folders, name, count, seed):
     model, run = sp.SemiSupervisedClassifier(), Run(seed)
 
     def score(network):
-        model.model_ = FittedModel(schema, network, sp.Verdict("untested"))
+        model.model_ = FittedClassifier(schema, network, sp.Verdict("untested"))
         return 100 * task.right(model.predict(task.features(task.test))).mean()
 
     def mix_score(weights):

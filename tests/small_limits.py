@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from semiprior.cli.app import main
-from semiprior.data import block_store, read, source, subsample
+from semiprior.data import block_store, read, shards, subsample
 from semiprior.learners import defaults
 from semiprior.learners.streamed_boosting import StreamedBoosting
 from semiprior.learners.streamed_network import StreamedNetwork
@@ -11,7 +11,7 @@ from semiprior.learners.streamed_network import StreamedNetwork
 
 def shrink(put):
     limits = replace(subsample.LIMITS, labelled=100, unlabelled=50, held_cells=1000)
-    put(source, "LIMITS", limits)
+    put(shards, "LIMITS", limits)
     put(read, "LIMITS", limits)
     put(block_store, "_MOST_ROWS", 2500)
     put(subsample, "_OF_A_VALUE", 10)

@@ -21,7 +21,7 @@ class DiesOnce:
 
     def __init__(self, *arguments):
         Path(f"started {os.getpid()}").touch(exist_ok=False)
-        self.work = predict._Worker(*arguments)
+        self.work = predict._Predicting(*arguments)
 
     def __call__(self, frame):
         if 500 in frame.index and not Path("killed").exists():
@@ -34,7 +34,7 @@ def counting_letters(name, device):
     return lambda texts: np.array([[1, text.count("o"), text.count("e")] for text in texts])
 
 
-class EmbedsApart(embedding._Worker):
+class EmbedsApart(embedding._Embedding):
     """As on another machine: with a cache of its own."""
 
     def __call__(self, frame):

@@ -104,8 +104,7 @@ def test_with_times_a_customers_past_may_be_learnt_from():
 
 
 def test_a_held_out_row_bars_its_streamed_copies(monkeypatch):
-    from semiprior.data import read as reading
-    from semiprior.data import subsample
+    from semiprior.data import read as reading, subsample
 
     monkeypatch.setattr(reading, "LIMITS", subsample.PoolLimits(labelled=200))
     X, y = noisy(np.random.default_rng(0), 200)

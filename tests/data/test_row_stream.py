@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from semiprior.selection.procedure import with_every_row
 
 import semiprior as sp
 from semiprior.data.block_store import Bins
 from semiprior.data.options import ReadOptions, RowFacts
 from semiprior.data.read import read
-from semiprior.data.source import Opened, draw
+from semiprior.data.shards import Opened, draw
 from semiprior.io.parquet import pieces_of
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
 from semiprior.learners.streamed_network import StreamedNetwork
-from semiprior.selection.procedure import with_every_row
 from semiprior.selection.splits import Folds
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes

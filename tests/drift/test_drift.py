@@ -11,7 +11,7 @@ from scipy.stats import fisher_exact
 
 import semiprior as sp
 from semiprior.drift.significance import Shifts
-from semiprior.estimators.watching import drift_of
+from semiprior.tasks.monitoring import drift_of
 from tests.customers import customers, quickly_fitted
 
 STORED = Path(__file__).parent.parent / "stored"

@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xlsxwriter
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import semiprior as sp
 from semiprior.features.columns import encode_features, learn_features

@@ -5,8 +5,7 @@ import math
 
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import semiprior as sp
 from tests.enumeration import satisfiable_case

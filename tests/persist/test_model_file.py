@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
+from semiprior.estimators.model_file import FEATURES, FEEDBACK_PARTS, FORMAT, Record
 
 import semiprior as sp
 from semiprior.estimators import model_file
-from semiprior.estimators.model_file import FEATURES, FEEDBACK_PARTS, FORMAT, Record
 
 STORED = Path(__file__).parent.parent / "stored"
 RECORDS = [*FEATURES.values(), *FEEDBACK_PARTS.values()]

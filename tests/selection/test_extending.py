@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import torch
+from semiprior.selection.final import select
 from sklearn.metrics import balanced_accuracy_score
 
 from semiprior.data.read import read
@@ -12,7 +13,6 @@ from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.evidence import Evidence
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.final import select
 from semiprior.selection.plan import FitBudget
 from semiprior.training.run import Run
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pytest
 import torch
+from semiprior.selection.final import select
 from sklearn.datasets import load_digits, make_moons
 
 from semiprior.data.read import read
@@ -13,7 +14,6 @@ from semiprior.evidence.labels import Labels
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.final import select
 from semiprior.selection.nested import JUDGE, NestedEvaluation
 from semiprior.selection.plan import FitBudget, Plan
 from semiprior.selection.splits import Folds, Split

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.signatures import with_options
-from semiprior.cli.task import Options, read_task
-from semiprior.errors import counted
+from semiprior.cli.fit_options import FitOptions
+from semiprior.cli.options import with_options
+from semiprior.errors import SemipriorError, counted
 from semiprior.files import write_whole
 
 
 @with_options
 def compare(
-    chosen: Options,
+    chosen: FitOptions,
     table: options.Table,
     method: Annotated[
         list[str] | None,
@@ -29,11 +29,16 @@ def compare(
         options.check_output(
             report, table, chosen.rules, chosen.label_sample, chosen.costs, flag="--report"
         )
-    task = read_task(table, chosen)
+    if chosen.are_for_tags(table):
+        raise SemipriorError(
+            "tags have one method, so there is nothing to compare. `fit` scores it with the "
+            "unlabelled rows and without them."
+        )
+    model, source = chosen.classifier(table, "auto")
     if report:
-        options.check_not_attached(report, task.rules, "--report")
+        options.check_not_attached(report, source.rules, "--report")
     names = [name.strip() for each in method or [] for name in each.split(",")]
-    scores = task.model.compare(task.rows, task.labels, **task.extras, methods=names)
+    scores = model.compare(source, None, methods=names)
 
     from semiprior.training.distributed import is_first_process
 

@@ -42,8 +42,7 @@ def demo(
 
 
 def demo_files() -> dict[str, str]:
-    from semiprior.cli import digit_facts as digits
-    from semiprior.cli import shop_messages as shop
+    from semiprior.cli import digit_facts as digits, shop_messages as shop
 
     names = ["messages.csv", "checked_messages.csv", "few_labels.csv", "test.csv"]
     tables = zip(names, [*shop.tables(seed=0), *digits.tables(seed=0)], strict=True)

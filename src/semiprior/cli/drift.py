@@ -4,8 +4,8 @@ import json
 from dataclasses import asdict
 
 from semiprior.cli import options
-from semiprior.cli.signatures import with_options
-from semiprior.cli.using import Using
+from semiprior.cli.options import with_options
+from semiprior.cli.using import Using, is_tagger
 
 
 @with_options
@@ -16,8 +16,12 @@ def drift(
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether a table's rows differ from those of training, and how. Needs no labels."""
-    from semiprior.estimators.watching import drift_of
+    from semiprior.tasks.monitoring import drift_of
 
-    classifier = using.classifier(model)
-    found = drift_of(classifier, using.batches(classifier, table))
+    opened = using.model(model)
+    batches = using.batches(opened, table)
+    if is_tagger(opened):
+        opened.verbose, text = False, opened.model_.form.text_name
+        batches = (frame[text] for frame in batches)
+    found = drift_of(opened.model_, map(opened.monitored, batches))
     print(json.dumps(asdict(found), indent=2) if as_json else found)

@@ -3,43 +3,74 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from semiprior.cli.engine import Engine
-from semiprior.cli.task import Task
-from semiprior.data.source import Shard
+from semiprior.data.shards import Shard
+from semiprior.data.source import TableSource
+from semiprior.data.tagged.form import TagForm
+from semiprior.data.tagged.vectors import HALF, WordEmbedder
 from semiprior.errors import SemipriorError
+from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.features import embedding_cache
-from semiprior.features.backbones import NO_MODEL
-from semiprior.features.embeddings import Embedder, Pretrained
+from semiprior.features.backbones import NO_MODEL, pinned
+from semiprior.features.embeddings import Embedder, Pretrained, located
 from semiprior.io.titles import with_titles
 from semiprior.progress import Progress
+from semiprior.tasks.fitted_tagger import text_model_revision
+from semiprior.training.run import seed_from
 
 
-def embed_ahead(task: Task, table: Path, engine: Engine) -> None:
-    model = task.model
-    texts = dict.fromkeys(
-        [*(model.text or ()), *(task.rules.knowledge.texts if task.rules else ())]
-    )
-    columns = [(name, Pretrained("text", model.text_model)) for name in texts]
-    columns += [(name, Pretrained("image", model.image_model)) for name in model.image or ()]
-    columns = [(name, each.at_a_revision("cpu")) for name, each in columns if each.name != NO_MODEL]
-    if not columns:
-        raise SemipriorError(
-            "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
+def embed_ahead(model: Any, source: TableSource, table: Path, engine: Engine) -> None:
+    held, subsample = source.X.index.to_numpy(), source.subsample
+    rows, store = sum(subsample.counts) if subsample else len(held), embedding_cache.store
+    if isinstance(model, SemiSupervisedTagger):
+        read, name = (
+            model.sentences_to_fit(source, seed_from(model.random_state)),
+            located(str(model.text_model)),
         )
-    held, source = task.features.index.to_numpy(), task.drawn.source if task.drawn else None
-    rows = sum(task.drawn.counts) if task.drawn else len(held)
+        embedder = WordEmbedder(pinned(name, text_model_revision(name, "cpu")), keeps=False)
+        worker: Any = partial(_EmbeddingWords, embedder, read.form, held[read.used])
+        store = partial(store, dtype=HALF)
+    else:
+        shard = subsample.source if subsample else None
+        worker = partial(_Embedding, _columns(model, source), held, shard)
     with engine.cluster() as cluster, Progress("Embedding", rows) as progress:
-        for count, vectors in cluster.map(partial(_Worker, columns, held, source), table):
-            embedding_cache.store(vectors)
+        for count, vectors in cluster.map(worker, table):
+            store(vectors)
             progress.advance(count)
 
 
+def _columns(model: Any, source: TableSource) -> list[tuple[str, Pretrained]]:
+    texts = [*source.roles.text, *(source.rules.knowledge.texts if source.rules else ())]
+    columns = [(name, Pretrained("text", model.text_model)) for name in dict.fromkeys(texts)]
+    columns += [(name, Pretrained("image", model.image_model)) for name in source.roles.image]
+    if columns := [(name, each) for name, each in columns if each.name != NO_MODEL]:
+        return [(name, each.at_a_revision("cpu")) for name, each in columns]
+    raise SemipriorError(
+        "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
+    )
+
+
 @dataclass(frozen=True)
-class _Worker:
+class _EmbeddingWords:
+    """It embeds the words of the sentences that a tagger is to be fitted to."""
+
+    embedder: WordEmbedder
+    form: TagForm
+    held: np.ndarray
+
+    def __call__(self, frame: pd.DataFrame) -> tuple[int, dict[bytes, np.ndarray]]:
+        texts = with_titles(frame, [self.form.text_name])[self.form.text_name]
+        sentences = self.form.sentences(texts[frame.index.isin(self.held)])
+        return len(frame), self.embedder.by_key([each.words for each in sentences])[1]
+
+
+@dataclass(frozen=True)
+class _Embedding:
     """It embeds the rows that `fit` holds, and those with labels that it will stream."""
 
     columns: list[tuple[str, Pretrained]]

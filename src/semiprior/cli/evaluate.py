@@ -7,10 +7,9 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.signatures import with_options
-from semiprior.cli.tagger_fit import refuse_for_tags
-from semiprior.cli.tagger_use import evaluate_tagger
-from semiprior.cli.using import Using
+from semiprior.cli.options import with_options
+from semiprior.cli.tagging import evaluate_tagger, refuse_for_tags
+from semiprior.cli.using import Using, is_tagger
 from semiprior.errors import counted
 
 _MOST_LABELS = 30
@@ -32,13 +31,13 @@ def evaluate(
     from semiprior.data.label_checks import check_new_classes
     from semiprior.decisions.goals import WORDINGS
     from semiprior.decisions.scores import score
-    from semiprior.estimators.tagger import SemiSupervisedTagger
     from semiprior.io.arff import WEIGHT
     from semiprior.io.provenance import require_columns
+    from semiprior.io.wildcards import matching_columns
 
-    if isinstance(opened := using.model(model), SemiSupervisedTagger):
+    if is_tagger(opened := using.model(model)):
         refuse_for_tags({"--row-weights": row_weights})
-        evaluate_tagger(using, opened, table, as_json=as_json)
+        evaluate_tagger(opened, using.rows(opened, table), as_json=as_json)
         return
     classifier = opened.set_params(skip_invalid=False, allow_drift=allow_drift)
     frame = using.rows(classifier, table)
@@ -51,9 +50,7 @@ def evaluate(
     else:
         check_new_classes(frame[rules.labels], rules)
     weight, row_weights = None, row_weights or (WEIGHT if WEIGHT in frame.columns else None)
-    for name in (
-        options.matching_columns(frame, [row_weights], "--row-weights") if row_weights else []
-    ):
+    for name in matching_columns(frame, [row_weights], "--row-weights") if row_weights else []:
         weight = weights_from(
             frame[name], frame.filter(rules.outputs).notna().any(axis=1).to_numpy()
         )

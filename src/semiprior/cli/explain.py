@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
-from semiprior.cli.signatures import with_options
 from semiprior.cli.using import Using
 from semiprior.errors import DataError, counted
 

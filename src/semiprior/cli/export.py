@@ -20,7 +20,7 @@ def export(
     with needs_extra("onnx", "Exporting"):
         from semiprior.export.model import write_onnx
 
-    from semiprior.estimators.contents import contents_of
+    from semiprior.persist.contents import contents_of
 
     print(write_onnx(Using().classifier(model), out))
     if rows := contents_of(model).training_rows:

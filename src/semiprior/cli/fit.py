@@ -3,6 +3,7 @@
 import shlex
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,18 +11,17 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.engine import Engine
+from semiprior.cli.fit_options import FitOptions
+from semiprior.cli.options import with_options
 from semiprior.cli.phrases import columns_in_words, rows_in_words
-from semiprior.cli.signatures import with_options
-from semiprior.cli.tagger_fit import fit_tagger, refuse_for_tags
-from semiprior.cli.task import Options, read_task
+from semiprior.cli.tagging import reading_of_tags
 from semiprior.errors import SemipriorError, counted
 from semiprior.files import is_stream, write_whole
-from semiprior.io.formats import is_conll
 
 
 @with_options
 def fit(
-    chosen: Options,
+    chosen: FitOptions,
     engine: Engine,
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
@@ -37,10 +37,6 @@ def fit(
     inputs = (table, chosen.rules, chosen.label_sample, chosen.costs)
     options.check_output(out, *inputs)
     engine.check(table)
-    if chosen.tags or is_conll(table):
-        refuse_for_tags({"--report": report, "--resume": resume, "--engine": engine.is_ray})
-        fit_tagger(chosen, table, out, method)
-        return
     if report:
         options.check_output(report, *inputs, flag="--report")
         if report.resolve() == out.resolve():
@@ -49,19 +45,17 @@ def fit(
     if resume and not checkpoint.exists():
         print(f"There is no {checkpoint}, so the fit starts afresh.", file=sys.stderr)
 
-    said = _kept_warnings()
-    task = read_task(table, chosen, method, whole=resume and _is_of_format_1(checkpoint))
-    model = task.model
+    said, kept_in = _kept_warnings(), None if is_stream(out) else checkpoint
+    model, source = _read(chosen, table, method, checkpoint if resume else None)
     for path, flag in [(out, "--out"), (report, "--report")]:
         if path:
-            options.check_not_attached(path, task.rules, flag)
+            options.check_not_attached(path, source.rules, flag)
     if engine.is_ray:
         from semiprior.cli.embedding import embed_ahead
 
-        embed_ahead(task, table, engine)
+        embed_ahead(model, source, table, engine)
     try:
-        kept_in = None if is_stream(out) else checkpoint
-        model.fit(task.rows, task.labels, **task.extras, checkpoint=kept_in, resume=resume)
+        model.fit(source, None, checkpoint=kept_in, resume=resume)
     except KeyboardInterrupt:
         if checkpoint.exists():
             print("Stopped. To go on, add --resume to the same command.", file=sys.stderr)
@@ -76,26 +70,41 @@ def fit(
         from semiprior.report.page import fit_page
 
         with write_whole(report) as stream:
-            stream.write(fit_page(model, task.features, task.labels, said).encode())
+            stream.write(fit_page(model, source.X, source.y, said).encode())
     checkpoint.unlink(missing_ok=True)
 
-    print(rows_in_words(model.row_counts_, "row"))
+    lines = reading_of_tags if chosen.are_for_tags(table) else _reading_of_labels
+    print(*lines(model, source), sep="\n")
+    print(f"Wrote {' and '.join(shlex.quote(str(path)) for path in (out, report) if path)}.\n")
+    if feedback := getattr(model, "feedback_", None):
+        from semiprior.report.feedback import in_words
+
+        print(*in_words(feedback, source.X), "", sep="\n")
+    print(model.verdict_)
+
+
+def _read(chosen: FitOptions, table: Path, method: str, resumed: Path | None) -> tuple[Any, Any]:
+    """The estimator, and the table's `TableSource`."""
+    if chosen.are_for_tags(table):
+        return chosen.tagger(table, method)
+    from semiprior.persist.checkpoint_file import CheckpointFile
+
+    holds_all = CheckpointFile(resumed, resumed is not None).reader.holds_all
+    return chosen.classifier(table, method, holds_all=holds_all)
+
+
+def _reading_of_labels(model: Any, source: Any) -> Iterator[str]:
+    yield rows_in_words(model.row_counts_, "row")
     if len(model.used_rows_) + model.copied_rows_ < sum(model.row_counts_):
         drawn = f"{len(model.used_rows_):,} of them, chosen at random"
         if model.streamed_rows_:
             drawn += f", and streamed all {model.streamed_rows_:,} that have labels"
-        print(f"Training drew on {drawn}.")
-    print(*columns_in_words(model.columns_), sep="\n")
-    if chosen.learn_rules:
-        print(f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey.")
+        yield f"Training drew on {drawn}."
+    yield from columns_in_words(model.columns_)
+    if model.learn_rules:
+        yield f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey."
     if len(model.skipped_rows_):
-        print(f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}.")
-    print(f"Wrote {' and '.join(shlex.quote(str(path)) for path in (out, report) if path)}.\n")
-    if model.feedback_:
-        from semiprior.report.feedback import in_words
-
-        print(*in_words(model.feedback_, task.features), "", sep="\n")
-    print(model.verdict_)
+        yield f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}."
 
 
 def _kept_warnings() -> list[str]:
@@ -109,10 +118,3 @@ def _kept_warnings() -> list[str]:
 
     warnings.showwarning = keep_and_show
     return said
-
-
-def _is_of_format_1(checkpoint: Path) -> bool:
-    """Such a fit read all of its table."""
-    from semiprior.training.checkpoint import version_of
-
-    return version_of(checkpoint) == 1

@@ -9,8 +9,8 @@ from semiprior.errors import counted, shortened, some_of
 
 def inspect(model: options.Model, as_json: options.AsJson = False) -> None:
     """List what a model file holds, before you pass it on."""
-    from semiprior.estimators.contents import contents_of
     from semiprior.io.hashing import FEWEST_ROWS
+    from semiprior.persist.contents import contents_of
 
     found = contents_of(model)
     if as_json:

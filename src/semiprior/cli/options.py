@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from semiprior.circuits.budget import Budget
-from semiprior.errors import DataError, SemipriorError, did_you_mean
+from semiprior.errors import SemipriorError
 from semiprior.io.formats import PARQUET
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from semiprior.rules import Rules
+
 
 Table = Annotated[
     Path,
@@ -54,32 +57,32 @@ RowSeconds = Annotated[
 ]
 
 
+def with_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show typer each field of the command's parameters that are dataclasses, in their place."""
+    every = inspect.signature(command, eval_str=True).parameters.values()
+    kinds = {each.name: each.annotation for each in every}
+    groups = {name: kinds[name] for name in kinds if is_dataclass(kinds[name])}
+    hints = {name: inspect.get_annotations(kind, eval_str=True) for name, kind in groups.items()}
+    parameters = [each for each in every if each.name not in groups]
+    for name, kind in groups.items():
+        fields = inspect.signature(kind).parameters.values()
+        parameters += [each.replace(annotation=hints[name][each.name]) for each in fields]
+
+    @functools.wraps(command)
+    def expanded(**given: Any) -> None:
+        for name, kind in groups.items():
+            given[name] = kind(**{field: given.pop(field) for field in hints[name]})
+        command(**given)
+
+    expanded.__annotations__ = {each.name: each.annotation for each in parameters}
+    expanded.__dict__["__signature__"] = inspect.Signature(parameters)
+    return expanded
+
+
 def budget_for(seconds: float, megabytes: int, exact: bool) -> Budget:
     """The size that the compiler may reach grows with its time."""
     size = round(Budget.size * seconds / Budget.seconds)
     return Budget(seconds, megabytes, size, exact=exact)
-
-
-def matching_columns(frame: pd.DataFrame, patterns: Sequence[str], option: str) -> list[str]:
-    """The columns that the patterns name. A comma inside brackets does not split."""
-    from semiprior.io.provenance import table_name
-    from semiprior.io.titles import plain_title
-
-    titles = dict.fromkeys(frame.columns)
-    found: list[str] = []
-    for pattern in patterns:
-        parts = [pattern] if pattern in titles else re.split(r",(?![^\[(]*[\])])", pattern)
-        for part in filter(None, map(str.strip, parts)):
-            wildcard = re.compile(".*".join(map(re.escape, part.split("*"))), re.DOTALL)
-            matches = [part] if part in titles else list(filter(wildcard.fullmatch, titles))
-            alike = [] if matches else [t for t in titles if plain_title(t) == plain_title(part)]
-            if not matches and len(matches := alike) != 1:
-                raise DataError(
-                    f"{table_name(frame)}: no column is called `{part}`, which {option} names."
-                    f"{did_you_mean(part, titles)}"
-                )
-            found += matches
-    return list(dict.fromkeys(found))
 
 
 def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
@@ -105,28 +108,6 @@ def check_not_attached(out: Path, rules: Rules | None, flag: str = "--out") -> N
                 raise SemipriorError(
                     f"{out}: the rules read this, as {name}. Give {flag} another name."
                 )
-
-
-def labelled_as(
-    frame: pd.DataFrame, rules: Rules, unknown: Sequence[str] | None, others: Sequence[str] = ()
-) -> pd.DataFrame:
-    """Under the titles that the rules and `others` have, with each `unknown` label empty."""
-    from semiprior.io.titles import with_titles
-
-    frame = with_titles(frame, [*rules.outputs, *rules.inputs, *others])
-    return without_marks(frame, [name for name in rules.outputs if name in frame.columns], unknown)
-
-
-def without_marks(
-    frame: pd.DataFrame, labels: list[str], unknown: Sequence[str] | None
-) -> pd.DataFrame:
-    from semiprior.io.distinct import emptied
-
-    return (
-        frame.assign(**{name: emptied(frame[name], unknown) for name in labels})
-        if unknown
-        else frame
-    )
 
 
 def beside(theirs: pd.DataFrame, ours: pd.DataFrame) -> pd.DataFrame:

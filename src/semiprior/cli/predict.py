@@ -9,25 +9,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from semiprior.cli import options
 from semiprior.cli.engine import Engine
-from semiprior.cli.signatures import with_options
-from semiprior.cli.tagger_fit import refuse_for_tags
-from semiprior.cli.tagger_use import tagged_batches
-from semiprior.cli.using import Using, as_fitted, copied_columns
+from semiprior.cli.options import with_options
+from semiprior.cli.tagging import TagOutput, refuse_for_tags
+from semiprior.cli.using import Using, as_fitted, copied_columns, is_tagger
 from semiprior.errors import counted
 from semiprior.progress import Progress
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semiprior.estimators.answering import Answering
-    from semiprior.estimators.fitted import FittedModel
+    from semiprior.estimators.predictor import Predictor
     from semiprior.estimators.refusals import NewRows
+    from semiprior.tasks.fitted import FittedClassifier
 
 _DIGITS = 6
 
@@ -81,28 +80,29 @@ def predict(
 
     opened = using.set_up(load_to_predict(model), model)
     opened.skip_invalid = skip_invalid
-    if opened.kind == "tagger":
+    asked: LabelOutput | TagOutput
+    if is_tagger(opened):
         extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar}
         promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
-        others = {"--min-confidence": min_confidence, "--engine": engine.is_ray}
-        refuse_for_tags({**extras, **promises, **others})
-        tagger = opened.set_params(verbose=False)
-        _write(tagged_batches(using, tagger, table, out, keep or ()), table, out)
-        return
-    options.check_not_attached(out, opened.rules_)
-    asked = Asked(probabilities, unfamiliar, min_confidence, coverage, max_error, keep or ())
+        refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
+        asked, opened.verbose = TagOutput(out, keep or ()), False
+    else:
+        options.check_not_attached(out, opened.rules_)
+        asked = LabelOutput(
+            probabilities, unfamiliar, min_confidence, coverage, max_error, keep or ()
+        )
     checked = partial(_checked, None if allow_drift else opened.model_)
     if not engine.is_ray:
         answers = (asked.answer(opened, frame) for frame in using.batches(opened, table))
         _write(checked(answers), table, out)
         return
-    worker = partial(_Worker, model.read_bytes(), using, asked, skip_invalid)
+    worker = partial(_Predicting, model.read_bytes(), using, asked, skip_invalid)
     with engine.cluster() as cluster:
         _write(checked(cluster.map(worker, table)), table, out)
 
 
 @dataclass(frozen=True)
-class Asked:
+class LabelOutput:
     """What goes into the output besides the labels."""
 
     probabilities: bool
@@ -112,7 +112,7 @@ class Asked:
     max_error: float | None
     keep: Sequence[str]
 
-    def answer(self, classifier: Answering, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
+    def answer(self, classifier: Predictor, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
         import pandas as pd
 
         from semiprior.estimators.refusals import NewRows
@@ -133,13 +133,13 @@ class Asked:
         result = options.beside(result, pd.concat(extras, axis=1).round(_DIGITS))
         result = with_provenance(result, frame)
         promises = self.coverage is not None or self.max_error is not None
-        return result, NewRows.of(classifier, frame, features, promises=promises)
+        return result, NewRows.of(classifier.model_, frame, features, promises=promises)
 
 
-class _Worker:
+class _Predicting:
     """It is sent the model file's bytes, since its machine may not have the file."""
 
-    def __init__(self, stored: bytes, using: Using, asked: Asked, skip_invalid: bool) -> None:
+    def __init__(self, stored: bytes, using: Using, asked: Any, skip_invalid: bool) -> None:
         from semiprior.estimators.loading import load_to_predict
 
         with tempfile.TemporaryDirectory() as folder:
@@ -152,7 +152,7 @@ class _Worker:
 
 
 def _checked(
-    model: FittedModel | None, answers: Iterable[tuple[pd.DataFrame, NewRows]]
+    model: FittedClassifier | None, answers: Iterable[tuple[pd.DataFrame, Any]]
 ) -> Iterator[pd.DataFrame]:
     """The rows are judged together, so that a sorted table's batches raise no false alarm."""
     seen = None

@@ -60,10 +60,11 @@ def check(
         rules = Rules.load(file, budget=budget)
         frame = of_data = None
         if data is not None:
+            from semiprior.data.label_columns import labelled_as
             from semiprior.io.reading import TableFile
             from semiprior.report.data_check import check_data
 
-            frame = options.labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
+            frame = labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
             of_data = check_data(rules, frame)
         found = check_rules(rules, search_seconds)
     if as_json:

@@ -21,6 +21,7 @@ def complete(
     """Fill in each row's empty labels with their most probable valid values, using no features."""
     options.check_output(out, file, table)
 
+    from semiprior.data.label_columns import labelled_as
     from semiprior.estimators import complete as abduction
     from semiprior.io.reading import TableFile
     from semiprior.io.writing import write_table
@@ -28,7 +29,7 @@ def complete(
 
     rules = Rules.load(file)
     options.check_not_attached(out, rules)
-    frame = options.labelled_as(TableFile(table, encoding, sheet).read(), rules, unknown)
+    frame = labelled_as(TableFile(table, encoding, sheet).read(), rules, unknown)
     completed = abduction.complete(rules, frame)
     write_table(completed, out)
     print(f"Wrote {counted(len(completed), 'row')} to {out}.", file=sys.stderr)

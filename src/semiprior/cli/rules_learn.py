@@ -30,9 +30,10 @@ def learn(
 
     from semiprior.estimators.learn_rules import learn_rules
     from semiprior.io.reading import TableFile
+    from semiprior.io.wildcards import matching_columns
 
     frame = TableFile(table, encoding, sheet).read()
-    names = options.matching_columns(frame, labels, "--labels")
+    names = matching_columns(frame, labels, "--labels")
     learnt = learn_rules(frame[names], max_rules=max_rules, tolerance=tolerance, unknown=unknown)
     with write_whole(out) as stream:
         stream.write(learnt.text.encode())

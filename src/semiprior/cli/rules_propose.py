@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.signatures import with_options
+from semiprior.cli.options import with_options
 from semiprior.cli.using import Using
 from semiprior.errors import counted
 from semiprior.files import write_whole

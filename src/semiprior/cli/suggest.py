@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
-from semiprior.cli.signatures import with_options
-from semiprior.cli.using import Using, copied_columns
+from semiprior.cli.using import Using, copied_columns, is_tagger
 from semiprior.errors import SemipriorError
 
 if TYPE_CHECKING:
@@ -47,16 +47,18 @@ def suggest(
         return
     if ignore or text:
         raise SemipriorError("a model knows its columns. Leave out --ignore and --text.")
-    classifier = using.classifier(model)
-    frame = using.rows(classifier, table)
-    to_label = _entries(classifier, frame, worth_labelling(classifier, frame, count))
-    to_check = _entries(classifier, frame, worth_checking(classifier, frame, count))
-    # A spreadsheet rewrites dates, so rows are known by their other cells.
-    steady = [f.name for f in classifier.features_ or [] if f.width and not isinstance(f, DateTime)]
-    _remember(
-        table,
-        frame.iloc[[each["row"] - 1 for each in to_label]][steady or classifier.encoder_.names],
-    )
+    opened = using.model(model)
+    frame = using.rows(opened, table)
+    if is_tagger(opened):
+        to_label, to_check = _sentences(opened, frame, count), []
+        steady = [opened.model_.form.text_name]
+    else:
+        to_label = _entries(opened, frame, worth_labelling(opened, frame, count))
+        to_check = _entries(opened, frame, worth_checking(opened, frame, count))
+        # A spreadsheet rewrites dates, so rows are known by their other cells.
+        steady = [f.name for f in opened.features_ or [] if f.width and not isinstance(f, DateTime)]
+        steady = steady or opened.encoder_.names
+    _remember(table, frame.iloc[[each["row"] - 1 for each in to_label]][steady])
     if as_json:
         print(json.dumps({"label": to_label, "check": to_check}, indent=2, default=str))
         return
@@ -69,6 +71,8 @@ def suggest(
     for entry in to_label:
         guess = labels_in_words(entry["predicted"])
         print(f"  {place(entry)}: {entry['probability']:.0%} sure of {guess}")
+    if is_tagger(opened):  # its labels are not checked
+        return
     print("\nLabels most likely to be wrong:" if to_check else "\nFound no label to doubt.")
     for entry in to_check:
         given, predicted = entry["given"], entry["predicted"]
@@ -86,12 +90,13 @@ def _start(
 ) -> None:
     from semiprior.io.provenance import row_name
     from semiprior.io.reading import TableFile
+    from semiprior.io.wildcards import matching_columns
     from semiprior.report.suggestions import first_to_label
 
     frame = TableFile(table, using.encoding, using.sheet).read()
-    ignored = options.matching_columns(frame, ignore, "--ignore")
+    ignored = matching_columns(frame, ignore, "--ignore")
     features = frame.drop(columns=ignored).dropna(axis=1, how="all")
-    rows = first_to_label(features, count, options.matching_columns(features, text, "--text"))
+    rows = first_to_label(features, count, matching_columns(features, text, "--text"))
     _remember(table, features.iloc[rows])
     ids = [frame[ignored].astype(object).iloc[row].dropna().to_dict() for row in rows]
     if as_json:
@@ -122,12 +127,26 @@ def _remember(table: Path, rows: pd.DataFrame) -> None:
         print(f"The rows to label are noted in {note_path(table)}. {advice}.", file=sys.stderr)
 
 
+def _sentences(tagger: Any, frame: pd.DataFrame, count: int) -> list[dict[str, Any]]:
+    from semiprior.report.suggestions import worth_tagging
+
+    form, positions = tagger.model_.form, worth_tagging(tagger, frame, count)
+    rows = frame.iloc[positions]
+    found = tagger.predictions(rows[form.text_name], rows.get(form.tags_name))
+    parts = _records(copied_columns(tagger, rows)), form.cells(found), found["confidence"].tolist()
+    return [
+        {"row": at + 1, "ids": ids, "predicted": {form.tags_name: tags}, "probability": chance}
+        for at, ids, tags, chance in zip(positions.tolist(), *parts, strict=True)
+    ]
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [row.dropna().to_dict() for _, row in table.astype(object).iterrows()]
+
+
 def _entries(
     model: SemiSupervisedClassifier, frame: pd.DataFrame, found: Suggestions
 ) -> list[dict[str, Any]]:
-    def records(table: pd.DataFrame) -> list[dict[str, Any]]:
-        return [row.dropna().to_dict() for _, row in table.astype(object).iterrows()]
-
     rows = frame.iloc[found.positions]
     parts = (
         copied_columns(model, rows),
@@ -139,7 +158,7 @@ def _entries(
         for at, chance, ids, given, predicted in zip(
             found.positions.tolist(),
             found.probabilities.tolist(),
-            *map(records, parts),
+            *map(_records, parts),
             strict=True,
         )
     ]

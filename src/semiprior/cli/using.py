@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.tagger_fit import refuse_for_tags
+from semiprior.cli.tagging import refuse_for_tags, sentences_as_fitted
 from semiprior.errors import ModelFileError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from semiprior.estimators.answering import Answering
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.estimators.tagger import SemiSupervisedTagger
+    from semiprior.estimators.predictor import Predictor
 
 Moved = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is, if it has moved.")]
 
@@ -32,36 +31,34 @@ class Using:
     sheet: options.Sheet = None
     row_seconds: options.RowSeconds = None
 
-    def model(self, path: Path) -> SemiSupervisedClassifier | SemiSupervisedTagger:
+    def model(self, path: Path) -> Any:
         from semiprior.estimators.loading import load
 
         return self.set_up(load(path), path)
 
     def set_up(self, model: Any, path: Path) -> Any:
         """The model that was read from `path`, with these options."""
-        if model.kind == "tagger":
+        if (kind := model.model_.kind) == "tagger":
             refuse_for_tags({"--image-model": self.image_model, "--row-seconds": self.row_seconds})
             model.relocate(text_model=self.text_model)
-        elif model.kind == "classifier":
+        elif kind == "classifier":
             if self.row_seconds is not None:
                 model.rules_.budget = replace(model.rules_.budget, row_seconds=self.row_seconds)
             model.relocate(text_model=self.text_model, image_model=self.image_model)
         else:
-            raise ModelFileError(f"{path}: this is a {model.kind}. Open it with semiprior.load.")
+            raise ModelFileError(f"{path}: this is a {kind}. Open it with semiprior.load.")
         model.unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
         model.verbose = True
         return model
 
     def classifier(self, path: Path) -> SemiSupervisedClassifier:
-        from semiprior.estimators.tagger import SemiSupervisedTagger
-
-        if isinstance(model := self.model(path), SemiSupervisedTagger):
+        if is_tagger(model := self.model(path)):
             raise ModelFileError(
-                f"{path}: this is a model of tags, which only `predict` and `evaluate` take."
+                f"{path}: this is a model of tags, and the command takes a classifier."
             )
         return model
 
-    def rows(self, model: SemiSupervisedClassifier, table: Path) -> pd.DataFrame:
+    def rows(self, model: Any, table: Path) -> pd.DataFrame:
         """The whole table. Any part of it is read as the whole would be."""
         from semiprior.io.provenance import with_provenance
         from semiprior.io.reading import TableFile
@@ -71,24 +68,34 @@ class Using:
         survey.see(frame)
         return as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
 
-    def batches(self, model: Answering, table: Path) -> Iterator[pd.DataFrame]:
+    def batches(self, model: Any, table: Path) -> Iterator[pd.DataFrame]:
         from semiprior.io.reading import TableFile
 
         for frame in TableFile(table, self.encoding, self.sheet).batches():
             yield as_fitted(model, frame)
 
 
-def as_fitted(model: Answering, frame: pd.DataFrame) -> pd.DataFrame:
+def is_tagger(model: Any) -> bool:
+    return bool(model.model_.kind == "tagger")
+
+
+def as_fitted(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame under the titles that the model was fitted with."""
+    from semiprior.data.label_columns import labelled_as
     from semiprior.io.totals import without_totals
 
+    if is_tagger(model):
+        return sentences_as_fitted(model, frame)
     others = [*model.encoder_.names, *model.ignored_columns_]
-    return options.labelled_as(without_totals(frame), model.rules_, model.unknown, others)
+    return labelled_as(without_totals(frame), model.rules_, model.unknown, others)
 
 
-def copied_columns(model: Answering, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
+def copied_columns(model: Predictor, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
     """The columns that `fit` ignored, which tell the user which row is which, and those `kept`."""
+    from semiprior.io.wildcards import matching_columns
+
     ignored = [name for name in model.ignored_columns_ if name in frame.columns]
     if not kept:
         return frame[ignored]
-    named = {*ignored, *options.matching_columns(frame, kept, "--keep")} - {*model.rules_.outputs}
+    named = {*ignored, *matching_columns(frame, kept, "--keep")} - {*model.rules_.outputs}
     return frame[[name for name in frame.columns if name in named]]

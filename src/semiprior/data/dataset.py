@@ -1,9 +1,10 @@
-"""The rows that a learner is given."""
+"""The datasets that learners are given: what every task's shares, and classification's."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -19,46 +20,123 @@ from semiprior.features.patterns import firsts_of
 from semiprior.inference.cores import Cache
 from semiprior.inference.label_space import Belief, LabelSpace
 from semiprior.rules import Rules
-from semiprior.tensor_file import checksum
 
 Thing = TypeVar("Thing")
 
 _FEWEST_GROUPS = 20
+# The share of labelled rows whose class must occur twice. With one row for each class, every
+# held-out row is of a class that training lacks.
+_LEAST_REPEATED = 0.3
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BaseDataset(ABC):
+    """Rows of any task, as cross-validation and checkpoints need them.
+
+    Attributes:
+        groups: A number for each row. Rows that share one are held out together.
+    """
+
+    groups: Tensor | None = None
+    design: SamplingDesign = SamplingDesign()
+    _cache: Cache = field(default_factory=Cache, init=False, repr=False)
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def take(self, rows: Tensor) -> Self:
+        """The rows at these positions."""
+
+    @abstractmethod
+    def tensors(self) -> dict[str, Tensor]:
+        """The features and targets, by which a checkpoint knows its fit."""
+
+    @property
+    @abstractmethod
+    def labelled(self) -> Tensor:
+        """The positions of the rows with some label."""
+
+    @property
+    def cells(self) -> int:
+        """How many numbers `take` copies."""
+        return len(self)
+
+    @property
+    def strata(self) -> Tensor | None:
+        """Each labelled row's stratum, for the folds. None if no row can be spared."""
+        return torch.zeros_like(self.labelled)
+
+    @property
+    def labelled_part(self) -> Self:
+        return self._part(self.labelled)
+
+    def once(self, key: object, make: Callable[[], Thing]) -> Thing:
+        """What `make` gives for these rows, cached for the next learner that asks."""
+        return self._cache.once(key, make)
+
+    def made(self, thing: object) -> bool:
+        """Whether `once` gave it, so that it depends on no other rows."""
+        return self._cache.holds(thing)
+
+    def _metadata(self, rows: Tensor) -> dict[str, Any]:
+        groups = None if self.groups is None else self.groups[rows]
+        return {"groups": groups, "design": self.design.take(rows)}
+
+    def _part(self, rows: Tensor) -> Self:
+        # The labelled rows are among the supervised ones, so their number tells the parts apart.
+        if len(rows) == len(self):
+            return self
+        return self.once(("part", len(rows)), lambda: self.take(rows))
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
-    """Features, and all that is known about the rows' labels.
+class Dataset(BaseDataset):
+    """Features for classification, and all that is known about the rows' labels.
 
     Attributes:
         evidence: The `Labels` first. A later kind has the last word on π.
-        groups: A number for each row. Rows that share one are held out together.
         form: How the user spelt the labels, for messages.
-        hints: What is known besides, but has yet to be weighed. `Informed` makes it evidence.
+        hints: Weak supervision that has yet to be weighed. `WeaklySupervised` makes it evidence.
         stream: All the labelled rows, if these are only some of them.
     """
 
     space: LabelSpace
     x: Features
     evidence: tuple[Evidence, ...]
-    groups: Tensor | None = None
     form: LabelForm | None = None
     hints: Hints = Hints()
-    design: SamplingDesign = SamplingDesign()
     stream: RowStream | None = None
-    _memory: Cache = field(default_factory=Cache, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.x.values)
 
-    def take(self, rows: Tensor) -> "Dataset":
-        evidence = tuple(each.take(rows) for each in self.evidence)
-        groups = None if self.groups is None else self.groups[rows]
-        hints = self.hints.take(rows, len(self))
-        design = self.design.take(rows)
-        stream = self.stream and self.stream.take(rows, self.labelled)
-        x = self.x.take(rows)
-        return Dataset(self.space, x, evidence, groups, self.form, hints, design, stream)
+    def take(self, rows: Tensor) -> Self:
+        return replace(
+            self,
+            x=self.x.take(rows),
+            evidence=tuple(each.take(rows) for each in self.evidence),
+            hints=self.hints.take(rows, len(self)),
+            stream=self.stream and self.stream.take(rows, self.labelled),
+            **self._metadata(rows),
+        )
+
+    def tensors(self) -> dict[str, Tensor]:
+        tensors = {"features": self.x.values}
+        for each in self.evidence:
+            tensors |= each.tensors()
+        return tensors
+
+    @property
+    def cells(self) -> int:
+        return self.x.values.numel()
+
+    @property
+    def strata(self) -> Tensor | None:
+        answers = self.space.answers(self.known[self.labelled])
+        classes = answers.unique(dim=0, return_inverse=True)[1]
+        repeated = (classes.bincount()[classes] > 1).float().mean()
+        return None if len(self.rules.labels) == 1 and repeated < _LEAST_REPEATED else classes
 
     def with_evidence(self, *more: Evidence) -> "Dataset":
         return replace(self, evidence=(*self.evidence, *more))
@@ -70,24 +148,6 @@ class Dataset:
         """
         firsts = torch.arange(len(rows)) if self.groups is None else firsts_of(self.groups[rows])
         return firsts if len(firsts) >= _FEWEST_GROUPS else torch.arange(len(rows))
-
-    def once(self, key: object, make: Callable[[], Thing]) -> Thing:
-        """What `make` gives for these rows, kept for the next learner that asks."""
-        return self._memory.once(key, make)
-
-    def made(self, thing: object) -> bool:
-        """Whether `once` gave it, so that it depends on no other rows."""
-        return self._memory.holds(thing)
-
-    def fingerprint(self, settings: str) -> str:
-        """A digest of all that a fit with these settings depends on."""
-        tensors = {"features": self.x.values} | self.design.tensors()
-        if self.groups is not None:
-            tensors["groups"] = self.groups
-        for each in self.evidence:
-            tensors |= each.tensors()
-        source = self.rules.source
-        return checksum(repr((settings, source.text, source.attachments)), tensors)
 
     @property
     def rules(self) -> Rules:
@@ -127,10 +187,6 @@ class Dataset:
         return rows[~torch.isin(rows, self.labelled)]
 
     @property
-    def labelled_part(self) -> "Dataset":
-        return self._part(self.labelled)
-
-    @property
     def supervised_part(self) -> "Dataset":
         return self._part(self.supervised)
 
@@ -149,7 +205,7 @@ class Dataset:
 
     @cached_property
     def targets(self) -> Tensor:
-        """For each taught row, all its evidence pooled with π."""
+        """For each supervised row, all its evidence pooled with π."""
         return self.pooled(self.proportions.repeat(len(self.supervised), 1), self.supervised)
 
     @cached_property
@@ -171,9 +227,3 @@ class Dataset:
     def _covered_by(self, evidence: list[Evidence]) -> Tensor:
         rows = torch.arange(len(self))
         return rows[torch.stack([each.covers(rows) for each in evidence]).any(0)]
-
-    def _part(self, rows: Tensor) -> "Dataset":
-        # The labelled rows are among the taught ones, so their number tells the parts apart.
-        if len(rows) == len(self):
-            return self
-        return self.once(("part", len(rows)), lambda: self.take(rows))

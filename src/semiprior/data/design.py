@@ -1,14 +1,15 @@
 """The sampling design: how rows came to be labelled, with their weights and times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.data.taxonomy import with_ends
 from semiprior.errors import DataError
 from semiprior.features.columns import feature_of
 from semiprior.features.dates import DateTime
@@ -17,34 +18,38 @@ from semiprior.features.patterns import pattern_numbers
 from semiprior.features.recognition import Recogniser
 from semiprior.io.provenance import row_name, table_name
 
-Sampling = Literal["random", "by-class", "positives"]
-SAMPLINGS = ("random", "by-class", "positives")
-
 _MOST_COPIES = 20_000
 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Each tensor has an entry for every row, or is None if all rows are alike in it.
+    """How the labelled rows were picked. `selection/designs.py` has the cases.
+
+    Each tensor has an entry for every row, or is None if all rows are alike in it.
 
     Attributes:
         weight: How much a labelled row counts, in learning and in scoring.
         times: Only their order matters.
-        suggested: The rows that a model chose for labelling. They teach, but are never scored.
+        suggested: The rows that active learning chose. They are trained on, but never scored.
+        is_random: Whether a row's chance of a label was independent of its class.
+        is_case_control: Whether rows of every class were picked, in proportions of no meaning.
+        unknown_marks: What means "no label", unless the user says.
     """
 
     weight: Tensor | None = None
     times: Tensor | None = None
     suggested: Tensor | None = None
-    sampling: Sampling = "random"
 
-    @property
-    def is_case_control(self) -> bool:
-        """Whether the labelled rows were picked by their class."""
-        return self.sampling == "by-class"
+    is_random: ClassVar[bool] = True
+    is_case_control: ClassVar[bool] = False
+    unknown_marks: ClassVar[Sequence[str] | None] = None
 
-    def take(self, rows: Tensor) -> "SamplingDesign":
-        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})  # type: ignore[arg-type]
+    def label_values(self, labels: pd.DataFrame) -> pd.DataFrame:
+        """The labels, completed so that they show every value that the model must have."""
+        return with_ends(labels, None)
+
+    def take(self, rows: Tensor) -> Self:
+        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
@@ -55,7 +60,7 @@ class SamplingDesign:
             return torch.ones(len(rows))
         return (self.weight[rows] / self.weight[rows].mean()).float()
 
-    def thinned(self, excess: Tensor, seed: int) -> tuple["SamplingDesign", Tensor]:
+    def thinned(self, excess: Tensor, seed: int) -> tuple[Self, Tensor]:
         """For rows that were so many times likelier to be drawn than the usual one: with weights
         that undo that, and a random part of the rows in which it is undone.
         """

@@ -19,7 +19,6 @@ from semiprior.features.columns import Feature, feature_of
 from semiprior.features.embeddings import Embedded, Medium, Pretrained
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import Slot
-from semiprior.features.legacy import as_in_format_1
 from semiprior.features.recognition import MARKS, Recogniser
 from semiprior.features.words import Bag, Vocabulary, texts_of
 from semiprior.io.provenance import require_columns
@@ -64,7 +63,7 @@ def media_of(how: ReadOptions, rules: Rules) -> dict[Medium, tuple[list[str], st
 
 def labels_of_images(how: ReadOptions, rules: Rules) -> dict[str, list[str]]:
     images = [name for medium, names, _ in how.media if medium == "image" for name in names]
-    return {} if how.resumes_format_1 else labels_by_image(images, rules)
+    return labels_by_image(images, rules)
 
 
 def encoder_for(
@@ -74,6 +73,7 @@ def encoder_for(
     how: ReadOptions,
     rules: Rules,
     inputs: Mapping[str, Feature],
+    image_labels: Mapping[str, list[str]],
     *,
     is_named: bool,
 ) -> Encoder:
@@ -88,7 +88,7 @@ def encoder_for(
             continue
         pretrained = Pretrained(medium, model).at_a_revision(how.embedder.device)
         # Images that share a network are centred and scaled alike.
-        are_alike = medium == "image" and labels_of_images(how, rules)
+        are_alike = medium == "image" and image_labels
         for alike in [names] if are_alike else ([name] for name in names):
             found = [how.embedder.vectors(table, name, pretrained, rows) for name in alike]
             ready |= {each.name: each for each in Embedded.alike(alike, pretrained, found)}
@@ -105,9 +105,7 @@ def encoder_for(
         ready=ready,
         rows=counted,
     )
-    if how.resumes_format_1:
-        encoder = as_in_format_1(encoder, table, keeps_order=how.has_own_network)
-    elif not how.has_own_network:
+    if not how.has_own_network:
         encoder = encoder.with_levels(table if counted is None else table.iloc[counted])
     read = sorted(media["text"][0]) if how.words and not how.has_own_network else []
     vocabularies = (Vocabulary.of(name, texts_of(table, name, rows)) for name in read)

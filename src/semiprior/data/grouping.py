@@ -38,7 +38,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """The rows to be fitted: their cells, their encoded values, and what is known of each.
 
     Attributes:
@@ -54,7 +54,12 @@ class Rows:
 
 
 def grouping_of(
-    rows: Rows, encoder: Encoder, ignored: Sequence[str], given: Tensor | None, *, has_times: bool
+    rows: EncodedRows,
+    encoder: Encoder,
+    ignored: Sequence[str],
+    given: Tensor | None,
+    *,
+    has_times: bool,
 ) -> Grouping:
     """With times, folds go from past to future, where a customer's earlier rows are fair to use."""
     labelled = rows.is_labelled.nonzero()[:, 0]

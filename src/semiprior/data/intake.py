@@ -13,11 +13,9 @@ from semiprior.data import labels, validation
 from semiprior.errors import DataError, counted, did_you_mean, some_of
 from semiprior.evidence.evidence import Evidence
 from semiprior.evidence.proportions import LabelSample, Shares
-from semiprior.features.arrays import as_frame
 from semiprior.inference.factored import Factored
 from semiprior.io.distinct import cell_texts
 from semiprior.io.provenance import row_name, table_name, with_provenance
-from semiprior.io.totals import without_totals
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
@@ -33,16 +31,6 @@ def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.
             )
         frame = pd.concat([frame, given.set_axis(table.index)], axis=1)
     return with_provenance(frame, table)
-
-
-def without_totals_row(X: Any, *by_row: Any) -> list[Any]:
-    """X without a last row of totals, and likewise each thing that has an entry for every row."""
-    if not isinstance(X, pd.DataFrame) or len(without_totals(as_frame(X))) == len(X):
-        return [X, *by_row]
-    return [
-        each if each is None or len(each) != len(X) else getattr(each, "iloc", each)[:-1]
-        for each in (X, *by_row)
-    ]
 
 
 def checked_rows(

@@ -1,21 +1,20 @@
-"""How `fit` is to read what it is given."""
+"""The options by which a table is read."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import pandas as pd
 
 from semiprior.data import labels
-from semiprior.data.design import Sampling
-from semiprior.data.source import Sharing
+from semiprior.data.design import SamplingDesign
+from semiprior.data.shards import Sharing
 from semiprior.features.embeddings import Embedder, Medium
 from semiprior.rules import Rules
 
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """How a table is to be read.
+    """What the user has said about a table's columns and labels.
 
     Attributes:
         rules_for: Makes rules from the labels, where `rules` is None.
@@ -25,8 +24,8 @@ class ReadOptions:
         unknown: The marks that mean no label, if the user has named them.
         words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
+        design: Its kind. The rows' weights and times are filled in.
         holds_out: Whether rows will be held out.
-        resumes_format_1: Whether the fit goes on from such a checkpoint.
         owner: The estimator's name, for messages.
         sharing: The processes that each read a share of very many labelled rows.
     """
@@ -41,18 +40,8 @@ class ReadOptions:
     words: bool = True
     has_own_network: bool = False
     skip_invalid: bool = False
-    sampling: Sampling = "random"
+    design: SamplingDesign = SamplingDesign()
     holds_out: bool = True
-    resumes_format_1: bool = False
     seed: int = 0
     owner: str = "the model"
     sharing: Sharing | None = None
-
-
-@dataclass(frozen=True)
-class RowFacts:
-    """The arguments of `fit` from which an `Origin` is made."""
-
-    weight: Any = None
-    time: Any = None
-    suggested: Any = None

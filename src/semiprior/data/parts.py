@@ -13,7 +13,7 @@ from semiprior.data import intake, validation
 from semiprior.data.block_store import Part
 from semiprior.data.design import time_reader, weights_of_part
 from semiprior.data.row_stream import RowStream
-from semiprior.data.source import Sharing, Subsample, text_hashes
+from semiprior.data.shards import Sharing, Subsample, text_hashes
 from semiprior.errors import counted
 from semiprior.io.provenance import provenance_of, table_name, with_provenance
 from semiprior.io.titles import with_titles

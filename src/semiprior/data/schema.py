@@ -59,11 +59,6 @@ class Schema:
     encoder: Encoder
     row_summary: RowSummary | None = None
 
-    @property
-    def leaves_out(self) -> bool:
-        """Whether ids or copies were found in the training table."""
-        return bool(self.encoder.ids or (self.row_summary and self.row_summary.copies))
-
     def table(self, X: Any) -> pd.DataFrame:
         """X under the names that it was fitted with, with the rules' numbers as numbers."""
         features = {feature.name: feature for feature in self.encoder.features or []}

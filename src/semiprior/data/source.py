@@ -1,183 +1,176 @@
-"""A Parquet table that may not fit in memory: rows drawn from it, and the way back to the rest."""
+"""The table that `fit` is given, and the one way to it from a file."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from semiprior.data import labels
-from semiprior.data.subsample import LIMITS, Strata
-from semiprior.io.cells import without_point
-from semiprior.io.distinct import cell_texts
-from semiprior.io.formats import is_parquet
-from semiprior.io.parquet import RowGroup, pieces_of
-from semiprior.io.provenance import with_provenance
+from semiprior.circuits.budget import Budget
+from semiprior.data.label_columns import labelled_as, without_marks
+from semiprior.data.options import ReadOptions
+from semiprior.data.shards import Subsample, draw, if_large
+from semiprior.errors import SemipriorError, some_of
+from semiprior.features.arrays import as_frame
+from semiprior.io.arff import WEIGHT
+from semiprior.io.provenance import require_columns
+from semiprior.io.reading import TableFile
+from semiprior.io.suggested import recalled
 from semiprior.io.titles import with_titles
-from semiprior.progress import Progress
+from semiprior.io.totals import without_totals
+from semiprior.io.wildcards import matching_columns
 from semiprior.rules import Rules
 
-# With fewer pieces for each process, a sorted table would give them unlike shares.
-_PIECES_FOR_A_PROCESS = 8
-
-
-class Sharing(Protocol):
-    """The processes that read a table between them."""
-
-    rank: int
-    count: int
-
-    def gathered(self, thing: Any) -> list[Any]: ...
+# Each of these names one column, which may be an input of the rules, and is else no feature.
+_OF_ROWS = ("group", "time", "row_weights")
 
 
 @dataclass(frozen=True)
-class Shard:
-    """This process's share of a table, and how to tell its labelled rows.
+class Roles:
+    """The columns that each option names: patterns at first, and titles once a file is open."""
 
-    Attributes:
-        stride: Which rows of the pieces are this process's: their places' remainder and divisor.
-        titles: The file's titles for the labels that it has, each with the name that it stands for.
-    """
-
-    pieces: list[RowGroup]
-    stride: tuple[int, int]
-    titles: dict[str, str]
-    rules: Rules | None
-    unknown: Sequence[str] | None
-
-    def batches(self, titles: Sequence[str] | None = None) -> Iterator[pd.DataFrame]:
-        remainder, divisor = self.stride
-        for frame in (frame for piece in self.pieces for frame in piece.batches(titles)):
-            frame = with_provenance(frame, is_indexed=True)
-            yield frame if divisor == 1 else frame[frame.index % divisor == remainder]
-
-    def labels(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """With each unknown one missing."""
-        given = frame[list(self.titles)].rename(columns=self.titles)
-        if self.rules:
-            given = given.reindex(columns=self.rules.outputs)
-        with warnings.catch_warnings():  # the drawn rows give the same ones, once
-            warnings.simplefilter("ignore")
-            return labels.label_frame(given, self.rules, unknown=self.unknown)
-
-    def codes(self, frame: pd.DataFrame) -> np.ndarray:
-        """For each row and label, a hash of its value, or 0."""
-        return np.column_stack([text_hashes(cells) for _, cells in self.labels(frame).items()])
-
-    def labelled(self) -> Iterator[pd.DataFrame]:
-        """A batch for each that has any row with a label."""
-        for frame in self.batches():
-            if (has_label := self.labels(frame).notna().any(axis=1).to_numpy()).any():
-                yield frame[has_label]
+    labels: Sequence[str] = ()
+    tags: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    text: Sequence[str] = ()
+    image: Sequence[str] = ()
+    group: Sequence[str] = ()
+    time: Sequence[str] = ()
+    row_weights: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Subsample:
-    """The rows that `fit` holds.
+class TableSource:
+    """X and y in any form that `fit` takes, with all else that is said of their rows.
 
     Attributes:
-        frame: Indexed by their places in the table.
-        excess: For each, how many times likelier it was to be drawn than a usual labelled row.
-        counts: How many of the table's rows have all labels, some and none.
+        subsample: If X holds only some rows of a Parquet table, the way to the others.
+        roles, rules: Of a file: its columns' roles, and the rules, given or declared.
     """
 
-    frame: pd.DataFrame
-    excess: np.ndarray
-    counts: tuple[int, int, int]
-    source: Shard
+    X: Any
+    y: Any = None
+    groups: Any = None
+    weight: Any = None
+    time: Any = None
+    suggested: Any = None
+    label_sample: Any = None
+    proportions: Any = None
+    subsample: Subsample | None = None
+    roles: Roles = field(default_factory=Roles)
+    rules: Rules | None = None
 
-    def showing(self, frame: pd.DataFrame) -> "Subsample":
-        """With other columns of the same rows."""
-        return replace(self, frame=frame)
-
-
-class Opened(NamedTuple):
-    """A Parquet table's pieces, and its first rows."""
-
-    path: Path
-    pieces: list[RowGroup]
-    head: pd.DataFrame
-
-    @classmethod
-    def of(cls, path: Path, pieces: list[RowGroup]) -> "Opened":
-        return cls(path, pieces, next(pieces[0].batches()))
-
-
-def if_large(table: Path) -> Opened | None:
-    """None unless it is Parquet with more cells than are read whole."""
-    if not is_parquet(table) or not (table.is_file() or table.is_dir()):
-        return None
-    pieces = pieces_of(table)
-    is_large = sum(len(piece.rows) * piece.columns for piece in pieces) > LIMITS.held_cells
-    return Opened.of(table, pieces) if is_large else None
+    def without_totals(self) -> Self:
+        """Without a spreadsheet's last row of totals."""
+        if not isinstance(X := self.X, pd.DataFrame) or len(without_totals(as_frame(X))) == len(X):
+            return self
+        by_row = {k: getattr(self, k) for k in ("X", "y", "groups", "weight", "time", "suggested")}
+        whole = {k: each for k, each in by_row.items() if each is not None and len(each) == len(X)}
+        return replace(self, **{k: getattr(each, "iloc", each)[:-1] for k, each in whole.items()})
 
 
-def draw(
-    opened: Opened,
-    names: Sequence[str],
-    rules: Rules | None,
-    unknown: Sequence[str] | None,
-    seed: int,
-    sharing: Sharing,
+def open_table(
+    file: TableFile,
+    roles: Roles,
+    options: ReadOptions,
+    budget: Budget | None = None,
     *,
-    verbose: bool = False,
-) -> Subsample:
-    """One pass counts the labels, and a second draws. How the files split the rows is no matter."""
-    table, pieces, head = opened
-    renamed = zip(head.columns, with_titles(head, list(names)).columns, strict=True)
-    titles = {title: name for title, name in renamed if name in names}
-    source = Shard(pieces, (sharing.rank, sharing.count), titles, rules, unknown)
-    if len(pieces) >= _PIECES_FOR_A_PROCESS * sharing.count:
-        source = replace(source, pieces=pieces[sharing.rank :: sharing.count], stride=(0, 1))
-    counted = sharing.gathered(_counted(source))
-    strata = sum((each for each, _ in counted), Strata())
-    whole, partly = np.sum([each for _, each in counted], axis=0).tolist()
-    blank = sum(len(piece.rows) for piece in pieces) - whole - partly
-    most_labelled, most_blank = LIMITS.drawn(head.shape[1])
-    usual, of_blank = min(1, most_labelled / max(whole + partly, 1)), most_blank / max(blank, 1)
+    holds_all: bool = False,
+) -> TableSource:
+    """Read a file for `fit`. Of large Parquet it holds a subsample, unless `holds_all`.
 
-    parts, rows = [], sum(len(piece.rows) for piece in source.pieces) // source.stride[1]
-    with Progress(f"Reading {table}", rows, show=verbose and not sharing.rank) as progress:
-        for frame in (frame for frame in source.batches() if len(frame)):
-            codes, chances = source.codes(frame), np.full(len(frame), of_blank)
-            if (has_label := codes.any(axis=1)).any():
-                chances[has_label] = strata.chances(codes[has_label], usual)
-            is_drawn = _lots(frame.index, seed) < chances
-            if is_drawn.any():
-                parts.append((frame[is_drawn], np.where(has_label, chances / usual, 1)[is_drawn]))
-            progress.advance(len(frame))
-    frames, excesses = zip(*(part for own in sharing.gathered(parts) for part in own), strict=True)
-    del parts
-    frame = pd.concat(frames)
-    order = np.argsort(frame.index)
-    frame = frame if frame.index.is_monotonic_increasing else frame.iloc[order]
-    frame = with_provenance(frame, head, is_indexed=True)
-    return Subsample(frame, np.concatenate(excesses)[order], (whole, partly, blank), source)
+    `budget` is for the rules that an ARFF file declares.
+    """
+    rules, subsample = options.rules, None
+    if not holds_all and (large := if_large(file.path)):
+        names = _label_names(large.head, roles, rules, options.unknown)
+        assert options.sharing is not None
+        how = rules, options.unknown, options.seed, options.sharing
+        subsample = draw(large, names, *how, verbose=options.embedder.verbose)
+    frame = subsample.frame if subsample else without_totals(file.read())
+    if rules or roles.labels or roles.tags:
+        names = _label_names(frame, roles, rules, options.unknown)
+    else:
+        names, rules = _declared_labels(file, frame, budget or Budget())
+    if options.rules:
+        frame = with_titles(frame, [*options.rules.outputs, *options.rules.inputs])
+        frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
+    frame = without_marks(frame, names, options.unknown)
+    roles = _matched(frame, replace(roles, labels=names), rules)
+    group, time, weight = (
+        frame[named[0]] if (named := getattr(roles, role)) else None for role in _OF_ROWS
+    )
+    suggested = recalled(file.path, frame, frame[names].notna().any(axis=1).to_numpy())
+    rows = frame.drop(columns=names), frame[names], group, weight, time, suggested
+    return TableSource(*rows, subsample=subsample, roles=roles, rules=rules)
 
 
-def text_hashes(cells: pd.Series) -> np.ndarray:
-    """Alike in every batch, whatever its type. An empty cell has 0."""
-    codes, texts = cell_texts(cells)
-    texts = [*map(without_point, texts)]
-    hashes = pd.util.hash_array(np.array(texts, object)).view(np.int64)
-    return np.where([*map(bool, texts)], hashes, 0)[codes]
+def no_labels() -> SemipriorError:
+    return SemipriorError(
+        "Say which columns are labels: give --rules FILE or --labels A,B (`y` in Python). To tag "
+        "words, give --text COL and --tags COL, or a file that ends in .conll."
+    )
 
 
-def _counted(source: Shard) -> tuple[Strata, np.ndarray]:
-    strata, counts = Strata(), np.zeros(2, int)
-    for frame in source.batches(list(source.titles)) if source.titles else ():
-        codes = source.codes(frame)
-        codes = codes[codes.any(axis=1)]
-        strata += Strata.of(codes)
-        counts += np.bincount(~codes.all(axis=1), minlength=2)
-    return strata, counts
+def _label_names(
+    frame: pd.DataFrame, roles: Roles, rules: Rules | None, unknown: Sequence[str] | None
+) -> list[str]:
+    frame = labelled_as(frame, rules, unknown) if rules else frame
+    names = matching_columns(frame, roles.labels, "--labels")
+    names += matching_columns(frame, roles.tags, "--tags")
+    if rules is None:
+        return names
+    # With no label at all, a table may lack their columns. With some, a missing one is a slip.
+    has_hints = rules.knowledge.heuristics or rules.knowledge.texts or roles.text
+    spelt = {str(title).casefold() for title in frame.columns}
+    is_bare = has_hints and spelt.isdisjoint(name.casefold() for name in rules.outputs)
+    needed = rules.inputs if is_bare else [*rules.needed_among(frame), *rules.inputs]
+    require_columns(frame, needed, f"{rules.source.name} declares")
+    if names and set(names) not in ({*rules.labels}, {*rules.outputs}.intersection(frame.columns)):
+        raise SemipriorError(
+            f"--labels differs from the labels of {rules.source.name}: {some_of(rules.labels)}. "
+            "With --rules, leave it out."
+        )
+    return rules.outputs
 
 
-def _lots(places: pd.Index, seed: int) -> np.ndarray:
-    """A random number for each row, which depends on its place alone."""
-    first = int(places[0])
-    random = np.random.Generator(np.random.PCG64(seed).advance(first))
-    return random.random(int(places[-1]) + 1 - first)[places - first]
+def _declared_labels(
+    file: TableFile, frame: pd.DataFrame, budget: Budget
+) -> tuple[list[str], Rules | None]:
+    """The labels that an ARFF file names, and the rules of their hierarchy if it has one."""
+    if (declared := file.declared_labels()) is None:
+        raise no_labels()
+    require_columns(frame, declared.names, "the file declares as a label")
+    print(f"Labels, as {file.path} has them: {some_of(declared.names, 6)}.", file=sys.stderr)
+    if declared.edges is None:
+        return declared.names, None
+    some_are_empty = bool(frame[declared.names].isin([0, "0"]).all(axis=1).any())
+    rules = Rules.from_hierarchy(declared.edges, allow_empty=some_are_empty, budget=budget)
+    return declared.names, rules
+
+
+def _matched(frame: pd.DataFrame, roles: Roles, rules: Rules | None) -> Roles:
+    """The roles by their columns' titles, where no column has two that clash."""
+    if WEIGHT in frame.columns and not roles.row_weights:
+        roles = replace(roles, row_weights=[WEIGHT])
+    flags = {each.name: f"--{each.name.replace('_', '-')}" for each in fields(roles)[2:]}
+    found = {role: matching_columns(frame, getattr(roles, role), flags[role]) for role in flags}
+    inputs, texts = (rules.inputs, rules.knowledge.texts) if rules else ([], ())
+    owners: dict[str, str] = {}
+    for role, names in found.items():
+        if role in _OF_ROWS and len(names) > 1:
+            raise SemipriorError(f"{flags[role]} takes one column, not {some_of(names)}.")
+        for name in names:
+            may_be_input = role in _OF_ROWS or (role == "text" and name in texts)
+            if name in roles.labels or (name in inputs and not may_be_input):
+                raise SemipriorError(
+                    f"`{name}` is a label or an input, so {flags[role]} cannot name it."
+                )
+            owner = owners.setdefault(name, role)
+            if owner != role and not (owner in ("ignore", *_OF_ROWS) and role in _OF_ROWS):
+                raise SemipriorError(
+                    f"{flags[owner]} and {flags[role]} both name `{name}`. Keep one."
+                )
+    unused = {name for role in ("ignore", *_OF_ROWS) for name in found[role]}.difference(inputs)
+    return replace(roles, **found | {"ignore": [name for name in frame.columns if name in unused]})

@@ -39,6 +39,7 @@ WORDINGS = {
     "average-precision": Wording("average precision"),
     "log-loss": Wording("log-loss", is_loss=True),
     "cost": Wording("cost of a row", is_loss=True),
+    "r2": Wording("R²"),
     "span-f1": Wording("span F1", is_share=True),
     "word-accuracy": Wording("share of words tagged right", is_share=True),
 }

@@ -79,10 +79,10 @@ class Matches:
         )
 
 
-def span_f1(counts: Tensor, groups: Tensor) -> Measured:
+def span_f1(counts: Tensor, groups: Tensor, weight: Tensor | float = 1.0) -> Measured:
     """From `Matches.counts`. A sentence's spans vary together, and so do a group's sentences."""
-    right, sizes = 2 * counts[:, 0], counts[:, 1:].sum(1)
-    total = sizes.sum().clamp(min=1)
-    value = right.sum() / total
-    least_influence = 1 / max(int(sizes.count_nonzero()), 1)
+    right, sizes = 2 * counts[:, 0] * weight, counts[:, 1:].sum(1) * weight
+    total = sizes.sum().clamp(min=1e-12)
+    value, counted = right.sum() / total, (sizes > 0).double() * weight
+    least_influence = float((counted / counted.sum()).square().sum()) if counted.any() else 1.0
     return Measured(float(value), (right - value * sizes) / total, groups, least_influence)

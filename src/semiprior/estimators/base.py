@@ -1,68 +1,55 @@
-"""What the estimators with a network share: reading X, seeding, and storing the network."""
+"""The base class of the estimators: seeding, fitting and saving."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
-import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor, nn
 
-from semiprior.estimators.members import describe_members, restore_ensemble
-from semiprior.estimators.model_file import FORMAT, describe_encoder, restore_encoder
-from semiprior.estimators.outputs import NetworkUser, fitted
-from semiprior.features.encoder import Encoder
+from semiprior.estimators import pipeline
+from semiprior.estimators.predictor import ModelUser
 from semiprior.files import StrPath
-from semiprior.models.ensemble import Ensemble
+from semiprior.persist.checkpoint_file import CheckpointFile
+from semiprior.persist.model_file import write_model
 from semiprior.progress import Progress
-from semiprior.tensor_file import Description, write_tensors
+from semiprior.tasks.task import Task
 from semiprior.training.distributed import Processes, is_first_process
-from semiprior.training.loop import Augment
 from semiprior.training.run import Run, seed_from
 
+# They say where and how a model was fitted or is used, or are in the file under keys of their own.
+_NOT_STORED = ("device", "verbose", "rules", "costs", "allow_drift")
 
-class NetworkEstimator(NetworkUser, BaseEstimator, ABC):
-    kind: ClassVar[str]  # its name in a model file
 
-    augment: Augment | None
-    steps: int | None
+class Estimator(ModelUser, BaseEstimator):
+    """Turns its arguments into a `Task`, and holds the model that the pipeline makes of it."""
+
     random_state: Any
-
-    n_features_in_ = fitted("encoder_.count")
-    row_shape_ = fitted("encoder_.row_shape")
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        if not self.encoder_.names:
-            raise AttributeError(
-                "X had no names for its columns, so there is no feature_names_in_."
-            )
-        return np.array(self.encoder_.names, object)
 
     def save(self, path: StrPath) -> None:
         """Write the fitted model to one file, whole or not at all. `semiprior.load` reads it."""
-        check_is_fitted(self, "network_")
-        description = {
-            "kind": self.kind,
-            "parameters": self._plain_parameters(),
-            **describe_encoder(self.encoder_),
-            "members": describe_members(self.network_),
-        }
+        self._check_fitted()
         if is_first_process():
-            write_tensors(path, FORMAT, description | self._describe(), self.network_.state_dict())
+            write_model(path, self.model_, self._plain_parameters())
 
-    @classmethod
-    def restore(
-        cls, description: Description, tensors: dict[str, Tensor], network: nn.Module | None
-    ) -> Self:
-        model = cls(**description["parameters"])
-        model.network = network
-        ensemble = restore_ensemble(description["members"], tensors, network)
-        model._restore(description, restore_encoder(description, cls.__name__), ensemble)
-        return model
+    def _fit(self, task: Task, run: Run, file: CheckpointFile) -> Self:
+        self.model_ = pipeline.fit(task, run, file, self._plain_parameters())
+        return self
+
+    def _new_run(self) -> Run:
+        if (steps := getattr(self, "steps", None)) is not None and steps < 1:
+            raise ValueError(f"`steps` must be at least 1, not {steps}.")
+        processes = Processes(self.device)
+        progress = Progress("Training", 1, show=self.verbose and is_first_process())
+        return Run(processes.agreed(seed_from(self.random_state)), processes, progress=progress)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        """The arguments that a model file holds."""
+        given = self.get_params(deep=False).items()
+        plain = {k: v for k, v in given if isinstance(v, str | int | float | list | tuple)}
+        return {name: value for name, value in plain.items() if name not in _NOT_STORED}
 
     def _check_fitted(self) -> None:
-        check_is_fitted(self, "network_")
+        check_is_fitted(self, "model_")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -70,22 +57,6 @@ class NetworkEstimator(NetworkUser, BaseEstimator, ABC):
         tags.target_tags.multi_output = True
         return tags
 
-    @abstractmethod
-    def _describe(self) -> Description: ...
 
-    @abstractmethod
-    def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None: ...
-
-    def _plain_parameters(self) -> dict[str, Any]:
-        """Those that say what the model is, rather than where and how loudly it was fitted."""
-        parameters = self.get_params(deep=False).items()
-        plain = {k: v for k, v in parameters if isinstance(v, str | int | float | list | tuple)}
-        return {k: v for k, v in plain.items() if k not in ("device", "verbose", "rules")}
-
-    def _new_run(self) -> Run:
-        if self.steps is not None and self.steps < 1:
-            raise ValueError(f"`steps` must be at least 1, not {self.steps}.")
-        processes = Processes(self.device)
-        seed = seed_from(self.random_state)
-        progress = Progress("Training", 1, show=self.verbose and is_first_process())
-        return Run(processes.agreed(seed), processes, progress=progress)
+def as_names(columns: str | Sequence[str] | None) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(map(str, columns or ()))

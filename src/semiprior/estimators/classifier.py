@@ -1,6 +1,5 @@
 """The classifier: a table with few labels in, valid predictions out."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,62 +7,41 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import torch
 from sklearn.base import ClassifierMixin
 from torch import nn
 
 from semiprior.data import labels
-from semiprior.data.dataset import Dataset
-from semiprior.data.design import SAMPLINGS, Sampling
-from semiprior.data.intake import without_totals_row
 from semiprior.data.label_checks import as_marks
-from semiprior.data.options import ReadOptions, RowFacts
-from semiprior.data.read import read
-from semiprior.data.schema import Schema
-from semiprior.data.source import Subsample
-from semiprior.decisions.costs import Costs, read_costs
+from semiprior.data.options import ReadOptions
+from semiprior.data.read import TableReader
+from semiprior.data.source import Roles, TableSource, open_table
+from semiprior.decisions.costs import read_costs
 from semiprior.decisions.goals import check_metric
-from semiprior.decisions.metrics import Accuracy
 from semiprior.decisions.scores import measured
-from semiprior.drift.familiarity import Familiarity
 from semiprior.drift.result import Drift
-from semiprior.errors import SemipriorError
-from semiprior.estimators.answering import Answering
-from semiprior.estimators.base import NetworkEstimator
-from semiprior.estimators.fitted import FittedModel
-from semiprior.estimators.from_file import from_file
+from semiprior.errors import DataError, SemipriorError
+from semiprior.estimators.base import Estimator, as_names
 from semiprior.estimators.learn_rules import rules_of
-from semiprior.estimators.outputs import fitted
-from semiprior.estimators.watching import drift_of, summarise
+from semiprior.estimators.predictor import Predictor, fitted
 from semiprior.features.backbones import IMAGE_MODEL, TEXT_MODEL
-from semiprior.features.encoder import Encoder
 from semiprior.files import StrPath
+from semiprior.io.reading import TableFile
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.source import Source
-from semiprior.models.ensemble import Ensemble
+from semiprior.persist.checkpoint_file import CheckpointFile
 from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.selection.comparison import MethodScore, compare_methods
-from semiprior.selection.cross_validation import CrossValidation
-from semiprior.selection.feedback import Feedback, feedback_on
-from semiprior.selection.final import Selection
-from semiprior.selection.procedure import goal_for, prepared, selected, with_every_row
-from semiprior.selection.sources import sources_of
-from semiprior.selection.stress import reliance_of
-from semiprior.selection.thresholds import deciding_of
-from semiprior.tensor_file import Description
-from semiprior.training.checkpoint import Checkpoint, version_of
-from semiprior.training.distributed import is_first_process
+from semiprior.tasks.classification import DESIGNS, Classification
+from semiprior.tasks.monitoring import drift_of
 from semiprior.training.loop import Augment
 from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe
 from semiprior.training.run import Run
 
-_LATER_DEFAULTS = [("words", True), ("sampling", "random")]
 
-
-class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
+class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
     """Learns from labelled, partly labelled and unlabelled rows; predicts only valid labels.
 
     Args:
@@ -113,13 +91,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         skipped_rows_: The positions of the rows whose labels `skip_invalid` set aside.
     """
 
-    kind = "classifier"
-
-    row_counts_ = fitted("model_.schema.row_summary.counts")
-    used_rows_ = fitted("model_.schema.row_summary.used_in_table")
-    skipped_rows_ = fitted("model_.schema.row_summary.skipped_in_table")
-    copied_rows_ = fitted("model_.schema.row_summary.copies")
-    streamed_rows_ = fitted("model_.schema.row_summary.streamed")
+    row_counts_ = fitted("schema.row_summary.counts")
+    used_rows_ = fitted("schema.row_summary.used_in_table")
+    skipped_rows_ = fitted("schema.row_summary.skipped_in_table")
+    copied_rows_ = fitted("schema.row_summary.copies")
+    streamed_rows_ = fitted("schema.row_summary.streamed")
 
     def __init__(
         self,
@@ -128,7 +104,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         *,
         metric: str | None = None,
         costs: Any = None,
-        sampling: Sampling = "random",
+        sampling: str = "random",
         output: Output | None = None,
         weight: float | None = None,
         learn_rules: bool = False,
@@ -206,41 +182,11 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
             checkpoint: A file to keep the work in, every few seconds. It is left in place.
             resume: Go on from that file, if it exists.
         """
-        config = self._wishes(self.method)
-        if resume and checkpoint is None:
-            raise SemipriorError("to resume, give the `checkpoint` too.")
-        run = self._new_run()
-        how = replace(self._reading(run), resumes_format_1=resume and version_of(checkpoint) == 1)
-        if isinstance(X, str | Path):
-            columns = [groups, sample_weight, time]
-            X, y, columns = from_file(Path(X), y, columns, how, run, verbose=self.verbose)
-            groups, sample_weight, time = columns
-        X, y, groups, *facts = without_totals_row(X, y, groups, sample_weight, time, suggested)
-        data, schema = read(X, y, how, label_sample, proportions, groups, RowFacts(*facts))
-        costs = self._costs(schema)
-        with self._keeping(run, data, schema, checkpoint, resume).started() as run:
-            data, caveats = prepared(data, schema, run)
-            goal = goal_for(data, self.metric, costs)
-            with with_every_row(data, config, run) as data:
-                selection, validation = selected(data, config, goal, run, caveats)
-            X = X.frame if isinstance(X, Subsample) else X
-            assert schema.row_summary is not None
-            rows = schema.encoder.table(X).iloc[schema.row_summary.used]
-            verdict, reliance = reliance_of(selection, data, schema.encoder, rows, goal.metric, run)
-            selection = selection._replace(verdict=verdict.by_metric(goal.name))
-            feedback = _feedback(validation, selection, schema)
-            decision_rule = deciding_of(selection, data, goal)
-        if data.stream and schema.row_summary:
-            schema = replace(
-                schema, row_summary=replace(schema.row_summary, streamed=data.stream.count)
-            )
-        model = FittedModel(schema, *selection, feedback, decision_rule, reliance=reliance)
-        if self.network is None:
-            model = replace(model, familiarity=Familiarity.of(data, schema))
-        self.model_ = replace(model, summary=summarise(model, X, data, run.seed))
-        unused = {*how.ignored, *schema.encoder.ids}
-        self.ignored_columns_ = [name for name in self.table(X) if name in unused]
-        return self
+        file, run = CheckpointFile(checkpoint, resume), self._new_run()
+        source = TableSource(
+            X, y, groups, sample_weight, time, suggested, label_sample, proportions
+        )
+        return self._fit(self._task(source, self.method, run, file.reader), run, file)
 
     def compare(
         self,
@@ -256,16 +202,14 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         methods: Sequence[str] | None = None,
     ) -> list[MethodScore]:
         """Every method's score on the same folds, or that of the `methods` named. Fits no model."""
-        config, run = self._wishes("auto"), self._new_run()
-        if self.sampling == "positives":
-            raise SemipriorError("with positives alone there is one method, and none to compare.")
-        how = replace(self._reading(run), holds_out=True)
-        X, y, groups, *facts = without_totals_row(X, y, groups, sample_weight, time, suggested)
-        data, schema = read(X, y, how, label_sample, proportions, groups, RowFacts(*facts))
+        run = self._new_run()
+        source = TableSource(
+            X, y, groups, sample_weight, time, suggested, label_sample, proportions
+        )
+        task = self._task(source, "auto", run, TableReader)
         with run.started():
-            data, _ = prepared(data, schema, run)
-            metric = goal_for(data, self.metric, self._costs(schema)).metric
-            return compare_methods(data, config, methods, metric, run)
+            task = task.corrected(run)
+            return compare_methods(task.whole, task.config, methods, task.goal.metric, run)
 
     def predict(self, X: Any, known: Any = None, *, max_error: float | None = None) -> Any:
         """The valid labels that suit the metric or the costs, shaped and spelt like `y`.
@@ -290,7 +234,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
 
     def drift(self, X: Any) -> Drift:
         """Whether these rows differ from those of training, and how. It needs no labels."""
-        return drift_of(self, [X])
+        batch = self.monitored(X)
+        return drift_of(self.model_, [batch])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The metric on the labelled rows; of a loss, its negative. By default it is the share of
@@ -311,93 +256,88 @@ class SemiSupervisedClassifier(ClassifierMixin, Answering, NetworkEstimator):
         found = {feature.name: str(feature) for feature in self.features_ or []}
         return {name: found[name] for name in self.encoder_.names or found}
 
-    def _costs(self, schema: Schema) -> Costs | None:
-        return None if self.costs is None else read_costs(self.costs, schema.rules)
-
-    def _wishes(self, method: str | Prior | Recipe) -> FitConfig:
+    def _task(
+        self, source: TableSource, method: str | Prior | Recipe, run: Run, reader: type[TableReader]
+    ) -> Classification:
         check_metric(self.metric)
-        if self.sampling not in SAMPLINGS:
-            raise SemipriorError(
-                f"the sampling is one of {', '.join(SAMPLINGS)}, not {self.sampling!r}."
-            )
-        choice = Choice(method, self.output, self.weight)
         recipe = self.method if isinstance(self.method, Recipe) else None
-        return FitConfig(choice, self.network, self.augment, self.steps, recipe)
+        choice = Choice(method, self.output, self.weight)
+        config = FitConfig(choice, self.network, self.augment, self.steps, recipe)
+        how = self._options(run, method)
+        source = self._source(source, how, reader)
+        if source.roles.labels:  # a file was read, and has told which columns are meant
+            how = self._with_roles(replace(how, rules=source.rules), source.roles)
+        data, schema = reader(source, how).read()
+        costs = None if self.costs is None else read_costs(self.costs, schema.rules)
+        return Classification(
+            data, data, schema, source.X, [*how.ignored], config, self.metric, costs
+        )
 
-    def _reading(self, run: Run) -> ReadOptions:
+    def _source(
+        self, given: TableSource, how: ReadOptions, reader: type[TableReader]
+    ) -> TableSource:
+        """The rows that X is, or that it is the path of. The command line opens a file itself."""
+        if isinstance(given.X, TableSource):
+            return given.X
+        if not isinstance(given.X, str | Path):
+            return given.without_totals()
+        named: list[Any] = [[] if given.y is None else given.y, given.groups, given.time, given.weight]
+        is_name = [each is None or isinstance(each, str) for each in named[1:]]
+        if not all(is_name) or not all(isinstance(name, str) for name in named[0]):
+            raise DataError(
+                "where X is a path, `y`, `groups`, `time` and `sample_weight` are names of its "
+                "columns. With rules, `y` can be left out."
+            )
+        y, group, time, weight = (
+            as_names(each if isinstance(each, str | None) else [*each]) for each in named
+        )
+        roles = replace(self._roles, labels=y, group=group, time=time, row_weights=weight)
+        source = open_table(TableFile(Path(given.X)), roles, how, holds_all=reader.holds_all)
+        suggested = source.suggested if given.suggested is None else given.suggested
+        more = {"label_sample": given.label_sample, "proportions": given.proportions}
+        return replace(source, suggested=suggested, **more)
+
+    def _options(self, run: Run, method: str | Prior | Recipe) -> ReadOptions:
+        if self.sampling not in DESIGNS:
+            raise SemipriorError(
+                f"the sampling is one of {', '.join(DESIGNS)}, not {self.sampling!r}."
+            )
         if self.learn_rules and self.rules is not None:
             raise SemipriorError("give rules or have them learnt, not both.")
         rules = self.rules if isinstance(self.rules, Rules | None) else Rules.load(self.rules)
-        return ReadOptions(
+        how = ReadOptions(
             rules=rules or (self.method.rules if isinstance(self.method, Prior) else None),
             rules_for=_learnt_rules if self.learn_rules else labels.rules_without_constraints,
-            media=[
-                ("text", _names(self.text), str(self.text_model)),
-                ("image", _names(self.image), str(self.image_model)),
-            ],
             embedder=self._embedder,
             kinds={str(name): kind for name, kind in (self.read_as or {}).items()},
-            ignored=_names(self.ignore),
             unknown=as_marks(self.unknown),
             words=self.words,
             has_own_network=self.network is not None,
             skip_invalid=self.skip_invalid,
-            sampling=self.sampling,
-            holds_out=self.method == "auto" or self.sampling != "random",
+            design=DESIGNS[self.sampling],
+            holds_out=method == "auto" or not DESIGNS[self.sampling].is_random,
             seed=run.seed,
             owner=type(self).__name__,
             sharing=run.processes,
         )
+        return self._with_roles(how, self._roles)
 
-    def _keeping(
-        self, run: Run, data: Dataset, schema: Schema, path: StrPath | None, resume: bool
-    ) -> Run:
-        """The run with its checkpoint, if it is to have one."""
-        if path is None:
-            return run
-        # A newer argument counts only when it is changed, so that older checkpoints still match.
-        settings = {
-            k: v for k, v in self._plain_parameters().items() if (k, v) not in _LATER_DEFAULTS
-        }
-        # These show in the rows themselves.
-        settings = {k: v for k, v in settings.items() if k not in ("read_as", "unknown", "ignore")}
-        fingerprint = data.fingerprint(json.dumps([run.seed, settings]))
-        checkpoint = Checkpoint(Path(path), fingerprint, writes=is_first_process())
-        if run.processes.agreed(resume and Path(path).exists()):
-            checkpoint.read(may_differ=data.groups is not None or schema.leaves_out)
-        return replace(run, checkpoint=checkpoint)
+    @property
+    def _roles(self) -> Roles:
+        ignore, text, image = map(as_names, (self.ignore, self.text, self.image))
+        return Roles(ignore=ignore, text=text, image=image)
+
+    def _with_roles(self, how: ReadOptions, roles: Roles) -> ReadOptions:
+        text, image = (
+            ("text", roles.text, str(self.text_model)),
+            ("image", roles.image, str(self.image_model)),
+        )
+        return replace(how, media=[text, image], ignored=roles.ignore)  # type: ignore[list-item]
 
     def _plain_parameters(self) -> dict[str, Any]:
         given = {"read_as": self.read_as and dict(self.read_as), "unknown": as_marks(self.unknown)}
-        plain = {
-            k: v
-            for k, v in super()._plain_parameters().items()
-            if k not in ("costs", "allow_drift")
-        }
-        return plain | {k: v for k, v in given.items() if v is not None}
-
-    def _describe(self) -> Description:
-        return self.model_.describe() | {"ignored": self.ignored_columns_}
-
-    def _restore(self, description: Description, encoder: Encoder, network: Ensemble) -> None:
-        self.model_ = FittedModel.restore(description, encoder, network)
-        self.rules = self.rules_ if self.declares_values_ else None
-        self.costs = self.goal_.costs
-        self.ignored_columns_ = description["ignored"]
-
-
-def _feedback(
-    validation: CrossValidation | None, selection: Selection, schema: Schema
-) -> Feedback | None:
-    if not validation or not validation.data.hints or schema.row_summary is None:
-        return None
-    sources = sources_of(validation, selection.held_out, Accuracy())
-    return feedback_on(validation.data, torch.from_numpy(schema.row_summary.used), sources)
+        return super()._plain_parameters() | {k: v for k, v in given.items() if v is not None}
 
 
 def _learnt_rules(found: pd.DataFrame) -> Rules:
     return Rules(Source("<learnt>", rules_of(found).text))
-
-
-def _names(columns: str | Sequence[str] | None) -> list[str]:
-    return [columns] if isinstance(columns, str) else list(map(str, columns or ()))

@@ -1,7 +1,7 @@
 """Refusing new rows that lack what a model leans on, and guarantees that have no basis in them."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from torch import Tensor
@@ -11,13 +11,10 @@ from semiprior.drift.changes import Comparison
 from semiprior.drift.counts import Counts
 from semiprior.drift.reliance import ImportantColumn
 from semiprior.errors import DataError, counted, some_of
-from semiprior.estimators.fitted import FittedModel
-from semiprior.estimators.watching import counts_of
 from semiprior.features.dates import DateTime
 from semiprior.io.provenance import table_name
-
-if TYPE_CHECKING:
-    from semiprior.estimators.answering import Answering
+from semiprior.tasks.fitted import FittedClassifier
+from semiprior.tasks.monitoring import counts_of
 
 _FEWEST_ROWS = 10
 _LACKING_SHARE, _LACKING_CHANCE = 0.25, 1e-4
@@ -43,17 +40,17 @@ class NewRows:
     counts: Counts | None = None
 
     @classmethod
-    def of(cls, classifier: "Answering", X: Any, encoded: Tensor, *, promises: bool) -> "NewRows":
-        model, table = classifier.model_, classifier.encoder_.table(X)
-        filled = model.reliance.filled_in(classifier.encoder_, table, encoded)
+    def of(cls, model: FittedClassifier, X: Any, encoded: Tensor, *, promises: bool) -> "NewRows":
+        table = model.encoder.table(X)
+        filled = model.reliance.filled_in(model.encoder, table, encoded)
         found = cls(table_name(table), len(table), filled)
         if not promises or not len(table):
             return found
         later = len(table) if model.reliance.ages_by else 0
-        for each in classifier.features_ or []:
+        for each in model.encoder.features or []:
             if isinstance(each, DateTime) and each.name == model.reliance.ages_by:
                 later = int((each.values(table) > each.last - each.scale / 16).sum())
-        counts = counts_of(classifier, X, encoded) if model.summary else None
+        counts = counts_of(model, table, encoded) if model.summary else None
         return replace(found, later=later, counts=counts)
 
     def __add__(self, other: "NewRows") -> "NewRows":
@@ -61,7 +58,7 @@ class NewRows:
         sums = self.rows + other.rows, self.filled + other.filled, self.later + other.later
         return NewRows(self.source, *sums, both or self.counts or other.counts)
 
-    def check(self, model: FittedModel) -> None:
+    def check(self, model: FittedClassifier) -> None:
         if self.rows >= _FEWEST_ROWS:
             self._check_filled(model)
             self._check_alike(model)
@@ -72,7 +69,7 @@ class NewRows:
                 f"without a basis, {_OVERRULE}."
             )
 
-    def _check_filled(self, model: FittedModel) -> None:
+    def _check_filled(self, model: FittedClassifier) -> None:
         pairs = zip(model.reliance.columns, self.filled.tolist(), strict=True)
         lacking = [(column, count) for column, count in pairs if self._lacks(column, count)]
         if sum(column.weight for column, _ in lacking) < _LEAST_WEIGHT:
@@ -93,7 +90,7 @@ class NewRows:
 
         return bool(bdtr(count, self.rows, min(column.filled, 0.99)) < _LACKING_CHANCE)
 
-    def _check_alike(self, model: FittedModel) -> None:
+    def _check_alike(self, model: FittedClassifier) -> None:
         if self.counts is None or model.summary is None:
             return
         held_out = replace(model.summary, counts=model.summary.labelled or model.summary.counts)

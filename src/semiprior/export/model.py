@@ -25,7 +25,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
     g, rules = OnnxGraph(), model.rules_
-    if model.model_.trust or any(column.test for column in rules.theory.declared):
+    if model.network_.votes or any(column.test for column in rules.theory.declared):
         raise SemipriorError(
             "a model with `soft:` rules of learnt trust, or with rules that test text, cannot be "
             "exported. Use `predict`; or label the table with it, and fit a model to those labels "

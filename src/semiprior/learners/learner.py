@@ -1,4 +1,4 @@
-"""What every learner offers."""
+"""The interface of a learner."""
 
 from collections.abc import Callable
 from functools import wraps
@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from torch import nn
 
-from semiprior.data.dataset import Dataset
+from semiprior.data.dataset import BaseDataset, Dataset
 from semiprior.training.run import Run
 
 Fit = Callable[[Any, Dataset, Run], nn.Module]
@@ -15,20 +15,21 @@ Fit = Callable[[Any, Dataset, Run], nn.Module]
 class Learner(Protocol):
     """A way to fit a model. Whatever reads labels runs inside `fit`, on the rows that it is given.
 
-    It is not told whether it is meant to use unlabelled rows: it is given them or not.
+    It is not told whether it is meant to use unlabelled rows: it is given them or not. `data` is
+    its task's kind of dataset: for classification a `Dataset`.
     """
 
     @property
     def name(self) -> str: ...
 
-    def cost(self, data: Dataset) -> float | None:
+    def cost(self, data: Any) -> float | None:
         """Seconds on one core, counted from sizes alone; None where the learner does not suit."""
 
-    def fit(self, data: Dataset, run: Run) -> nn.Module:
-        """A module from features to logits."""
+    def fit(self, data: Any, run: Run) -> Any:
+        """The model: for classification, a module from features to logits."""
 
 
-def fit_seeded(learner: Learner, data: Dataset, run: Run) -> nn.Module:
+def fit_seeded(learner: Learner, data: BaseDataset, run: Run) -> Any:
     run.reseed(run.title(learner.name))
     return learner.fit(data, run)
 

@@ -52,8 +52,6 @@ def on_best_scale(fit: Fit) -> Fit:
     def fit_scaled(learner: Learner, data: Dataset, run: Run) -> nn.Module:
         table, number = data.x, best_scale(data)
         assert isinstance(table, TableFeatures)
-        if number != best_scale(data, tie=0):  # as older checkpoints have it
-            run = replace(run, variant=f" scale {number}")
         scaled = data.once("scaled", lambda: replace(data, x=table.scaled(number)))
         return Ensemble.around(fit(learner, scaled, run), table.scales[number])
 

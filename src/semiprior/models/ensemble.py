@@ -1,20 +1,28 @@
-"""The sum of several models."""
+"""The ensemble: a weighted sum of its members' logits."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
+
+from semiprior.models.votes import VoteModel
 
 
 class Ensemble(nn.Module):
     """bias + Σ weight · member(scale · features). A member may be an ensemble itself.
 
     With a scale for each column, the members get just those columns, and no terms after them.
+
+    Attributes:
+        votes: The member that reads the rules of thumb, and not the features. `forward` leaves it
+            out, since it is applied last: see `FittedClassifier.logits`.
     """
 
     weights: Tensor
     scale: Tensor
     bias: Tensor
+    votes: VoteModel | None = None
 
     def __init__(
         self, members: Sequence[nn.Module], weights: Tensor, scale: Tensor, bias: Tensor
@@ -36,6 +44,12 @@ class Ensemble(nn.Module):
         """What the weightiest model multiplies the features by."""
         main = self.members[int(self.weights.argmax())]
         return self.scale * main.main_scale if isinstance(main, Ensemble) else self.scale
+
+    def rescale(self, factor: float, shift: Tensor | float = 0.0) -> None:
+        """Multiply all the logits by `factor`, and add `shift`."""
+        self.weights *= factor
+        self.bias = factor * self.bias + shift
+        self.votes = self.votes and replace(self.votes, say=factor * self.votes.say)
 
     def forward(self, features: Tensor) -> Tensor:
         features = features[:, : len(self.scale)] if self.scale.dim() else features

@@ -11,6 +11,8 @@ from semiprior.data.tagged.corpus import Corpus, padded, unpadded
 from semiprior.data.tagged.features import WordFeatures
 from semiprior.priors.chain import Chain
 
+_TRANSITIONS = ("transitions", "start_transitions", "end_transitions")
+
 
 class Decoded(NamedTuple):
     """The likeliest valid tags, (words,), and the probability of each sentence's, (sentences,)."""
@@ -19,7 +21,7 @@ class Decoded(NamedTuple):
     confidence: Tensor
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TagModel:
     """The emissions are features · `weights` + `bias`. The chain learns no more."""
 
@@ -27,6 +29,17 @@ class TagModel:
     weights: Tensor
     bias: Tensor
     chain: Chain
+
+    @classmethod
+    def restored(cls, features: WordFeatures, chain: Chain, state: dict[str, Tensor]) -> "TagModel":
+        """The model that had this `state`, on a new chain."""
+        for name in _TRANSITIONS:
+            getattr(chain.requires_grad_(False), name).copy_(state[name])
+        return cls(features, state["weights"], state["bias"], chain)
+
+    def state(self) -> dict[str, Tensor]:
+        transitions = {name: getattr(self.chain, name) for name in _TRANSITIONS}
+        return {"weights": self.weights, "bias": self.bias} | transitions
 
     def emissions(self, corpus: Corpus) -> Tensor:
         """(words, tags)."""
@@ -37,7 +50,7 @@ class TagModel:
         return emissions
 
     def scaled(self, factor: float) -> "TagModel":
-        """With the same answers, and more or less sure of them."""
+        """The model at the temperature 1 / `factor`."""
         chain = copy.deepcopy(self.chain)
         for moves in chain.parameters():
             moves.mul_(factor)

@@ -8,7 +8,8 @@ import torch
 from semiprior.decisions.by_label import precisions
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.costs import Costs
-from semiprior.selection.evaluation import Focus, Graded
+from semiprior.selection.evaluation import Focus
+from semiprior.selection.nested import Graded
 
 PER_ROWS = 1000
 
@@ -58,7 +59,7 @@ class Curves:
 
 
 def curves_of(graded: Graded, costs: Costs | None) -> Curves | None:
-    if (focus := Focus.of(graded.evaluation, graded.evaluation.answers(graded.logits))) is None:
+    if (focus := Focus.of(graded.evaluation, graded.evaluation.answers(graded.outputs))) is None:
         return None
     label, state = focus.label, focus.state
     levels, yes, no = label.ranking(state)

@@ -15,6 +15,7 @@ from semiprior.logic.core.truth import Assignments
 from semiprior.report.curves import Curves, curves_of
 from semiprior.report.importance import importances
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
+from semiprior.tasks.classification import DESIGNS
 
 _MOST_ROWS = 2000
 # With blocks, each row costs a search by the solver.
@@ -95,7 +96,7 @@ def _spaced(positions: np.ndarray, most: int) -> np.ndarray:
 def _held_out(
     model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame, most: int
 ) -> HeldOutFindings | None:
-    if model.held_out_ is None or model.sampling == "positives":
+    if model.held_out_ is None or not DESIGNS[model.sampling].shows_negatives:
         return None
     some = _spaced(np.arange(len(model.held_out_.positions)), most)
     weight = np.ones(len(some))
@@ -107,7 +108,7 @@ def _held_out(
             [by_row.get(row, 0.0) for row in model.held_out_.positions[some].tolist()]
         )
     at = _census(model).used[model.held_out_.positions.numpy()[some]]
-    logits = model.held_out_.logits[some]
+    logits = model.held_out_.outputs[some]
     rules, rows, truth = model.rules_, features.iloc[at], labels.iloc[at]
     predicted = predictions_from(
         rules,

@@ -12,8 +12,8 @@ from semiprior.data import validation
 from semiprior.data.dataset import Dataset
 from semiprior.data.subsample import LIMITS
 from semiprior.decisions.policy import Policy, decided
-from semiprior.errors import SemipriorError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.evidence.labels import Labels
 from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import TEXT_MODEL
@@ -26,19 +26,21 @@ from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.provenance import require_columns
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
+from semiprior.models.tagging import decoded
 from semiprior.progress import Progress
 from semiprior.report.facility_location import greedy_facility_location
 from semiprior.selection.cross_validation import cross_fit
 from semiprior.selection.plan import Plan
-from semiprior.selection.splits import Folds
-from semiprior.selection.stacking import Stacking, combined
+from semiprior.selection.splits import splits_of
+from semiprior.selection.stacking import combined, stacked_weights
 from semiprior.training.run import Run
 
 _UNUSABLE = UNKNOWN - 1
-_MOST_ROWS = 8000
+_MOST_ROWS, _MOST_SENTENCES = 8000, 3000
 _MOST_UNLABELLED_TO_CHECK = 5000
 # A model can be sure and wrong, so every row counts as in doubt by this part of the mean.
 _CURIOSITY = 0.3
@@ -58,16 +60,19 @@ class Suggestions:
 
 @torch_defaults()
 def suggest(
-    model: SemiSupervisedClassifier | None, table: pd.DataFrame, count: int = 20
+    model: SemiSupervisedClassifier | SemiSupervisedTagger | None,
+    table: pd.DataFrame,
+    count: int = 20,
 ) -> np.ndarray:
     """The positions of the rows most worth labelling. Give them to the next `fit` as `suggested`.
 
     `table` has the features, and the labels so far. With no model, it has the features alone.
+    For a tagger it has the sentences and the tags, under the titles that they had in `fit`.
     """
     if model is None:
         return first_to_label(as_frame(table), count)
-    if getattr(model, "kind", "") == "tagger":
-        raise SemipriorError("rows are suggested only for a classifier, and this is a tagger.")
+    if isinstance(model, SemiSupervisedTagger):
+        return worth_tagging(model, table, count)
     return worth_labelling(model, table, count).positions
 
 
@@ -97,6 +102,30 @@ def worth_labelling(
     posterior = space.posterior(logits[chosen], given[chosen]).given(given[chosen])
     best = decided(policy, space, posterior, given[chosen])
     return Suggestions(at[chosen.numpy()], best.numpy(), posterior.log_prob(best).exp().numpy())
+
+
+def worth_tagging(tagger: SemiSupervisedTagger, table: pd.DataFrame, count: int) -> np.ndarray:
+    """The positions of sentences that lack tags, and stand for many others in doubt."""
+    model, form = tagger.model_, tagger.model_.form
+    require_columns(table, [form.text_name], "holds the model's sentences")
+    words, known = tagger.words_and_tags(table[form.text_name], table.get(form.tags_name))
+    is_open = np.array([not tags or -1 in tags for tags in known], bool)
+    order = np.random.default_rng(0).permutation(np.flatnonzero([*map(len, words)]))
+    at, labelled = (np.sort(order[side[order]][:_MOST_SENTENCES]) for side in (is_open, ~is_open))
+    if not len(at) or not count:
+        return at[:0]
+    rows = [*at, *labelled]
+    corpus = model.corpus([words[row] for row in rows], [known[row] for row in rows])
+    doubts = 1 - decoded(model.model.chain, model.model.emissions(corpus), corpus).confidence
+    meanings = (corpus.vectors[:, 1] - model.model.features.centre[1]).split(
+        corpus.lengths.tolist()
+    )
+    points = torch.stack([each.mean(0) for each in meanings])
+    points, doubts = points / root_mean_square(points), doubts[: len(at)]
+    weights = doubts / doubts.mean().clamp(min=TINY) + _CURIOSITY
+    return at[
+        greedy_facility_location(points[: len(at)], weights, points[len(at) :], count).numpy()
+    ]
 
 
 def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()) -> np.ndarray:
@@ -183,11 +212,10 @@ def _cross_fitted(data: Dataset, model: SemiSupervisedClassifier) -> tuple[Tenso
     """Every labelled row's logits from quick models that were fitted without it."""
     progress = Progress("Checking the labels", 1, show=model.verbose)
     with Run(0, progress=progress).started() as run:
-        if not (splits := Folds(enough_rows=np.inf).splits(data, run)):
+        if not (splits := splits_of(data, run, enough_rows=np.inf)):
             return data.labelled[:0], torch.empty(0, data.space.width)
         config = FitConfig(network=model.network, steps=int(np.clip(len(data), *_CHECKERS_STEPS)))
         learners = [each for each in default_learners(data, config) if each.name in _CHECKERS]
         out_of_fold = cross_fit(Plan(learners, splits), data, run, control=False).given
-        assert out_of_fold is not None
         some = out_of_fold.among(spaced(torch.arange(len(out_of_fold.rows)), _MOST_STACKED))
-        return out_of_fold.rows, combined(out_of_fold, Stacking().weights(data, some))
+        return out_of_fold.rows, combined(out_of_fold, stacked_weights(data, some))

@@ -1,4 +1,4 @@
-"""Every method on the same folds."""
+"""`compare`: every method, cross-validated on the same folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,14 +10,17 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.goals import WORDINGS
 from semiprior.decisions.metrics import Metric
 from semiprior.errors import DataError, SemipriorError
-from semiprior.learners.defaults import FitConfig, default_learners
-from semiprior.learners.methods import METHODS
+from semiprior.learners.defaults import FitConfig
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.evaluation import scorable
-from semiprior.selection.nested import JUDGE, NestedEvaluation
-from semiprior.selection.out_of_fold import VOTES
+from semiprior.selection.designs import RandomSample
+from semiprior.selection.ensembling import stacked_candidates
+from semiprior.selection.evaluation import stacked_part
+from semiprior.selection.label_shift import logit_adjustment
+from semiprior.selection.nested import evaluate
+from semiprior.selection.out_of_fold import VOTES, OutOfFold
 from semiprior.selection.plan import TOO_FEW, steps_of
-from semiprior.selection.stacking import combined
+from semiprior.selection.splits import splits_of
+from semiprior.selection.stacking import NORMAL_PRIORS, combined
 from semiprior.training.run import Run
 
 
@@ -40,70 +43,68 @@ class MethodScore:
 
 
 def compare_methods(
-    data: Dataset,
-    config: FitConfig,
-    methods: Sequence[str] | None,
-    metric: Metric,
-    run: Run,
-    judge: NestedEvaluation = JUDGE,
+    data: Dataset, config: FitConfig, methods: Sequence[str] | None, metric: Metric, run: Run
 ) -> list[MethodScore]:
     """The best first. Each named method trains one network for each fold."""
-    names = dict.fromkeys(["supervised", *(methods or ["auto", *METHODS])])
+    design = data.design
+    assert isinstance(design, RandomSample)
+    names = dict.fromkeys(["supervised", *(methods or design.methods)])
     choices = {name: replace(config.choice, method=name) for name in names}
-    planned = judge.budget.plan(data, config, run)
-    if not (splits := planned.splits or judge.budget.folds.splits(data, run)):
+    training = design.training_set(data, run)
+    planned = design.plan(training, config, run)
+    if not (splits := planned.splits or splits_of(training, run)):
         raise DataError(f"{TOO_FEW}. Label more.")
     config = config.with_steps(steps_of(planned.learners))
-
     held_out = torch.cat([split.held_out for split in splits])
-    kept = judge.budget.stacked(data, len(held_out))
-    # Partly labelled rows flatter every method alike, so they can still rank them.
-    is_whole = scorable(data, held_out[kept], judge.fewest_rows)
-    counts = is_whole | (is_whole.sum() < judge.fewest_rows)
-    scored = judge.budget.scored(data, counts.nonzero()[:, 0])
-    evaluation = judge.evaluation(data, metric, held_out[kept][scored])
+    kept = stacked_part(training, len(held_out), planned.most_stacked)
 
     def logits_of(name: str) -> Tensor:
-        learners = default_learners(data, replace(config, choice=choices[name]))
-        plan = replace(planned, learners=learners, splits=splits)
+        if name not in design.methods:
+            raise SemipriorError(f"the sampling `{design.name}` leaves it no unlabelled rows.")
+        own = replace(config, choice=choices[name])
+        learners = design.learners(training, own)
+        plan = replace(planned, learners=learners, splits=splits, ahead=())
         with run.progress.stage(1 / len(names)):
-            validation = cross_fit(plan, data, run, control=name == "auto")
-        assert validation.given is not None
-        if name == "auto":
-            return judge(validation, metric).held_out.logits
-        weights = {name: 1.0} | (
-            {VOTES: judge.stacking.votes[0]} if data.hints.has_learnt_votes else {}
-        )
-        logits = combined(validation.given, weights)
-        for number, fold in enumerate(
-            validation.given.folds if data.design.sampling != "random" else []
-        ):
-            model, rows = fold.models[name], fold.split.training
-            logits[validation.given.numbers == number] += judge.correction.shift(
-                model, data, rows, fold.proportions
-            )
-        return logits[kept]
+            validation = cross_fit(plan, training, run, control=name == "auto")
+        if name != "auto" and len(learners) == 1:
+            return _of_one_learner(training, validation.given)[kept]
+        found = evaluate(stacked_candidates(training, plan, validation, metric)).held_out
+        assert found is not None
+        return found.outputs
 
-    measured, failed = {}, []
+    logits, failed = {}, []
     for name in names:
         try:
-            measured[name] = evaluation.score(evaluation.answers(logits_of(name)[scored]))
+            logits[name] = logits_of(name)
         except SemipriorError as error:
             if name == "supervised":
                 raise
             failed.append(MethodScore(name, problem=str(error)))
-    scores, signed = [], WORDINGS[metric.name].signed
+    evaluation, scored = design.comparable(
+        data, training, held_out[kept], [*logits.values()], metric
+    )
+    measured = {
+        name: evaluation.score(evaluation.answers(each))
+        for name, each in zip(logits, scored, strict=True)
+    }
+    rows, signed = (
+        int(torch.isin(evaluation.rows.unique(), data.labelled).sum()),
+        WORDINGS[metric.name].signed,
+    )
+    scores = []
     for name, score in sorted(measured.items(), key=lambda pair: -pair[1].value):
         gain = score - measured["supervised"]
-        scores.append(
-            MethodScore(
-                name,
-                len(scored),
-                signed(score.value),
-                score.error,
-                gain.value,
-                gain.error,
-                metric=metric.name,
-            )
-        )
+        figures = signed(score.value), score.error, gain.value, gain.error
+        scores.append(MethodScore(name, rows, *figures, metric=metric.name))
     return [*scores, *failed]
+
+
+def _of_one_learner(data: Dataset, out_of_fold: OutOfFold) -> Tensor:
+    """Its held-out logits, with the votes and the adjustment that `fit` would give it."""
+    (name,) = out_of_fold.names
+    votes = {VOTES: NORMAL_PRIORS[VOTES][0]} if data.hints.has_learnt_votes else {}
+    logits = combined(out_of_fold, {name: 1.0} | votes)
+    for number, fold in enumerate(out_of_fold.folds if data.design.is_case_control else []):
+        known = fold.models[name], data, fold.split.training, fold.baseline.proportions
+        logits[out_of_fold.numbers == number] += logit_adjustment(*known)
+    return logits

@@ -10,10 +10,15 @@ from semiprior.data.dataset import Dataset
 from semiprior.decisions.by_label import Auc, Marked, marked
 from semiprior.decisions.metrics import Answers, Measured, Metric, measure
 from semiprior.decisions.policy import Policy, decided
+from semiprior.features.neighbours import spaced
 from semiprior.logic.core.columns import UNKNOWN
+from semiprior.selection.label_shift import importance_weights
+from semiprior.selection.nested import FEWEST_SCORED
 from semiprior.selection.verdict import Verdict
 
 _TRIED = 10
+_STACKED_EDGES, _FEWEST_STACKED = 20_000_000, 300
+_SEARCHED_LOGITS, _SEARCHED_ROWS = 100_000, (30, 300)
 
 # A value is rare below this part of an even share: of two values, below a quarter of the rows.
 _RARE = 0.5
@@ -22,7 +27,7 @@ _MOST_STATES = 20
 
 @dataclass(frozen=True)
 class EvaluationSet:
-    """Labelled rows, by position, each with its weight in the score.
+    """Classification's evaluation: labelled rows by position, each with its weight in the score.
 
     Attributes:
         supposed: The labels to score against, in place of the rows' own.
@@ -58,7 +63,7 @@ class EvaluationSet:
         weight = self.weight if among is None else self.weight * among
         return measure(self.metric, answers, self.truth, weight, groups)
 
-    def commonest(self) -> tuple[Answers, str]:
+    def baseline(self) -> tuple[Answers, str]:
         """The best answer that is the same for every row, and its spelling if it is one value."""
         distinct, kinds = self.truth.unique(dim=0, return_inverse=True)
         layout, known = self.data.space.outputs, self.data.known[self.rows].clone()
@@ -76,6 +81,26 @@ class EvaluationSet:
         (values,) = self.data.form.spellings.values()
         return always(best), str(values[int(best)])
 
+    def detailed(self, verdict: Verdict, answers: Answers) -> Verdict:
+        """With the figures of the rarest value, of which "percent right" says nothing."""
+        if (focus := Focus.of(self, answers)) is None:
+            return verdict
+        if self.data.space.outputs.sizes == [2]:
+            error = replace(self, metric=Auc({focus.name: focus.state})).score(answers).error
+            verdict = replace(verdict, auc=focus.auc, auc_error=error, lift=focus.lift)
+        if focus.evenness >= _RARE and self.supposed is None:
+            return verdict
+        label, state = focus.label, focus.state
+        answered = torch.maximum(label.answered[state], label.hits[state])
+        return replace(
+            verdict,
+            rare_value=focus.title(self.data),
+            rare_share=focus.share,
+            recall=float(label.hits[state] / label.true[state]),
+            precision=float(label.hits[state] / answered) if answered > 0 else None,
+            auc=focus.auc,
+        )
+
     def _by_label(self, by_state: Tensor) -> dict:
         by_label = (part.numpy() for part in by_state.split(self.data.space.outputs.sizes, 1))
         return dict(zip(self.data.rules.outputs, by_label, strict=True))
@@ -83,28 +108,34 @@ class EvaluationSet:
     @property
     def unseen(self) -> list[str]:
         """The labels that some of the rows lack, so that only a derived column checks them."""
+        if self.supposed is not None:
+            return []
         lacking = (~self.data.space.is_known(self.data.known[self.rows])).any(0).tolist()
         return [name for name, lacks in zip(self.data.rules.labels, lacking, strict=True) if lacks]
 
 
-@dataclass(frozen=True)
-class Graded:
-    """The exam that the verdict rests on, with the logits for its rows."""
-
-    evaluation: EvaluationSet
-    logits: Tensor
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """The procedure's logits for rows that it was not trained on."""
-
-    positions: Tensor
-    logits: Tensor
-    graded: Graded | None = None
+def evaluation_of(data: Dataset, metric: Metric, rows: Tensor) -> EvaluationSet:
+    """With weights under which the rows show the true proportions, if those are known."""
+    weight = data.design.weights(rows)
+    if data.proportions_sample_size:
+        weight = weight * importance_weights(data, rows)
+    return EvaluationSet(data, metric, rows, weight)
 
 
-def scorable(data: Dataset, rows: Tensor, fewest: int) -> Tensor:
+def stacked_part(data: Dataset, count: int, most: int = 5000) -> Tensor:
+    """Which of so many rows to fit ensemble weights to: fewer under a larger circuit."""
+    affordable = max(_STACKED_EDGES // (1 + data.rules.edges), _FEWEST_STACKED)
+    return spaced(torch.arange(count), min(affordable, most))
+
+
+def scored_part(data: Dataset, rows: Tensor) -> Tensor:
+    """Which of these rows to score. Under blocks, each costs a search by the solver."""
+    if data.rules.evaluator != "blocks":
+        return rows
+    return spaced(rows, int(np.clip(_SEARCHED_LOGITS // data.space.width, *_SEARCHED_ROWS)))
+
+
+def scorable(data: Dataset, rows: Tensor) -> Tensor:
     """Which of these labelled rows can be scored: the fair ones that have every label.
 
     If those are too few, a derived column can stand in. Then it is the rows that have each column
@@ -115,17 +146,9 @@ def scorable(data: Dataset, rows: Tensor, fewest: int) -> Tensor:
     is_known = data.known[rows] != UNKNOWN
     usual = (2 * is_known.sum(0) > len(rows)) & ~data.space.is_input.beside(rows)
     derived = torch.tensor([column.is_derived for column in data.rules.theory.declared])
-    if whole.sum() >= fewest or not (usual & derived).any():
+    if whole.sum() >= FEWEST_SCORED or not (usual & derived).any():
         return whole
     return is_known[:, usual].all(1) & are_fair
-
-
-def rare_states(data: Dataset) -> dict[str, int]:
-    """For each label with two values. Where they are even, it is the later one, such as yes."""
-    layout = data.space.layout
-    shares = layout.probabilities(data.space.marginals(data.proportions)).split(layout.sizes)
-    by_label = zip(data.rules.labels, shares, strict=True)
-    return {name: int(each[1] <= each[0] + 1e-6) for name, each in by_label if len(each) == 2}
 
 
 @dataclass(frozen=True)
@@ -172,23 +195,3 @@ class Focus:
     def title(self, data: Dataset) -> str:
         values = data.form.spellings[self.name] if data.form else data.rules.values[self.name]
         return f"{self.name} = {values[self.state]}"
-
-
-def with_rare_value(verdict: Verdict, evaluation: EvaluationSet, answers: Answers) -> Verdict:
-    if (focus := Focus.of(evaluation, answers)) is None:
-        return verdict
-    if evaluation.data.space.outputs.sizes == [2]:
-        error = replace(evaluation, metric=Auc({focus.name: focus.state})).score(answers).error
-        verdict = replace(verdict, auc=focus.auc, auc_error=error, lift=focus.lift)
-    if focus.evenness >= _RARE and evaluation.data.design.sampling != "positives":
-        return verdict
-    label, state = focus.label, focus.state
-    answered = torch.maximum(label.answered[state], label.hits[state])
-    return replace(
-        verdict,
-        rare_value=focus.title(evaluation.data),
-        rare_share=focus.share,
-        recall=float(label.hits[state] / label.true[state]),
-        precision=float(label.hits[state] / answered) if answered > 0 else None,
-        auc=focus.auc,
-    )

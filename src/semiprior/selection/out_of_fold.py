@@ -1,31 +1,63 @@
-"""What the models of each fold say of the rows that they have not seen."""
+"""Out-of-fold predictions: each fold's models' outputs for the rows that they have not seen."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from semiprior.data.dataset import Dataset
+from semiprior.data.dataset import BaseDataset, Dataset
 from semiprior.models.votes import LabelMatrix, VoteModel
 from semiprior.selection.splits import Split
+from semiprior.training.loop import outputs_of
+from semiprior.weak.informed import trust_in_votes
+from typing import Final
 
-# No learner, but mixed in like one: the logits of a model that sees no features.
-BASE = "base rates"
-# Nor this: what the rules of thumb add on the rows where they apply.
-VOTES = "rules of thumb"
+# Two members that no learner fits: the task's baseline, and what the rules of thumb add.
+BASE: Final = "base rates"
+VOTES: Final = "rules of thumb"
+
+
+class Baseline(Protocol):
+    """What a fold's training rows give without any learner."""
+
+    def outputs(self, data: Any, rows: Tensor, learnt: list[Tensor]) -> dict[str, Tensor]:
+        """Under `BASE` at least. `learnt` are the learners' outputs for these rows."""
+
+
+@dataclass(frozen=True)
+class BaseRates:
+    """Classification's baseline: the class priors, and the votes of the rules of thumb."""
+
+    proportions: Tensor
+    logits: Tensor
+    votes: VoteModel | None = None
+
+    @classmethod
+    def of(cls, data: Dataset) -> "BaseRates":
+        return cls(data.proportions, data.base_logits, trust_in_votes(data))
+
+    def outputs(self, data: Dataset, rows: Tensor, learnt: list[Tensor]) -> dict[str, Tensor]:
+        found = {BASE: self.logits.expand(len(rows), -1)}
+        if self.votes:
+            matrix = LabelMatrix(data.hints.take(rows, len(data)).votes)
+            found[VOTES] = self.votes.logits(matrix, data.space.layout, torch.stack(learnt).mean(0))
+        return found
+
+
+def logits_for(model: torch.nn.Module, data: Dataset, rows: Tensor) -> Tensor:
+    return outputs_of(model, data.x.for_models(rows))
 
 
 @dataclass(frozen=True)
 class Fold:
-    """What was fitted on one split, and each model's `logits` for the held-out rows."""
+    """The models that were fitted on one split, and their `outputs` for its held-out rows."""
 
     split: Split
-    models: dict[str, nn.Module]
-    logits: dict[str, Tensor]
-    proportions: Tensor
-    base_logits: Tensor
-    trust: VoteModel | None = None
+    models: dict[str, Any]
+    outputs: dict[str, Tensor]
+    baseline: Any
 
     def of_learners(self, names: Sequence[str]) -> "Fold":
         return replace(self, models={name: self.models[name] for name in names})
@@ -33,48 +65,48 @@ class Fold:
 
 @dataclass(frozen=True)
 class OutOfFold:
-    """What each fold's models say of the rows that they have not seen.
+    """The folds' outputs, joined.
 
     Attributes:
-        rows: The held-out rows' positions.
-        numbers: For each, its fold's.
-        logits: For each learner by name, for `BASE`, and for `VOTES` if there are any.
-        informed: The learners that were taught by guesses for the unlabelled rows.
+        rows, numbers: The held-out rows' positions, and the number of each one's fold.
+        outputs: For each learner by name, for `BASE`, and for `VOTES` if there are any.
+        informed: The learners that were trained on soft labels from weak supervision.
     """
 
     folds: list[Fold]
     rows: Tensor
     numbers: Tensor
-    logits: dict[str, Tensor]
+    outputs: dict[str, Tensor]
     informed: frozenset[str] = frozenset()
 
     @classmethod
-    def of(cls, data: Dataset, folds: list[Fold], informed: frozenset[str]) -> "OutOfFold":
-        logits: dict[str, list[Tensor]] = {}
+    def of(cls, data: BaseDataset, folds: list[Fold], informed: frozenset[str]) -> "OutOfFold":
+        parts: dict[str, list[Tensor]] = {}
         for fold in folds:
-            rows = fold.split.held_out
-            logits.setdefault(BASE, []).append(fold.base_logits.expand(len(rows), -1))
-            for name in fold.models:
-                logits.setdefault(name, []).append(fold.logits[name])
-            if fold.trust:
-                votes = LabelMatrix(data.hints.take(rows, len(data)).votes)
-                usual = torch.stack([fold.logits[name] for name in fold.models]).mean(0)
-                logits.setdefault(VOTES, []).append(
-                    fold.trust.logits(votes, data.space.layout, usual)
-                )
+            own = {name: fold.outputs[name] for name in fold.models}
+            own |= fold.baseline.outputs(data, fold.split.held_out, [*own.values()])
+            for name, outputs in own.items():
+                parts.setdefault(name, []).append(outputs)
         held_out = [fold.split.held_out for fold in folds]
         numbers = torch.cat([torch.full_like(part, at) for at, part in enumerate(held_out)])
-        joined = {name: torch.cat(parts) for name, parts in logits.items()}
+        joined = {name: torch.cat(each) for name, each in parts.items()}
         return cls(folds, torch.cat(held_out), numbers, joined, informed)
 
     def among(self, at: Tensor) -> "OutOfFold":
-        logits = {name: each[at] for name, each in self.logits.items()}
-        return replace(self, rows=self.rows[at], numbers=self.numbers[at], logits=logits)
+        outputs = {name: each[at] for name, each in self.outputs.items()}
+        return replace(self, rows=self.rows[at], numbers=self.numbers[at], outputs=outputs)
 
     @property
     def names(self) -> list[str]:
-        """The learners'. Of those that gave the very same models, only the first counts."""
-        by_models: dict[tuple[nn.Module, ...], str] = {}
+        """The learners' names. Of those that gave the very same models, only the first counts."""
+        by_models: dict[tuple, str] = {}
         for name in self.folds[0].models:
             by_models.setdefault(tuple(fold.models[name] for fold in self.folds), name)
         return list(by_models.values())
+
+    @property
+    def parts(self) -> Tensor:
+        """For each row, its part in nested evaluation: its fold, or a half of the only one."""
+        if len(self.numbers.unique()) > 1:
+            return self.numbers
+        return torch.arange(len(self.numbers)) % 2

@@ -1,8 +1,8 @@
 """Prevalence estimation, for labels that are no random sample."""
 
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, logsigmoid
 
 from semiprior.data.dataset import Dataset
+from semiprior.data.design import SamplingDesign
 from semiprior.errors import DataError
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.proportions import EstimatedShares, Shares
@@ -19,10 +20,10 @@ from semiprior.inference.label_space import Belief
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.methods import Choice
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.nested import mixed
+from semiprior.selection.label_shift import minimised
 from semiprior.selection.plan import Plan
-from semiprior.selection.splits import Folds
-from semiprior.selection.stacking import Stacking, combined
+from semiprior.selection.splits import splits_of
+from semiprior.selection.stacking import combined, fold_ensemble, stacked_weights
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
@@ -30,6 +31,13 @@ from semiprior.training.run import Run
 _GIVE_SHARES = "Or give the true shares: `expect` in the rules, or `proportions` in Python."
 
 _DEPLETED = 1.3
+_LEARNERS, _STEPS = ("linear", "kernel", "trees", "boosting", "words"), 200
+_FEWEST_UNLABELLED, _MOST_ROWS, _RESAMPLES, _ROUNDS = 30, 5000, 12, 60
+_PSEUDO_COUNT = 0.5  # the labelled rows' own shares count as so many rows for each class
+_BEND = 0.1  # the deviation of a normal prior on the calibration's quadratic term
+_MOST_LOG_ODDS = 10.0
+
+_minimised = partial(minimised, max_iter=40, tolerance_change=1e-5)
 
 
 class Scored(NamedTuple):
@@ -39,135 +47,88 @@ class Scored(NamedTuple):
     logits: Tensor
 
 
-@dataclass(frozen=True)
-class PrevalenceEstimator:
-    """Finds the shares under which quick learners' scores on the unlabelled rows are likeliest.
+def estimated_proportions(data: Dataset, run: Run) -> tuple[Tensor, Tensor]:
+    """π among the unlabelled rows, and the bootstrap standard error of each state's share."""
+    labelled, others = _out_of_sample(data, run)
+    estimate = _of_two_classes if data.space.layout.sizes == [2] else _by_em
+    count = len(labelled.rows)
+    resamples = [torch.arange(count), *torch.randint(count, (_RESAMPLES, count))]
+    samples = (Scored(labelled.rows[at], labelled.logits[at]) for at in resamples)
+    found = torch.stack([estimate(data, each, others) for each in samples])
+    return found[0], data.space.layout.probabilities(data.space.marginals(found)).std(0)
 
-    Attributes:
-        doubt: With many classes, the labelled rows' own shares count as so many rows for each.
-        bend: The deviation of a normal prior on the calibration's quadratic term.
-        resamples: It is all redone on so many bootstrap samples, for the standard error.
+
+def _out_of_sample(data: Dataset, run: Run) -> tuple[Scored, Scored]:
+    """Quick learners' logits for the labelled rows, and for some unlabelled ones."""
+    if len(data.blank) < _FEWEST_UNLABELLED:
+        raise DataError(
+            f"with labels picked by class, the unlabelled rows tell the true shares, and it "
+            f"takes {_FEWEST_UNLABELLED} of them. {_GIVE_SHARES}"
+        )
+    x = data.x if isinstance(data.x, TableFeatures) else TableFeatures.of(data.x.points(), None)
+    part = replace(data, x=x, hints=Hints(), design=SamplingDesign()).labelled_part
+    if not (splits := splits_of(part, run)):
+        raise DataError(f"too few labels to find the true shares. Label more. {_GIVE_SHARES}")
+    offered = default_learners(part, FitConfig(Choice(weight=0), steps=_STEPS))
+    plan = Plan([each for each in offered if each.name in _LEARNERS], splits)
+    with run.progress.stage(0):
+        out_of_fold = cross_fit(plan, part, replace(run, checkpoint=Checkpoint())).given
+    weights = stacked_weights(part, out_of_fold)
+    # Each fold's models score some of the unlabelled rows, as they do some labelled ones.
+    rows = spaced(data.blank, _MOST_ROWS)
+    dealt = [rows[at :: len(splits)] for at in range(len(splits))]
+    logits = [
+        outputs_of(fold_ensemble(fold, weights), x.for_models(at))
+        for fold, at in zip(out_of_fold.folds, dealt, strict=True)
+    ]
+    labelled = Scored(data.labelled[out_of_fold.rows], combined(out_of_fold, weights))
+    return labelled, Scored(torch.cat(dealt), torch.cat(logits))
+
+
+def _of_two_classes(data: Dataset, labelled: Scored, others: Scored) -> Tensor:
+    """Fits the share along with the ratio of the two classes' densities over the score.
+
+    All three samples then shape that ratio, which leaves less bias than EM after calibration.
     """
+    space, (rows, logits) = data.space, map(torch.cat, zip(labelled, others, strict=True))
+    states = space.layout.probabilities(space.marginals(space.targets(data.belief(logits, rows))))
+    scores = states[:, 1].double().logit().clamp(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+    samples = space.labels(data.known[rows])[:, 0] % 3  # the unlabelled ones are the third
+    sizes = samples.bincount(minlength=3).clamp(min=1).log()
 
-    learners: tuple[str, ...] = ("linear", "kernel", "trees", "boosting", "words")
-    steps: int = 200
-    fewest_unlabelled: int = 30
-    most_rows: int = 5000
-    doubt: float = 0.5
-    rounds: int = 60
-    bend: float = 0.1
-    most_log_odds: float = 10.0
-    resamples: int = 12
+    def loss(change: Tensor) -> Tensor:
+        slope, bias, bend, odds = change
+        ratios = (1 + slope) * scores + bias + _BEND * bend * scores**2 - (sizes[1] - sizes[0])
+        mixture = torch.logaddexp(logsigmoid(odds) + ratios, logsigmoid(-odds))
+        chances = torch.stack([0 * ratios, ratios, mixture], 1) + sizes
+        log_prior = _PSEUDO_COUNT * (logsigmoid(odds) + logsigmoid(-odds))
+        penalty = change[:3].square().sum() / 2 - log_prior
+        return cross_entropy(chances, samples, reduction="sum") + penalty
 
-    def __call__(self, data: Dataset, run: Run) -> tuple[Tensor, Tensor]:
-        """π, and the standard error of each state's share."""
-        labelled, others = self._scored(data, run)
-        find = self._of_two if data.space.layout.sizes == [2] else self._by_em
-        count = len(labelled.rows)
-        draws = [torch.arange(count), *torch.randint(count, (self.resamples, count))]
-        samples = (Scored(labelled.rows[at], labelled.logits[at]) for at in draws)
-        found = torch.stack([find(data, each, others) for each in samples])
-        return found[0], data.space.layout.probabilities(data.space.marginals(found)).std(0)
-
-    def _scored(self, data: Dataset, run: Run) -> tuple[Scored, Scored]:
-        if len(data.blank) < self.fewest_unlabelled:
-            raise DataError(
-                f"with labels picked by class, the unlabelled rows tell the true shares, and it "
-                f"takes {self.fewest_unlabelled} of them. {_GIVE_SHARES}"
-            )
-        x = data.x if isinstance(data.x, TableFeatures) else TableFeatures.of(data.x.points(), None)
-        design = replace(data.design, weight=None, times=None, sampling="random")
-        part = replace(data, x=x, hints=Hints(), design=design).labelled_part
-        if not (splits := Folds().splits(part, run)):
-            raise DataError(f"too few labels to find the true shares. Label more. {_GIVE_SHARES}")
-        offered = default_learners(part, FitConfig(Choice(weight=0), steps=self.steps))
-        plan = Plan([each for each in offered if each.name in self.learners], splits)
-        with run.progress.stage(0):
-            out_of_fold = cross_fit(plan, part, replace(run, checkpoint=Checkpoint())).given
-        assert out_of_fold is not None
-        weights = Stacking().weights(part, out_of_fold)
-        # Each fold's models score some of the unlabelled rows, as they do some labelled ones.
-        rows = spaced(data.blank, self.most_rows)
-        dealt = [rows[at :: len(splits)] for at in range(len(splits))]
-        logits = [
-            outputs_of(
-                mixed({k: [v] for k, v in f.models.items()}, weights, f.base_logits),
-                x.for_models(at),
-            )
-            for f, at in zip(out_of_fold.folds, dealt, strict=True)
-        ]
-        labelled = Scored(data.labelled[out_of_fold.rows], combined(out_of_fold, weights))
-        return labelled, Scored(torch.cat(dealt), torch.cat(logits))
-
-    def _of_two(self, data: Dataset, labelled: Scored, others: Scored) -> Tensor:
-        """Fits the share along with the ratio of the two classes' densities over the score.
-
-        All three samples then shape that ratio, which leaves less bias than EM after calibration.
-        """
-        space, (rows, logits) = data.space, map(torch.cat, zip(labelled, others, strict=True))
-        states = space.layout.probabilities(
-            space.marginals(space.targets(data.belief(logits, rows)))
-        )
-        scores = states[:, 1].double().logit().clamp(-self.most_log_odds, self.most_log_odds)
-        samples = space.labels(data.known[rows])[:, 0] % 3  # the unlabelled ones are the third
-        sizes = samples.bincount(minlength=3).clamp(min=1).log()
-
-        def loss(change: Tensor) -> Tensor:
-            slope, bias, bend, odds = change
-            ratios = (
-                (1 + slope) * scores + bias + self.bend * bend * scores**2 - (sizes[1] - sizes[0])
-            )
-            mixture = torch.logaddexp(logsigmoid(odds) + ratios, logsigmoid(-odds))
-            chances = torch.stack([0 * ratios, ratios, mixture], 1) + sizes
-            penalty = change[:3].square().sum() / 2 - self.doubt * (
-                logsigmoid(odds) + logsigmoid(-odds)
-            )
-            return cross_entropy(chances, samples, reduction="sum") + penalty
-
-        share = float(_least(loss, 4)[3].sigmoid())
-        return space.with_shares(
-            data.proportions, {data.rules.labels[0]: torch.tensor([1 - share, share])}
-        )
-
-    def _by_em(self, data: Dataset, labelled: Scored, others: Scored) -> Tensor:
-        """Calibrates, and then moves the shares until the predictions agree (Saerens et al.)."""
-        space, labels = data.space, data.space.observed(data.known[labelled.rows])
-
-        def belief(change: Tensor, scored: Scored, shift: Tensor | float = 0) -> Belief:
-            return data.belief(
-                ((1 + change[0]) * scored.logits + change[1:] + shift).float(), scored.rows
-            )
-
-        change = _least(
-            lambda c: c.square().sum() / 2 - labels.log_prob(belief(c, labelled)).sum(),
-            1 + space.width,
-        )
-        shares = shown = space.targets(belief(change, labelled)).mean(0)
-        doubt = self.doubt * space.layout.states / len(labelled.rows)
-        for _ in range(self.rounds):
-            shift = space.damping * space.shift(shown, shares, 1e-6)
-            shares = (
-                space.targets(belief(change, others, shift))
-                .mean(0)
-                .lerp(shown, doubt / (1 + doubt))
-            )
-        return shares
+    share = float(_minimised(loss, 4)[3].sigmoid())
+    shares = {data.rules.labels[0]: torch.tensor([1 - share, share])}
+    return space.with_shares(data.proportions, shares)
 
 
-@torch.enable_grad()
-def _least(loss: Callable[[Tensor], Tensor], size: int) -> Tensor:
-    point = torch.zeros(size, dtype=torch.float64, requires_grad=True)
-    search = torch.optim.LBFGS(
-        [point], max_iter=40, tolerance_change=1e-5, line_search_fn="strong_wolfe"
-    )
+def _by_em(data: Dataset, labelled: Scored, others: Scored) -> Tensor:
+    """Calibrates, and then estimates the class priors by EM (Saerens et al., 2002)."""
+    space, labels = data.space, data.space.observed(data.known[labelled.rows])
 
-    def step() -> Tensor:
-        search.zero_grad()
-        (total := loss(point)).backward()
-        return total.detach()
+    def belief(change: Tensor, scored: Scored, shift: Tensor | float = 0) -> Belief:
+        logits = (1 + change[0]) * scored.logits + change[1:] + shift
+        return data.belief(logits.float(), scored.rows)
 
-    search.step(step)
-    return point.detach()
+    def loss(change: Tensor) -> Tensor:
+        return change.square().sum() / 2 - labels.log_prob(belief(change, labelled)).sum()
+
+    change = _minimised(loss, 1 + space.width)
+    shares = shown = space.targets(belief(change, labelled)).mean(0)
+    doubt = _PSEUDO_COUNT * space.layout.states / len(labelled.rows)
+    for _ in range(_ROUNDS):
+        shift = space.damping * space.shift(shown, shares, 1e-6)
+        predicted = space.targets(belief(change, others, shift)).mean(0)
+        shares = predicted.lerp(shown, doubt / (1 + doubt))
+    return shares
 
 
 def with_expected_shares(data: Dataset) -> Dataset:
@@ -205,7 +166,7 @@ def with_true_shares(data: Dataset, run: Run) -> tuple[Dataset, list[str]]:
         return expected, [
             "The labels were picked by class, and all is corrected to the given shares."
         ]
-    shares, errors = PrevalenceEstimator()(data, run)
+    shares, errors = estimated_proportions(data, run)
     shares, errors = run.processes.agreed((shares, errors))
     data = with_expected_shares(data.with_evidence(EstimatedShares(shares, len(data.labelled))))
     states = data.space.layout.probabilities(data.space.marginals(data.proportions))

@@ -1,4 +1,4 @@
-"""What each kind of hint adds, found by leaving it out. Only labels are ever scored."""
+"""Ablation of the hints: what each kind adds, found by leaving it out."""
 
 from dataclasses import replace
 
@@ -6,28 +6,33 @@ import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.decisions.metrics import Metric
+from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.labels import Labels
 from semiprior.learners.informed import NearestName, WeaklySupervised
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.cross_validation import CrossValidation
-from semiprior.selection.evaluation import EvaluationSet, HeldOut, scorable
+from semiprior.selection.ensembling import cross_stacked
+from semiprior.selection.evaluation import (
+    EvaluationSet,
+    evaluation_of,
+    scorable,
+    scored_part,
+    stacked_part,
+)
 from semiprior.selection.feedback import SourceFeedback
-from semiprior.selection.nested import JUDGE, NestedEvaluation
+from semiprior.selection.nested import FEWEST_SCORED, HeldOut
 from semiprior.selection.out_of_fold import BASE, OutOfFold
+from semiprior.selection.plan import Plan
 from semiprior.weak.informed import pooled_hints
 
 TOGETHER = "all hints, beside the labels"
 
 
 def sources_of(
-    validation: CrossValidation,
-    held_out: HeldOut | None,
-    metric: Metric,
-    judge: NestedEvaluation = JUDGE,
+    data: Dataset, plan: Plan, validation: CrossValidation | None, held_out: HeldOut | None
 ) -> list[SourceFeedback]:
     """Each kind against the others, with the labels hidden; then all of them against none."""
-    data, hints = validation.data, validation.data.hints
+    hints = data.hints
     kinds = [
         ("rules of thumb", hints.votes, replace(hints, votes=(), readings=())),
         ("names and descriptions", hints.descriptions, replace(hints, descriptions=None)),
@@ -40,13 +45,12 @@ def sources_of(
         for name, own, rest in kinds:
             if own:
                 without = pooled_hints(replace(blind, hints=rest)).logits
-                found.append(_compared(name, data, rows, (logits, without), metric, judge))
-    if held_out and validation.of_all and hints.are_on_rows and len(data.unlabelled):
-        out_of_fold = _on_labels_alone(validation, validation.of_all)
-        out_of_fold = out_of_fold.among(torch.isin(out_of_fold.rows, held_out.positions))
-        ours = held_out.logits[torch.isin(held_out.positions, out_of_fold.rows)]
-        both = ours, judge.cross_stacked(data, out_of_fold)
-        found.append(_compared(TOGETHER, data, out_of_fold.rows, both, metric, judge))
+                found.append(_compared(name, data, rows, (logits, without)))
+    if held_out and validation and hints.are_on_rows and len(data.unlabelled):
+        alone = _on_labels_alone(plan, validation.of_all)
+        alone = alone.among(torch.isin(alone.rows, held_out.positions))
+        ours = held_out.outputs[torch.isin(held_out.positions, alone.rows)]
+        found.append(_compared(TOGETHER, data, alone.rows, (ours, cross_stacked(data, alone))))
     return found
 
 
@@ -58,31 +62,26 @@ def without_labels(data: Dataset) -> Dataset:
     return data.once("without labels", lambda: replace(data, evidence=evidence))
 
 
-def _on_labels_alone(validation: CrossValidation, out_of_fold: OutOfFold) -> OutOfFold:
-    learners = validation.plan.learners
-    names = [each.name for each in learners if not isinstance(each, WeaklySupervised | NearestName)]
+def _on_labels_alone(plan: Plan, out_of_fold: OutOfFold) -> OutOfFold:
+    weak = WeaklySupervised | NearestName
+    names = [each.name for each in plan.learners if not isinstance(each, weak)]
     folds = [fold.of_learners(names) for fold in out_of_fold.folds]
-    logits = {name: out_of_fold.logits[name] for name in [*names, BASE]}
-    return replace(out_of_fold, folds=folds, logits=logits, informed=frozenset())
+    outputs = {name: out_of_fold.outputs[name] for name in [*names, BASE]}
+    return replace(out_of_fold, folds=folds, outputs=outputs, informed=frozenset())
 
 
 def _compared(
-    name: str,
-    data: Dataset,
-    rows: Tensor,
-    both: tuple[Tensor, Tensor],
-    metric: Metric,
-    judge: NestedEvaluation,
+    name: str, data: Dataset, rows: Tensor, both: tuple[Tensor, Tensor]
 ) -> SourceFeedback:
     """`both` are these rows' logits with the source and without it."""
-    some = judge.budget.scored(data, judge.budget.stacked(data, len(rows)))
-    evaluation = EvaluationSet(data, metric, rows[some], torch.ones(len(some)))
+    some = scored_part(data, stacked_part(data, len(rows)))
+    evaluation = EvaluationSet(data, Accuracy(), rows[some], torch.ones(len(some)))
     ours, theirs = (evaluation.answers(logits[some]).labels for logits in both)
     feedback = SourceFeedback(name, float((ours != theirs).any(1).float().mean()))
-    whole = scorable(data, rows, judge.fewest_rows).nonzero()[:, 0]
-    if len(whole) < judge.fewest_rows:
+    whole = scorable(data, rows).nonzero()[:, 0]
+    if len(whole) < FEWEST_SCORED:
         return feedback
-    whole = judge.budget.scored(data, whole[judge.budget.stacked(data, len(whole))])
-    evaluation = judge.evaluation(data, metric, rows[whole])
+    whole = scored_part(data, whole[stacked_part(data, len(whole))])
+    evaluation = evaluation_of(data, Accuracy(), rows[whole])
     score, without = (evaluation.score(evaluation.answers(logits[whole])) for logits in both)
     return replace(feedback, gain=(score - without).value, gain_error=(score - without).error)

@@ -29,11 +29,11 @@ from semiprior.learners.kernel import Kernel
 from semiprior.learners.learner import Learner
 from semiprior.progress import Progress
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.evaluation import scorable
-from semiprior.selection.final import Selection
-from semiprior.selection.nested import JUDGE
+from semiprior.selection.ensembling import cross_stacked
+from semiprior.selection.evaluation import evaluation_of, scorable
+from semiprior.selection.nested import FEWEST_SCORED, Selection
 from semiprior.selection.plan import Plan
-from semiprior.selection.splits import Folds
+from semiprior.selection.splits import splits_of
 from semiprior.selection.verdict import Verdict
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.run import Run
@@ -48,16 +48,16 @@ _NEAR_PERFECT = 1 / 3  # of the mistakes that are made without the column
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _HeldLogits:
     """The logits of held-out `rows`."""
 
     rows: Tensor
     logits: Tensor
 
-    def among(self, other: "_Scored") -> "_Scored":
+    def among(self, other: "_HeldLogits") -> "_HeldLogits":
         at = torch.isin(self.rows, other.rows).nonzero()[:, 0]
         at = at[self.rows[at].argsort()]
-        return _Scored(self.rows[at], self.logits[at])
+        return _HeldLogits(self.rows[at], self.logits[at])
 
 
 class Stress:
@@ -110,26 +110,23 @@ class Stress:
         if usual is None or (other := self._scored(stressed)) is None:
             return None
         usual, other = usual.among(other), other.among(usual)
-        if len(usual.rows) < JUDGE.fewest_rows:
+        if len(usual.rows) < FEWEST_SCORED:
             return None
-        evaluation = JUDGE.evaluation(self._data, self._metric, usual.rows)
+        evaluation = evaluation_of(self._data, self._metric, usual.rows)
         return evaluation.score(evaluation.answers(usual.logits)), evaluation.score(
             evaluation.answers(other.logits)
         )
 
-    def _scored(self, data: Dataset) -> _Scored | None:
+    def _scored(self, data: Dataset) -> _HeldLogits | None:
         quick: list[Learner] = [Kernel(), BestSplitTrees()]
         learners = [each for each in quick if each.cost(data) is not None]
-        splits = Folds().splits(data, self._run)
+        splits = splits_of(data, self._run)
         if not learners or not splits:
             return None
         plan = Plan(learners, splits, is_parallel=True)
         out_of_fold = cross_fit(plan, data, self._run, control=False).given
-        assert out_of_fold is not None
-        are_whole = scorable(data, out_of_fold.rows, JUDGE.fewest_rows)
-        return _Scored(
-            out_of_fold.rows[are_whole], JUDGE.cross_stacked(data, out_of_fold)[are_whole]
-        )
+        are_whole = scorable(data, out_of_fold.rows)
+        return _HeldLogits(out_of_fold.rows[are_whole], cross_stacked(data, out_of_fold)[are_whole])
 
 
 def _falls(usual: Measured, stressed: Measured, least: float, sure: float = Verdict.sure) -> bool:
@@ -163,9 +160,10 @@ def reliance_of(
     def with_share(column: ImportantColumn) -> ImportantColumn:
         return replace(column, filled=float(are_filled(column, encoder, rows, encoded).mean()))
 
-    columns = [*map(with_share, permutation_importances(selection.network, data, encoder))]
-    can_test = data.design.sampling != "positives" and data.rules.evaluator != "blocks"
-    if verdict.estimate is None or not can_test:
+    columns = [*map(with_share, permutation_importances(selection.model, data, encoder))]
+    graded = selection.held_out and selection.held_out.graded
+    # Without true negatives, or under blocks, the quick learners cannot be scored.
+    if not graded or graded.evaluation.supposed is not None or data.rules.evaluator == "blocks":
         return verdict, Reliance(columns)
     stress = Stress(data, metric, run)
     verdict = stress.without_carriers(verdict, columns, encoder)

@@ -10,10 +10,8 @@ from semiprior.data.dataset import Dataset
 from semiprior.features.neighbours import spaced
 from semiprior.features.patterns import pattern_numbers
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.selection.evaluation import Graded
-from semiprior.selection.final import Selection
-from semiprior.selection.nested import with_estimate
-from semiprior.training.loop import outputs_of
+from semiprior.selection.nested import Graded, Selection, with_estimate
+from semiprior.selection.out_of_fold import logits_for
 
 _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
 _MOST_UNTESTED = 200  # with more labels, or with hints, it is not for want of rows
@@ -29,20 +27,15 @@ def tempered(selection: Selection, data: Dataset) -> Selection:
     """With logits scaled down until the labels can vouch for the mean confidence."""
     if data.rules.evaluator == "blocks" or (factor := _factor(selection, data)) == 1:
         return selection
-    selection.network.weights *= factor
-    selection.network.bias *= factor
-    trust = selection.trust and replace(selection.trust, say=factor * selection.trust.say)
+    selection.model.rescale(factor)
     held_out, verdict = selection.held_out, selection.verdict
     if held_out:
-        graded = held_out.graded and Graded(
-            held_out.graded.evaluation, factor * held_out.graded.logits
-        )
-        held_out = replace(held_out, logits=factor * held_out.logits, graded=graded)
-        if graded:
-            verdict = with_estimate(
-                verdict, graded.evaluation, graded.evaluation.answers(graded.logits)
-            )
-    return Selection(selection.network, verdict, held_out, trust)
+        held_out = replace(held_out, outputs=factor * held_out.outputs)
+    if held_out and held_out.graded:
+        evaluation, logits = held_out.graded.evaluation, factor * held_out.graded.outputs
+        held_out = replace(held_out, graded=Graded(evaluation, logits))
+        verdict = with_estimate(verdict, evaluation, evaluation.answers(logits))
+    return Selection(selection.model, verdict, held_out)
 
 
 @dataclass(frozen=True)
@@ -71,7 +64,7 @@ def _factor(selection: Selection, data: Dataset) -> float:
 
     def by_final_model(rows: Tensor) -> _Answered:
         rows = spaced(rows, most)
-        return _Answered.of(data, rows, outputs_of(selection.network, data.x.for_models(rows)))
+        return _Answered.of(data, rows, logits_for(selection.model, data, rows))
 
     if (held_out := selection.held_out) is None:
         if data.hints.are_on_rows or not 0 < len(data.labelled) <= _MOST_UNTESTED:
@@ -81,7 +74,7 @@ def _factor(selection: Selection, data: Dataset) -> float:
     fair = data.design.are_fair(held_out.positions).nonzero()[:, 0]
     if not len(at := spaced(fair, most)):
         return 1.0
-    answered = _Answered.of(data, held_out.positions[at], held_out.logits[at])
+    answered = _Answered.of(data, held_out.positions[at], held_out.outputs[at])
     # A row vouches only for the labels that it has.
     known = data.known[answered.rows]
     answered = replace(answered, answers=answered.answers.where(known != UNKNOWN, known))

@@ -1,38 +1,31 @@
-"""From the held-out rows, how a model is to decide and what it can promise."""
+"""The decision rule and the conformal thresholds, calibrated on the held-out rows."""
 
 import torch
-from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.conformal import DecisionRule, Guarantees
 from semiprior.decisions.goals import Goal
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.selection.evaluation import EvaluationSet
-from semiprior.selection.final import Selection
-from semiprior.selection.nested import JUDGE
-from semiprior.training.loop import outputs_of
+from semiprior.selection.evaluation import EvaluationSet, stacked_part
+from semiprior.selection.nested import Graded, Selection
+from semiprior.selection.out_of_fold import logits_for
 
 
-def deciding_of(selection: Selection, data: Dataset, goal: Goal) -> DecisionRule:
-    graded = selection.held_out and selection.held_out.graded
-    if not graded:
-        rows = JUDGE.budget.stacked(data, len(data))
-        evaluation = EvaluationSet(data, goal.metric, rows, data.design.weights(rows))
-        is_plain = goal.name == "accuracy" and not goal.costs
-        logits = None if is_plain else outputs_of(selection.network, data.x.for_models(rows))
-        reason = f"none were scored: {selection.verdict.reason}"
-        return DecisionRule(
-            goal, None if logits is None else evaluation.policy(logits), Guarantees(reason=reason)
-        )
+def untested_rule(selection: Selection, data: Dataset, goal: Goal) -> DecisionRule:
+    """With no scored rows, the policy goes by the training rows, and nothing is guaranteed."""
+    guarantees = Guarantees(reason=f"none were scored: {selection.verdict.reason}")
+    if goal.name == "accuracy" and not goal.costs:
+        return DecisionRule(goal, None, guarantees)
+    rows = stacked_part(data, len(data))
+    evaluation = EvaluationSet(data, goal.metric, rows, data.design.weights(rows))
     return DecisionRule(
-        goal, graded.evaluation.policy(graded.logits), _guarantees(graded.evaluation, graded.logits)
+        goal, evaluation.policy(logits_for(selection.model, data, rows)), guarantees
     )
 
 
 @torch.no_grad()
-def _guarantees(evaluation: EvaluationSet, logits: Tensor) -> Guarantees:
-    if evaluation.supposed is not None:
-        return Guarantees(reason="with positives alone, no wrong answer is ever seen to be wrong")
+def guarantees_from(graded: Graded) -> Guarantees:
+    evaluation, logits = graded
     if evaluation.unseen:
         return Guarantees(
             reason=f"too few rows show `{evaluation.unseen[0]}` to tell when it is right"

@@ -29,7 +29,7 @@ class Verdict:
             rows or not.
         standard_error: That of the difference; or, with no unlabelled rows, of the one score.
         rows: How many held-out rows were scored.
-        chosen: The models that make the predictions, each with its share of the say.
+        chosen: The models that make the predictions, each with its share of the ensemble.
         uses_unlabelled: Whether one of them learnt from the unlabelled rows.
         estimate, estimate_error: The score to expect on new rows, and its standard error. It
             covers the whole procedure: the mix of learners, and the choice to use the rows or not.
@@ -185,6 +185,8 @@ class Verdict:
             return "ignoring the features"
         if self.metric in ("span-f1", "word-accuracy"):
             return "giving each word its commonest tag"
+        if self.metric == "r2":
+            return "always predicting the mean"
         if self.commonest_answer:
             return f"always answering `{self.commonest_answer}`"
         return "always giving the commonest answer"

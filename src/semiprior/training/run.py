@@ -28,7 +28,6 @@ class Run:
         part: Which of a learner's fits this is, such as `fold 0`.
         is_control: Whether it is the second fit of that part, without the unlabelled rows. It
             has the first one's seeds, so that only the rows differ.
-        variant: Sets this fit's entry in the checkpoint apart from a like one.
     """
 
     seed: int
@@ -37,7 +36,6 @@ class Run:
     progress: Progress = field(default_factory=lambda: Progress("Training", 1, show=False))
     part: str = ""
     is_control: bool = False
-    variant: str = ""
 
     def title(self, learner: str) -> str:
         """The name of this fit's seeds."""
@@ -45,7 +43,7 @@ class Run:
 
     def entry(self, learner: str) -> str:
         """The name of this fit in the checkpoint."""
-        return self.title(learner) + " control" * self.is_control + self.variant
+        return self.title(learner) + " control" * self.is_control
 
     def reseed(self, name: str) -> int:
         """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""

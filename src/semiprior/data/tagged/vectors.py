@@ -22,7 +22,7 @@ from semiprior.progress import Progress
 # trained to speak for the whole text. Stored models rely on these.
 DEPTHS = ((1 / 6, 1 / 6), (3 / 6, 5 / 6))
 
-_HALF = "<f2"
+HALF = "<f2"
 _PIECES_AT_ONCE, _SENTENCES_AT_ONCE = 1024, 256
 _LONGEST_WINDOW, _MOST_PIECES = 512, 16
 _PROBED = 32
@@ -42,16 +42,21 @@ class WordEmbedder:
     def __call__(self, sentences: Sequence[Tokens]) -> tuple[Tensor, list[float]]:
         """All their words' vectors, (words, 2, width) in float16. And the model's probe."""
         items = [backbones.PROBE.split(), *sentences]
-        keys = embedding_cache.keys_for(self.model, (f"\0{json.dumps(w)}".encode() for w in items))
-        found = embedding_cache.fetch(keys, _HALF)
-        wanted = {key: each for key, each in zip(keys, items, strict=True) if key not in found}
-        if wanted := {key: each for key, each in wanted.items() if each}:
-            found |= self._embed(wanted | {keys[0]: items[0]})
+        keys, found = self.by_key(items)
         width = found[keys[0]].size // len(items[0]) // len(DEPTHS)
         flat = np.concatenate([found[key].ravel() for key in keys if key in found])
         vectors = torch.from_numpy(flat).view(-1, len(DEPTHS), width)
         probe = normalize(vectors[: len(items[0]), -1].float().mean(0), dim=0)
         return vectors[len(items[0]) :], probe[:_PROBED].tolist()
+
+    def by_key(self, items: Sequence[Tokens]) -> tuple[list[bytes], dict[bytes, np.ndarray]]:
+        """Each sentence's key in the cache, and the vectors of those that have a word."""
+        keys = embedding_cache.keys_for(self.model, (f"\0{json.dumps(w)}".encode() for w in items))
+        found = embedding_cache.fetch(keys, HALF)
+        wanted = {key: each for key, each in zip(keys, items, strict=True) if key not in found}
+        if wanted := {key: each for key, each in wanted.items() if each}:
+            found |= self._embed(wanted | ({keys[0]: items[0]} if items[0] else {}))
+        return keys, found
 
     def _embed(self, items: dict[bytes, Tokens]) -> dict[bytes, np.ndarray]:
         found: dict[bytes, np.ndarray] = {}
@@ -62,7 +67,7 @@ class WordEmbedder:
                 batch = keys[start : start + _SENTENCES_AT_ONCE]
                 found |= (new := dict(zip(batch, backbone([items[k] for k in batch]), strict=True)))
                 if self.keeps:
-                    embedding_cache.store(new, _HALF)
+                    embedding_cache.store(new, HALF)
                 progress.advance(len(batch))
         return found
 

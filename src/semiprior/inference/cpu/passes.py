@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from semiprior.inference.cpu import curvature as second
-from semiprior.inference.cpu import draws, modes, sums
+from semiprior.inference.cpu import curvature as second, draws, modes, sums
 from semiprior.inference.cpu.program import Program, scratch_for
 from semiprior.inference.cpu.threads import in_parts
 from semiprior.logic.core.columns import UNKNOWN

@@ -10,9 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.inference.chains.cpu import curvature as second
-from semiprior.inference.chains.cpu import draws
-from semiprior.inference.chains.cpu import sums as first
+from semiprior.inference.chains.cpu import curvature as second, draws, sums as first
 from semiprior.inference.chains.lattice import Lattice
 from semiprior.inference.cpu.threads import in_parts
 from semiprior.inference.operators import as_array

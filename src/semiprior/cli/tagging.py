@@ -1,40 +1,69 @@
-"""`semiprior predict` and `semiprior evaluate`, with a model of tags."""
+"""What the commands do differently for a tagger."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from semiprior.cli import options
-from semiprior.cli.using import Using
-from semiprior.errors import counted
+from semiprior.cli.phrases import rows_in_words
+from semiprior.errors import SemipriorError, counted, some_of
 from semiprior.io.formats import JSON_LINES, format_of, is_conll
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from semiprior.data.source import TableSource
     from semiprior.estimators.tagger import SemiSupervisedTagger
 
 
-def tagged_batches(
-    using: Using, tagger: SemiSupervisedTagger, table: Path, out: Path, keep: Sequence[str]
-) -> Iterator[pd.DataFrame]:
-    """The rows of `out`. They hold the text, since tags and spans mean nothing without it."""
-    import pandas as pd
+def refuse_for_tags(given: dict[str, object]) -> None:
+    """`given` says of each flag whether it was."""
+    if flags := [flag for flag, is_given in given.items() if is_given]:
+        raise SemipriorError(f"a model of tags takes no {', '.join(flags)}. Leave that out.")
 
-    from semiprior.io.provenance import with_provenance
-    from semiprior.io.reading import TableFile
 
-    form = tagger.model_.form
-    text, tags = form.text_name, form.tags_name
-    for frame in TableFile(table, using.encoding, using.sheet).batches():
-        frame = _as_fitted(tagger, frame, table)
+def reading_of_tags(model: SemiSupervisedTagger, source: TableSource) -> Iterator[str]:
+    """What `fit` says of the table."""
+    yield rows_in_words(model.row_counts_, "sentence")
+    if len(model.used_rows_) < sum(model.row_counts_):
+        yield f"Training drew on {len(model.used_rows_):,} of them."
+    form = model.model_.form
+    meaning = {
+        "runs": "tags, of which like neighbours make one span",
+        "words": "a tag for each word, which makes no spans",
+    }.get(model.scheme_, "spans" if form.layout == "spans" else f"{model.scheme_} tags")
+    kinds = f": {some_of(model.kinds_)}" if any(model.kinds_) else ""
+    yield f"Read `{form.tags_name}` as {meaning}{kinds}."
+    if unread := [*source.X.columns.drop([form.text_name, *model.ignored_columns_])]:
+        yield f"A tagger reads no other column, so not {some_of(unread)}."
+    if skipped := len(model.skipped_rows_):
+        yield f"Counted as unlabelled, for a slip: {counted(skipped, 'sentence')}."
+
+
+@dataclass(frozen=True)
+class TagOutput:
+    """The rows that `predict` writes to `out`, with the text that tags and spans refer to."""
+
+    out: Path
+    keep: Sequence[str]
+
+    def answer(
+        self, tagger: SemiSupervisedTagger, frame: pd.DataFrame
+    ) -> tuple[pd.DataFrame, None]:
+        import pandas as pd
+
+        from semiprior.io.provenance import with_provenance
+        from semiprior.io.wildcards import matching_columns
+
+        form = tagger.model_.form
+        text, tags = form.text_name, form.tags_name
         found = tagger.predictions(frame[text], frame.get(tags))
-        kept = {*options.matching_columns(frame, keep, "--keep")} - {tags}
-        if is_conll(out):
+        kept = {*matching_columns(frame, self.keep, "--keep")} - {tags}
+        if is_conll(self.out):
             between = frame[[name for name in frame.columns if name in kept - {text}]]
             result = pd.concat([found["words"], between, found["tags"]], axis=1)
         else:
@@ -42,20 +71,16 @@ def tagged_batches(
             result = frame[[name for name in frame.columns if name in kept]].copy()
             result[tags] = pd.Series(form.cells(found), frame.index, object)
             result = options.beside(result, found[["confidence"]].round(6))
-            if format_of(out)[0] not in (".json", *JSON_LINES):
+            if format_of(self.out)[0] not in (".json", *JSON_LINES):
                 result = _with_lists_as_json(result)
-        yield with_provenance(result, frame)
+        return with_provenance(result, frame), None
 
 
-def evaluate_tagger(
-    using: Using, tagger: SemiSupervisedTagger, table: Path, *, as_json: bool
-) -> None:
+def evaluate_tagger(tagger: SemiSupervisedTagger, frame: pd.DataFrame, *, as_json: bool) -> None:
     from semiprior.decisions.goals import WORDINGS
     from semiprior.io.provenance import require_columns
-    from semiprior.io.reading import TableFile
 
     form = tagger.model_.form
-    frame = _as_fitted(tagger, TableFile(table, using.encoding, using.sheet).read(), table)
     require_columns(frame, [form.tags_name], "the model predicts and `evaluate` compares with")
     scores = tagger.evaluate(frame[form.text_name], frame[form.tags_name])
     if as_json:
@@ -72,14 +97,15 @@ def evaluate_tagger(
         print(f"  {kind:<{width}}{figures}")
 
 
-def _as_fitted(tagger: SemiSupervisedTagger, frame: pd.DataFrame, table: Path) -> pd.DataFrame:
+def sentences_as_fitted(tagger: SemiSupervisedTagger, frame: pd.DataFrame) -> pd.DataFrame:
+    """The frame under the titles that the tagger was fitted with."""
     from semiprior.io import conll
-    from semiprior.io.provenance import require_columns
+    from semiprior.io.provenance import require_columns, table_name
     from semiprior.io.titles import with_titles
 
     form = tagger.model_.form
     frame = with_titles(frame, [form.text_name, form.tags_name, *tagger.ignored_columns_])
-    if is_conll(table):  # whose columns have no titles of their own
+    if is_conll(Path(table_name(frame))):  # whose columns have no titles of their own
         titles = {conll.WORDS: form.text_name, conll.TAGS: form.tags_name}
         frame = frame.rename(columns={old: new for old, new in titles.items() if new not in frame})
     require_columns(frame, [form.text_name], "holds the model's sentences")

@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from semiprior.estimators.model_file import FORMAT
 from semiprior.files import StrPath
 from semiprior.io.hashing import Stored
+from semiprior.persist.migrations.models import migrated_model
+from semiprior.persist.model_file import FORMAT
 from semiprior.tensor_file import Description, read_tensors
 
-# The tensors in which versions 1 and 2 keep training rows, and later ones centroids.
+# The tensors that hold centroids, or training rows if the model is not concealed.
 _POINTS = {"kernel": "centres", "kernel odds": "centres", "neighbours": "points"}
-_FIRST_WITHOUT_ROWS = 3
 
 
 @dataclass(frozen=True)
-class Values:
+class StoredValues:
     """The words or values of one column that the file spells out, and how many it has as hashes."""
 
     column: str
@@ -25,7 +25,7 @@ class Values:
 
 
 @dataclass(frozen=True)
-class Contents:
+class Inventory:
     """`training_rows` and `centroids` count the points of the member that has most."""
 
     format_version: int
@@ -38,24 +38,24 @@ class Contents:
     holds_rows: bool
     training_rows: int
     centroids: int
-    values: list[Values]
+    values: list[StoredValues]
     has_summary: bool
     hashes_rare_values: bool
 
 
-def contents_of(path: StrPath) -> Contents:
+def contents_of(path: StrPath) -> Inventory:
     """No pretrained model, network or compiled rules are needed to tell."""
     version, description, tensors = read_tensors(path, FORMAT)
+    description = migrated_model(version, description)
     members = list(_members(description.get("members", []), ""))
     points = max((_points(tensors, prefix, kind) for prefix, kind in members), default=0)
-    # An old model that was loaded and saved again has the new version, and all that it had.
-    is_concealed = description.get("is_concealed", version >= _FIRST_WITHOUT_ROWS)
+    is_concealed = description["is_concealed"]
     rows = 0 if is_concealed else points
     form = description.get("form")
-    return Contents(
+    return Inventory(
         version,
         description["kind"],
-        [fields["name"] for _, fields in description.get("features", [])],
+        [fields["name"] for _, fields in description["features"]],
         {form["tags_name"]: form["tags"]} if form else _labels(description),
         description["rules"]["source"]["text"] if "rules" in description else "",
         sorted({kind for _, kind in members}),
@@ -86,19 +86,19 @@ def _points(tensors: dict[str, Tensor], prefix: str, kind: str) -> int:
     return len(tensors[prefix + _POINTS[kind]]) if kind in _POINTS else 0
 
 
-def _values(description: Description) -> Iterator[Values]:
+def _values(description: Description) -> Iterator[StoredValues]:
     by_column: dict[str, list[Stored]] = {}
-    parts = [fields for _, fields in description.get("features", [])]
-    for fields in [*parts, *description.get("levels", []), *description.get("vocabularies", [])]:
+    parts = [fields for _, fields in description["features"]]
+    for fields in [*parts, *description["levels"], *description["vocabularies"]]:
         spelling = fields.get("numerals") or fields.get("calendar") or {}
         for key in ("values", "words", "terms", "gaps"):
             by_column.setdefault(fields["name"], []).extend((fields | spelling).get(key, []))
     if "vocabulary" in description:
-        by_column[description["form"]["text_name"]] = description["vocabulary"]
+        by_column.setdefault(description["form"]["text_name"], []).extend(description["vocabulary"])
     return (_counted(name, stored) for name, stored in by_column.items() if stored)
 
 
-def _counted(name: str, stored: Sequence[Stored]) -> Values:
+def _counted(name: str, stored: Sequence[Stored]) -> StoredValues:
     distinct = dict.fromkeys(stored)
     readable = [each for each in distinct if isinstance(each, str) and each]
-    return Values(name, readable, sum(isinstance(each, int) for each in distinct))
+    return StoredValues(name, readable, sum(isinstance(each, int) for each in distinct))

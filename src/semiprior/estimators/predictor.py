@@ -1,0 +1,199 @@
+"""Predicting with a fitted model. It needs no scikit-learn, which takes seconds to load."""
+
+import copy
+import inspect
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from torch import Tensor, nn
+
+from semiprior.data import intake, labels
+from semiprior.data.label_checks import as_marks
+from semiprior.decisions.predictions import Predictions, predictions_from
+from semiprior.estimators.refusals import NewRows
+from semiprior.features.embeddings import Embedded, Embedder, located
+from semiprior.files import StrPath
+from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.titles import with_titles
+from semiprior.tasks.fitted import FittedClassifier
+from semiprior.tasks.monitoring import novelty_of
+from semiprior.training.distributed import is_first_process
+from semiprior.training.loop import outputs_of
+
+
+def fitted(path: str) -> Any:
+    """An attribute that stands for a part of `model_`, and is missing until that is there."""
+
+    def get(self: Any) -> Any:
+        return attrgetter(path)(self.model_)
+
+    return property(get, doc="")
+
+
+class ModelUser:
+    """What holds a fitted model, whatever its task."""
+
+    verbose: bool
+    device: str
+
+    model_: Any
+    verdict_ = fitted("verdict")
+    ignored_columns_ = fitted("ignored")
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        """Every public method runs under torch's defaults, whatever the caller's are."""
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, torch_defaults()(method))
+        super().__init_subclass__(**options)
+
+    @property
+    def _embedder(self) -> Embedder:
+        return Embedder(self.device, self.verbose and is_first_process())
+
+    def _check_fitted(self) -> None:
+        """Only an estimator can be without its model."""
+
+
+class NetworkUser(ModelUser):
+    """From X to the outputs of a fitted network."""
+
+    network: nn.Module | None
+
+    network_ = fitted("network")
+    encoder_ = fitted("encoder")
+    features_ = fitted("encoder.features")
+    n_features_in_ = fitted("encoder.count")
+    row_shape_ = fitted("encoder.row_shape")
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        if not self.encoder_.names:
+            raise AttributeError(
+                "X had no names for its columns, so there is no feature_names_in_."
+            )
+        return np.array(self.encoder_.names, object)
+
+    def encoded(self, X: Any, rows: np.ndarray | None = None) -> Tensor:
+        """X, or the `rows` of it, as the network takes it."""
+        self._check_fitted()
+        return self.encoder_.encode(X, rows, self._embedder)
+
+    def checked_features(self, X: Any) -> Tensor:
+        """X as `encoded` gives it, with a warning for each column that looks wrong."""
+        features = self.encoded(X)
+        self.encoder_.warn_of_surprises(X, features)
+        return features
+
+    def _outputs(self, features: Tensor) -> Tensor:
+        if self.features_ is None or self.network is not None:
+            return outputs_of(self.network_, features)
+        # In float32, a row's result would depend a little on the rows that come with it.
+        return outputs_of(copy.deepcopy(self.network_).double(), features.double())
+
+
+class Predictor(NetworkUser):
+    """A classifier's predictions."""
+
+    unknown: Any
+    skip_invalid: bool
+    allow_drift: bool
+
+    model_: FittedClassifier
+    feedback_ = fitted("feedback")
+    goal_ = fitted("decision_rule.goal")
+    held_out_ = fitted("held_out")
+    rules_ = fitted("schema.rules")
+    form_ = fitted("schema.form")
+    declares_values_ = fitted("schema.declares_values")
+
+    def predictions(self, X: Any, known: Any = None, *, decode: bool = True) -> Predictions:
+        """Labels, confidence and probabilities in one pass."""
+        features = self.checked_features(X)
+        found = self.answers(X, features, known, decode=decode)
+        if self.allow_drift:
+            return found
+        NewRows.of(self.model_, X, features, promises=False).check(self.model_)
+        return replace(found, check_basis=partial(self._check_basis, X))
+
+    def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
+        """`predictions` for rows that are encoded already, however unlike training they are."""
+        logits, frame = self._logits(X, features), self.known_cells(X, known)
+        decision_rule, skip = self.model_.decision_rule, self.skip_invalid
+        found = predictions_from(
+            self.rules_,
+            self.form_,
+            logits,
+            frame,
+            skip=skip,
+            decode=decode,
+            policy=decision_rule.policy,
+        )
+        return replace(found, guarantees=decision_rule.guarantees)
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """For each row, the share of training rows that look more ordinary, from 0 to 1."""
+        return novelty_of(self.model_, *self.monitored(X))
+
+    def monitored(self, X: Any) -> tuple[pd.DataFrame, Tensor]:
+        """X as `drift` compares it: its table and its features."""
+        features = self.encoded(X)
+        return self.encoder_.table(X), features
+
+    def logits(self, X: Any) -> Tensor:
+        """Those of `network_`, shrunk far from the training rows, plus the rules of thumb's."""
+        return self._logits(X, self.checked_features(X))
+
+    def _logits(self, X: Any, features: Tensor) -> Tensor:
+        return self.model_.logits(self.encoder_.table(X), features, self._outputs(features))
+
+    def _check_basis(self, X: Any) -> None:
+        NewRows.of(self.model_, X, self.encoded(X), promises=True).check(self.model_)
+
+    def known_cells(self, X: Any, known: Any = None) -> pd.DataFrame:
+        """The rules' inputs from X, beside the labels in `known`."""
+        given = None if known is None else self.known_labels(known)
+        return intake.beside(self.table(X), given, self.rules_)
+
+    def table(self, X: Any) -> pd.DataFrame:
+        """X under the names that it was fitted with, with the rules' numbers as numbers."""
+        return self.model_.schema.table(X)
+
+    def known_labels(self, known: Any) -> pd.DataFrame:
+        """A column for each label, whose cells are missing where `known` does not have it."""
+        names = list(self.form_.spellings)
+        if isinstance(known, pd.DataFrame):
+            known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
+            known = known.reindex(columns=names)
+        return labels.label_frame(known, self.rules_, names, as_marks(self.unknown))
+
+    def relocate(
+        self, *, text_model: StrPath | None = None, image_model: StrPath | None = None
+    ) -> Self:
+        """Say where the pretrained models are now. They must be the ones that `fit` used."""
+        given = {"text": text_model, "image": image_model}
+        features = [
+            replace(each, model=located(str(given[each.medium])), revision="")
+            if isinstance(each, Embedded) and given[each.medium]
+            else each
+            for each in self.features_ or []
+        ]
+        schema = replace(
+            self.model_.schema, encoder=replace(self.encoder_, features=features or None)
+        )
+        self.model_ = replace(self.model_, schema=schema)
+        return self
+
+
+class StoredClassifier(Predictor):
+    """What `semiprior predict` needs of a classifier's file."""
+
+    network, device = None, "cpu"
+
+    def __init__(self, model: FittedClassifier, parameters: dict[str, Any]) -> None:
+        self.model_, self.unknown = model, parameters.get("unknown")
+        self.skip_invalid = self.allow_drift = self.verbose = False

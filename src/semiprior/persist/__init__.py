@@ -1,0 +1,1 @@
+"""Model files and checkpoints. Only `migrations/` knows of earlier format versions."""

@@ -1,0 +1,199 @@
+"""The model file: safetensors, with a JSON description of all that is no tensor."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor, nn
+
+from semiprior.circuits.budget import Budget
+from semiprior.data.labels import LabelForm
+from semiprior.data.schema import Schema
+from semiprior.decisions.conformal import DecisionRule
+from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.reliance import Reliance
+from semiprior.drift.summary import Summary
+from semiprior.errors import ModelFileError, TooHardError
+from semiprior.features.categories import Category, LevelIndex
+from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded
+from semiprior.features.encoder import Encoder
+from semiprior.features.identifiers import Identifier
+from semiprior.features.numbers import Number
+from semiprior.features.words import Bag, Vocabulary
+from semiprior.files import StrPath
+from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.logic.core.source import Source
+from semiprior.models.votes import VoteModel
+from semiprior.persist.members import describe_members, restore_ensemble
+from semiprior.persist.migrations.models import migrated_model
+from semiprior.persist.serialisation import dumped, parsed
+from semiprior.rules import Rules
+from semiprior.selection.feedback import Feedback
+from semiprior.selection.verdict import Verdict
+from semiprior.tasks.fitted import FittedClassifier, FittedRegressor, Targets
+from semiprior.tensor_file import Description, Format, read_tensors, write_tensors
+
+if TYPE_CHECKING:
+    from semiprior.tasks.fitted_tagger import FittedTagger
+
+FORMAT = Format("semiprior", 3, noun="model", cure="Copy it afresh, or fit the model again.")
+
+Tensors = dict[str, Tensor]
+
+_FEATURES: dict[str, type] = {
+    "Number": Number,
+    "Moment": DateTime,
+    "Category": Category,
+    "Embedded": Embedded,
+    "Bag": Bag,
+    "Identifier": Identifier,
+}
+
+
+def write_model(path: StrPath, model: Any, parameters: dict[str, Any]) -> None:
+    """Write a fitted model, with its estimator's plain arguments, whole or not at all."""
+    own, tensors = _KINDS[model.kind][0](model)
+    encoder, names = model.encoder, {kind: name for name, kind in _FEATURES.items()}
+    description = {
+        "kind": model.kind,
+        "parameters": parameters,
+        "verdict": model.verdict,
+        "ignored": model.ignored,
+        "summary": model.summary,
+        "features": [(names[type(feature)], feature) for feature in encoder.features or []],
+        "feature_count": encoder.count,
+        "feature_names": encoder.names,
+        "row_shape": encoder.row_shape,
+        "vocabularies": encoder.vocabularies,
+        "levels": encoder.levels,
+        "is_concealed": encoder.is_concealed,
+    }
+    write_tensors(path, FORMAT, dumped(description | own), tensors)
+
+
+@torch_defaults()
+def read_model(path: StrPath, network: nn.Module | None = None) -> tuple[Any, dict[str, Any]]:
+    """The fitted model and its estimator's arguments. `network` is like the user's own."""
+    version, description, tensors = read_tensors(path, FORMAT)
+    try:
+        stored = migrated_model(version, description)
+        shared = {
+            "verdict": parsed(stored["verdict"], Verdict),
+            "ignored": stored["ignored"],
+            "summary": parsed(stored.get("summary"), Summary | None),
+        }
+        return _KINDS[stored["kind"]][1](stored, tensors, network, shared), stored["parameters"]
+    except (ModelFileError, TooHardError) as error:
+        raise ModelFileError(f"{path}: {error}") from None
+    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+        if network is not None:
+            raise ModelFileError(f"{path}: the weights do not fit this network: {error}") from error
+        raise FORMAT.damaged(path, error) from error
+
+
+def _encoder(stored: Description, owner: str) -> Encoder:
+    return Encoder(
+        [parsed(fields, _FEATURES[name]) for name, fields in stored["features"]] or None,
+        stored["feature_names"],
+        stored["row_shape"],
+        owner,
+        parsed(stored["vocabularies"], tuple[Vocabulary, ...]),
+        parsed(stored["levels"], tuple[LevelIndex, ...]),
+        stored["is_concealed"],
+    )
+
+
+def _describe_classifier(model: FittedClassifier) -> tuple[Description, Tensors]:
+    rules = model.schema.rules
+    source = replace(rules.source, name=Path(rules.source.name).name)
+    description = {
+        "members": describe_members(model.network),
+        "trust": model.network.votes,
+        "rules": {"source": source, "budget": rules.budget},
+        "declares_values": model.schema.declares_values,
+        "labels": model.schema.form,
+        "deciding": model.decision_rule,
+        "feedback": model.feedback,
+        "familiarity": model.familiarity,
+        "reliance": model.reliance,
+    }
+    return description, model.network.state_dict()
+
+
+def _classifier(
+    stored: Description, tensors: Tensors, own: nn.Module | None, shared: dict[str, Any]
+) -> FittedClassifier:
+    source, budget = stored["rules"]["source"], stored["rules"]["budget"]
+    rules = Rules(parsed(source, Source), budget=parsed(budget, Budget))
+    encoder, form = (
+        _encoder(stored, "SemiSupervisedClassifier"),
+        parsed(stored["labels"], LabelForm),
+    )
+    network = restore_ensemble(stored["members"], tensors, own)
+    network.votes = parsed(stored.get("trust"), VoteModel | None)
+    return FittedClassifier(
+        schema=Schema(rules, stored["declares_values"], form, encoder),
+        network=network,
+        feedback=parsed(stored.get("feedback"), Feedback | None),
+        decision_rule=parsed(stored["deciding"], DecisionRule),
+        familiarity=parsed(stored.get("familiarity"), Familiarity | None),
+        reliance=parsed(stored.get("reliance", {}), Reliance),
+        **shared,
+    )
+
+
+def _describe_regressor(model: FittedRegressor) -> tuple[Description, Tensors]:
+    description = {"members": describe_members(model.network), "targets": model.targets}
+    return description, model.network.state_dict()
+
+
+def _regressor(
+    stored: Description, tensors: Tensors, own: nn.Module | None, shared: dict[str, Any]
+) -> FittedRegressor:
+    return FittedRegressor(
+        encoder=_encoder(stored, "SemiSupervisedRegressor"),
+        network=restore_ensemble(stored["members"], tensors, own),
+        targets=parsed(stored["targets"], Targets),
+        **shared,
+    )
+
+
+def _describe_tagger(tagger: "FittedTagger") -> tuple[Description, Tensors]:
+    features = tagger.model.features
+    description = {key: getattr(tagger, key) for key in ("form", "text_model", "probe", "revision")}
+    tensors = {"centre": features.centre, "company": features.company} | tagger.model.state()
+    return description | {"vocabulary": features.vocabulary}, tensors
+
+
+def _tagger(
+    stored: Description, tensors: Tensors, own: nn.Module | None, shared: dict[str, Any]
+) -> "FittedTagger":
+    # These load numba, which is slow, and which a classifier may not need.
+    from semiprior.data.tagged.features import WordFeatures
+    from semiprior.data.tagged.form import TagForm
+    from semiprior.models.tagging import TagModel
+    from semiprior.priors.chain import Chain
+    from semiprior.tasks.fitted_tagger import FittedTagger
+
+    if own is not None:
+        raise ModelFileError("this is a tagger, which takes no `network`.")
+    form = parsed(stored["form"], TagForm)
+    features = WordFeatures(tensors["centre"], stored["vocabulary"], tensors["company"])
+    return FittedTagger(
+        form=form,
+        model=TagModel.restored(features, Chain(form.tags, form.scheme.of_chain), tensors),
+        text_model=stored["text_model"],
+        probe=stored["probe"],
+        revision=stored.get("revision", ""),
+        encoder=_encoder(stored, "the tagger"),
+        **shared,
+    )
+
+
+_KINDS: dict[str, tuple[Callable[..., tuple[Description, Tensors]], Callable[..., Any]]] = {
+    "classifier": (_describe_classifier, _classifier),
+    "regressor": (_describe_regressor, _regressor),
+    "tagger": (_describe_tagger, _tagger),
+}

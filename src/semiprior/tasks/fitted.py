@@ -1,0 +1,125 @@
+"""What a fit leaves, for each task. Using one needs no scikit-learn, which is slow to load."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from semiprior.data import intake
+from semiprior.data.hints import votes_on
+from semiprior.data.schema import Schema
+from semiprior.decisions.conformal import DecisionRule
+from semiprior.decisions.predictions import predictions_from
+from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.reliance import Reliance
+from semiprior.drift.summary import Summary
+from semiprior.features.encoder import Encoder
+from semiprior.inference.factored import Factored
+from semiprior.inference.layout import Layout
+from semiprior.models.ensemble import Ensemble
+from semiprior.models.votes import LabelMatrix
+from semiprior.selection.feedback import Feedback
+from semiprior.selection.nested import HeldOut
+from semiprior.selection.verdict import Verdict
+from semiprior.training.loop import outputs_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedModel:
+    """What every task's model has.
+
+    Attributes:
+        kind: Its name in a model file.
+        held_out: For the report, with positions among the rows that were used. No file holds it.
+        ignored: The columns that are not learnt from, which `predict` copies.
+        summary: Of the training rows, for `drift`.
+    """
+
+    kind: ClassVar[str]
+
+    verdict: Verdict
+    held_out: HeldOut | None = None
+    ignored: list[str] = field(default_factory=list)
+    summary: Summary | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle must not hold the training rows either."""
+        return vars(self) | {"held_out": None}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedClassifier(FittedModel):
+    """How to read a row, how to turn it into logits, and how to decide on those."""
+
+    kind = "classifier"
+
+    schema: Schema
+    network: Ensemble
+    feedback: Feedback | None = None
+    decision_rule: DecisionRule = DecisionRule()
+    familiarity: Familiarity | None = None
+    reliance: Reliance = Reliance()
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.schema.encoder
+
+    @property
+    def row_counts(self) -> tuple[int, int, int] | None:
+        return self.schema.row_summary.counts if self.schema.row_summary else None
+
+    @property
+    def values(self) -> dict[str, list]:
+        return self.schema.form.spellings
+
+    def logits(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
+        """The network's `outputs`, shrunk far from the training rows, plus its votes."""
+        logits = self.familiarity.shrunk(outputs, encoded) if self.familiarity else outputs
+        if (votes := self.network.votes) is None:
+            return logits
+        rules = self.schema.rules
+        matrix = LabelMatrix(votes_on(self.schema.table(table), rules))
+        return logits + votes.logits(matrix, Layout(rules.theory.declared), logits)
+
+    @torch.no_grad()
+    def predicted_counts(self, table: pd.DataFrame, encoded: Tensor) -> list[np.ndarray]:
+        """For each label, how many rows get each value. A row with no valid label gets none."""
+        rules, form, policy = self.schema.rules, self.schema.form, self.decision_rule.policy
+        logits = self.logits(table, encoded, outputs_of(self.network, encoded))
+        inputs, space = intake.beside(self.schema.table(table), None, rules), Factored(rules)
+        if rules.evaluator == "blocks":  # each label's likeliest value spares the solver its search
+            by_state = space.posterior(logits, rules.encode(inputs)).by_state()
+            answers = [each.argmax(1).numpy() for each in by_state.split(space.outputs.sizes, 1)]
+        else:
+            found = predictions_from(
+                rules, form, logits, inputs, skip=True, decode=True, policy=policy
+            )
+            answers = [*found.label_states.T]
+        pairs = zip(answers, space.outputs.sizes, strict=True)
+        return [np.bincount(states[states >= 0], minlength=size) for states, size in pairs]
+
+
+@dataclass(frozen=True)
+class Targets:
+    """A regressor's outputs: their names if `y` had any, their shape, and their standardisation."""
+
+    names: list[str]
+    shape: list[int]
+    centre: Sequence[float]
+    scale: Sequence[float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FittedRegressor(FittedModel):
+    """A network that predicts standardised targets."""
+
+    kind = "regressor"
+
+    encoder: Encoder
+    network: Ensemble
+    targets: Targets
+    row_counts: tuple[int, int, int] | None = None
