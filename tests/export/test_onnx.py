@@ -1,32 +1,13 @@
 import sys
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 import pytest
 
 import semiprior as sp
 from tests.animals import LABELS, animals
+from tests.export.runtime import assert_same
 from tests.persist.test_model_file import STORED
-
-
-def in_onnxruntime(path, table):
-    session = onnxruntime.InferenceSession(path)
-    feed = {
-        each.name: table[each.name].fillna("").to_numpy(str).astype(object)
-        if each.type == "tensor(string)"
-        else table[each.name].astype(object).replace({"yes": 1, "no": 0}).to_numpy(np.float64)
-        for each in session.get_inputs()
-    }
-    names = [each.name for each in session.get_outputs()]
-    return dict(zip(names, session.run(None, feed), strict=True))
-
-
-def assert_same(path, model, table):
-    outputs, predictions = in_onnxruntime(path, table), model.predictions(table)
-    for name, column in predictions.labels.items():
-        assert outputs[name].astype(column.to_numpy().dtype).tolist() == column.tolist()
-    np.testing.assert_allclose(outputs["confidence"], predictions.confidence, atol=1e-4)
 
 
 def test_listed_labels_with_an_input_gaps_and_a_new_category(run, folder):

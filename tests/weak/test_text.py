@@ -161,7 +161,7 @@ def test_from_no_labels_to_proposed_rules_on_the_command_line(run):
     page = Path("r.html").read_text()
     assert 'id="heuristics"' in page and "<script>" not in page
     assert json.loads(run("evaluate m test.csv --json").out)["accuracy"] > 0.9
-    assert "cannot be exported" in run("export m --out m.onnx", status=2).err
+    assert "`note text`" in run("export m --out m.onnx").out
     for line in ("predict m t.csv --out p.csv", "explain m t.csv --row 2", "suggest m t.csv"):
         run(line)
 

@@ -1,16 +1,12 @@
 """A table's columns as the graph's inputs, encoded as `features/` does."""
 
+import math
+
 import numpy as np
 
-from semiprior.errors import SemipriorError
-from semiprior.export.dates import moment_parts
-from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
-from semiprior.export.strings import (
-    cell_input,
-    looked_up,
-    term_positions,
-    value_positions,
-)
+from semiprior.export.graph import DOUBLE, FLOAT, INT64, Node, OnnxGraph
+from semiprior.export.strings import cell_input, term_positions, value_positions
+from semiprior.features import dates
 from semiprior.features.categories import CATEGORY_SIZE, Category
 from semiprior.features.columns import Feature
 from semiprior.features.dates import DateTime
@@ -18,10 +14,9 @@ from semiprior.features.embeddings import Embedded
 from semiprior.features.encoder import Encoder
 from semiprior.features.numbers import MOST_DEVIATIONS, Number
 from semiprior.features.words import MOST_IN_A_ROW, Bag
-from semiprior.io import cells
 from semiprior.io.hashing import Positions
-from semiprior.logic.core.columns import UNKNOWN, Column
-from semiprior.logic.core.encoding import NO_SUCH_VALUE
+
+_DAYS_IN_ERA = 146_097  # the calendar repeats after 400 years
 
 
 def encoded(g: OnnxGraph, features: list[Feature]) -> Node:
@@ -38,35 +33,11 @@ def term_numbers(g: OnnxGraph, encoder: Encoder, *, reads_words: bool) -> Node:
         numbers = value_positions(g, cell_input(g, levels.name), Positions(levels.terms, start), 0)
         parts.append(g("Unsqueeze", numbers, [1]))
     for vocabulary in encoder.vocabularies if reads_words else ():
-        given = g.input(f"{vocabulary.name} terms", STRING, None)
-        numbers = term_positions(g, given, Positions(vocabulary.terms, first))
+        numbers = term_positions(g, vocabulary.name, Positions(vocabulary.terms, first))
         most = g("Min", g("Shape", numbers, start=1), [MOST_IN_A_ROW])
         parts.append(g("TopK", numbers, most, outputs=2)[0])
         first += len(vocabulary.terms)
     return g("Concat", *parts, axis=1) if parts else ""
-
-
-def input_state(g: OnnxGraph, column: Column, feature: Feature) -> Node:
-    """The position of a rule's input among its values, shaped (rows,); −1 if it is empty."""
-    if isinstance(feature, Number) or column.cuts is not None:
-        numbers = g.input(column.name, DOUBLE)
-        state = _number_state(g, column, numbers)
-        return g("Where", g("IsNaN", numbers), UNKNOWN, state)
-    texts = [*map(str, column.values), *(word for pair in cells.SPELLINGS for word in pair)]
-    cases = [case for each in texts for case in (each.lower(), each.upper(), each.title(), each)]
-    valid = {text: at for text in cases if (at := column.position(text)) is not None}
-    return looked_up(g, cell_input(g, column.name), valid | {"": UNKNOWN}, NO_SUCH_VALUE)
-
-
-def _number_state(g: OnnxGraph, column: Column, numbers: Node) -> Node:
-    if column.cuts is not None:
-        state = g("Cast", g("Less", numbers, -np.inf), to=INT64)
-        for cut in column.cuts:
-            passed = g("Greater" if cut.above else "GreaterOrEqual", numbers, float(cut.at))
-            state = g("Add", state, g("Cast", passed, to=INT64))
-        return state
-    is_yes, is_no = (g("Equal", numbers, value) for value in (1.0, 0.0))
-    return g("Where", is_yes, 1, g("Where", is_no, 0, NO_SUCH_VALUE))
 
 
 def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
@@ -75,12 +46,9 @@ def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
         return [g("Mul", g("Cast", matches, to=DOUBLE), CATEGORY_SIZE)]
     if isinstance(feature, DateTime):
-        return moment_parts(g, feature)
+        return _date_parts(g, feature)
     if isinstance(feature, Bag):
-        raise SemipriorError(
-            f"`{feature.name}` was read without a pretrained model, and such a model cannot be "
-            "exported. Fit it again without --text-model none."
-        )
+        return [_bag(g, feature)]
     if isinstance(feature, Embedded):
         vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
         unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))
@@ -92,3 +60,44 @@ def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
     standard = g("Div", g("Sub", numbers, feature.mean), feature.scale)
     clipped = g("Where", is_gap, 0.0, g("Clip", standard, -MOST_DEVIATIONS, MOST_DEVIATIONS))
     return [clipped, g("Cast", is_gap, to=DOUBLE)] if feature.marks_gaps else [clipped]
+
+
+def _bag(g: OnnxGraph, bag: Bag) -> Node:
+    places = term_positions(g, bag.name, Positions(bag.words, 1))
+    zeros = g("Expand", 0.0, g("Concat", g("Shape", places, end=1), [1 + bag.width], axis=0))
+    weights = g("Gather", [0.0, *bag.weights], places)
+    vectors = g(
+        "Slice", g("ScatterElements", zeros, places, weights, axis=1), [1], [1 + bag.width], [1]
+    )
+    unit = g("Div", vectors, g("Max", g("Sqrt", g("ReduceSumSquare", vectors, [1])), 1.0))
+    return g("Div", g("Sub", unit, bag.mean), float(bag.scale))
+
+
+def _date_parts(g: OnnxGraph, feature: DateTime) -> list[Node]:
+    given = g("Unsqueeze", g.input(feature.name, DOUBLE), [1])
+    is_gap = g("IsNaN", given)
+    seconds = g("Where", is_gap, float(feature.mean), given)
+    within = g("Clip", seconds, float(feature.first), float(feature.last))
+    parts = [g("Div", g("Sub", within, float(feature.mean)), float(feature.scale))]
+    parts += [part for cycle in feature.cycles for part in _in_cycle(g, seconds, cycle)]
+    parts = [g("Where", is_gap, 0.0, part) for part in parts]
+    return [*parts, g("Cast", is_gap, to=DOUBLE)] if feature.marks_gaps else parts
+
+
+def _in_cycle(g: OnnxGraph, seconds: Node, cycle: str) -> list[Node]:
+    exact_days = g("Div", seconds, dates.DAY)
+    days = g("Floor", exact_days)
+    whole_days = g("Cast", days, to=INT64)
+    if cycle == "month":
+        by_day = dates.day_of_month(np.arange(_DAYS_IN_ERA)).astype(np.uint8)
+        day = g("Cast", g("Gather", by_day, g("Mod", whole_days, _DAYS_IN_ERA)), to=DOUBLE)
+        return [g("Div", g("Sub", day, dates.MID_MONTH), dates.MONTH_SCALE)]
+    turns = g("Sub", exact_days, days) if cycle == "day" else g("Div", days, dates.DAYS_IN[cycle])
+    angle = g("Mul", turns, 2 * math.pi)
+    # onnxruntime has had a Sin of doubles for longer than a Cos.
+    circle = [g("Sin", angle), g("Sin", g("Add", angle, math.pi / 2))]
+    if cycle != "week":
+        return circle
+    weekday = g("Mod", g("Add", whole_days, dates.FIRST_WEEKDAY), 7)
+    is_weekend = g("Cast", g("GreaterOrEqual", weekday, dates.SATURDAY), to=DOUBLE)
+    return [*circle, g("Mul", is_weekend, dates.WEEKEND_SIZE)]

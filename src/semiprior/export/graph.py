@@ -8,6 +8,8 @@ import onnx
 from onnx import helper, numpy_helper
 from torch import Tensor
 
+from semiprior.errors import SemipriorError
+
 # The name of a value in the graph.
 Node = str
 
@@ -18,12 +20,13 @@ _OPSETS = [("", 20), ("ai.onnx.ml", 2), ("com.microsoft", 1)]
 
 
 class OnnxGraph:
-    """Numbers are float64, as in `predict`, so that both settle near ties alike."""
+    """A graph under construction. Numbers are float64, as in `predict`, so near ties fall alike."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: dict[str, onnx.ValueInfoProto] = {}
+        self._parts: dict[str, str] = {}
         self._outputs: dict[str, onnx.ValueInfoProto] = {}
         self._names = (f"semiprior/{number}" for number in count())
 
@@ -34,17 +37,27 @@ class OnnxGraph:
         self._nodes.append(helper.make_node(operator, names, results, **attributes))
         return results[0] if outputs == 1 else results
 
-    def constant(self, value: Any, *, widen: bool = True) -> Node:
+    def constant(self, value: Any) -> Node:
         array = value.numpy(force=True) if isinstance(value, Tensor) else np.asarray(value)
         name = next(self._names)
         self._constants.append(numpy_helper.from_array(array, name))
         # Stored as they are, and widened when the graph is loaded.
         wide = {"float32": DOUBLE, "int32": INT64}.get(array.dtype.name)
-        return self("Cast", name, to=wide) if wide and widen else name
+        return self("Cast", name, to=wide) if wide else name
 
-    def input(self, name: str, kind: int, *shape: int | None) -> Node:
+    def input(self, column: str, kind: int, *shape: int | None, part: str = "") -> Node:
+        """A column of the table, or such a `part` of one as its terms."""
+        name = f"{column} {part}" if part else column
+        if self._parts.setdefault(name, part) != part:
+            raise SemipriorError(
+                f"the graph would have two inputs called `{name}`. Rename that column, and fit "
+                "the model again."
+            )
         self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
         return name
+
+    def inputs_for(self, part: str) -> list[str]:
+        return [name for name, own in self._parts.items() if own == part]
 
     def output(self, name: str, value: Node, kind: int, *shape: int) -> None:
         while name in self._inputs or name in self._outputs:

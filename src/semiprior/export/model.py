@@ -7,12 +7,16 @@ from semiprior.drift.familiarity import POWER, Familiarity
 from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
-from semiprior.export.features import encoded, input_state, term_numbers
+from semiprior.export.features import encoded, term_numbers
 from semiprior.export.graph import DOUBLE, INT64, STRING, Node, OnnxGraph
+from semiprior.export.inputs import InputStates
 from semiprior.export.members import logits_of
+from semiprior.export.votes import with_votes
 from semiprior.features.dates import DateTime
 from semiprior.files import StrPath, write_whole
 from semiprior.io.cells import text_of, whole_number
+from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.models.words import WordModel
 
 
@@ -25,12 +29,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
     g, rules = OnnxGraph(), model.rules_
-    if model.model_.trust or any(column.test for column in rules.theory.declared):
-        raise SemipriorError(
-            "a model with `soft:` rules of learnt trust, or with rules that test text, cannot be "
-            "exported. Use `predict`; or label the table with it, and fit a model to those labels "
-            "without such rules."
-        )
+    inputs = InputStates(g, model.features_)
     features, vocabularies = encoded(g, model.features_), model.encoder_.vocabularies
     reads_words = bool(vocabularies) and any(
         isinstance(each, WordModel) for each in model.network_.modules()
@@ -39,13 +38,15 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     logits = logits_of(g, model.network_, features, terms)
     if familiarity := model.model_.familiarity:
         logits = _shrunk(g, familiarity, logits, features)
+    if votes := model.model_.trust:
+        logits = with_votes(g, logits, votes, rules.knowledge, inputs)
     if rules.evaluator == "blocks":
         summary = (
             "The rules are too hard to compile whole, so the file gives only logits. They need "
             "not obey the rules: decode them with semiprior's posterior."
         )
     else:
-        _add_labels(g, model, logits)
+        _add_labels(g, model, logits, inputs)
         summary = (
             "It gives valid labels and their confidence. It takes each column by name: numbers "
             "and yes/no (1 or 0) as float64, and categories as strings."
@@ -54,9 +55,10 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         summary += (
             f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
         )
-    if reads_words:
-        names = some_of([f"`{each.name} terms`" for each in vocabularies])
-        summary += f" The model reads words too. Give them as {names}, as docs/commands.md shows."
+    if names := [f"`{name}`" for name in g.inputs_for("terms")]:
+        summary += f" Give a text's words as {some_of(names)}: see `semiprior.text_terms`."
+    if names := [f"`{name}`" for name in g.inputs_for("text")]:
+        summary += f" The rules test text. Give it as it was written, in {some_of(names)}."
     g.output("logits", logits, DOUBLE, rules.width)
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())
@@ -71,14 +73,16 @@ def _shrunk(g: OnnxGraph, familiarity: Familiarity, logits: Node, features: Node
     return g("Mul", logits, g("Pow", beyond, -POWER / 2))
 
 
-def _add_labels(g: OnnxGraph, model: SemiSupervisedClassifier, logits: Node) -> None:
-    rules, features = model.rules_, {feature.name: feature for feature in model.features_ or []}
-    inputs = {
-        at: input_state(g, column, features[column.name])
-        for at, column in enumerate(rules.theory.declared)
-        if column.is_input
-    }
-    assignments, confidence = decoded(g, rules, logits, inputs, model.model_.decision_rule.policy)
+def _add_labels(
+    g: OnnxGraph, model: SemiSupervisedClassifier, logits: Node, inputs: InputStates
+) -> None:
+    rules = model.rules_
+    given = {at: inputs(each) for at, each in enumerate(rules.theory.declared) if each.is_input}
+    assignments, confidence = decoded(g, rules, logits, given, model.model_.decision_rule.policy)
+    if inputs.states:  # `predict` refuses a cell that is no value of its column
+        is_read = g("Greater", g("Min", *inputs.states.values()), NO_SUCH_VALUE)
+        assignments = g("Where", g("Unsqueeze", is_read, [1]), assignments, UNKNOWN)
+        confidence = g("Where", is_read, confidence, 0.0)
     for name, values in model.form_.spellings.items():
         states = g.columns(assignments, rules.names.index(name))
         # A state of −1 takes the last entry, which stands for an empty cell.

@@ -15,36 +15,46 @@ _WHOLE_WITH_POINT = r"(0|-?[1-9][0-9]{0,17})\.0+"
 
 def cell_input(g: OnnxGraph, name: str) -> Node:
     """A column of strings without the spaces around them, and with `12.0` as `12`."""
-    # One more row, since an operator that finds no token at all gives no column.
-    texts = g("Concat", g.input(name, STRING), np.array(["x"], object), axis=0)
-    options: dict = {"mark": 0, "mincharnum": 1, "pad_value": "", "tokenexp": _TRIMMED}
-    trimmed = g.columns(g("Tokenizer", texts, domain="com.microsoft", **options), 0)
-    whole = g.columns(g("StringSplit", trimmed, delimiter=".", maxsplit=1, outputs=2)[0], 0)
-    plain = g("Where", g("RegexFullMatch", trimmed, pattern=_WHOLE_WITH_POINT), whole, trimmed)
-    return g("Slice", plain, [0], [-1])
+    texts = trimmed(g, g.input(name, STRING))
+    # With one more row, since a split that finds no part at all gives no column.
+    parts = g("StringSplit", _with_extra_row(g, texts), delimiter=".", maxsplit=1, outputs=2)[0]
+    whole = g("Slice", g.columns(parts, 0), [0], [-1])
+    return g("Where", g("RegexFullMatch", texts, pattern=_WHOLE_WITH_POINT), whole, texts)
+
+
+def trimmed(g: OnnxGraph, texts: Node) -> Node:
+    return g.columns(tokens(g, texts, _TRIMMED), 0)
+
+
+def tokens(g: OnnxGraph, texts: Node, pattern: str) -> Node:
+    """Each text's matches of the pattern, padded with empty strings to at least one column."""
+    options: dict = {"mark": 0, "mincharnum": 1, "pad_value": "", "tokenexp": pattern}
+    found = g("Tokenizer", _with_extra_row(g, texts), domain="com.microsoft", **options)
+    return g("Slice", found, [0], [-1])
+
+
+def _with_extra_row(g: OnnxGraph, texts: Node) -> Node:
+    return g("Concat", texts, np.array(["x"], object), axis=0)
 
 
 def value_positions(g: OnnxGraph, texts: Node, places: Positions, default: int) -> Node:
     """By the text itself, then by its hash, and then whatever its case."""
-    small = lowered(g, texts)
-    folded = {each: at for text, at in places.by_text.items() for each in spellings(text)}
+    # Only A to Z are lowered, since no other locale is on every machine.
+    small = g("StringNormalizer", texts, case_change_action="LOWER", locale="C")
+    folded = {each: at for text, at in places.by_text.items() for each in _spellings(text)}
     found = _by_hash(g, small, places, looked_up(g, small, folded, default))
     return _or_else(g, looked_up(g, texts, places.by_text, -1), found)
 
 
-def term_positions(g: OnnxGraph, terms: Node, places: Positions) -> Node:
-    """0 for a term that is not among them, and for the padding."""
+def term_positions(g: OnnxGraph, column: str, places: Positions) -> Node:
+    """The numbers of a text's terms: 0 for one that is not among them, and for the padding."""
+    terms = g.input(column, STRING, None, part="terms")
     hashed = _by_hash(g, terms, places, g.constant(0))
     return _or_else(g, looked_up(g, terms, places.by_text | {"": 0}, -1), hashed)
 
 
-def lowered(g: OnnxGraph, texts: Node) -> Node:
-    """With A to Z in small letters. No other locale is on every machine."""
-    return g("StringNormalizer", texts, case_change_action="LOWER", locale="C")
-
-
-def spellings(text: str) -> set[str]:
-    """What `lowered` makes of the usual ways to write a value."""
+def _spellings(text: str) -> set[str]:
+    """The usual ways to write a value, with A to Z in small letters."""
     cases = {text, text.lower(), text.upper(), text.title(), text.capitalize()}
     forms = {unicodedata.normalize(form, each) for each in cases for form in ("NFC", "NFD")}
     stops = {each.removesuffix(".") + end for each in forms for end in ("", ".")}
