@@ -18,7 +18,6 @@ class ConvNet(nn.Module):
 
     def __init__(self, outputs: int, channels: int = 1, size: int = 16) -> None:
         super().__init__()
-
         self.settings = {"outputs": outputs, "channels": channels, "size": size}
 
         def block(inputs: int, filters: int, stride: int) -> list[nn.Module]:

@@ -1,4 +1,4 @@
-"""A sum of Gaussian bumps."""
+"""Models with a Gaussian (RBF) kernel."""
 
 import torch
 from torch import Tensor
@@ -10,7 +10,7 @@ _CELLS_AT_ONCE = 1_000_000
 
 
 class KernelModel(Stored):
-    """intercepts + Σ_i coefficients_i · exp(−γ ‖x − centre_i‖²)."""
+    """An RBF expansion: intercepts + Σ_i coefficients_i · exp(−γ ‖x − centre_i‖²)."""
 
     centres: Tensor
     gamma: Tensor
@@ -26,6 +26,8 @@ class KernelModel(Stored):
 
 
 class KernelOddsModel(ProbabilityModel, KernelModel):
+    """An RBF expansion whose outputs are probabilities."""
+
     def probabilities(self, features: Tensor) -> Tensor:
         return KernelModel.forward(self, features)
 

@@ -8,7 +8,7 @@ from semiprior.models.stored import Stored
 
 
 class NeighbourModel(Stored):
-    """`axes` turn the features first, unless they are empty."""
+    """Weighted k-nearest neighbours by cosine, after projecting onto `axes` if there are any."""
 
     axes: Tensor
     points: Tensor

@@ -1,4 +1,4 @@
-"""What the models that are fitted in closed form share."""
+"""The base classes of models that are nothing but tensors."""
 
 from torch import Tensor, nn
 

@@ -8,7 +8,10 @@ from semiprior.models.stored import ProbabilityModel
 
 
 class Forest(ProbabilityModel):
-    """A node's right child follows its left. A leaf is its own child, and names one of `goals`."""
+    """A forest of decision trees.
+
+    A node's right child follows its left. A leaf is its own child, and names one of `goals`.
+    """
 
     roots: Tensor
     columns: Tensor

@@ -1,4 +1,4 @@
-"""How rules of thumb add to the logits, without counting a copy twice."""
+"""The label matrix of weak supervision, and how its votes add to the logits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,30 +15,29 @@ from semiprior.inference.proportions import TINY
 
 Overlaps = list[tuple[int, int, float]]
 
+_MOST_BY_CHANCE = 0.9  # two good rules may well share so many rows, without one being a copy
+_LEAST_OVERLAP = 0.05
+
 
 class LabelMatrix:
-    """Every *vote*: one rule on one row where it applies. They are kept rule by rule.
+    """A sparse label matrix. A *vote* is one rule on one row where it does not abstain.
 
     Attributes:
-        rules, rows, conclusions: For each vote. Votes that say the same share a conclusion.
+        rules, rows, conclusions: For each vote, rule by rule. Equal votes share a conclusion.
     """
-
-    # Two good rules may well share this part of their rows, without one being a copy.
-    most_by_chance = 0.9
-    least_overlap = 0.05
 
     def __init__(self, votes: Sequence[Claim]) -> None:
         self.votes, self.sizes = votes, [len(claim.rows) for claim in votes]
         numbers: dict[object, int] = {}
-        self._said: list[tuple[tuple[int, ...], Tensor]] = []  # each conclusion's labels and table
+        self._tables: list[tuple[tuple[int, ...], Tensor]] = []  # with their labels, by conclusion
         conclusions = []
         for claim in votes:
             labels = tuple(span.start for span in claim.spans)
             by_case = []
             for table in claim.tables.flatten(1):
                 by_case.append(numbers.setdefault((labels, table.numpy().tobytes()), len(numbers)))
-                if len(numbers) > len(self._said):
-                    self._said.append((labels, table))
+                if len(numbers) > len(self._tables):
+                    self._tables.append((labels, table))
             conclusions.append(torch.tensor(by_case, dtype=torch.long)[claim.cases])
         self.rules = torch.repeat_interleave(torch.tensor(self.sizes))
         self.rows = torch.cat([claim.rows for claim in votes])
@@ -51,23 +50,22 @@ class LabelMatrix:
     def are_opposed(self) -> Tensor:
         """For each vote, whether another on its row rules out all that it allows."""
         by_labels: dict[tuple[int, ...], list[int]] = {}
-        for number, (labels, _) in enumerate(self._said):
+        for number, (labels, _) in enumerate(self._tables):
             by_labels.setdefault(labels, []).append(number)
-        opposes = torch.zeros(len(self._said), len(self._said), dtype=torch.bool)
+        opposes = torch.zeros(len(self._tables), len(self._tables), dtype=torch.bool)
         for numbers in map(torch.tensor, by_labels.values()):
-            tables = torch.stack([self._said[number][1] for number in numbers])
+            tables = torch.stack([self._tables[number][1] for number in numbers])
             opposes[numbers.unsqueeze(1), numbers] = tables @ tables.T == 0
-        shape = (1 + int(self.rows.max()) if len(self.rows) else 1, len(self._said))
         places = self.rows.numpy(), self.conclusions.numpy()
-        said = scipy.sparse.csr_array((np.ones(len(self.rows)), places), shape)
-        against = said @ scipy.sparse.csr_array(opposes.numpy())
+        shape = (_extent(self.rows), len(self._tables))
+        concluded = scipy.sparse.csr_array((np.ones(len(self.rows)), places), shape)
+        against = concluded @ scipy.sparse.csr_array(opposes.numpy())
         return torch.tensor(_entries(against, self.rows, self.conclusions) > 0)
 
     def totals(self, by_vote: Tensor) -> Tensor:
-        """For each rule."""
-        return by_vote.new_zeros(len(self.votes), *by_vote.shape[1:]).index_add(
-            0, self.rules, by_vote
-        )
+        """The sum over each rule's votes."""
+        zeros = by_vote.new_zeros(len(self.votes), *by_vote.shape[1:])
+        return zeros.index_add(0, self.rules, by_vote)
 
     def overlaps(self, base: Tensor, rows: int) -> Overlaps:
         """For two rules, how much of the narrower one the other repeats, beyond two good rules'.
@@ -80,9 +78,9 @@ class LabelMatrix:
         ones, others, sizes = shared.row, shared.col, np.array(self.sizes)
         narrower = np.minimum(sizes[ones], sizes[others])
         by_chance = _entries(by_conclusion.T @ by_conclusion, ones, others)
-        by_chance = np.minimum(by_chance, self.most_by_chance * narrower)
+        by_chance = np.minimum(by_chance, _MOST_BY_CHANCE * narrower)
         beyond = (shared.data - by_chance) / (narrower - by_chance)
-        kept = (ones < others) & (beyond >= self.least_overlap)
+        kept = (ones < others) & (beyond >= _LEAST_OVERLAP)
         return [*zip(*(each[kept].tolist() for each in (ones, others, beyond)), strict=True)]
 
     def with_copies(self, by_vote: Tensor, overlaps: Overlaps) -> Tensor:
@@ -106,32 +104,32 @@ class LabelMatrix:
     @cached_property
     def _slots(self) -> Tensor:
         """Votes share a slot if they say the same of the same row."""
-        pairs = (
-            self.conclusions * (1 + self.rows.max(0).values if len(self.rows) else 0) + self.rows
-        )
+        pairs = self.conclusions * _extent(self.rows) + self.rows
         return pairs.unique(return_inverse=True)[1]
 
     def _matrix(self, places: Tensor, values: Tensor) -> scipy.sparse.csr_array:
-        shape = (1 + int(places.max()) if len(places) else 1, len(self.votes))
+        shape = (_extent(places), len(self.votes))
         return scipy.sparse.csr_array((values.numpy(), (places.numpy(), self.rules.numpy())), shape)
 
 
+def _extent(places: Tensor) -> int:
+    return 1 + int(places.max()) if len(places) else 1
+
+
 def _entries(matrix: scipy.sparse.sparray, rows: Tensor, columns: Tensor) -> np.ndarray:
-    return (
-        matrix.tocsr()[np.asarray(rows).copy(), np.asarray(columns).copy()]
-        if len(rows)
-        else np.zeros(0)
-    )
+    if not len(rows):
+        return np.zeros(0)
+    return matrix.tocsr()[np.asarray(rows).copy(), np.asarray(columns).copy()]
 
 
 @dataclass(frozen=True)
 class VoteModel:
-    """What was learnt of the rules of thumb.
+    """A weighted vote of the rules of thumb, which counts a copy of a rule only once.
 
     Attributes:
         weights: For each, what it adds to the log-odds of its conclusion. It is an α of Eq. 7.
         overlaps: Two rules' numbers, and how much of one the other repeats.
-        say: What all their scores are multiplied by.
+        say: The vote's weight in the ensemble, which multiplies all its scores.
     """
 
     weights: list[float]

@@ -7,7 +7,7 @@ from semiprior.models.stored import Stored
 
 
 class WordModel(Stored):
-    """It reads the terms' numbers that follow the columns.
+    """A linear model of the columns, and of the TF-IDF of the terms whose numbers follow them.
 
     Attributes:
         places: For each term's number, its row of `by_term` and `rarities`. Row 0 is for the

@@ -1,1 +1,1 @@
-"""Weighing the hints against each other, the features and the labels, and pooling them."""
+"""Weak supervision: from rules of thumb (labelling functions), names and shares to soft labels."""

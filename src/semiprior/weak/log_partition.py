@@ -1,4 +1,4 @@
-"""The one pass over all rows that each step of an `Aligner`'s search takes."""
+"""The pass over all rows in each step of posterior regularisation, compiled by numba."""
 
 from functools import partial
 
@@ -8,8 +8,8 @@ from semiprior.inference.cpu.scaled import compiled
 
 
 @partial(compiled, fastmath=True)
-def mean_log_total(weights: np.ndarray, factors: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean of log(weights @ factors), and its slopes by the factors' logarithms."""
+def mean_log_partition(weights: np.ndarray, factors: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean of log(weights @ factors), and its gradient by the factors' logarithms."""
     value, sums = 0.0, np.zeros_like(factors)
     for row in range(len(weights)):
         total = factors.dtype.type(0)
