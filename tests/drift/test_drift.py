@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import fisher_exact
 
 import semiprior as sp
-from semiprior.drift.significance import Shifts
+from semiprior.drift.two_sample import ProportionTests
 from semiprior.estimators.watching import drift_of
 from tests.customers import customers, quickly_fitted
 
@@ -115,7 +115,7 @@ def test_batches_give_what_the_whole_does(model):
 def test_p_values_are_near_fishers(counts):
     old, old_rows, new, rows = counts
     exact = fisher_exact([[old, old_rows - old], [new, rows - new]]).pvalue
-    found = Shifts.of(np.array([old]), old_rows, np.array([new]), rows).p_values[0]
+    found = ProportionTests.of(np.array([old]), old_rows, np.array([new]), rows).p_values[0]
     assert exact / 2 < found < exact**0.75
 
 

@@ -1,1 +1,1 @@
-"""How new rows differ from those of training, by a summary that holds none of them."""
+"""Drift and novelty detection, against a summary that holds none of the training rows."""

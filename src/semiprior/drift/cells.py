@@ -1,4 +1,4 @@
-"""Rows as their cells, by kind of column, with the gaps that encoding fills in put back."""
+"""The columns that are monitored, and their cells with the gaps that encoding filled put back."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,12 +20,12 @@ _LARGEST = 1e15
 
 
 @dataclass(frozen=True)
-class Gauge:
-    """What a number says of its column.
+class Statistic:
+    """A number that is monitored for a column: the cell's own, or such as a text's length.
 
     Attributes:
         ends: Words for its low and high values, unless it is the column's own number.
-        mean, scale: These give that number back.
+        mean, scale: They undo the standardisation of the column's own number.
     """
 
     column: str
@@ -36,7 +36,7 @@ class Gauge:
 
 @dataclass(frozen=True)
 class DecodedRows:
-    """`numbers` has NaN for a gap, and `gaps` starts with those."""
+    """Rows by kind of column. `numbers` has NaN for a gap, and `gaps` starts with those."""
 
     numbers: np.ndarray
     gaps: np.ndarray
@@ -56,17 +56,22 @@ class Columns:
     encoder: Encoder
 
     @cached_property
-    def gauges(self) -> list[Gauge]:
+    def statistics(self) -> list[Statistic]:
         if self._is_shaped:
-            return [Gauge("X", ("low values", "high values")), Gauge("X", ("flat", "varied"))]
+            return [
+                Statistic("X", ("low values", "high values")),
+                Statistic("X", ("flat", "varied")),
+            ]
         if self.encoder.features is None:
-            return [Gauge(str(at)) for at in range(self.encoder.count)]
-        numbers = [Gauge(each.name, None, each.mean, each.scale) for each, _ in self._of(Number)]
-        return numbers + [Gauge(each.name, ("early", "late")) for each, _ in self._times]
+            return [Statistic(str(at)) for at in range(self.encoder.count)]
+        numbers = [
+            Statistic(each.name, None, each.mean, each.scale) for each, _ in self._of(Number)
+        ]
+        return numbers + [Statistic(each.name, ("early", "late")) for each, _ in self._times]
 
     @cached_property
     def with_gaps(self) -> list[str]:
-        return [*(gauge.column for gauge in self.gauges), *self._dates, *self._media]
+        return [*(statistic.column for statistic in self.statistics), *self._dates, *self._media]
 
     @cached_property
     def categories(self) -> list[str]:
@@ -82,7 +87,7 @@ class Columns:
         return ["X"] if self._is_shaped else [each.name for each, _ in self._of(Embedded)]
 
     def cells(self, table: pd.DataFrame, encoded: np.ndarray) -> DecodedRows:
-        """Of the same rows, as they were given and as the encoder has them."""
+        """Decode some rows, from the table that they came in and from their encoding."""
         if self.encoder.features is None:
             flat = encoded.reshape(len(encoded), -1).clip(-_LARGEST, _LARGEST)
             if not self._is_shaped:

@@ -1,4 +1,4 @@
-"""A cloud of points as some centres, and the one spread that they share."""
+"""k-means clusters with one low-rank covariance, for Mahalanobis distances."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -18,8 +18,8 @@ _FEWEST_ON_AN_AXIS = 4
 _LEAST_VARIANCE = 0.01
 
 
-def folded(points: Any) -> np.ndarray:
-    """Points, dense or sparse, in few dimensions and about as far apart: a count sketch.
+def count_sketch(points: Any) -> np.ndarray:
+    """Dense or sparse points in few dimensions, about as far apart (Charikar et al., 2002).
 
     Stored models rely on it, so it is part of the model file's format.
     """
@@ -33,7 +33,10 @@ def folded(points: Any) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Clusters:
-    """`variances` has one for each of the `axes`, and a last one for every other direction."""
+    """Gaussians around the `centres`, with one covariance.
+
+    `variances` has one for each of the principal `axes`, and a last one for every other direction.
+    """
 
     centres: np.ndarray
     axes: np.ndarray
@@ -41,7 +44,7 @@ class Clusters:
 
     @classmethod
     def of(cls, points: np.ndarray, most: int) -> "Clusters":
-        centres = centres_of(points, most)
+        centres = k_means(points, most)
         offsets = points - centres[_nearest(points, centres)]
         variances, axes = np.linalg.eigh(offsets.T @ offsets / len(points))
         most_axes = min(_MOST_AXES, len(points) // _ROWS_FOR_AN_AXIS)
@@ -63,8 +66,8 @@ class Clusters:
         return nearest, np.sqrt(squares)
 
 
-def centres_of(points: np.ndarray, most: int) -> np.ndarray:
-    """By k-means, from the first points, which must come in a random order."""
+def k_means(points: np.ndarray, most: int) -> np.ndarray:
+    """Lloyd's algorithm, started from the first points, which must come in a random order."""
     centres = points[: max(1, min(most, len(points) // _ROWS_FOR_A_CENTRE))]
     for _ in range(_ROUNDS if len(centres) > 1 else 1):
         members = _nearest(points, centres) == np.arange(len(centres))[:, np.newaxis]

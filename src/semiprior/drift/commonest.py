@@ -18,7 +18,7 @@ _READ_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class FrequentValues:
-    """The gap, and then the commonest values. A last code stands for every other."""
+    """Codes for a column of categories: the gap, the commonest values, and last any other."""
 
     names: list[str]
 
@@ -27,8 +27,7 @@ class FrequentValues:
         codes, texts = cell_texts(column)
         counts = Counter(np.array([*map(cells.without_point, texts)], object)[codes])
         del counts[""]
-        common = _commonest(counts, _MOST_VALUES)
-        return cls(["", *common])
+        return cls(["", *_commonest(counts, _MOST_VALUES)])
 
     def codes(self, column: pd.Series) -> np.ndarray:
         """As for the model, neither case nor a number's spelling makes another value."""
@@ -45,7 +44,7 @@ class FrequentValues:
 
 @dataclass(frozen=True)
 class FrequentWords:
-    """`rarities` is −log of the share of texts with each word, and last with any other word."""
+    """A text column's commonest words. `rarities` has each one's IDF, and last any other's."""
 
     names: list[str]
     rarities: np.ndarray
@@ -71,9 +70,8 @@ class FrequentWords:
         has_word = np.zeros((len(texts), len(self.watched)), bool)
         for row, text in enumerate(texts):
             if text:
-                found = sorted(
-                    places.get(word, other) for word in _words_of(text, self.segments)
-                ) or [other]
+                words = _words_of(text, self.segments)
+                found = sorted(places.get(word, other) for word in words) or [other]
                 lengths[row], means[row] = len(text), sum(rarities[at] for at in found) / len(found)
                 has_word[row, [at for at in found if at < has_word.shape[1]]] = True
         return np.log(lengths), means, has_word

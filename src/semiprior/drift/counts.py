@@ -1,4 +1,4 @@
-"""How many rows each of many yes/no facts holds for. The counts of batches add up."""
+"""Binary indicators of a row, and their counts: the sufficient statistics of the tests."""
 
 from dataclasses import dataclass, fields
 
@@ -17,7 +17,7 @@ _ROWS_FOR_A_SIDE = 10
 
 @dataclass(frozen=True)
 class Counts:
-    """Each array counts rows, but for `sums`, which totals each number.
+    """Counts of rows, but for `sums`, which totals each number. Those of batches add up.
 
     Attributes:
         below, above: For each cut and each number.
@@ -43,10 +43,10 @@ class Counts:
 
 @dataclass(frozen=True)
 class Facts:
-    """What is counted. A *side* is about half of a column: its high numbers, or one of its codes.
+    """What is counted. A *side* splits a column in two: at its mean, or at one of its codes.
 
     Attributes:
-        cuts: For each number, values that a row may lie below or above.
+        cuts: For each number, the quantiles that a row may lie below or above.
         sides: A number's place and −1, or the place of a column of codes and a code.
     """
 
@@ -55,7 +55,7 @@ class Facts:
 
     @classmethod
     def of(
-        cls, measures: Measures, fresh: Measures, tails: np.ndarray, own_numbers: int
+        cls, measures: Measures, held_out: Measures, tails: np.ndarray, own_numbers: int
     ) -> "Facts":
         rows, width = measures.numbers.shape
         most = int(np.clip(_CUTS_IN_ALL // max(width, 1), _FEWEST_CUTS, _MOST_CUTS))
@@ -64,7 +64,7 @@ class Facts:
             # The texts that shaped the scales seem so ordinary that new ones would pass every cut.
             is_derived = at >= own_numbers
             if is_derived or np.isnan(cuts[-1, at]):
-                numbers = (fresh if is_derived else measures).numbers[:, at]
+                numbers = (held_out if is_derived else measures).numbers[:, at]
                 present = np.sort(numbers[~np.isnan(numbers)])
                 is_enough = len(present) >= FEWEST_IN_A_MEAN
                 cuts[:, at] = (

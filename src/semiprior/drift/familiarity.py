@@ -1,4 +1,4 @@
-"""Confidence that falls with a row's distance from the training rows.
+"""Shrinking the logits of rows that lie far from the training rows.
 
 A network grows surer the farther a row lies from all that it has seen (Hein et al., 2019). So past
 the distance that nearly all training rows keep to, logits are shrunk towards even odds.
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.schema import Schema
-from semiprior.drift.clusters import centres_of
+from semiprior.drift.clusters import k_means
 from semiprior.features.dates import DateTime
 from semiprior.features.encoder import Encoder
 from semiprior.features.neighbours import spaced
@@ -28,7 +28,7 @@ _ORDINARY, _ORDINARY_OF_A_CLASS, _FEWEST_OF_A_CLASS = 0.995, 0.8, 3
 
 @dataclass(frozen=True)
 class Familiarity:
-    """Within `radius` of one of the `centres`, in these encoded `places`, a row is ordinary."""
+    """Shrinks logits beyond `radius` of all k-means `centres`, in these encoded `places`."""
 
     places: np.ndarray
     centres: np.ndarray
@@ -36,7 +36,7 @@ class Familiarity:
 
     @classmethod
     def of(cls, data: Dataset, schema: Schema) -> "Familiarity | None":
-        """None for too few distinct rows to tell what is ordinary."""
+        """Fit it, or give None for too few distinct rows to tell what is ordinary."""
         assert schema.row_summary is not None
         places, values = _places(schema.encoder), data.x.values.flatten(1)
         places = places[values[:, places].any(0).numpy()]  # models ignore a constant column
@@ -44,22 +44,18 @@ class Familiarity:
         if len(distinct) < _FEWEST_ROWS or not 0 < len(places) <= _MOST_WIDTH:
             return None
         order = torch.randperm(len(distinct), generator=torch.Generator().manual_seed(0))
-        shaping, fresh = values[distinct[order[:_MOST_ROWS]]].chunk(2)
-        found = cls(places, centres_of(shaping[:, places].double().numpy(), _MOST_CENTRES), 1.0)
-        radii = [found.distances(fresh).quantile(_ORDINARY)]
+        fitting, held_out = values[distinct[order[:_MOST_ROWS]]].chunk(2)
+        found = cls(places, k_means(fitting[:, places].double().numpy(), _MOST_CENTRES), 1.0)
+        radii = [found.distances(held_out).quantile(_ORDINARY)]
         # A rare class may lie far out, and yet be well known.
         labelled = spaced(data.labelled, 10 * _MOST_ROWS)
         if len(labelled):
             classes = pattern_numbers(data.space.answers(data.known[labelled]).float())
-            by_class = found.distances(values[labelled])[classes.argsort()].split(
-                classes.bincount().tolist()
-            )
-            radii += [
-                each.quantile(_ORDINARY_OF_A_CLASS)
-                for each in by_class
-                if len(each) >= _FEWEST_OF_A_CLASS
-            ]
-        radius = float(max(radii)) * (1.1 + 1 / len(fresh) ** 0.5)
+            distances = found.distances(values[labelled])[classes.argsort()]
+            for own in distances.split(classes.bincount().tolist()):
+                if len(own) >= _FEWEST_OF_A_CLASS:
+                    radii.append(own.quantile(_ORDINARY_OF_A_CLASS))
+        radius = float(max(radii)) * (1.1 + 1 / len(held_out) ** 0.5)
         return cls(places, found.centres.astype(np.float32), radius) if radius > 1e-3 else None
 
     def distances(self, encoded: Tensor) -> Tensor:
@@ -73,7 +69,7 @@ class Familiarity:
 
 
 def _places(encoder: Encoder) -> np.ndarray:
-    """All but those of dates, since new rows are always later."""
+    """All encoded places but those of dates, since new rows are always later."""
     if encoder.features is None:
         return np.arange(encoder.count)
     are_dates = [isinstance(each, DateTime) for each in encoder.features for _ in range(each.width)]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semiprior.drift.cells import Columns, DecodedRows, Gauge
-from semiprior.drift.clusters import Clusters, folded
+from semiprior.drift.cells import Columns, DecodedRows, Statistic
+from semiprior.drift.clusters import Clusters, count_sketch
 from semiprior.drift.commonest import FrequentValues, FrequentWords
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN
 
@@ -20,24 +20,26 @@ _LEAST_SCALE = 1e-6
 
 @dataclass(frozen=True)
 class Measures:
-    """Each has a row for each row.
+    """The features that drift is measured on. Each array has a row for each row.
 
     Attributes:
         numbers: Standardised, with NaN for a gap: the cells' own, then those of texts and vectors.
         codes: For each column of categories, and then each column of vectors' nearest topic.
         words: For each column of text, which of its watched words the row has.
-        oddities: For each column of text or vectors, a score that grows as a cell is unusual.
+        novelties: For each column of text or vectors, a score that grows as a cell is unusual.
     """
 
     numbers: np.ndarray
     gaps: np.ndarray
     codes: list[np.ndarray]
     words: list[np.ndarray]
-    oddities: list[np.ndarray]
+    novelties: list[np.ndarray]
 
 
 @dataclass(frozen=True)
 class Scales:
+    """Turns decoded rows into `Measures`."""
+
     values: list[FrequentValues]
     words: list[FrequentWords]
     topics: list[Clusters]
@@ -46,12 +48,10 @@ class Scales:
 
     @classmethod
     def of(cls, cells: DecodedRows) -> tuple["Scales", Measures]:
-        """And these cells, measured by them."""
-        topics = [Clusters.of(folded(vectors), _MOST_TOPICS) for vectors in cells.vectors]
-        values, words = (
-            [*map(FrequentValues.of, cells.categories)],
-            [*map(FrequentWords.of, cells.texts)],
-        )
+        """Fit to these cells, and give their features too."""
+        topics = [Clusters.of(count_sketch(vectors), _MOST_TOPICS) for vectors in cells.vectors]
+        values = [*map(FrequentValues.of, cells.categories)]
+        words = [*map(FrequentWords.of, cells.texts)]
         plain = cls(values, words, topics, np.zeros(1, np.float32), np.ones(1, np.float32))
         raw = plain.measure(cells)
         mean = _present_mean(raw.numbers)
@@ -71,11 +71,11 @@ class Scales:
     def measure(self, cells: DecodedRows) -> Measures:
         texts = [words.read(texts) for words, texts in zip(self.words, cells.texts, strict=True)]
         placed = [
-            topics.place(folded(vectors))
+            topics.place(count_sketch(vectors))
             for topics, vectors in zip(self.topics, cells.vectors, strict=True)
         ]
-        oddities = [rarity for _, rarity, _ in texts] + [distance for _, distance in placed]
-        derived = [each.astype(np.float32) for each in [*(text[0] for text in texts), *oddities]]
+        novelties = [rarity for _, rarity, _ in texts] + [distance for _, distance in placed]
+        derived = [each.astype(np.float32) for each in [*(text[0] for text in texts), *novelties]]
         codes = [
             values.codes(column)
             for values, column in zip(self.values, cells.categories, strict=True)
@@ -85,17 +85,17 @@ class Scales:
             cells.gaps,
             codes + [nearest for nearest, _ in placed],
             [has_word for _, _, has_word in texts],
-            [np.nan_to_num(each) for each in oddities],
+            [np.nan_to_num(each) for each in novelties],
         )
 
 
-def gauges_of(columns: Columns) -> list[Gauge]:
-    """One for each of `Measures.numbers`."""
+def statistics_of(columns: Columns) -> list[Statistic]:
+    """What each of `Measures.numbers` stands for."""
     return [
-        *columns.gauges,
-        *(Gauge(name, ("short texts", "long texts")) for name in columns.texts),
-        *(Gauge(name, ("common words", "rare words")) for name in columns.texts),
-        *(Gauge(name, ("typical content", "unusual content")) for name in columns.vectors),
+        *columns.statistics,
+        *(Statistic(name, ("short texts", "long texts")) for name in columns.texts),
+        *(Statistic(name, ("common words", "rare words")) for name in columns.texts),
+        *(Statistic(name, ("typical content", "unusual content")) for name in columns.vectors),
     ]
 
 

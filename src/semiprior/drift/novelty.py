@@ -1,11 +1,11 @@
-"""The ways in which one row can be unusual, and the share of training rows that are less so."""
+"""Novelty scores of a row, combined into the share of training rows that score less."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse
 
-from semiprior.drift.clusters import Clusters, folded
+from semiprior.drift.clusters import Clusters, count_sketch
 from semiprior.drift.measures import Measures
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN, Ranks
 from semiprior.features.categories import CATEGORY_SIZE
@@ -22,7 +22,7 @@ _TAIL = 0.005
 
 @dataclass(frozen=True)
 class Norms:
-    """What is ordinary.
+    """Scores a row by its tails, its rare cells and its Mahalanobis distances.
 
     Attributes:
         tails: The means of each number's lowest values, and of its highest.
@@ -58,7 +58,7 @@ class Norms:
         )
 
     def scores(self, measures: Measures) -> list[np.ndarray]:
-        """For the farthest number, the rarest cell, the row as a whole, and each text or vector."""
+        """Scores for the farthest number, the rarest cell, the whole row, each text and vector."""
         numbers = np.nan_to_num(measures.numbers)
         # Each number is set against its own column's tail, or a long one would hide all others.
         low, high = np.abs(self.tails).clip(min=LEAST_REACH)
@@ -68,21 +68,21 @@ class Norms:
             rarest = np.maximum(rarest, rarities[codes])
         points = _points(measures, [*map(len, self.code_rarities)])
         distances = [clusters.place(points)[1] for clusters in (self.whole, self.parts)]
-        return [farthest.clip(max=MOST_REACHES), rarest, *distances, *measures.oddities]
+        return [farthest.clip(max=MOST_REACHES), rarest, *distances, *measures.novelties]
 
 
 @dataclass(frozen=True)
 class Novelty:
-    """`ranks` put each score on one scale, and `overall` ranks them together."""
+    """Calibrates the scores: `ranks` has each one's quantiles, and `overall` their norm's."""
 
     norms: Norms
     ranks: list[Ranks]
     overall: Ranks
 
     @classmethod
-    def of(cls, norms: Norms, fresh: Measures) -> tuple["Novelty", np.ndarray]:
-        """From rows that did not shape the norms. And how unfamiliar those are."""
-        scores = norms.scores(fresh)
+    def of(cls, norms: Norms, held_out: Measures) -> tuple["Novelty", np.ndarray]:
+        """Calibrate on rows that the scorer was not fitted to, and give their novelty too."""
+        scores = norms.scores(held_out)
         ranks = [*map(Ranks.of, scores)]
         combined = _combined(ranks, scores)
         overall = Ranks.of(combined)
@@ -93,9 +93,9 @@ class Novelty:
 
 
 def _combined(ranks: list[Ranks], scores: list[np.ndarray]) -> np.ndarray:
-    """Near the largest surprise, so that one is enough. The others break ties."""
-    surprises = [each.surprise(score) for each, score in zip(ranks, scores, strict=True)]
-    return np.linalg.norm(surprises, ord=4, axis=0)
+    """Near the largest surprisal, so that one is enough. The others break ties."""
+    surprisals = [each.surprisal(score) for each, score in zip(ranks, scores, strict=True)]
+    return np.linalg.norm(surprisals, ord=4, axis=0)
 
 
 def _rarities(as_rare: np.ndarray, rows: int) -> np.ndarray:
@@ -103,13 +103,13 @@ def _rarities(as_rare: np.ndarray, rows: int) -> np.ndarray:
 
 
 def _points(measures: Measures, sizes: list[int]) -> np.ndarray:
-    own = measures.numbers[:, : measures.numbers.shape[1] - len(measures.oddities)]
+    own = measures.numbers[:, : measures.numbers.shape[1] - len(measures.novelties)]
     rows = np.arange(len(own))
-    parts = [folded(np.nan_to_num(own).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))]
+    parts = [count_sketch(np.nan_to_num(own).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))]
     parts.append(np.zeros((len(rows), 1)))  # so that a table of nothing but dates has points
     if sizes:
         starts = np.cumsum([0, *np.minimum(sizes, CODES_IN_A_POINT)])
         places = np.column_stack(measures.codes).clip(max=CODES_IN_A_POINT - 1) + starts[:-1]
         entries = np.full(places.size, CATEGORY_SIZE), (rows.repeat(len(sizes)), places.ravel())
-        parts.append(folded(scipy.sparse.csr_array(entries, shape=(len(rows), starts[-1]))))
-    return folded(np.hstack(parts))
+        parts.append(count_sketch(scipy.sparse.csr_array(entries, shape=(len(rows), starts[-1]))))
+    return count_sketch(np.hstack(parts))

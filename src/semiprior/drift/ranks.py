@@ -1,4 +1,4 @@
-"""Where a number stands among many, kept as means of runs of them, and so as no row's own."""
+"""A quantile sketch whose knots are means of several values, and so no row's own."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ def run_means(ordered: np.ndarray, most: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Ranks:
-    """How a score that is never negative is distributed.
+    """The distribution of a score that is never negative.
 
     Attributes:
         below: The share of the scores that are less than each knot.
@@ -32,7 +32,7 @@ class Ranks:
         knots = np.unique(np.append(run_means(ordered, _MOST_KNOTS), np.float32(0)))
         return cls(knots, (np.searchsorted(ordered, knots) / (len(ordered) + 1)).astype(np.float32))
 
-    def surprise(self, scores: np.ndarray) -> np.ndarray:
+    def surprisal(self, scores: np.ndarray) -> np.ndarray:
         """−log of the share that score as much or more. Past the last knot, it goes on rising."""
         scores, last = scores.astype(np.float32).astype(float), float(self.knots[-1])
         inside = -np.log1p(-np.interp(scores, self.knots, self.below))
@@ -42,4 +42,4 @@ class Ranks:
         return inside + rate * (scores - last).clip(min=0)
 
     def share_below(self, scores: np.ndarray) -> np.ndarray:
-        return -np.expm1(-self.surprise(scores))
+        return -np.expm1(-self.surprisal(scores))

@@ -1,6 +1,6 @@
-"""What a model leans on, and whether new rows still have it."""
+"""Permutation importance, and whether new rows still have the important columns filled in."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +24,7 @@ _LEAST_WEIGHT = 0.02
 
 @dataclass(frozen=True)
 class ImportantColumn:
-    """A column that a model leans on.
+    """A column with its permutation importance.
 
     Attributes:
         weight: How far shuffling it moves the probabilities, as a share of shuffling all columns.
@@ -40,13 +40,13 @@ class ImportantColumn:
 
 @dataclass(frozen=True)
 class Reliance:
-    """`columns` come weightiest first. `ages_by` has dates, whose later rows were harder."""
+    """The `columns` by falling importance. `ages_by` has dates whose later rows were harder."""
 
     columns: Sequence[ImportantColumn] = ()
     ages_by: str = ""
 
     def weight_of(self, names: Sequence[str], count: int) -> float:
-        """Of some among `count` columns. Where nothing was measured, all weigh the same."""
+        """The importance of some of `count` columns. If none was measured, all weigh the same."""
         if not self.columns:
             return len(names) / count
         return sum(each.weight for each in self.columns if each.name in names)
@@ -75,12 +75,16 @@ def are_filled(
 def permutation_importances(
     network: nn.Module, data: Dataset, encoder: Encoder
 ) -> list[ImportantColumn]:
-    """Breiman's (2001), on the probabilities. Among very many columns, no single one matters."""
-    spans = dict(_with_terms(encoder, data))
+    """Permutation importance (Breiman, 2001). Among very many columns, no single one matters."""
+    spans = dict(encoder.spans)
     if not 0 < len(spans) <= _MOST_COLUMNS:
         return []
     most = int(np.clip(_ROWS_TIMES_COLUMNS // len(spans), *_ROWS))
     rows = data.x.for_models(_some_of_each_class(data, most))
+    terms = range(sum(map(len, spans.values())), rows.shape[1])
+    for vocabulary in encoder.vocabularies:
+        if vocabulary.name in spans:
+            spans[vocabulary.name] = [*spans[vocabulary.name], *terms]
     others = rows[torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))]
 
     def probabilities(places: list[int]) -> Tensor:
@@ -91,19 +95,8 @@ def permutation_importances(
     usual = probabilities([])
     whole = (probabilities([*range(rows.shape[1])]) - usual).abs().sum() + 1e-6
     weights = {name: (probabilities(at) - usual).abs().sum() / whole for name, at in spans.items()}
-    found = [
-        ImportantColumn(name, float(each))
-        for name, each in weights.items()
-        if each >= _LEAST_WEIGHT
-    ]
-    return sorted(found, key=lambda each: -each.weight)
-
-
-def _with_terms(encoder: Encoder, data: Dataset) -> Iterator[tuple[str, list[int]]]:
-    width = data.x.for_models(torch.arange(1)).shape[1]
-    terms = range(sum(map(len, encoder.spans.values())), width)
-    texts = {each.name for each in encoder.vocabularies}
-    return ((name, [*at, *(terms if name in texts else ())]) for name, at in encoder.spans.items())
+    kept = {name: float(weight) for name, weight in weights.items() if weight >= _LEAST_WEIGHT}
+    return sorted(map(ImportantColumn, kept, kept.values()), key=lambda each: -each.weight)
 
 
 def _some_of_each_class(data: Dataset, most: int) -> Tensor:

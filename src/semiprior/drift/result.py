@@ -1,4 +1,4 @@
-"""What `drift` answers."""
+"""The result of `drift`, and its wording."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Change:
     """How one column, a pair of them or the whole rows differ from training.
 
     Attributes:
-        size: From 0 to 1: by how much the share of rows in `change` has moved.
+        size: The effect size, from 0 to 1: by how much the share of rows in `change` has moved.
         p_value: It allows for all the columns, and for all that was tried in each.
         shifted: Whether the change is beyond chance, and large enough to matter.
         change: In a few words.

@@ -1,4 +1,4 @@
-"""What a model keeps of its training rows, to set new ones against."""
+"""The reference profile: what a model keeps of its training rows, to test new ones against."""
 
 from dataclasses import dataclass, replace
 
@@ -17,10 +17,10 @@ _MOST_ROWS, _ALWAYS_ROWS, _MOST_CELLS = 12_000, 400, 5_000_000
 
 @dataclass(frozen=True)
 class Summary:
-    """One half of the rows says what to measure. The other is measured, as new rows will be.
+    """The reference profile. It is fitted to half the rows, and counts the held-out half.
 
     Attributes:
-        counts: Of that second half.
+        counts: Those of the held-out half, which is measured as new rows will be.
         shares: For each label, the share of training rows for which each value is predicted.
         labelled: The counts of the labelled rows, on which guarantees rest, if others were fitted.
     """
@@ -34,11 +34,11 @@ class Summary:
 
     @classmethod
     def of(
-        cls, columns: Columns, shaping: DecodedRows, fresh: DecodedRows, shares: list[np.ndarray]
+        cls, columns: Columns, fitting: DecodedRows, held_out: DecodedRows, shares: list[np.ndarray]
     ) -> "Summary":
-        scales, shaped = Scales.of(shaping)
-        norms, measures = Norms.of(shaped, scales.sizes), scales.measure(fresh)
-        facts = Facts.of(shaped, measures, norms.tails, len(columns.gauges))
+        scales, fitted = Scales.of(fitting)
+        norms, measures = Norms.of(fitted, scales.sizes), scales.measure(held_out)
+        facts = Facts.of(fitted, measures, norms.tails, len(columns.statistics))
         novelty, unfamiliar = Novelty.of(norms, measures)
         counts = _without_scarce(facts.count(measures, scales.sizes, unfamiliar), scales)
         return cls(scales, novelty, facts, counts, shares)

@@ -62,7 +62,7 @@ _NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
 
 
 def _worth(g: OnnxGraph, policy: Policy, rules: Rules, listing: Listing, chances: Node) -> Node:
-    """Of each listed assignment. It is linear in the states' probabilities."""
+    """Each listed assignment's expected utility, which is linear in the marginals."""
     layout = Layout(rules.theory.columns[: len(rules.names)])
     holds = layout.one_hot(torch.tensor(listing.assignments)).double()
     at_zero = policy.worth(holds.new_zeros(1, layout.states))

@@ -26,7 +26,7 @@ def encoded(g: OnnxGraph, features: list[Feature]) -> Node:
 
 
 def term_numbers(g: OnnxGraph, encoder: Encoder, *, reads_words: bool) -> Node:
-    """As the encoder numbers them: each row's levels, and then its distinct terms."""
+    """The numbers of each row's levels, and then of its distinct terms, as in the encoder."""
     parts = []
     *firsts, first = encoder.firsts
     for levels, start in zip(encoder.levels, firsts, strict=True):

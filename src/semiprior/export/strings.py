@@ -38,7 +38,7 @@ def _with_extra_row(g: OnnxGraph, texts: Node) -> Node:
 
 
 def value_positions(g: OnnxGraph, texts: Node, places: Positions, default: int) -> Node:
-    """By the text itself, then by its hash, and then whatever its case."""
+    """Look a value up by its text, then by its hash, and then whatever its case."""
     # Only A to Z are lowered, since no other locale is on every machine.
     small = g("StringNormalizer", texts, case_change_action="LOWER", locale="C")
     folded = {each: at for text, at in places.by_text.items() for each in _spellings(text)}

@@ -1,1 +1,1 @@
-"""Scores and comparisons of fitted models."""
+"""Reports, explanations, checks and suggestions, for people to read."""

@@ -1,4 +1,4 @@
-"""For someone who has to act on the ranking of rows: what each threshold would bring."""
+"""Precision-recall and gain curves of the rarest value, and what each threshold would bring."""
 
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ _MOST_POINTS = 400
 
 @dataclass(frozen=True)
 class Threshold:
-    """Of `PER_ROWS` rows. `cost` is None without costs."""
+    """The outcomes at one threshold, among `PER_ROWS` rows. `cost` is None without costs."""
 
     least: float | None
     flagged: float
@@ -41,11 +41,11 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Curves:
-    """Of the rarest value, down the held-out rows from the likeliest.
+    """The rarest value's curves, down the held-out rows from the likeliest.
 
     Attributes:
         thresholds: The first is for the model's own answers, and has no `least`.
-        calibration: Of that value's probability.
+        calibration: That of this value's probability.
     """
 
     title: str

@@ -17,7 +17,7 @@ from semiprior.rules import Rules
 
 @dataclass(frozen=True)
 class Breach:
-    """`rows` count from 1, below the header. `line` is None where no one rule is at fault."""
+    """A rule and the `rows` that break it, from 1. `line` is None if no one rule is at fault."""
 
     line: int | None
     rule: str
@@ -51,19 +51,17 @@ def check_data(rules: Rules, frame: pd.DataFrame) -> DataCheck:
             rows = np.flatnonzero(flags)[texts == text]
             broken.append(_breach(None, column.no_such_value(text), False, rows))
 
-    statements: dict[object, list[Rule]] = {}
+    statements: dict[Place, list[Rule]] = {}
     for rule in rules.theory.rules:
         statements.setdefault(rule.place, []).append(rule)
     explained = np.zeros(len(frame), bool)
-    for first, *others in statements.values():
-        formulas = [rule.formula for rule in (first, *others)]
+    for place, instances in statements.items():
+        formulas = [rule.formula for rule in instances]
         breaks = (truths(rules.theory, formulas, known) == NO).any(axis=0)
-        soft = first.belief is not None
+        soft = instances[0].belief is not None
         explained |= breaks & (not soft)
         if breaks.any():
-            broken.append(
-                _breach(first.place.line, first.place.quote, soft, np.flatnonzero(breaks))
-            )
+            broken.append(_breach(place.line, place.quote, soft, np.flatnonzero(breaks)))
 
     broken += _rules_of_thumb(rules, frame)
     invalid = ~rules.allows(known)

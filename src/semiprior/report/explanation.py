@@ -22,7 +22,7 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Explanation:
-    """One row's story.
+    """One row's likeliest labels, and the rules that changed them.
 
     Attributes:
         given: The labels that the row has filled in. They are kept.

@@ -1,4 +1,4 @@
-"""Choosing rows that stand for many others, which the labelled rows do not stand for yet."""
+"""Lazy greedy facility location (Minoux, 1978): rows that cover what the labelled rows do not."""
 
 import torch
 from torch import Tensor
@@ -15,9 +15,8 @@ def greedy_facility_location(
 ) -> Tensor:
     """Positions among `points`, each adding the most to Σ weight · closeness to a labelled row.
 
-    Closeness reaches as far as the rows that each
-    label will have to stand for, so with few labels it covers the table, and with many it seeks
-    out the doubt.
+    Closeness reaches as far as the rows that each label will have to stand for, so with few labels
+    it covers the table, and with many it seeks out the uncertain rows.
     """
     points, labelled = directions(points), directions(spaced(labelled, _MOST_LABELLED))
     gaps = (1 - points @ points.T).clamp_(min=0)

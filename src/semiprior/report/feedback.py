@@ -13,7 +13,7 @@ _MOST_SHARES = 8
 
 
 def least_trusted_first(feedback: Feedback) -> list[RuleFeedback]:
-    """Those that apply to no row come last."""
+    """The rules by their trust. Those that apply to no row come last."""
     return sorted(feedback.rules, key=lambda rule: (rule.trust is None, rule.trust or 0))
 
 

@@ -1,4 +1,4 @@
-"""Which columns a model's predictions depend on."""
+"""Permutation importance (Breiman, 2001) of a table's columns, for the report."""
 
 import numpy as np
 import pandas as pd

@@ -1,4 +1,4 @@
-"""The report's plots, each as an address that holds its SVG."""
+"""The report's plots, each as a data URL of its SVG."""
 
 import base64
 import io
@@ -34,7 +34,7 @@ def gains(
     axes.errorbar(points, places, xerr=spread, fmt="o", color=_BLUE, linewidth=3.5, markersize=8)
     axes.set_yticks(places, names)
     axes.set(ylim=(len(names) - 0.5, -0.5), xlabel=title)
-    return _address(figure)
+    return _data_url(figure)
 
 
 def calibration(bins: Calibration, across: str = "Confidence", up: str = "Rows right") -> str:
@@ -68,7 +68,7 @@ def _in_percent(figure: Figure, axes: Axes, across: str, up: str) -> str:
     axes.set(xlim=(0, 1), ylim=(0, 1), xlabel=across, ylabel=up)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
-    return _address(figure)
+    return _data_url(figure)
 
 
 def thetas(proportions: Sequence[Proportion]) -> str:
@@ -87,7 +87,7 @@ def thetas(proportions: Sequence[Proportion]) -> str:
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     for axes in panels[len(shown) :]:
         axes.remove()
-    return _address(figure)
+    return _data_url(figure)
 
 
 def _figure(
@@ -100,7 +100,7 @@ def _figure(
     return figure, panels
 
 
-def _address(figure: Figure) -> str:
+def _data_url(figure: Figure) -> str:
     stream = io.BytesIO()
     # The browser draws the text, so it is no matter if matplotlib's font lacks a letter.
     with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():

@@ -20,7 +20,7 @@ class Line:
 
 @dataclass(frozen=True)
 class RuleCheck:
-    """`count` is None for blocks; `forced` and `impossible` are None if time ran out."""
+    """The findings. `count` is None for blocks; `forced` and `impossible` if time ran out."""
 
     labels: int
     derived: int
@@ -45,7 +45,7 @@ class RuleCheck:
 
 
 def check_rules(rules: Rules, seconds: float) -> RuleCheck:
-    """`seconds` bounds each of the two searches: for impossible values, and for implied rules."""
+    """Count the rules, and search for impossible values and implied rules, `seconds` for each."""
     theory, compiled = rules.theory, rules.compiled
     is_blocks = isinstance(compiled, Blocks)
     blocks = compiled if isinstance(compiled, Blocks) else Blocks((), ())

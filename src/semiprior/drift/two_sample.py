@@ -1,4 +1,4 @@
-"""Whether counts in two samples differ by more than chance, and by enough to matter."""
+"""Two-sample tests on counts, each with a least effect size that matters."""
 
 from dataclasses import dataclass
 
@@ -11,8 +11,8 @@ _FEWEST_EXPECTED = 10
 
 
 @dataclass(frozen=True)
-class Shifts:
-    """For each of some facts, its share of the training rows and of the new ones."""
+class ProportionTests:
+    """Tests of two proportions: each indicator's share of the training rows and of new ones."""
 
     before: np.ndarray
     after: np.ndarray
@@ -21,7 +21,7 @@ class Shifts:
     @classmethod
     def of(
         cls, old: np.ndarray, old_rows: np.ndarray | int, new: np.ndarray, rows: np.ndarray | int
-    ) -> "Shifts":
+    ) -> "ProportionTests":
         """The G-test with Yates's correction, which stays near Fisher's exact test in the tails."""
         total, hits = np.maximum(old_rows + rows, 1), (old + new).astype(float)
         expected = np.array([h * n / total for h in (hits, total - hits) for n in (old_rows, rows)])
@@ -42,9 +42,10 @@ class Shifts:
         return self.sizes >= np.where(is_manifold, _LEAST_STEP_OF_RARE, _LEAST_STEP)
 
 
-def mix_shift(old: np.ndarray, new: np.ndarray) -> tuple[float, float, bool]:
-    """For the counts of a column's values: the share of rows that have moved between them, beyond
-    what chance moves; the p-value of Pearson's test; and whether that share matters.
+def homogeneity_test(old: np.ndarray, new: np.ndarray) -> tuple[float, float, bool]:
+    """Pearson's χ² test of homogeneity, on the counts of a column's values.
+
+    It gives the total variation distance beyond chance, the p-value, and whether the first matters.
     """
     old_rows, rows = old.sum(), new.sum()
     # Rare values are pooled with their neighbours, as the test does not hold for them.
