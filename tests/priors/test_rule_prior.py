@@ -104,7 +104,7 @@ def test_threads_do_not_share_scratch():
 def test_the_operator_is_registered_properly():
     program = sp.RulePrior(evaluated_by(TEXT, "circuit")).space.evaluator._program
     arguments = (torch.randn(3, 5, requires_grad=True), torch.full((3, 4), -1), *program, True)
-    results = torch.library.opcheck(torch.ops.semiprior.log_sum, arguments)
+    results = torch.library.opcheck(torch.ops.semiprior.log_partition, arguments)
     assert set(results.values()) == {"SUCCESS"}
 
 

@@ -12,4 +12,4 @@ class Corrected(Factored):
     """
 
     def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        return getattr(self.evaluator, "beliefs", self.evaluator.marginals)(logits, known)
+        return self.evaluator.beliefs(logits, known)

@@ -21,68 +21,97 @@ from semiprior.inference.gpu import passes as gpu
 KERNEL = os.environ.get("SEMIPRIOR_KERNEL", "")
 
 _LIBRARY = torch.library.Library("semiprior", "DEF")
-_SHARED = "Tensor logits, Tensor known, Tensor columns, Tensor starts, Tensor children"
+_ANY_DEVICE = "CompositeExplicitAutograd"
+_CIRCUIT = "Tensor logits, Tensor known, Tensor columns, Tensor starts, Tensor children"
 
 
-def _register(name: str, signature: str, shapes: Callable) -> Any:
-    """Where there is no pass for their device, tensors go through the host."""
-    on_host, on_device = getattr(cpu, name), getattr(gpu, name, None)
-
-    def run(logits: Tensor, known: Tensor, *rest: Any) -> Any:
-        if on_device and (KERNEL or not logits.is_cpu):
-            return on_device(KERNEL, logits, known, *rest)
-        given = [as_array(each) if isinstance(each, Tensor) else each for each in rest]
-        results = on_host(Program(*given[:3]), as_array(logits), as_array(known), *given[3:])
-        tensors = [torch.from_numpy(result).to(logits.device) for result in results]
-        return tuple(tensors) if len(tensors) > 1 else tensors[0]
-
-    _LIBRARY.define(f"{name}({_SHARED}{signature}", tags=(torch.Tag.pt2_compliant_tag,))
-    _LIBRARY.impl(name, run, "CompositeExplicitAutograd")
+def define_operator(schema: str, run: Callable, shapes: Callable, key: str = _ANY_DEVICE) -> Any:
+    """Register `run` under `torch.ops.semiprior`. `shapes` stands in for it on fake tensors."""
+    name = _LIBRARY.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
+    _LIBRARY.impl(name, run, key)
     torch.library.register_fake(f"semiprior::{name}", shapes, lib=_LIBRARY)
     return getattr(torch.ops.semiprior, name).default
+
+
+def define_log_partition(schema: str, run: Callable, hvp: Callable) -> Any:
+    """Register an operator from (logits, …, normalise) to a value for each row, and its gradient.
+
+    `hvp` takes the same arguments and a direction, and gives the Hessian-vector product.
+    """
+
+    def shapes(logits: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+        values = logits.new_empty(logits.shape[0], dtype=torch.float64)
+        return values, logits.new_empty(logits.shape)
+
+    def save(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
+        *tensors, ctx.normalise = inputs
+        ctx.save_for_backward(output[1], *tensors)
+        ctx.set_materialize_grads(False)
+
+    def backward(ctx: Any, of_values: Tensor | None, direction: Tensor | None) -> tuple:
+        slopes, *tensors = ctx.saved_tensors
+        total = None if of_values is None else of_values.to(slopes.dtype).unsqueeze(1) * slopes
+        if direction is not None:
+            product = hvp(*tensors, ctx.normalise, direction)
+            total = product if total is None else total + product
+        return total, *[None] * len(tensors)
+
+    operator = define_operator(f"{schema} -> (Tensor, Tensor)", run, shapes)
+    register_backward(operator, backward, save)
+    return operator
+
+
+def register_backward(operator: Any, backward: Callable, save: Callable | None = None) -> None:
+    torch.library.register_autograd(operator, backward, setup_context=save, lib=_LIBRARY)
+
+
+def refuse_derivative(operator: Any, message: str) -> None:
+    def backward(ctx: Any, *_: Tensor) -> None:
+        raise NotImplementedError(message)
+
+    register_backward(operator, backward)
 
 
 def as_array(tensor: Tensor) -> np.ndarray:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
 
-def _value_and_slope_shapes(logits: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
-    return logits.new_empty(logits.shape[0], dtype=torch.float64), logits.new_empty(logits.shape)
+def _dispatch(on_host: Callable, on_device: Callable | None = None) -> Callable:
+    """Where there is no pass for their device, tensors go through the host."""
+
+    def run(logits: Tensor, known: Tensor, *rest: Any) -> Any:
+        if on_device and (KERNEL or not logits.is_cpu):
+            return on_device(KERNEL, logits, known, *rest)
+        given = [as_array(each) if isinstance(each, Tensor) else each for each in rest]
+        results = on_host(Program(*given[:3]), as_array(logits), as_array(known), *given[3:])
+        if isinstance(results, tuple):
+            return tuple(torch.from_numpy(each).to(logits.device) for each in results)
+        return torch.from_numpy(results).to(logits.device)
+
+    return run
 
 
 def _assignment_shape(logits: Tensor, known: Tensor, columns: Tensor, *rest: Any) -> Tensor:
     return known.new_empty(*rest[2:3], logits.shape[0], columns.shape[0])
 
 
-log_sum = _register("log_sum", ", bool normalise) -> (Tensor, Tensor)", _value_and_slope_shapes)
-curvature = _register(
-    "curvature",
-    ", bool normalise, Tensor direction) -> Tensor",
+hvp = define_operator(
+    f"hvp({_CIRCUIT}, bool normalise, Tensor direction) -> Tensor",
+    _dispatch(cpu.curvature, gpu.curvature),
     lambda logits, *_: logits.new_empty(logits.shape),
 )
-mode = _register("mode", ") -> Tensor", _assignment_shape)
-top = _register("top", ", int count) -> Tensor", _assignment_shape)
-sample = _register("sample", ", int count, Tensor seed) -> Tensor", _assignment_shape)
-
-
-def _remember(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
-    *tensors, ctx.normalise = inputs
-    ctx.save_for_backward(output[1], *tensors)
-    ctx.set_materialize_grads(False)
-
-
-def _backward(ctx: Any, of_values: Tensor | None, of_slopes: Tensor | None) -> tuple:
-    slopes, *tensors = ctx.saved_tensors
-    gradient = None if of_values is None else of_values.to(slopes.dtype).unsqueeze(1) * slopes
-    if of_slopes is not None:
-        curved = curvature(*tensors, ctx.normalise, of_slopes)
-        gradient = curved if gradient is None else gradient + curved
-    return gradient, None, None, None, None, None
-
-
-def _no_third_derivative(ctx: Any, _: Tensor) -> None:
-    raise NotImplementedError("sums over a circuit can be differentiated only twice.")
-
-
-torch.library.register_autograd(log_sum, _backward, setup_context=_remember, lib=_LIBRARY)
-torch.library.register_autograd(curvature, _no_third_derivative, lib=_LIBRARY)
+refuse_derivative(hvp, "sums over a circuit can be differentiated only twice.")
+log_sum = define_log_partition(
+    f"log_partition({_CIRCUIT}, bool normalise)", _dispatch(cpu.log_sum, gpu.log_sum), hvp
+)
+mode = define_operator(
+    f"mode({_CIRCUIT}) -> Tensor", _dispatch(cpu.mode, gpu.mode), _assignment_shape
+)
+top = define_operator(
+    f"top({_CIRCUIT}, int count) -> Tensor", _dispatch(cpu.top), _assignment_shape
+)
+sample = define_operator(
+    f"sample({_CIRCUIT}, int count, Tensor seed) -> Tensor",
+    _dispatch(cpu.sample),
+    _assignment_shape,
+)

@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
+from semiprior.logic.core.columns import UNKNOWN
+
 # Where two known values differ: it agrees with nothing.
-CONFLICT = -2
+_CONFLICT = -2
 
 
 class Posterior(Distribution):
@@ -98,3 +100,9 @@ class Posterior(Distribution):
     def _tempered(self, order: float) -> "Posterior":
         """With every score times `order`, in float64."""
         raise NotImplementedError
+
+
+def merge_known(ours: Tensor, theirs: Tensor) -> Tensor:
+    """The values that either of two partial assignments knows."""
+    keep = (theirs == UNKNOWN) | (theirs == ours)
+    return torch.where(keep, ours, torch.where(ours == UNKNOWN, theirs, _CONFLICT))

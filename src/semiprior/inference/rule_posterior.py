@@ -8,7 +8,7 @@ from torch import Tensor
 
 from semiprior.errors import DataError, did_you_mean
 from semiprior.inference.evaluators.interface import log_share
-from semiprior.inference.posterior import CONFLICT, Posterior
+from semiprior.inference.posterior import Posterior, merge_known
 from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
 
@@ -54,10 +54,10 @@ class RulePosterior(Posterior):
 
     def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
         """Under blocks they are sampled, to within 0.1, or else NaN."""
-        evaluator: Any = self._space.evaluator
-        if not getattr(evaluator, "needs_sampling", False):
+        sampled = self._space.evaluator.sampled_probabilities(*self._rows(), answers)
+        if sampled is None:
             return super().probabilities(answers)
-        whole, by_state = evaluator.probabilities(*self._rows(), answers)
+        whole, by_state = sampled
         return whole, by_state[:, : self._space.outputs.states]
 
     @property
@@ -73,8 +73,7 @@ class RulePosterior(Posterior):
         merged = space.assignments(known, self._logits)
         if self._known.shape[-1]:
             ours, merged = broadcast_rows(self._known, merged)
-            keep = space.is_input.beside(ours) | (merged == UNKNOWN) | (merged == ours)
-            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
+            merged = torch.where(space.is_input.beside(ours), ours, merge_known(ours, merged))
         return merged
 
     def log_prob(self, value: Any) -> Tensor:

@@ -15,7 +15,7 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
 # What `cross_entropy` ignores, and so what transformers' collators put for no label.
-_IGNORED = -100
+IGNORE_INDEX = -100
 
 
 def widened(logits: Tensor) -> Tensor:
@@ -71,7 +71,7 @@ class Shapes:
                 f"gives them, but got {given.dtype} of shape {(*given.shape,)}."
             )
         given = given.long()
-        given = given.masked_fill(given == _IGNORED, UNKNOWN)
+        given = given.masked_fill(given == IGNORE_INDEX, UNKNOWN)
         if only_inputs:
             given = torch.where(self.is_input.beside(given), given, UNKNOWN)
         # Elsewhere this would wait for the device. There, such a row is simply impossible.

@@ -19,6 +19,11 @@ from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.priors.pretrained import KeepsValues
 
+_OTHER_TAGS = (
+    "this state was saved by a chain with other tags, or the same in another order. Load it with "
+    "the tags that it was trained with."
+)
+
 
 class Chain(KeepsValues):
     """Turns a score for each tag at each place into a posterior over whole sequences.
@@ -56,9 +61,8 @@ class Chain(KeepsValues):
             self.transitions = nn.Parameter(torch.zeros(count, count))
             self.start_transitions = nn.Parameter(torch.zeros(count))
             self.end_transitions = nn.Parameter(torch.zeros(count))
-        fingerprint = torch.tensor([*_fingerprint(self.tags)], dtype=torch.uint8)
-        self.register_buffer("fingerprint", fingerprint)
-        self.register_load_state_dict_pre_hook(_refuse_other_tags)
+        digest = hashlib.sha256(repr([str(tag) for tag in self.tags]).encode()).digest()
+        self._register_fingerprint(digest, _OTHER_TAGS)
 
     def posterior(self, emissions: Tensor, lengths: Any = None) -> ChainPosterior:
         """From emissions (..., length, tags). What lies past a sequence's length is never read."""
@@ -108,9 +112,6 @@ class Chain(KeepsValues):
         moves = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
         return moves.to(like).masked_fill(forbidden, -torch.inf)
 
-    def _check_loaded(self) -> None:
-        _refuse_other_tags(self, self.state_dict(), "")
-
 
 def _checked_names(tags: Any) -> tuple[Hashable, ...]:
     if isinstance(tags, int | np.integer):
@@ -127,18 +128,3 @@ def _checked_names(tags: Any) -> tuple[Hashable, ...]:
     for name in (name for name, times in Counter(names).items() if times > 1):
         raise RulesError(f"the tag `{name}` is listed more than once.")
     return names
-
-
-def _fingerprint(tags: Sequence[Hashable]) -> bytes:
-    return hashlib.sha256(repr([str(tag) for tag in tags]).encode()).digest()
-
-
-def _refuse_other_tags(chain: Chain, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    stored = state.get(f"{prefix}fingerprint")
-    if stored is None or stored.is_meta:
-        return
-    if bytes(stored.tolist()) != _fingerprint(chain.tags):
-        raise RulesError(
-            "this state was saved by a chain with other tags, or the same in another order. Load "
-            "it with the tags that it was trained with."
-        )

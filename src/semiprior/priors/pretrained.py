@@ -7,8 +7,10 @@ It marks the first kind of tensor, and at last each module, with the attribute `
 
 from typing import Any, Self
 
+import torch
 from torch import Tensor, nn
 
+from semiprior.errors import RulesError
 from semiprior.inference.torch_defaults import default_device
 
 _MARK = "_is_hf_initialized"
@@ -24,12 +26,18 @@ class KeepsValues(nn.Module):
             vars(module)["_displaced"] = {}
         return module
 
+    def _register_fingerprint(self, digest: bytes, mismatch: str) -> None:
+        """Save `digest` with the state, and refuse a state with another, in these words."""
+        self._digest, self._mismatch = digest, mismatch
+        self.register_buffer("fingerprint", torch.tensor([*digest], dtype=torch.uint8))
+        self.register_load_state_dict_pre_hook(_check_fingerprint)
+
     def __setattr__(self, name: str, value: Any) -> None:
         displaced = vars(self).get("_displaced")
         if displaced is not None and name == _MARK:
             del self._displaced
             self._refill(displaced)
-            self._check_loaded()
+            _check_fingerprint(self, self.state_dict(), "")  # `load_state_dict` is never called
         elif displaced is not None and isinstance(built := getattr(self, name, None), Tensor):
             displaced[name] = built
         super().__setattr__(name, value)
@@ -40,5 +48,8 @@ class KeepsValues(nn.Module):
             if not built.is_meta and not getattr(placed, _MARK, False):
                 placed.detach().copy_(built.detach())
 
-    def _check_loaded(self) -> None:
-        """In place of the hooks of `load_state_dict`, which is never called."""
+
+def _check_fingerprint(module: KeepsValues, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    stored = state.get(f"{prefix}fingerprint")
+    if stored is not None and not stored.is_meta and bytes(stored.tolist()) != module._digest:
+        raise RulesError(module._mismatch)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from semiprior.errors import RulesError
@@ -13,6 +12,11 @@ from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.chain import Chain
 from semiprior.priors.pretrained import KeepsValues
 from semiprior.rules import Rules
+
+_OTHER_LAYOUT = (
+    "this state was saved under rules with another logit layout: their labels, values or order "
+    "differ. Load it with the rules that it was trained with."
+)
 
 
 class Prior(KeepsValues):
@@ -35,10 +39,7 @@ class Prior(KeepsValues):
         self.rules = rules
         self._space = Corrected(rules) if rules is not None and compiles else None
         if rules is not None:
-            self.register_buffer(
-                "fingerprint", torch.tensor([*rules.fingerprint], dtype=torch.uint8)
-            )
-            self.register_load_state_dict_pre_hook(_refuse_another_layout)
+            self._register_fingerprint(rules.fingerprint, _OTHER_LAYOUT)
 
     @property
     def space(self) -> LabelSpace:
@@ -58,17 +59,3 @@ class Prior(KeepsValues):
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
         """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
         return self.space.posterior(logits, inputs)
-
-    def _check_loaded(self) -> None:
-        _refuse_another_layout(self, self.state_dict(), "")
-
-
-def _refuse_another_layout(prior: Prior, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    stored = state.get(f"{prefix}fingerprint")
-    if stored is None or stored.is_meta:
-        return
-    if prior.rules and bytes(stored.tolist()) != prior.rules.fingerprint:
-        raise RulesError(
-            "this state was saved under rules with another logit layout: their labels, values or "
-            "order differ. Load it with the rules that it was trained with."
-        )

@@ -103,10 +103,8 @@ def _list_labels(space: LabelSpace, labels: Any, weights: Any) -> Tensor:
     valid = torch.from_numpy(with_indicators(theory, distinct.numpy()))
     columns = [*theory.columns, Column("which", tuple(range(len(valid))))]
     valid = torch.cat([valid, torch.arange(len(valid)).unsqueeze(1)], 1)
-    space.evaluator, space.extended_layout = (
-        ListedEvaluator(columns, valid.numpy()),
-        Layout(columns),
-    )
+    space.evaluator = ListedEvaluator(columns, valid.numpy())
+    space.extended_layout = Layout(columns)
     return totals.log()
 
 

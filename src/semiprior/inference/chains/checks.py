@@ -8,11 +8,10 @@ from torch import Tensor
 
 from semiprior.errors import DataError, shortened
 from semiprior.inference.chains.lattice import inside
-from semiprior.inference.shapes import widened
+from semiprior.inference.eager import is_on_host
+from semiprior.inference.shapes import IGNORE_INDEX, widened
 from semiprior.logic.core.columns import UNKNOWN
 
-# What `cross_entropy` ignores, and so what transformers' collators put for no tag.
-_IGNORED = -100
 _ENCODE = "`chain.encode` gives them from names, and pads them."
 
 
@@ -56,7 +55,7 @@ def checked_tags(given: Any, lengths: Tensor, length: int, tags: int) -> Tensor:
     values = _readable(given)
     if values is not None and values.min(initial=0) >= UNKNOWN and values.max(initial=0) < tags:
         return given
-    given = torch.where(inside(lengths, length) & (given != _IGNORED), given, UNKNOWN)
+    given = torch.where(inside(lengths, length) & (given != IGNORE_INDEX), given, UNKNOWN)
     if (values := _readable(given)) is not None:
         strange = values[(values < UNKNOWN) | (values >= tags)]
         if len(strange):
@@ -96,13 +95,3 @@ def _broadcasts(left: torch.Size, right: torch.Size) -> bool:
 def _readable(tensor: Tensor) -> np.ndarray | None:
     """None where reading would wait for a device. There, a strange row is simply impossible."""
     return tensor.numpy() if is_on_host(tensor) else None
-
-
-def is_on_host(tensor: Tensor) -> bool:
-    """Whether its values can be read as an array, at once."""
-    return (
-        not torch.compiler.is_compiling()
-        and tensor.is_cpu
-        and type(tensor) in (Tensor, torch.nn.Parameter)
-        and not torch._C._are_functorch_transforms_active()
-    )

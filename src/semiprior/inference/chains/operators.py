@@ -8,19 +8,16 @@ from torch import Tensor
 
 from semiprior.inference.chains.cpu import passes
 from semiprior.inference.chains.lattice import Lattice
+from semiprior.inference.operators import define_operator, refuse_derivative, register_backward
 
-_LIBRARY = torch.library.Library("semiprior", "FRAGMENT")
 _LATTICE = "Tensor emissions, Tensor moves, Tensor lengths, Tensor known"
 
 
-def _register(name: str, signature: str, shapes: Callable) -> Any:
+def _define(kernel: Callable, signature: str, shapes: Callable) -> Any:
     def run(*given: Any) -> Any:
-        return getattr(passes, name)(Lattice(*given[:4]), *given[4:])
+        return kernel(Lattice(*given[:4]), *given[4:])
 
-    _LIBRARY.define(f"chain_{name}({_LATTICE}, {signature}", tags=(torch.Tag.pt2_compliant_tag,))
-    _LIBRARY.impl(f"chain_{name}", run, "CPU")
-    torch.library.register_fake(f"semiprior::chain_{name}", shapes, lib=_LIBRARY)
-    return getattr(torch.ops.semiprior, f"chain_{name}").default
+    return define_operator(f"chain_{kernel.__name__}({_LATTICE}, {signature}", run, shapes, "CPU")
 
 
 def _sum_shapes(emissions: Tensor, *rest: Any) -> tuple[Tensor, ...]:
@@ -37,18 +34,18 @@ def _sequence_shape(emissions: Tensor, moves: Tensor, lengths: Tensor, *rest: An
     return lengths.new_empty(emissions.shape[0], rest[1], emissions.shape[1])
 
 
-sums = _register(
-    "sums",
+sums = _define(
+    passes.sums,
     "bool with_marginals, bool with_counts) -> (Tensor, Tensor, Tensor, Tensor)",
     _sum_shapes,
 )
-curvature = _register(
-    "curvature",
+curvature = _define(
+    passes.curvature,
     "Tensor along_emissions, Tensor along_moves) -> (Tensor, Tensor)",
     lambda emissions, *_: _sum_shapes(emissions, True, True)[2:],
 )
-top = _register("top", "int count) -> Tensor", _sequence_shape)
-sample = _register("sample", "int count, Tensor seed) -> Tensor", _sequence_shape)
+top = _define(passes.top, "int count) -> Tensor", _sequence_shape)
+sample = _define(passes.sample, "int count, Tensor seed) -> Tensor", _sequence_shape)
 
 
 def _remember(ctx: Any, inputs: tuple, output: tuple[Tensor, ...]) -> None:
@@ -79,9 +76,5 @@ def _backward(
     return of_emissions, of_moves, None, None, None, None
 
 
-def _no_third_derivative(ctx: Any, *_: Tensor) -> None:
-    raise NotImplementedError("on the CPU, sums over a chain can be differentiated only twice.")
-
-
-torch.library.register_autograd(sums, _backward, setup_context=_remember, lib=_LIBRARY)
-torch.library.register_autograd(curvature, _no_third_derivative, lib=_LIBRARY)
+register_backward(sums, _backward, _remember)
+refuse_derivative(curvature, "on the CPU, sums over a chain can be differentiated only twice.")

@@ -9,10 +9,11 @@ from torch.nn.functional import pad
 
 from semiprior.errors import DataError
 from semiprior.inference.chains import queries
-from semiprior.inference.chains.checks import checked_tags, is_on_host
+from semiprior.inference.chains.checks import checked_tags
 from semiprior.inference.chains.lattice import Lattice, Sums
 from semiprior.inference.chains.schemes import no_such_tag
-from semiprior.inference.posterior import CONFLICT, Posterior
+from semiprior.inference.eager import is_on_host
+from semiprior.inference.posterior import Posterior, merge_known
 from semiprior.logic.core.columns import UNKNOWN
 
 
@@ -152,9 +153,8 @@ class ChainPosterior(Posterior):
             lattice, merged = self._take(self._numbers().expand(batch)), merged.expand(*batch, -1)
         if len(batch) != 1:
             merged = merged.reshape(batch.numel(), length)
-        if (ours := lattice.known).shape[1]:
-            keep = (merged == UNKNOWN) | (merged == ours)
-            merged = torch.where(keep, ours, torch.where(ours == UNKNOWN, merged, CONFLICT))
+        if lattice.known.shape[1]:
+            merged = merge_known(lattice.known, merged)
         return lattice, merged, batch
 
     def _numbers(self) -> Tensor:

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from semiprior.inference import operators as circuits
 from semiprior.inference.chains import operators, plain
-from semiprior.inference.chains.checks import is_on_host
 from semiprior.inference.chains.cpu import passes
 from semiprior.inference.chains.lattice import Lattice, Sums
+from semiprior.inference.eager import is_in_memory, is_in_transform, is_on_host
 
 
 def sums(lattice: Lattice, *, marginals: bool = False, counts: bool = False) -> Sums:
@@ -48,8 +48,7 @@ def sample(lattice: Lattice, count: int) -> Tensor:
 
 
 def _has_kernel(lattice: Lattice) -> bool:
-    is_transformed = torch._C._are_functorch_transforms_active()
-    return lattice.emissions.is_cpu and not circuits.KERNEL and not is_transformed
+    return lattice.emissions.is_cpu and not circuits.KERNEL and not is_in_transform()
 
 
 def _is_direct(lattice: Lattice) -> bool:
@@ -87,7 +86,7 @@ class _LogProbs(torch.autograd.Function):
             is_absent = (part.rests.isneginf() & ~whole.rests.isnan()).view(-1, 1, 1)
             by_place = (part.marginals - whole.marginals).masked_fill(is_absent, 0)
             by_move = (part.counts - whole.counts).masked_fill(is_absent, 0)
-        elif torch._C._has_storage(of_values):  # a batch of gradients has none
+        elif is_in_memory(of_values):
             # numpy, because each call to torch costs as much as a row does.
             weights = of_values.numpy(force=True)
             of_emissions = torch.from_numpy(weights[:, None, None] * by_place.numpy())

@@ -25,7 +25,7 @@ def log_sum(program: Program, logits: Array, known: Array, normalise: bool) -> t
 
 def curvature(
     program: Program, logits: Array, known: Array, normalise: bool, direction: Array
-) -> tuple[Array]:
+) -> Array:
     """The Hessian of `log_sum` times a direction, row by row."""
     products = np.empty(logits.shape, logits.dtype)
 
@@ -34,28 +34,28 @@ def curvature(
         second.curvature(program, logits, known, normalise, direction, scratch, products)
 
     in_parts(work, len(program.children), logits, known, direction, products)
-    return (products,)
+    return products
 
 
-def mode(program: Program, logits: Array, known: Array) -> tuple[Array]:
+def mode(program: Program, logits: Array, known: Array) -> Array:
     assignments = np.empty((len(logits), len(program.columns)), np.int64)
 
     def work(logits: Array, known: Array, assignments: Array) -> None:
         modes.mode(*program, logits, known, scratch_for(program, logits), assignments)
 
     in_parts(work, len(program.children), logits, known, assignments)
-    return (assignments,)
+    return assignments
 
 
-def top(program: Program, logits: Array, known: Array, count: int) -> tuple[Array]:
+def top(program: Program, logits: Array, known: Array, count: int) -> Array:
     logits = logits.astype(np.float64)
     assignments = np.full((count, len(logits), len(program.columns)), UNKNOWN)
     draws.top(program, logits, known, scratch_for(program, logits), assignments)
-    return (assignments,)
+    return assignments
 
 
-def sample(program: Program, logits: Array, known: Array, count: int, seed: Array) -> tuple[Array]:
+def sample(program: Program, logits: Array, known: Array, count: int, seed: Array) -> Array:
     logits, random = logits.astype(np.float64), np.random.default_rng(seed)
     assignments = np.full((count, len(logits), len(program.columns)), UNKNOWN)
     draws.sample(program, logits, known, random, scratch_for(program, logits), assignments)
-    return (assignments,)
+    return assignments

@@ -106,6 +106,7 @@ def _team() -> Any:
 
     It is None where there is no such.
     """
+    # Its extension module is the one handle to that library, and torch has no public name for it.
     return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
 
 

@@ -35,7 +35,6 @@ class BlocksEvaluator(Evaluator):
         self._left_out = blocks.left_out
         self._row_seconds = row_seconds
         self._layout = Layout(theory.columns)
-        self.needs_sampling = self._has_cycle or bool(blocks.left_out)
         self._sampler = ImportanceSampler(theory)
 
     def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
@@ -43,7 +42,7 @@ class BlocksEvaluator(Evaluator):
             sums = [block.log_sum(logits, known, normalise=normalise) for block in self._blocks]
             total = torch.stack(sums).mean(0)
         else:
-            total = propagate(logits, known, normalise, *self._graph)[0]
+            total = propagate(logits, known, *self._graph, normalise)[0]
         if self._left_out and known.shape[1]:
             broken = (truths(self._theory, self._left_out, self._padded(known)) == NO).any(axis=0)
             total = total.masked_fill(torch.from_numpy(broken).to(total.device), -torch.inf)
@@ -56,13 +55,13 @@ class BlocksEvaluator(Evaluator):
         return self._where_possible(mean, logits, known)
 
     def beliefs(self, logits: Tensor, known: Tensor) -> Tensor:
-        """The marginals that the messages give."""
-        return self._where_possible(propagate(logits, known, False, *self._graph)[1], logits, known)
+        return self._where_possible(propagate(logits, known, *self._graph, False)[1], logits, known)
 
-    def probabilities(
+    def sampled_probabilities(
         self, logits: Tensor, known: Tensor, answers: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """By sampling: that of each whole answer, and of each state. NaN where it cannot tell."""
+    ) -> tuple[Tensor, Tensor] | None:
+        if not self._has_cycle and not self._left_out:
+            return None
         layout, logits = self._layout, logits.detach().double()
         log_theta, is_whole = layout.log_theta(logits).cpu(), (answers != UNKNOWN).any(1).cpu()
         beliefs = layout.probabilities(self.beliefs(logits, known)).clamp(0, 1)

@@ -13,7 +13,8 @@ from semiprior.inference.cpu import passes
 from semiprior.inference.cpu.direct import are_positions
 from semiprior.inference.cpu.program import Program, column_table
 from semiprior.inference.cpu.quick import QuickSums
-from semiprior.inference.evaluators.direct import directly, is_in_memory
+from semiprior.inference.eager import is_in_memory, is_on_host
+from semiprior.inference.evaluators.direct import directly
 from semiprior.inference.evaluators.interface import Evaluator
 from semiprior.inference.evaluators.tied import RowFunction, tied
 from semiprior.inference.operators import as_array
@@ -91,7 +92,7 @@ class CircuitEvaluator(Evaluator):
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         if not _is_plain(logits):
             return operators.mode(logits.detach(), known, *self._program)
-        return torch.from_numpy(passes.mode(self._arrays, as_array(logits), as_array(known))[0])
+        return torch.from_numpy(passes.mode(self._arrays, as_array(logits), as_array(known)))
 
     def top(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         return operators.top(logits.detach(), known, *self._program, count)
@@ -115,10 +116,4 @@ def _slopes_of_share(program: tuple, logits: Tensor, narrowed: Tensor, *known: T
 
 def _is_plain(logits: Tensor) -> bool:
     """Whether to go round the registered operator, which costs more than a small circuit does."""
-    return (
-        not torch.compiler.is_compiling()
-        and type(logits) is Tensor
-        and logits.is_cpu
-        and not operators.KERNEL
-        and not torch._C._are_functorch_transforms_active()
-    )
+    return is_on_host(logits) and type(logits) is Tensor and not operators.KERNEL

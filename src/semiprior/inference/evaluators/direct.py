@@ -9,6 +9,7 @@ from torch import Tensor
 from semiprior.inference.cpu import direct
 from semiprior.inference.cpu.program import vectors_for
 from semiprior.inference.cpu.quick import QuickSums
+from semiprior.inference.eager import is_in_memory
 from semiprior.inference.evaluators.tied import RowFunction, gradient_anew
 
 _FLOAT32 = np.empty(0, np.float32)
@@ -49,12 +50,6 @@ class _Direct(torch.autograd.Function):
             *slopes.shape, slopes.data_ptr(), of_values.data_ptr(), *of_values.stride()
         )
         return slopes, None, None
-
-
-def is_in_memory(tensor: Tensor) -> bool:
-    """Whether its numbers lie at its address, as they are."""
-    is_stored = type(tensor) is Tensor and torch._C._has_storage(tensor)
-    return is_stored and tensor.data_ptr() != 0 and not tensor.is_neg()
 
 
 directly = super(torch.autograd.Function, _Direct).apply

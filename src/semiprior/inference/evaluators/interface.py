@@ -37,6 +37,16 @@ class Evaluator(ABC):
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         """Independent draws: (count, rows, columns)."""
 
+    def beliefs(self, logits: Tensor, known: Tensor) -> Tensor:
+        """The marginals by belief propagation, where `marginals` are not exact."""
+        return self.marginals(logits, known)
+
+    def sampled_probabilities(
+        self, logits: Tensor, known: Tensor, answers: Tensor
+    ) -> tuple[Tensor, Tensor] | None:
+        """Where they need sampling: the probability of each answer, and of each state, or NaN."""
+        return None
+
     def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
         """The log-probability, given `known`, of `narrowed`, which knows that and more."""
         return log_share(self.log_sum(logits, narrowed), self.log_sum(logits, known))

@@ -13,12 +13,12 @@ from semiprior.inference.cpu.messages import FactorGraph
 from semiprior.inference.cpu.program import column_table, vectors_for
 from semiprior.inference.cpu.threads import in_parts
 from semiprior.inference.evaluators.visits import Sender, plan
-from semiprior.inference.operators import as_array
+from semiprior.inference.operators import as_array, define_log_partition
 from semiprior.logic.core.theory import Theory
 
 # A leaf costs an exp and a log: about as much as so many edges.
 _EDGES_FOR_A_LEAF = 4
-_NUDGE = 1e-5
+_DIFFERENCE_STEP = 1e-5
 
 
 def factor_graph(theory: Theory, factors: Sequence[Factor]) -> tuple[list[Tensor], bool]:
@@ -52,7 +52,8 @@ def factor_graph(theory: Theory, factors: Sequence[Factor]) -> tuple[list[Tensor
     return [*map(torch.from_numpy, graph)], any(kind == messages.DAMP for _, kind in visits)
 
 
-def _run(logits: Tensor, known: Tensor, normalise: bool, *arrays: Tensor) -> tuple[Tensor, Tensor]:
+def _run(logits: Tensor, known: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
+    *arrays, normalise = rest
     graph, rows = FactorGraph(*map(as_array, arrays)), as_array(logits)
     values, slopes = np.empty(len(rows)), np.empty(rows.shape, rows.dtype)
     size = messages.vectors_needed(graph)
@@ -64,44 +65,22 @@ def _run(logits: Tensor, known: Tensor, normalise: bool, *arrays: Tensor) -> tup
     return torch.from_numpy(values).to(logits.device), torch.from_numpy(slopes).to(logits.device)
 
 
-def _shapes(logits: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
-    return logits.new_empty(logits.shape[0], dtype=torch.float64), logits.new_empty(logits.shape)
-
-
-def _remember(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
-    logits, known, ctx.normalise, *arrays = inputs
-    ctx.save_for_backward(output[1], logits, known, *arrays)
-    ctx.set_materialize_grads(False)
-
-
-def _backward(ctx: Any, of_values: Tensor | None, of_slopes: Tensor | None) -> tuple:
-    """The derivatives that hold once the messages have settled.
+def _hvp(logits: Tensor, known: Tensor, *rest: Any) -> Tensor:
+    """The Hessian-vector product by central differences, which holds once messages have converged.
 
     The estimate is then stationary in the messages, so its gradient is the beliefs. Their
     Jacobian is its Hessian, which is symmetric: two more runs give its product with a vector.
     """
-    slopes, logits, known, *arrays = ctx.saved_tensors
-    gradient = None if of_values is None else of_values.to(slopes.dtype).unsqueeze(1) * slopes
-    if of_slopes is not None:
-        # Where a logit is −∞ the direction counts for nothing, and must not set the step.
-        direction = of_slopes.double().masked_fill(logits.isneginf(), 0)
-        step = _NUDGE / direction.detach().abs().amax(1, keepdim=True).clamp(min=1e-100)
-        ahead, behind = (
-            propagate(logits.double() + nudge, known, ctx.normalise, *arrays)[1]
-            for nudge in (step * direction, -step * direction)
-        )
-        curved = ((ahead - behind) / (2 * step)).to(slopes.dtype)
-        gradient = curved if gradient is None else gradient + curved
-    return gradient, None, None, *[None] * len(arrays)
+    *arguments, direction = rest
+    # Where a logit is −∞ the direction counts for nothing, and must not set the step.
+    direction = direction.double().masked_fill(logits.isneginf(), 0)
+    step = _DIFFERENCE_STEP / direction.detach().abs().amax(1, keepdim=True).clamp(min=1e-100)
+    ahead = propagate(logits.double() + step * direction, known, *arguments)[1]
+    behind = propagate(logits.double() - step * direction, known, *arguments)[1]
+    return ((ahead - behind) / (2 * step)).to(logits.dtype)
 
 
-_LIBRARY = torch.library.Library("semiprior", "FRAGMENT")
 _ARRAYS = ", ".join(f"Tensor {name}" for name in FactorGraph._fields)
-_LIBRARY.define(
-    f"propagate(Tensor logits, Tensor known, bool normalise, {_ARRAYS}) -> (Tensor, Tensor)",
-    tags=(torch.Tag.pt2_compliant_tag,),
+propagate = define_log_partition(
+    f"propagate(Tensor logits, Tensor known, {_ARRAYS}, bool normalise)", _run, _hvp
 )
-_LIBRARY.impl("propagate", _run, "CompositeExplicitAutograd")
-torch.library.register_fake("semiprior::propagate", _shapes, lib=_LIBRARY)
-propagate = torch.ops.semiprior.propagate.default
-torch.library.register_autograd(propagate, _backward, setup_context=_remember, lib=_LIBRARY)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from semiprior.inference.cpu.quick import scale_rows
+from semiprior.inference.eager import is_in_memory
 
 
 class RowFunction(NamedTuple):
@@ -33,7 +34,7 @@ class _Tied(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, of_values: Tensor) -> tuple:
         (function, *unused), ctx.kept = ctx.kept, ctx.kept[:1]
-        if not unused or torch.is_grad_enabled() or not torch._C._has_storage(of_values):
+        if not unused or torch.is_grad_enabled() or not is_in_memory(of_values):
             return None, gradient_anew(function, ctx.saved_tensors, of_values), None, None
         gradient = torch.from_numpy(scale_rows(unused[0], of_values.numpy(force=True)))
         return None, gradient, None, None  # autograd ignores a None too many
