@@ -5,6 +5,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode, return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
+# torch offers tensor subclasses and dispatch modes only under private names.
 aten = torch.ops.aten
 DEVICE, HOST = torch.device("meta"), torch.device("cpu")
 # Their results' sizes or values are needed on the host.

@@ -42,7 +42,7 @@ def test_cuda_without_a_c_compiler_gets_plain_torch(monkeypatch, tmp_path):
     program = sp.RulePrior(evaluated_by("label a, b\na -> b", "circuit")).space.evaluator._program
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CC", raising=False)
-    monkeypatch.setattr(passes, "Layered", lambda levels, device: "plain torch")
+    monkeypatch.setattr(passes, "LayeredCircuit", lambda levels, device: "plain torch")
     with pytest.warns(RuntimeWarning, match="C compiler"):
         assert passes._circuits("", torch.device("cuda"), *program) == ["plain torch"] * 2
 

@@ -82,16 +82,16 @@ def test_the_marginals_of_an_ordering_add_up_and_are_near_the_truth():
     assert (marginals - truth).abs().mean() < (unruled - truth).abs().mean() / 3
 
 
-def test_on_cycles_training_has_a_bound_and_an_estimator_its_slopes():
+def test_on_cycles_training_has_a_bound_and_an_estimator_its_gradients():
     text = """label x[0..3, 0..3] in 0..3
         for i in 0..3: distinct(x[i, j] for j in 0..3) and distinct(x[j, i] for j in 0..3)"""
     rules, exact = evaluated_by(text, "blocks"), evaluated_by(text, "circuit")
     logits = (2 * logits_for(rules, rows=24)).requires_grad_()
     ours, truth = (sp.RulePrior(each).posterior(logits) for each in (rules, exact))
     assert (ours.log_prob(truth.mode) <= truth.log_prob(truth.mode)).all()
-    (slopes,) = torch.autograd.grad(ours.log_partition.sum(), logits)
-    torch.testing.assert_close(Factored(rules).posterior(logits).mean, slopes)
-    assert (ours.mean - truth.mean).abs().mean() < (slopes - truth.mean).abs().mean() / 2
+    (gradients,) = torch.autograd.grad(ours.log_partition.sum(), logits)
+    torch.testing.assert_close(Factored(rules).posterior(logits).mean, gradients)
+    assert (ours.mean - truth.mean).abs().mean() < (gradients - truth.mean).abs().mean() / 2
 
 
 def test_a_label_that_breaks_a_rule_which_no_block_holds_is_impossible(monkeypatch):

@@ -99,19 +99,20 @@ def test_no_value_is_read_on_the_host(evaluator):
     if evaluator == "circuit":
         program = prior.space.evaluator._program
         extended = prior.space.extended(logits.detach())
-        assert passes.log_sum("torch", extended, known, *program, True)[1].is_meta
+        assert passes.log_partition("torch", extended, known, *program, True)[1].is_meta
         assert passes.mode("torch", extended, known, *program).is_meta
 
 
 COMPILE = """
 import triton
 from triton.backends.compiler import GPUTarget
-from semiprior.inference.gpu.kernel import walk
+from semiprior.inference.gpu.kernel import evaluate
 for real, is_max, rows in [("*fp32", False, 1), ("*fp64", False, 32), ("*fp32", True, 4)]:
     types = [real, "*i64", *["*i32"] * 5, "*fp64", real, "*fp64", "*i64" if is_max else real]
     types += ["i32"] * 7 + ["constexpr"] * 3
     fixed = {"ROWS": rows, "GATES": 256 // rows, "IS_MAX": is_max}
-    source = triton.compiler.ASTSource(walk, dict(zip(walk.arg_names, types, strict=True)), fixed)
+    signature = dict(zip(evaluate.arg_names, types, strict=True))
+    source = triton.compiler.ASTSource(evaluate, signature, fixed)
     assert triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 8}).asm["cubin"]
 """
 

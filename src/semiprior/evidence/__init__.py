@@ -1,1 +1,1 @@
-"""What is known of the labels."""
+"""Evidence on the labels: labels, soft labels, proportions and weak supervision."""

@@ -1,8 +1,7 @@
-"""A formula as it stands on each row, once the row's inputs are filled in."""
+"""Grounding a rule: its formula on each row, once the row's inputs are filled in."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -17,11 +16,12 @@ from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.core.truth import YES, Assignments, truths
 
 _RULES_AT_ONCE = 100
+_CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
 class Claim:
-    """What is left of a formula on a row is a *case*: a truth table over some labels.
+    """A rule grounded on rows. What is left of it on a row is a *case*: a truth table over labels.
 
     Methods take `states`, every row's probability of each state of each label. They take the
     labels of one row to be independent, which is exact for a claim on one label.
@@ -37,10 +37,9 @@ class Claim:
     tables: Tensor
     rows: Tensor
     cases: Tensor
-    cells_at_once: ClassVar[int] = 2_000_000
 
     def open_rows(self) -> "Claim":
-        """On the rows where it depends on the labels: those where a rule of thumb *applies*."""
+        """The rule on the rows where it depends on the labels: where a rule of thumb *applies*."""
         flat = self.tables.flatten(1)
         is_open = flat.amin(1) < flat.amax(1)
         kept, numbers = is_open[self.cases], is_open.cumsum(0) - 1
@@ -53,7 +52,7 @@ class Claim:
         return replace(self, rows=numbers[self.rows[kept]], cases=self.cases[kept])
 
     def leads(self) -> list[Tensor]:
-        """For each label that it mentions, (cases, states): its vote, shared out."""
+        """For each label that it mentions, (cases, states): each state's share of its vote."""
         found = []
         for at in range(1, self.tables.dim()):
             ways = self.tables.movedim(at, 1).unsqueeze(-1).flatten(2).sum(2)
@@ -66,7 +65,7 @@ class Claim:
         return torch.stack([shown[self.rows, span].any(1) for span in self.spans]).all(0)
 
     def chance(self, states: Tensor) -> Tensor:
-        """That it holds, on each of its rows."""
+        """The probability that it holds, on each of its rows."""
         return (self.given_each(states)[0] * states[self.rows, self.spans[0]]).sum(1)
 
     @torch.enable_grad()
@@ -74,7 +73,7 @@ class Claim:
         """For each label that it mentions, the chance that it holds given each of its states."""
         if len(self.spans) == 1:
             return [self.tables[self.cases]]
-        size = max(1, self.cells_at_once // self.tables.shape[1:].numel())
+        size = max(1, _CELLS_AT_ONCE // self.tables.shape[1:].numel())
         parts = []
         for rows, cases in zip(self.rows.split(size), self.cases.split(size), strict=True):
             labels = [states[rows, span].detach().requires_grad_() for span in self.spans]
@@ -86,12 +85,12 @@ class Claim:
 
 
 def numbered(rows: Tensor, among: int) -> Tensor:
-    """For each of so many rows, its place in `rows`, or −1."""
+    """The inverse of an index: for each of so many rows, its place in `rows`, or −1."""
     return torch.full((among,), -1).index_copy(0, rows, torch.arange(len(rows)))
 
 
 def claims_on(table: pd.DataFrame, theory: Theory, rules: Sequence[Rule]) -> list[Claim]:
-    """Each of these rules of the theory, on every row of the table."""
+    """Ground each of these rules of the theory on every row of the table."""
     layout, claims = Layout(theory.declared), []
     firsts = zip(layout.label_columns.tolist(), layout.first_states, layout.sizes, strict=True)
     spans = {column: slice(first, first + size) for column, first, size in firsts}
@@ -121,7 +120,7 @@ def _cases(theory: Theory, inputs: Assignments) -> tuple[Tensor, Tensor]:
     )
     labels = np.indices(sizes).reshape(len(sizes), -1).T
     parts = []
-    for some in patterns[:, :-1].split(max(1, Claim.cells_at_once // labels.size)):
+    for some in patterns[:, :-1].split(max(1, _CELLS_AT_ONCE // labels.size)):
         assignments = np.empty((len(some), len(labels), len(is_input)), np.int64)
         assignments[..., is_input], assignments[..., ~is_input] = some.numpy()[:, None], labels
         holds = truths(theory, [theory.rules[0].formula], assignments.reshape(-1, len(is_input)))

@@ -1,4 +1,4 @@
-"""What every kind of evidence offers."""
+"""The base class of evidence."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -44,7 +44,7 @@ class Evidence(ABC):
 
     @torch.enable_grad()
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
-        """Bayes' rule on these rows' targets: the log-likelihood's slope is their change."""
+        """Bayes' rule on these rows' targets: their change is the log-likelihood's gradient."""
         belief = Belief(space, space.scores_of(targets), inputs)
         scores = belief.scores.clone().requires_grad_()
         fit = self.log_likelihood(replace(belief, scores=scores), rows).sum()

@@ -1,4 +1,4 @@
-"""Evidence whose worth has to be learnt: rules of thumb, descriptions and rough shares."""
+"""Weak supervision, whose worth has to be learnt: rules of thumb, descriptions and rough shares."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -24,17 +24,19 @@ class RuleInputs(NamedTuple):
 
 
 class ExpectedShare(NamedTuple):
+    """The rough share of the rows on which a rule holds."""
+
     claim: Claim
     share: float
 
 
 @dataclass(frozen=True)
 class Hints:
-    """None of these is trusted as it stands. `teaching` weighs them, and pools them into guesses.
+    """The sources of weak supervision, which the label model turns into soft labels.
 
     Attributes:
         votes: The rules of thumb, each on the rows where it applies.
-        ballots: The features that repeat such inputs, and so would only echo the votes.
+        ballots: The features that repeat inputs with listed values, and would only echo the votes.
         readings: For each rule of thumb, what it reads.
     """
 

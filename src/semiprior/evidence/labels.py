@@ -1,4 +1,4 @@
-"""Labels, whole or partial."""
+"""Labels as evidence: whole, partial or soft."""
 
 from functools import cached_property
 
@@ -8,15 +8,16 @@ from torch import Tensor
 from semiprior.evidence.evidence import Evidence
 from semiprior.inference.label_space import Belief, LabelSpace, Observed
 
+_FEWEST_FAIR = 20
+
 
 class Labels(Evidence):
-    """`known` has an assignment for every row, with −1 for unknown.
+    """Gold labels. `known` has an assignment for every row, with −1 for unknown.
 
-    π comes from the rows that `are_fair`, a random sample, if there are `fewest_fair` of them.
+    π comes from the rows that `are_fair`, a random sample, if there are enough of them.
     """
 
     is_gold = True
-    fewest_fair = 20
 
     def __init__(self, space: LabelSpace, known: Tensor, are_fair: Tensor | None = None) -> None:
         self._space, self.known, self._are_fair = space, known, are_fair
@@ -43,7 +44,7 @@ class Labels(Evidence):
     def proportions(self, space: LabelSpace, so_far: Tensor) -> Tensor:
         if self._are_fair is not None:
             fair = self.known[self._has_label & self._are_fair]
-            if len(fair) >= self.fewest_fair:
+            if len(fair) >= _FEWEST_FAIR:
                 return space.observed(fair).proportions()
         return self._observed.proportions() if torch.any(self._has_label) else so_far
 

@@ -11,6 +11,8 @@ from semiprior.inference.label_space import Belief, LabelSpace
 
 
 class OnProportions(Evidence):
+    """Evidence that covers no row."""
+
     def covers(self, rows: Tensor) -> Tensor:
         return torch.zeros(len(rows), dtype=torch.bool)
 
@@ -50,7 +52,7 @@ class Shares(OnProportions):
 
 @dataclass(frozen=True)
 class EstimatedShares(OnProportions):
-    """π as the unlabelled rows show it."""
+    """π as it was estimated from the unlabelled rows."""
 
     mean: Tensor
     sample_size: int = 0

@@ -1,4 +1,4 @@
-"""What the hints come to, once they are weighed and pooled."""
+"""Soft labels from the label model."""
 
 from dataclasses import dataclass, replace
 
@@ -11,7 +11,7 @@ from semiprior.inference.label_space import Belief, LabelSpace
 
 @dataclass(frozen=True)
 class SoftLabels(Evidence):
-    """A target for each row, which counts where `is_guessed`, and π.
+    """The label model's output: a target for each row, which counts where `is_guessed`, and π.
 
     They allow for π and the features already, so they replace a belief rather than update it.
     """
@@ -24,7 +24,7 @@ class SoftLabels(Evidence):
         return self.is_guessed[rows]
 
     def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
-        """That of a label drawn from the guess, on average."""
+        """Minus the cross-entropy from the soft labels."""
         targets = sent(self.targets[rows], belief.scores.device)
         return (belief.scores * targets).sum(1) - belief.space.log_partition(belief)
 

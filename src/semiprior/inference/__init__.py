@@ -1,1 +1,1 @@
-"""Sums, modes and samples over the valid labels, in PyTorch."""
+"""Log-partitions, marginals, modes and samples over the valid labels, in PyTorch."""

@@ -1,17 +1,18 @@
-"""Tensors of the host that follow their users to a device."""
+"""Copying tensors from the host to a device."""
 
 import torch
 from torch import Tensor
 
 
-class Constant:
-    """It is copied to a device once."""
+class DeviceConstant:
+    """A constant tensor that is copied to each device only once."""
 
     def __init__(self, tensor: Tensor) -> None:
         self.cpu = tensor
         self._copies: dict[torch.device, Tensor] = {}
 
     def beside(self, other: Tensor) -> Tensor:
+        """The copy on the device of `other`."""
         if other.is_cpu:
             return self.cpu
         if other.device not in self._copies:
@@ -20,11 +21,11 @@ class Constant:
         return self._copies[other.device]
 
     def __reduce__(self) -> tuple:
-        return Constant, (self.cpu,)
+        return DeviceConstant, (self.cpu,)
 
 
 def sent(tensor: Tensor, device: torch.device) -> Tensor:
-    """A copy that the host does not wait for."""
+    """The tensor on that device, by a copy that the host does not wait for."""
     if tensor.device == device:
         return tensor
     if not tensor.is_cpu or torch.compiler.is_compiling():

@@ -1,4 +1,4 @@
-"""Tasks side by side, one to a core, and results that several of them need but one makes.
+"""Running tasks concurrently, one to a core, with a cache of the results that they share.
 
 For the small matrices of a fit, that gains more than torch's own threads do.
 """
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import torch
 from threadpoolctl import ThreadpoolController
 
-from semiprior.inference.random_state import draw_apart
+from semiprior.inference.random_state import use_own_generator
 
 Thing = TypeVar("Thing")
 
@@ -25,7 +25,7 @@ _entering = threading.Lock()
 
 
 def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None]) -> list[Thing]:
-    """Each task's result. After an error or an interrupt, `stop` should end the others."""
+    """Run the tasks on threads. After an error or an interrupt, `stop` should end the others."""
     cores = torch.get_num_threads()
     at_once = min(cores, len(tasks), _MOST_AT_ONCE)
     if at_once < 2:
@@ -34,7 +34,7 @@ def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None])
 
     def settle() -> None:
         _here.turns = turns
-        draw_apart()
+        use_own_generator()
         torch.get_num_threads()  # a thread's first call would undo the next line
         torch.set_num_threads(each)
         libraries().limit(limits=each, user_api="openmp")
@@ -59,12 +59,12 @@ def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None])
 
 @cache
 def libraries() -> ThreadpoolController:
-    """Those with threads of their own. scikit-learn has loaded them all by the time of a fit."""
+    """The native libraries' thread pools. scikit-learn has loaded them all by the time of a fit."""
     return ThreadpoolController()
 
 
 class Cache:
-    """Results by key. A task that waits for another's lends its core to a third."""
+    """Results by key, each computed once. A task that waits for one lends its core to another."""
 
     def __init__(self) -> None:
         self._entries: dict[object, Future] = {}
@@ -86,4 +86,5 @@ class Cache:
         return entry.result()
 
     def holds(self, thing: Any) -> bool:
+        """Whether this very object is one of the results."""
         return any(each.done() and each.result() is thing for each in [*self._entries.values()])

@@ -8,16 +8,17 @@ from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
 from semiprior.inference.proportions import shrunk_proportions
 from semiprior.rules import Rules
 
+_LEAST_MARGINAL = 1e-6
+# For the search in `logits`: a normal prior on each, and Rprop's steps.
+_LOGIT_VARIANCE = 10
+_SEARCH_STEPS, _FIRST_STEP, _STEP_RANGE = 60, 0.3, (1e-3, 1.0)
+
 
 class Factored(LabelSpace):
-    """Targets and scores are shaped like the logits."""
+    """A label space whose targets are marginals, shaped like the logits, as its scores are."""
 
     # Labels that the rules tie together all move for one cause.
     damping = 0.3
-    least_marginal = 1e-6
-    # For the search in `logits`: a normal prior on each, and Rprop's steps.
-    logit_variance = 10
-    search_steps, first_step, step_range = 60, 0.3, (1e-3, 1.0)
 
     def __init__(self, rules: Rules) -> None:
         super().__init__(rules)
@@ -29,7 +30,7 @@ class Factored(LabelSpace):
         return logits
 
     def scores_of(self, targets: Tensor) -> Tensor:
-        states = self.layout.probabilities(targets).clamp(min=self.least_marginal)
+        states = self.layout.probabilities(targets).clamp(min=_LEAST_MARGINAL)
         return self.layout.logits(states.log())
 
     def log_partition(self, belief: Belief) -> Tensor:
@@ -43,22 +44,22 @@ class Factored(LabelSpace):
 
     @torch.enable_grad()
     def logits(self, target: Tensor, rows: int) -> Tensor:
-        """Under rules they are no log-odds, and must be searched for."""
+        """By MAP estimation with Rprop, since under rules they are not the log-odds."""
         if self.has_inputs:  # no one row of logits then gives the mean
             return torch.zeros(self.width)
         logits = torch.zeros(self.width, requires_grad=True)
-        optimiser = torch.optim.Rprop([logits], lr=self.first_step, step_sizes=self.step_range)
-        for _ in range(self.search_steps):
+        optimiser = torch.optim.Rprop([logits], lr=_FIRST_STEP, step_sizes=_STEP_RANGE)
+        for _ in range(_SEARCH_STEPS):
             fit = logits @ target - self.posterior(logits).log_partition
             optimiser.zero_grad()
-            (logits.square().sum() / (2 * self.logit_variance) - rows * fit).backward()
+            (logits.square().sum() / (2 * _LOGIT_VARIANCE) - rows * fit).backward()
             optimiser.step()
         return logits.detach()
 
-    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+    def shift(self, present: Tensor, wanted: Tensor, pseudocount: float) -> Tensor:
         states = self.layout.probabilities
         wanted = sent(wanted, present.device)
-        return self.layout.logits(log_ratio(states(present), states(wanted), doubt))
+        return self.layout.logits(log_ratio(states(present), states(wanted), pseudocount))
 
     def observed(self, known: Tensor) -> "ObservedValues":
         return ObservedValues(self, known)
@@ -70,6 +71,8 @@ class Factored(LabelSpace):
 
 
 class ObservedValues:
+    """`Observed` for a factored space."""
+
     def __init__(self, space: Factored, known: Tensor) -> None:
         self._space, self._known = space, known
         self._indicators, self._is_known = space.indicators(known), space.is_known(known)
@@ -98,3 +101,14 @@ class ObservedValues:
         layout = self._space.layout
         counts = layout.one_hot(self._known).sum(0)
         return layout.at_logits(layout.per_label(shrunk_proportions, counts))
+
+
+class LoopyFactored(Factored):
+    """For logits that were not fitted here: under blocks, marginals by loopy belief propagation.
+
+    Those are nearer the true ones. An estimator trains on the blocks' own marginals instead, which
+    are the gradient of its loss.
+    """
+
+    def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:
+        return self.evaluator.beliefs(logits, known)

@@ -1,4 +1,4 @@
-"""The valid labels, as priors and learners see them."""
+"""The space of valid labels, as priors and learners see it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -7,22 +7,41 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from semiprior.inference.constant import Constant, sent
-from semiprior.inference.evaluators.choosing import evaluator_for
+from semiprior.circuits.budget import Budget
+from semiprior.circuits.circuit import Circuit
+from semiprior.circuits.compiled import Compiled, Listing
+from semiprior.inference.constant import DeviceConstant, sent
+from semiprior.inference.evaluators.evaluator import Evaluator
 from semiprior.inference.layout import Layout
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.rule_posterior import RulePosterior
 from semiprior.inference.shapes import Shapes
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.theory import Theory
 from semiprior.rules import Rules
 
 Rows = Tensor | slice
 
 
+def evaluator_for(theory: Theory, compiled: Compiled, budget: Budget) -> Evaluator:
+    # Imported on demand: a list needs neither numba nor the solver, which are slow to load.
+    if isinstance(compiled, Listing):
+        from semiprior.inference.evaluators.listed import ListedEvaluator
+
+        return ListedEvaluator(theory.columns, compiled.assignments)
+    if isinstance(compiled, Circuit):
+        from semiprior.inference.evaluators.circuit import CircuitEvaluator
+
+        return CircuitEvaluator(theory.columns, compiled)
+    from semiprior.inference.evaluators.blocks import BlocksEvaluator
+
+    return BlocksEvaluator(theory, compiled, budget.row_seconds)
+
+
 @dataclass(frozen=True)
 class Belief:
-    """The posterior as training needs it: on rows that were checked once, and are now trusted."""
+    """A batch's posterior for training, on rows that were checked once and are now trusted."""
 
     space: "LabelSpace"
     scores: Tensor
@@ -32,7 +51,7 @@ class Belief:
         return Belief(self.space, self.scores[sent(rows, self.scores.device)], self.inputs[rows])
 
     def log_prob(self, known: Tensor) -> Tensor:
-        """Of each row's known labels, summed over those that are −1."""
+        """The log-probability of each row's known labels, summed over those that are −1."""
         return self.space.observed(known).log_prob(self)
 
 
@@ -40,10 +59,10 @@ class Observed(Protocol):
     """Some rows' known labels, in the form that their space sums over most quickly."""
 
     def log_prob(self, belief: Belief, rows: Rows = slice(None)) -> Tensor:
-        """Of the labels of these rows, under a belief about each."""
+        """The log-probability of these rows' labels, under a belief about each."""
 
     def narrowed(self, targets: Tensor, rows: Rows) -> Tensor:
-        """A target for each of these rows, changed to agree with its labels."""
+        """These rows' targets, conditioned on their labels."""
 
     def proportions(self) -> Tensor:
         """The estimate of π that these rows give."""
@@ -57,7 +76,7 @@ class LabelSpace(Shapes, ABC):
 
     Attributes:
         fixed: The soft rules' logits, which extend a model's own.
-        is_bare: Whether the evaluator takes a model's logits as they are, and no inputs.
+        takes_raw_logits: Whether the evaluator takes a model's logits as they are, and no inputs.
         damping: The share of a `shift` that can be taken at once without overshooting.
     """
 
@@ -70,9 +89,9 @@ class LabelSpace(Shapes, ABC):
         self.evaluator = evaluator_for(rules.theory, rules.compiled, rules.budget)
         self.fixed = torch.tensor(rules.theory.soft_logits, dtype=torch.float64)
         self.extended_layout = Layout(rules.theory.columns) if len(self.fixed) else self.outputs
-        self._own = Constant(torch.tensor(rules.theory.own_logits)) if rules.derived else None
-        self._fixed = Constant(self.fixed) if len(self.fixed) else None
-        self.is_bare = self._own is None and self._fixed is None and not self.has_inputs
+        self._own = DeviceConstant(torch.tensor(rules.theory.own_logits)) if rules.derived else None
+        self._fixed = DeviceConstant(self.fixed) if len(self.fixed) else None
+        self.takes_raw_logits = self._own is None and self._fixed is None and not self.has_inputs
 
     def extended(self, logits: Tensor) -> Tensor:
         """A model's logits as the evaluator takes them: with zeros for the derived columns."""
@@ -82,7 +101,7 @@ class LabelSpace(Shapes, ABC):
         return self._with_fixed(logits)
 
     def own(self, extended: Tensor) -> Tensor:
-        """The part that is shaped like a model's logits."""
+        """The inverse of `extended`: the part that is shaped like a model's logits."""
         if self._own is None:
             return extended[..., : self.width]
         return extended.index_select(-1, self._own.beside(extended))
@@ -104,7 +123,7 @@ class LabelSpace(Shapes, ABC):
         return RulePosterior(self, self.extended(wide), self.inputs(inputs, wide), logits.dtype)
 
     def reported_marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        """Those that a posterior gives out, from the arguments that an evaluator takes."""
+        """The marginals that a posterior gives out, from the arguments that an evaluator takes."""
         return self.evaluator.marginals(logits, known)
 
     def belief(self, logits: Tensor, inputs: Tensor) -> Belief:
@@ -150,10 +169,10 @@ class LabelSpace(Shapes, ABC):
         """The likeliest logits for so many rows with this mean target."""
 
     @abstractmethod
-    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
+    def shift(self, present: Tensor, wanted: Tensor, pseudocount: float) -> Tensor:
         """The change of logits from `present` targets towards `wanted` ones.
 
-        A probability that is small beside `doubt` moves little.
+        A probability that is small beside `pseudocount` moves little.
         """
 
     @abstractmethod
@@ -164,5 +183,6 @@ class LabelSpace(Shapes, ABC):
         """π, changed as little as can be to give some labels' values these shares."""
 
 
-def log_ratio(present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
-    return ((wanted.clamp(min=0) + doubt) / (present.clamp(min=0) + doubt)).log()
+def log_ratio(present: Tensor, wanted: Tensor, pseudocount: float) -> Tensor:
+    """log(wanted / present), with additive smoothing."""
+    return ((wanted.clamp(min=0) + pseudocount) / (present.clamp(min=0) + pseudocount)).log()

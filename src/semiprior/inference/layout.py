@@ -1,4 +1,4 @@
-"""Between logits and the labels' states.
+"""Converting between logits and the labels' states.
 
 A yes/no label has one logit and two states; any other label has a logit for each state.
 """
@@ -10,11 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from semiprior.inference.constant import Constant
+from semiprior.inference.constant import DeviceConstant
 from semiprior.logic.core.columns import UNKNOWN, Column
 
 
 class Layout:
+    """Where each label's logits and states lie along the last axis."""
+
     def __init__(self, columns: Sequence[Column]) -> None:
         labels = [column for column in columns if column.is_label]
         self.sizes = [label.states for label in labels]
@@ -34,15 +36,15 @@ class Layout:
             state_of_logit += range(first + label.is_yes_no, first + label.states)
             no_of_logit += [first if label.is_yes_no else self.states] * label.width
             by_size.setdefault(label.states, []).append(range(first, first + label.states))
-        self._logit_of_state = Constant(torch.tensor(logit_of_state))
-        self._state_of_logit = Constant(torch.tensor(state_of_logit))
-        self._no_of_logit = Constant(torch.tensor(no_of_logit))
+        self._logit_of_state = DeviceConstant(torch.tensor(logit_of_state))
+        self._state_of_logit = DeviceConstant(torch.tensor(state_of_logit))
+        self._no_of_logit = DeviceConstant(torch.tensor(no_of_logit))
         groups = {size: torch.tensor(ranges).flatten() for size, ranges in by_size.items()}
-        self._by_size = [(size, Constant(states)) for size, states in groups.items()]
-        self._unsorted = Constant(torch.cat(list(groups.values())).argsort())
-        self._label_of_state = Constant(torch.repeat_interleave(torch.tensor(self.sizes)))
-        self._firsts = Constant(torch.tensor(self.first_states))
-        self._label_columns = Constant(self.label_columns)
+        self._by_size = [(size, DeviceConstant(states)) for size, states in groups.items()]
+        self._unsorted = DeviceConstant(torch.cat(list(groups.values())).argsort())
+        self._label_of_state = DeviceConstant(torch.repeat_interleave(torch.tensor(self.sizes)))
+        self._firsts = DeviceConstant(torch.tensor(self.first_states))
+        self._label_columns = DeviceConstant(self.label_columns)
 
     def scores(self, logits: Tensor) -> Tensor:
         """(..., width) to (..., states), with 0 for each `no`."""
@@ -96,5 +98,5 @@ class Layout:
         return _pick(states, self._label_of_state) == positions
 
 
-def _pick(tensor: Tensor, positions: Constant) -> Tensor:
+def _pick(tensor: Tensor, positions: DeviceConstant) -> Tensor:
     return tensor.index_select(-1, positions.beside(tensor))

@@ -1,4 +1,4 @@
-"""The label space whose valid labels are few and the same for every row, and so are classes."""
+"""The label space whose valid labels are few enough to list as classes, the same for every row."""
 
 from functools import cached_property
 
@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.inference.constant import Constant, sent
+from semiprior.inference.constant import DeviceConstant, sent
 from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.factored import Factored
 from semiprior.inference.label_space import Belief, LabelSpace, Rows, log_ratio
@@ -14,18 +14,20 @@ from semiprior.inference.proportions import TINY, class_proportions, normalised
 from semiprior.logic.core.truth import Assignments
 from semiprior.rules import Rules
 
-_FEW, _MANY = 8, 20_000
+_FEW_CLASSES, _MANY_ROWS = 8, 20_000
 _MANY_VALUES, _FEW_CELLS = 32, 20_000
+_LEAST_SHARE = 1e-6
+_FITTING_ROUNDS = 20
 
 
 def label_space(rules: Rules, most_classes: int) -> LabelSpace:
-    """Listed where it can be, and else factored."""
+    """A `Listed` space if the rules allow one, and else a `Factored` one."""
     valid = None if rules.has_inputs else rules.listed(most_classes)
     return Factored(rules) if valid is None else Listed(rules, valid)
 
 
 class Listed(LabelSpace):
-    """A target holds a probability for each class.
+    """A label space whose targets hold a probability for each class.
 
     Attributes:
         classes: The valid assignments, each followed by the soft rules that it breaks.
@@ -33,22 +35,20 @@ class Listed(LabelSpace):
     """
 
     damping = 1.0
-    least_share = 1e-6
-    fitting_rounds = 20
 
     def __init__(self, rules: Rules, valid: Assignments) -> None:
         super().__init__(rules)
         valid, self._finest = _by_finest_label(rules, valid)
         self.size, self.classes = len(valid), torch.from_numpy(valid)
         self.vectors = self.indicators(self.classes)
-        self._offsets = Constant(self.classes[:, self.columns :].float() @ self.fixed.float())
-        self._vectors = Constant(self.vectors)
+        self._offsets = DeviceConstant(self.classes[:, self.columns :].float() @ self.fixed.float())
+        self._vectors = DeviceConstant(self.vectors)
         is_square = self.size == self.width and not len(self.fixed)
         self._is_identity = is_square and torch.equal(self.vectors, torch.eye(self.size))
         if self._finest:
             is_coarse = torch.ones(self.width, dtype=torch.bool)
             is_coarse[self._finest] = False
-            self._coarse = Constant(self.vectors[:, is_coarse])
+            self._coarse = DeviceConstant(self.vectors[:, is_coarse])
         self._listed = ListedEvaluator(rules.theory.columns, valid)
 
     def allowed(self, known: Tensor) -> Tensor:
@@ -69,13 +69,14 @@ class Listed(LabelSpace):
         return scores @ self._inverse.beside(scores)
 
     def scores_of(self, targets: Tensor) -> Tensor:
-        return targets.clamp(min=self.least_share).log()
+        return targets.clamp(min=_LEAST_SHARE).log()
 
     def log_partition(self, belief: Belief) -> Tensor:
         return belief.scores.logsumexp(1)
 
     def targets(self, belief: Belief) -> Tensor:
-        if self.size <= _FEW and len(belief.scores) > _MANY:  # torch is slow along so short an axis
+        # torch is slow along so short an axis.
+        if self.size <= _FEW_CLASSES and len(belief.scores) > _MANY_ROWS:
             return belief.scores.T.contiguous().softmax(0).T
         return belief.scores.softmax(1)
 
@@ -90,24 +91,24 @@ class Listed(LabelSpace):
     def logits(self, target: Tensor, rows: int) -> Tensor:
         return self.logits_for(self.scores_of(target))
 
-    def shift(self, present: Tensor, wanted: Tensor, doubt: float) -> Tensor:
-        return self.logits_for(log_ratio(present, wanted, doubt))
+    def shift(self, present: Tensor, wanted: Tensor, pseudocount: float) -> Tensor:
+        return self.logits_for(log_ratio(present, wanted, pseudocount))
 
     def observed(self, known: Tensor) -> "ObservedClasses":
         return ObservedClasses(self.allowed(known))
 
     def with_shares(self, proportions: Tensor, shares: dict[str, Tensor]) -> Tensor:
-        """By iterative proportional fitting."""
-        for name, wanted in [*shares.items()] * self.fitting_rounds:
+        """By iterative proportional fitting (Deming and Stephan, 1940)."""
+        for name, wanted in [*shares.items()] * _FITTING_ROUNDS:
             values = self.classes[:, self.rules.names.index(name)]
             present = torch.zeros(len(wanted)).index_add(0, values, proportions)
             proportions = proportions * (wanted.clamp(min=TINY) / present.clamp(min=TINY))[values]
         return proportions / proportions.sum()
 
     @cached_property
-    def _inverse(self) -> Constant:
+    def _inverse(self) -> DeviceConstant:
         centred = self.vectors.double() - self.vectors.double().mean(0)
-        return Constant(torch.linalg.pinv(centred.T, rtol=1e-6).float())
+        return DeviceConstant(torch.linalg.pinv(centred.T, rtol=1e-6).float())
 
 
 def _by_finest_label(rules: Rules, valid: Assignments) -> tuple[Assignments, slice | None]:
@@ -125,6 +126,8 @@ def _by_finest_label(rules: Rules, valid: Assignments) -> tuple[Assignments, sli
 
 
 class ObservedClasses:
+    """`Observed` for a listed space: which classes each row allows."""
+
     def __init__(self, allowed: Tensor) -> None:
         self._allowed = allowed
 

@@ -1,7 +1,7 @@
-"""The kernel as PyTorch operators over plain tensors, with their derivatives.
+"""The circuit kernel as PyTorch operators, and how all kernels are registered.
 
-Every operator takes logits (rows, width), known values (rows, at most columns), and the three
-arrays of a `Program`. They are registered through `torch.library.Library`, because `custom_op`
+A circuit's operator takes logits (rows, width), known values (rows, at most columns), and the three
+arrays of a `Program`. All are registered through `torch.library.Library`, because `custom_op`
 costs more for each call than a small circuit does.
 """
 
@@ -48,9 +48,11 @@ def define_log_partition(schema: str, run: Callable, hvp: Callable) -> Any:
         ctx.save_for_backward(output[1], *tensors)
         ctx.set_materialize_grads(False)
 
-    def backward(ctx: Any, of_values: Tensor | None, direction: Tensor | None) -> tuple:
-        slopes, *tensors = ctx.saved_tensors
-        total = None if of_values is None else of_values.to(slopes.dtype).unsqueeze(1) * slopes
+    def backward(ctx: Any, grad_values: Tensor | None, direction: Tensor | None) -> tuple:
+        gradients, *tensors = ctx.saved_tensors
+        total = None
+        if grad_values is not None:
+            total = grad_values.to(gradients.dtype).unsqueeze(1) * gradients
         if direction is not None:
             product = hvp(*tensors, ctx.normalise, direction)
             total = product if total is None else total + product
@@ -97,12 +99,14 @@ def _assignment_shape(logits: Tensor, known: Tensor, columns: Tensor, *rest: Any
 
 hvp = define_operator(
     f"hvp({_CIRCUIT}, bool normalise, Tensor direction) -> Tensor",
-    _dispatch(cpu.curvature, gpu.curvature),
+    _dispatch(cpu.hvp, gpu.hvp),
     lambda logits, *_: logits.new_empty(logits.shape),
 )
 refuse_derivative(hvp, "sums over a circuit can be differentiated only twice.")
-log_sum = define_log_partition(
-    f"log_partition({_CIRCUIT}, bool normalise)", _dispatch(cpu.log_sum, gpu.log_sum), hvp
+log_partition = define_log_partition(
+    f"log_partition({_CIRCUIT}, bool normalise)",
+    _dispatch(cpu.log_partition, gpu.log_partition),
+    hvp,
 )
 mode = define_operator(
     f"mode({_CIRCUIT}) -> Tensor", _dispatch(cpu.mode, gpu.mode), _assignment_shape

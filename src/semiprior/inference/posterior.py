@@ -1,4 +1,4 @@
-"""What every posterior answers, and the answers that follow from the others."""
+"""The base class of posteriors, with the queries that follow from the others."""
 
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -35,7 +35,7 @@ class Posterior(Distribution):
 
     @property
     def log_partition(self) -> Tensor:
-        """A, for each row."""
+        """The log-partition function A, for each row."""
         return self.log_sum().to(self.dtype)
 
     def log_sum(self) -> Tensor:
@@ -55,7 +55,7 @@ class Posterior(Distribution):
         raise NotImplementedError
 
     def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
-        """That of each row's whole answer, and `by_state`, as predictions report them."""
+        """The probability of each whole answer, and `by_state`, as predictions report them."""
         return self.log_prob(answers).exp().clamp(max=1), self.by_state().clamp(0, 1)
 
     def expected_log_prob(self, targets: "Tensor | Posterior") -> Tensor:
@@ -91,7 +91,7 @@ class Posterior(Distribution):
         raise NotImplementedError
 
     def _log_probs(self, assignments: Tensor) -> Tensor:
-        """Of what `_top` gives."""
+        """The log-probabilities of what `_top` gives."""
         raise NotImplementedError
 
     def _log_mode(self) -> Tensor:

@@ -1,4 +1,4 @@
-"""π, the proportions of the valid labels: estimating it, and moving predictions towards it."""
+"""Estimating the class proportions π, and aligning predictions to them."""
 
 from contextlib import nullcontext
 from typing import Any
@@ -20,7 +20,7 @@ _FAINT = 0.1
 def shrunk_proportions(counts: Any) -> Tensor:
     """(n_k + a) / (n + K a), with the a that makes the counts likeliest (Dirichlet-multinomial).
 
-    Counts that look like draws from equal proportions give equal proportions, and skewed counts
+    Counts that look like a sample from equal proportions give equal proportions, and skewed counts
     are kept. The classes lie along the last axis.
 
     >>> shrunk_proportions([[6, 4], [99, 1]]).round(decimals=2)
@@ -29,7 +29,9 @@ def shrunk_proportions(counts: Any) -> Tensor:
     """
     counts = torch.as_tensor(counts).cpu().double().unsqueeze(-2)
     classes, total = counts.shape[-1], counts.sum(-1)
-    best = _STRENGTHS[_evidence(counts, torch.tensor(classes)).argmax(-1, keepdim=True)]
+    best = _STRENGTHS[
+        _log_marginal_likelihood(counts, torch.tensor(classes)).argmax(-1, keepdim=True)
+    ]
     return ((counts.squeeze(-2) + best) / (total + classes * best)).float()
 
 
@@ -47,7 +49,7 @@ def sparse_proportions(counts: Tensor) -> Tensor:
     if seen in (0, classes):
         return shrunk_proportions(counts)
     sizes = torch.arange(seen, classes + 1, dtype=torch.float64)
-    evidence, best = _evidence(counts[is_seen], sizes.unsqueeze(1)).max(-1)
+    evidence, best = _log_marginal_likelihood(counts[is_seen], sizes.unsqueeze(1)).max(-1)
     harmonic = (1 / torch.arange(1, classes)).sum()
     prior = torch.where(sizes == classes, 0, -(sizes * harmonic).log())
     # The chance that m classes, drawn at random, hold those that were seen; up to a constant.
@@ -60,7 +62,7 @@ def sparse_proportions(counts: Tensor) -> Tensor:
 
 
 def class_proportions(allowed: Tensor) -> Tensor:
-    """π, from rows that each allow some of the classes.
+    """Estimate π from partial labels: rows that each allow some of the classes.
 
     A row that allows several is shared out among them by EM, starting from what the other rows
     show. Shared evenly, such rows would make every combination of labels seem to occur.
@@ -80,7 +82,7 @@ def class_proportions(allowed: Tensor) -> Tensor:
     return sparse_proportions(counts * (is_needed | is_likely))
 
 
-def _evidence(counts: Tensor, classes: Tensor) -> Tensor:
+def _log_marginal_likelihood(counts: Tensor, classes: Tensor) -> Tensor:
     """log p(counts) for each of the strengths. Classes beyond the counts were not seen."""
     each = torch.lgamma(counts + _STRENGTHS.unsqueeze(-1)).sum(-1)
     each = each - counts.shape[-1] * _STRENGTHS.lgamma()
@@ -98,7 +100,7 @@ def align(
     slack: float = 0.0,
     pooled: bool = False,
 ) -> Tensor:
-    """Rescale the classes of (rows, classes) probabilities, so that their means approach π.
+    """Distribution alignment: rescale the classes of (rows, classes) probabilities towards means π.
 
     Args:
         strength: Each step multiplies a class by (π / its mean) to this power.

@@ -1,4 +1,4 @@
-"""Borrowing torch's global random state, which a user's network and augmentation draw from."""
+"""Each thread's random generator, and loans of torch's global one to a user's own code."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ _here = threading.local()
 
 @contextmanager
 def borrowed_random_state(device: torch.device = _CPU) -> Iterator[None]:
-    """The state of the CPU and of `device` is put back after. Threads share it, so take turns."""
+    """Restore the state of the CPU and of `device` afterwards. Threads share it, so take turns."""
     others = [] if device.type == "cpu" else [device]
     with _turn, torch.random.fork_rng(others, device_type=device.type):
         yield
@@ -28,13 +28,13 @@ def seed_torch(seed: int, device: torch.device) -> None:
         torch.get_device_module(device).set_rng_state(state, device)
 
 
-def draw_apart() -> None:
+def use_own_generator() -> None:
     """Give this thread a generator of its own. Seeded alike, it draws as the global one would."""
     _here.generator = torch.Generator()
 
 
 def thread_generator() -> torch.Generator:
-    """What a learner draws from, so that it can run beside others."""
+    """This thread's generator. A learner samples from it, so that it can run beside others."""
     return getattr(_here, "generator", torch.default_generator)
 
 

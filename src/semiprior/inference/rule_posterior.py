@@ -1,4 +1,4 @@
-"""The distribution over valid labels that logits give."""
+"""The posterior over valid labels, given logits and rules."""
 
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from semiprior.errors import DataError, did_you_mean
-from semiprior.inference.evaluators.interface import log_share
+from semiprior.inference.evaluators.evaluator import log_conditional
 from semiprior.inference.posterior import Posterior, merge_known
 from semiprior.inference.shapes import as_matrix, broadcast_rows
 from semiprior.logic.core.columns import UNKNOWN
@@ -53,7 +53,7 @@ class RulePosterior(Posterior):
         return layout.probabilities(marginals)
 
     def probabilities(self, answers: Tensor) -> tuple[Tensor, Tensor]:
-        """Under blocks they are sampled, to within 0.1, or else NaN."""
+        """Under blocks they come from importance sampling, to within 0.1, or else are NaN."""
         sampled = self._space.evaluator.sampled_probabilities(*self._rows(), answers)
         if sampled is None:
             return super().probabilities(answers)
@@ -77,16 +77,16 @@ class RulePosterior(Posterior):
         return merged
 
     def log_prob(self, value: Any) -> Tensor:
-        if self._space.is_bare and value is not None and not self._known.shape[-1]:
-            found = self._space.evaluator.log_prob_if_quick(self._logits, value)
+        if self._space.takes_raw_logits and value is not None and not self._known.shape[-1]:
+            found = self._space.evaluator.fast_log_prob(self._logits, value)
             if found is not None:
-                return found if found.dtype == self.dtype else found.to(self.dtype)
+                return found.to(self.dtype)
         narrowed = self._narrowed(value)
         if narrowed.shape[:-1] != self._batch_shape:
             part = RulePosterior(self._space, self._logits, narrowed, self.dtype)
             return self._share(part.log_sum())
-        shares = self._space.evaluator.log_share(*self._rows(), as_matrix(narrowed))
-        shares = shares if shares.dtype == self.dtype else shares.to(self.dtype)
+        shares = self._space.evaluator.log_conditional(*self._rows(), as_matrix(narrowed))
+        shares = shares.to(self.dtype)
         return shares if narrowed.dim() == 2 else shares.reshape(self._batch_shape)
 
     def entropy(self) -> Tensor:
@@ -118,7 +118,7 @@ class RulePosterior(Posterior):
         return torch.cat(scores, -1).sum(-1).to(self.dtype)
 
     def log_sum(self) -> Tensor:
-        return self._space.evaluator.log_sum(*self._rows()).reshape(self.batch_shape)
+        return self._space.evaluator.log_partition(*self._rows()).reshape(self.batch_shape)
 
     def _top(self, count: int) -> Tensor:
         best = self._space.evaluator.top(*self._rows(), count)
@@ -138,7 +138,7 @@ class RulePosterior(Posterior):
         return self._share(total.masked_fill((assignments == UNKNOWN).all(-1), -torch.inf))
 
     def _share(self, log_part: Tensor) -> Tensor:
-        return log_share(log_part, self.log_sum()).to(self.dtype)
+        return log_conditional(log_part, self.log_sum()).to(self.dtype)
 
     def _marginals(self, logits: Tensor) -> Tensor:
         return self._space.evaluator.marginals(*self._with(logits)._rows()).reshape(logits.shape)

@@ -1,4 +1,4 @@
-"""The checks on tensors that enter."""
+"""Validating the logits and assignments that a caller gives."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.distributions import Distribution
 
 from semiprior.errors import DataError
-from semiprior.inference.constant import Constant, sent
+from semiprior.inference.constant import DeviceConstant, sent
 from semiprior.inference.layout import Layout
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
@@ -48,7 +48,7 @@ class Shapes:
         plain = rules.theory.columns[: self.columns]
         self.outputs = Layout(plain) if rules.derived else self.layout
         self.has_inputs = rules.has_inputs
-        self.is_input = Constant(torch.tensor([c.is_input for c in rules.theory.declared]))
+        self.is_input = DeviceConstant(torch.tensor([c.is_input for c in rules.theory.declared]))
         self._sizes = torch.tensor([len(column.values) for column in rules.theory.declared])
 
     def checked(self, logits: Tensor) -> Tensor:

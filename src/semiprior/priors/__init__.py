@@ -1,1 +1,1 @@
-"""Priors p(θ) over predictions, and the posterior over valid labels."""
+"""Priors p(θ) over predictions, and the linear-chain CRF."""

@@ -1,4 +1,4 @@
-"""Sequences of tags, with transitions that are allowed or not, and learnt: a linear-chain CRF."""
+"""A linear-chain CRF (Lafferty et al., 2001), whose transitions are learnt, or forbidden."""
 
 import hashlib
 from collections import Counter
@@ -14,10 +14,10 @@ from semiprior.inference.chains.checks import checked_emissions, checked_lengths
 from semiprior.inference.chains.lattice import Lattice
 from semiprior.inference.chains.posterior import ChainPosterior
 from semiprior.inference.chains.schemes import Pair, allowed_moves, no_such_tag
-from semiprior.inference.constant import Constant
+from semiprior.inference.constant import DeviceConstant
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.priors.pretrained import KeepsValues
+from semiprior.priors.pretrained import FingerprintedModule
 
 _OTHER_TAGS = (
     "this state was saved by a chain with other tags, or the same in another order. Load it with "
@@ -25,7 +25,7 @@ _OTHER_TAGS = (
 )
 
 
-class Chain(KeepsValues):
+class Chain(FingerprintedModule):
     """Turns a score for each tag at each place into a posterior over whole sequences.
 
     A sequence scores the sum of its emissions, `transitions[tag, next tag]` for each step,
@@ -55,7 +55,9 @@ class Chain(KeepsValues):
     ) -> None:
         super().__init__()
         self.tags, self.scheme, self.learn = _checked_names(tags), scheme, learn
-        self._forbidden = Constant(torch.from_numpy(~allowed_moves(self.tags, scheme, allowed)))
+        self._forbidden = DeviceConstant(
+            torch.from_numpy(~allowed_moves(self.tags, scheme, allowed))
+        )
         if learn:
             count = len(self.tags)
             self.transitions = nn.Parameter(torch.zeros(count, count))
@@ -71,7 +73,9 @@ class Chain(KeepsValues):
         batch = lengths.shape
         if len(batch) != 1:
             wide, lengths = wide.reshape(batch.numel(), *wide.shape[-2:]), lengths.flatten()
-        lattice = Lattice(wide, self._moves(wide), lengths, lengths.new_empty(len(lengths), 0))
+        lattice = Lattice(
+            wide, self._transition_scores(wide), lengths, lengths.new_empty(len(lengths), 0)
+        )
         return ChainPosterior(lattice, self.tags, batch, emissions.dtype)
 
     def forward(self, emissions: Tensor, lengths: Any = None) -> ChainPosterior:
@@ -105,12 +109,12 @@ class Chain(KeepsValues):
     def extra_repr(self) -> str:
         return f"tags={len(self.tags)}, scheme={self.scheme!r}, learn={self.learn}"
 
-    def _moves(self, like: Tensor) -> Tensor:
-        forbidden = self._forbidden.beside(like)
+    def _transition_scores(self, emissions: Tensor) -> Tensor:
+        forbidden = self._forbidden.beside(emissions)
         if not self.learn:
-            return like.new_zeros(forbidden.shape).masked_fill(forbidden, -torch.inf)
-        moves = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
-        return moves.to(like).masked_fill(forbidden, -torch.inf)
+            return emissions.new_zeros(forbidden.shape).masked_fill(forbidden, -torch.inf)
+        scores = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
+        return scores.to(emissions).masked_fill(forbidden, -torch.inf)
 
 
 def _checked_names(tags: Any) -> tuple[Hashable, ...]:

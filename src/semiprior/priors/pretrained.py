@@ -1,8 +1,9 @@
-"""Keeping a module's values through `from_pretrained` of the transformers library.
+"""The base of priors and chains: loading their state, also by transformers' `from_pretrained`.
 
-That builds a model on the meta device, and puts in each tensor that the file holds. It puts
+That method builds a model on the meta device, and puts in each tensor that the file holds. It puts
 uninitialised memory in place of the others, such as those of a prior added to a pretrained model.
 It marks the first kind of tensor, and at last each module, with the attribute `_MARK`.
+That name is private to transformers, which has no public hook there.
 """
 
 from typing import Any, Self
@@ -16,8 +17,8 @@ from semiprior.inference.torch_defaults import default_device
 _MARK = "_is_hf_initialized"
 
 
-class KeepsValues(nn.Module):
-    """A tensor that the file lacks keeps the value that it was built with."""
+class FingerprintedModule(nn.Module):
+    """Refuses a state saved for other labels. A tensor that a file lacks stays as built."""
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         module = super().__new__(cls)
@@ -49,7 +50,9 @@ class KeepsValues(nn.Module):
                 placed.detach().copy_(built.detach())
 
 
-def _check_fingerprint(module: KeepsValues, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+def _check_fingerprint(
+    module: FingerprintedModule, state: dict[str, Tensor], prefix: str, *_: Any
+) -> None:
     stored = state.get(f"{prefix}fingerprint")
     if stored is not None and not stored.is_meta and bytes(stored.tolist()) != module._digest:
         raise RulesError(module._mismatch)

@@ -1,16 +1,16 @@
-"""What all priors share."""
+"""The base class of priors."""
 
 from typing import Any
 
 from torch import Tensor
 
 from semiprior.errors import RulesError
-from semiprior.inference.corrected import Corrected
+from semiprior.inference.factored import LoopyFactored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.chain import Chain
-from semiprior.priors.pretrained import KeepsValues
+from semiprior.priors.pretrained import FingerprintedModule
 from semiprior.rules import Rules
 
 _OTHER_LAYOUT = (
@@ -19,7 +19,7 @@ _OTHER_LAYOUT = (
 )
 
 
-class Prior(KeepsValues):
+class Prior(FingerprintedModule):
     """A density p(θ) over a model's predictions, which need not be normalised.
 
     A prior with rules keeps a fingerprint of their logit layout in its `state_dict`, and refuses
@@ -37,7 +37,7 @@ class Prior(KeepsValues):
         if rules is not None and not isinstance(rules, Rules):
             raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
         self.rules = rules
-        self._space = Corrected(rules) if rules is not None and compiles else None
+        self._space = LoopyFactored(rules) if rules is not None and compiles else None
         if rules is not None:
             self._register_fingerprint(rules.fingerprint, _OTHER_LAYOUT)
 
@@ -46,7 +46,7 @@ class Prior(KeepsValues):
         if self._space is None:
             if self.rules is None:
                 raise RulesError("this prior was given no rules, so it has no posterior.")
-            self._space = Corrected(self.rules)
+            self._space = LoopyFactored(self.rules)
         return self._space
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:

@@ -39,8 +39,8 @@ class RulePrior(Prior):
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         space = self.space
-        if space.is_bare and self.temperature == 1:
-            log_q = space.evaluator.log_prob_if_quick(logits)
+        if space.takes_raw_logits and self.temperature == 1:
+            log_q = space.evaluator.fast_log_prob(logits)
             if log_q is not None:
                 return log_q
         wide = space.checked(logits)
@@ -48,11 +48,10 @@ class RulePrior(Prior):
             log_g = self.temperature * space.layout.log_theta(wide.double())
             return log_relaxation(space.layout, log_g, self.posterior, inputs).to(logits.dtype)
         rows, known = broadcast_rows(space.extended(wide), space.inputs(inputs, wide))
-        log_q = space.evaluator.log_sum(as_matrix(rows), as_matrix(known), normalise=True)
+        log_q = space.evaluator.log_partition(as_matrix(rows), as_matrix(known), normalise=True)
         if self._log_fixed_total:
             log_q = log_q + self._log_fixed_total
-        if log_q.dtype != logits.dtype:
-            log_q = log_q.to(logits.dtype)
+        log_q = log_q.to(logits.dtype)
         return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])
 
 

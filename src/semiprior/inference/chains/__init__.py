@@ -1,1 +1,1 @@
-"""Sequences of tags, each of which depends on the one before."""
+"""Inference in linear-chain conditional random fields (Lafferty et al., 2001)."""

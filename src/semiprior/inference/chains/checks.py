@@ -1,4 +1,4 @@
-"""The checks on emissions, lengths and tags that enter."""
+"""Validating the emissions, lengths and tags that a caller gives."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def checked_emissions(emissions: Tensor, tags: int) -> Tensor:
 
 
 def checked_lengths(lengths: Any, emissions: Tensor) -> Tensor:
-    """One for each sequence, on the device of the emissions."""
+    """A length for each sequence, on the device of the emissions."""
     batch, length = emissions.shape[:-2], emissions.shape[-2]
     if lengths is None:
         return emissions.new_full(batch, length, dtype=torch.long)
@@ -93,5 +93,5 @@ def _broadcasts(left: torch.Size, right: torch.Size) -> bool:
 
 
 def _readable(tensor: Tensor) -> np.ndarray | None:
-    """None where reading would wait for a device. There, a strange row is simply impossible."""
+    """Its values, unless reading would wait for a device. There, a strange row is impossible."""
     return tensor.numpy() if is_on_host(tensor) else None

@@ -1,4 +1,4 @@
-"""What every pass over a batch of sequences is given."""
+"""The inputs and results of a pass over a batch of sequences."""
 
 from typing import NamedTuple
 
@@ -7,24 +7,24 @@ from torch import Tensor
 
 from semiprior.logic.core.columns import UNKNOWN
 
-# Rows of `Lattice.moves`.
+# Rows of `Lattice.transitions`.
 START, END = -2, -1
 
 
 class Lattice(NamedTuple):
-    """A sequence's score is the sum of its tags' emissions and of its moves.
+    """The potentials of a batch. A sequence scores the sum of its emissions and transitions.
 
     Attributes:
         emissions: (rows, length, tags), float32 or float64. The padding may hold anything.
-        moves: (tags + 2, tags): from each tag to each, then from the start to each, then from each
-            to the end. One that is not allowed is −∞.
+        transitions: (tags + 2, tags): from each tag to each, then from the start to each, then
+            from each to the end. One that is not allowed is −∞.
         lengths: (rows,). A row of length 0 has one sequence, the empty one, which scores 0.
         known: (rows, length), or (rows, 0) if no tag is known. −1 agrees with every tag, and
             anything else that is no tag with none.
     """
 
     emissions: Tensor
-    moves: Tensor
+    transitions: Tensor
     lengths: Tensor
     known: Tensor
 
@@ -45,8 +45,8 @@ class Lattice(NamedTuple):
 
     def scaled(self, factor: float) -> "Lattice":
         """With every sequence's score times the factor. What is forbidden stays so, even at 0."""
-        emissions, moves = (torch.where(x.isneginf(), x, factor * x) for x in self[:2])
-        return self._replace(emissions=emissions, moves=moves)
+        emissions, transitions = (torch.where(x.isneginf(), x, factor * x) for x in self[:2])
+        return self._replace(emissions=emissions, transitions=transitions)
 
     def detached(self) -> "Lattice":
         return Lattice(*(each.detach() for each in self))
@@ -54,17 +54,19 @@ class Lattice(NamedTuple):
     def precise(self) -> "Lattice":
         """In float64, on every device that has it."""
         dtype = torch.float32 if self.emissions.is_mps else torch.float64
-        return self._replace(emissions=self.emissions.to(dtype), moves=self.moves.to(dtype))
+        return Lattice(self.emissions.to(dtype), self.transitions.to(dtype), *self[2:])
 
 
-class Sums(NamedTuple):
-    """A row's log-sum A is its rest plus its shifts. Apart, they let no difference cancel.
+class ChainSums(NamedTuple):
+    """The results of forward-backward.
+
+    A row's log-partition A is its rest plus its shifts. Kept apart, they let no difference cancel.
 
     Attributes:
         rests: (rows,), with the gradient of A.
         shifts: (rows, length): about the emission of each place's likely tags, with no gradient.
         marginals: The gradient of A by the emissions.
-        counts: (rows, tags + 2, tags): how often each move is expected to be made.
+        counts: (rows, tags + 2, tags): how often each transition is expected to be made.
     """
 
     rests: Tensor
@@ -74,4 +76,5 @@ class Sums(NamedTuple):
 
 
 def inside(lengths: Tensor, length: int) -> Tensor:
+    """A mask (..., length) that is False in the padding."""
     return torch.arange(length, device=lengths.device) < lengths.unsqueeze(-1)

@@ -1,4 +1,4 @@
-"""The distribution over sequences of tags that emissions and transitions give."""
+"""The posterior over sequences of tags, given emissions and transitions."""
 
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from torch.nn.functional import pad
 from semiprior.errors import DataError
 from semiprior.inference.chains import queries
 from semiprior.inference.chains.checks import checked_tags
-from semiprior.inference.chains.lattice import Lattice, Sums
+from semiprior.inference.chains.lattice import ChainSums, Lattice
 from semiprior.inference.chains.schemes import no_such_tag
 from semiprior.inference.eager import is_on_host
 from semiprior.inference.posterior import Posterior, merge_known
@@ -59,7 +59,7 @@ class ChainPosterior(Posterior):
 
     @property
     def mode(self) -> Tensor:
-        """The most probable allowed sequence."""
+        """The most probable allowed sequence, by Viterbi's algorithm."""
         return self._batched(queries.top(self.lattice, 1)[0])
 
     def given(self, known: Any) -> "ChainPosterior":
@@ -163,8 +163,8 @@ class ChainPosterior(Posterior):
         return self._batched(torch.arange(len(lengths), device=lengths.device))
 
     def _take(self, numbers: Tensor) -> Lattice:
-        (emissions, moves, lengths, known), rows = self.lattice, numbers.flatten()
-        return Lattice(emissions[rows], moves, lengths[rows], known[rows])
+        (emissions, transitions, lengths, known), rows = self.lattice, numbers.flatten()
+        return Lattice(emissions[rows], transitions, lengths[rows], known[rows])
 
     def _batched(self, by_row: Tensor) -> Tensor:
         if len(self.batch_shape) == 1:
@@ -172,11 +172,13 @@ class ChainPosterior(Posterior):
         return by_row.reshape((*self.batch_shape, *by_row.shape[1:]))
 
 
-def _expected_log_prob(lattice: Lattice, sums: Sums, marginals: Tensor, counts: Tensor) -> Tensor:
+def _expected_log_prob(
+    lattice: Lattice, sums: ChainSums, marginals: Tensor, counts: Tensor
+) -> Tensor:
     """Under a distribution with these marginals and counts. What it never picks is not read."""
     total, is_absent = -sums.rests, sums.rests.isneginf()
     emissions = lattice.scores() - sums.shifts.unsqueeze(2)
-    for scores, weights in [(emissions, marginals), (lattice.moves, counts)]:
+    for scores, weights in [(emissions, marginals), (lattice.transitions, counts)]:
         is_picked, is_forbidden = weights != 0, scores.isneginf()
         total = total + (torch.where(is_picked & ~is_forbidden, scores, 0) * weights).sum((1, 2))
         is_absent = is_absent | (is_picked & is_forbidden).flatten(1).any(1)

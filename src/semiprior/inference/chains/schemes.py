@@ -1,4 +1,4 @@
-"""Which tag may follow which."""
+"""Tagging schemes (BIO, BIOES, BILOU), and the transitions that they allow."""
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ _SCHEMES = {
 def allowed_moves(
     tags: Sequence[Hashable], scheme: str | None, pairs: Iterable[Pair] | None
 ) -> np.ndarray:
-    """Booleans, laid out as `Lattice.moves` is."""
+    """A mask of the allowed transitions, laid out as `Lattice.transitions` is."""
     if scheme is not None and pairs is not None:
         raise RulesError("give `scheme` or `allowed`, not both.")
     if scheme is not None:

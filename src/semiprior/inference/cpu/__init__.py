@@ -1,1 +1,1 @@
-"""The CPU kernel: a vector of rows walks the circuit together, in cache."""
+"""The CPU kernel for circuits: a row in each SIMD lane, forward and backward within the cache."""

@@ -179,68 +179,61 @@ def is_zero(typing: Typed, value: Typed) -> Typed:
     return types.boolean(value), emit
 
 
-@intrinsic
-def floor(typing: Typed, value: Typed) -> Typed:
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        name = f"llvm.floor.v{value.count}f{value.dtype.bitwidth}"
-        kind = ir.FunctionType(value.floats, [value.floats])
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+def _unary(build: Callable[[Typed, Lanes, Typed], Typed]) -> Typed:
+    """Make an intrinsic from a vector to a vector, out of a function that emits its LLVM."""
 
-    return value(value), emit
+    @intrinsic
+    def function(typing: Typed, lanes: Typed) -> Typed:
+        def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
+            return build(builder, lanes, arguments[0])
+
+        return lanes(lanes), emit
+
+    return function
 
 
-@intrinsic
-def minus_magnitude(typing: Typed, value: Typed) -> Typed:
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        sign = builder.bitcast(_filled(value.floats, -0.0), value.integers)
-        raw = builder.bitcast(arguments[0], value.integers)
-        return builder.bitcast(builder.or_(raw, sign), value.floats)
+@_unary
+def floor(builder: Typed, lanes: Lanes, value: Typed) -> Typed:
+    name = f"llvm.floor.v{lanes.count}f{lanes.dtype.bitwidth}"
+    kind = ir.FunctionType(lanes.floats, [lanes.floats])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [value])
 
-    return value(value), emit
+
+@_unary
+def minus_magnitude(builder: Typed, lanes: Lanes, value: Typed) -> Typed:
+    sign = builder.bitcast(_filled(lanes.floats, -0.0), lanes.integers)
+    raw = builder.bitcast(value, lanes.integers)
+    return builder.bitcast(builder.or_(raw, sign), lanes.floats)
 
 
 def _shifted_up(builder: Typed, lanes: Lanes, value: Typed) -> Typed:
+    """The power of two whose exponent field is the value's lowest bits."""
     raw = builder.bitcast(value, lanes.integers)
     shifted = builder.shl(raw, _filled(lanes.integers, lanes.finfo.nmant))
     return builder.bitcast(shifted, lanes.floats)
 
 
-@intrinsic
-def as_exponent(typing: Typed, value: Typed) -> Typed:
-    """The power of two whose exponent field is the value's lowest bits."""
-
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        return _shifted_up(builder, value, arguments[0])
-
-    return value(value), emit
+as_exponent = _unary(_shifted_up)
 
 
-@intrinsic
-def power_of_two(typing: Typed, exponent: Typed) -> Typed:
+@_unary
+def power_of_two(builder: Typed, lanes: Lanes, exponent: Typed) -> Typed:
     """2 to a whole power that is within the type's normal range."""
-    fraction_bits, bias = exponent.finfo.nmant, exponent.finfo.maxexp - 1
-
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        # Adding 2^fraction_bits leaves a whole number in the float's lowest bits.
-        biased = builder.fadd(arguments[0], _filled(exponent.floats, 2.0**fraction_bits + bias))
-        return _shifted_up(builder, exponent, biased)
-
-    return exponent(exponent), emit
+    fraction_bits, bias = lanes.finfo.nmant, lanes.finfo.maxexp - 1
+    # Adding 2^fraction_bits leaves a whole number in the float's lowest bits.
+    biased = builder.fadd(exponent, _filled(lanes.floats, 2.0**fraction_bits + bias))
+    return _shifted_up(builder, lanes, biased)
 
 
-@intrinsic
-def exponent_of(typing: Typed, value: Typed) -> Typed:
+@_unary
+def exponent_of(builder: Typed, lanes: Lanes, value: Typed) -> Typed:
     """⌊log₂ value⌋, for a positive normal value."""
-    fraction_bits, bias = value.finfo.nmant, value.finfo.maxexp - 1
-
-    def emit(context: Typed, builder: Typed, signature: Typed, arguments: Typed) -> Typed:
-        raw = builder.bitcast(arguments[0], value.integers)
-        field = builder.lshr(raw, _filled(value.integers, fraction_bits))
-        carrier = builder.bitcast(_filled(value.floats, 2.0**fraction_bits), value.integers)
-        biased = builder.bitcast(builder.or_(field, carrier), value.floats)
-        return builder.fsub(biased, _filled(value.floats, 2.0**fraction_bits + bias))
-
-    return value(value), emit
+    fraction_bits, bias = lanes.finfo.nmant, lanes.finfo.maxexp - 1
+    raw = builder.bitcast(value, lanes.integers)
+    field = builder.lshr(raw, _filled(lanes.integers, fraction_bits))
+    carrier = builder.bitcast(_filled(lanes.floats, 2.0**fraction_bits), lanes.integers)
+    biased = builder.bitcast(builder.or_(field, carrier), lanes.floats)
+    return builder.fsub(biased, _filled(lanes.floats, 2.0**fraction_bits + bias))
 
 
 def _define(python_operator: Callable, instruction: str, *, compares: bool) -> None:

@@ -1,4 +1,4 @@
-"""What the kernel is given, and how rows get into its lanes and out again."""
+"""A circuit as the kernel takes it, scratch memory, and moving rows into SIMD lanes and out."""
 
 import threading
 from collections.abc import Sequence
@@ -7,19 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from semiprior.inference.cpu.lanes import VECTOR_BYTES, load, store, transpose, where
-from semiprior.inference.cpu.scaled import compiled, counted, inlined
+from semiprior.inference.cpu.scaled import Array, compiled, inlined, inlined_refcounted
 from semiprior.logic.core.columns import UNKNOWN, Column
 
 
 class Program(NamedTuple):
     """A circuit's arrays, and for each column its first leaf, states, first logit and logits."""
 
-    columns: np.ndarray
-    starts: np.ndarray
-    children: np.ndarray
+    columns: Array
+    starts: Array
+    children: Array
 
 
-def column_table(columns: Sequence[Column]) -> np.ndarray:
+def column_table(columns: Sequence[Column]) -> Array:
     states = np.array([column.states for column in columns])
     widths = np.array([column.width for column in columns])
     table = [1 + states.cumsum() - states, states, widths.cumsum() - widths, widths]
@@ -29,7 +29,7 @@ def column_table(columns: Sequence[Column]) -> np.ndarray:
 _per_thread = threading.local()
 
 
-def scratch_for(program: Program, logits: np.ndarray) -> np.ndarray:
+def scratch_for(program: Program, logits: Array) -> Array:
     """Aligned vectors that belong to this thread, enough for any pass over the program."""
     columns, starts, children = program
     nodes = columns.item(-1, 0) + columns.item(-1, 1) + len(starts)
@@ -37,7 +37,7 @@ def scratch_for(program: Program, logits: np.ndarray) -> np.ndarray:
     return vectors_for(vectors, logits)
 
 
-def vectors_for(vectors: int, logits: np.ndarray) -> np.ndarray:
+def vectors_for(vectors: int, logits: Array) -> Array:
     """At least so many aligned vectors of the logits' type, which belong to this thread."""
     views = getattr(_per_thread, "views", None)
     if views is None or len(views[4]) < vectors:
@@ -64,14 +64,14 @@ def node_count(program: Program) -> int:
     return first_gate(program) + len(program.starts) - 1
 
 
-@counted
-def take(scratch: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+@inlined_refcounted
+def take(scratch: Array, count: int) -> tuple[Array, Array]:
     return scratch[:count], scratch[count:]
 
 
 @compiled
-def into_lanes(batch: np.ndarray, first_row: int, vectors: np.ndarray) -> None:
-    """Lanes past the end of the batch repeat its last row."""
+def into_lanes(batch: Array, first_row: int, vectors: Array) -> None:
+    """Transpose rows into vectors. Lanes past the end of the batch repeat its last row."""
     lanes, width = vectors.shape[1], batch.shape[1]
     if first_row + lanes <= len(batch) and width >= lanes:
         for position in range(0, width, lanes):
@@ -84,7 +84,7 @@ def into_lanes(batch: np.ndarray, first_row: int, vectors: np.ndarray) -> None:
 
 
 @compiled
-def out_of_lanes(vectors: np.ndarray, first_row: int, batch: np.ndarray) -> None:
+def out_of_lanes(vectors: Array, first_row: int, batch: Array) -> None:
     lanes, width = vectors.shape[1], batch.shape[1]
     if first_row + lanes <= len(batch) and width >= lanes:
         for position in range(0, width, lanes):
@@ -97,7 +97,7 @@ def out_of_lanes(vectors: np.ndarray, first_row: int, batch: np.ndarray) -> None
 
 
 @compiled
-def exclude(program: Program, known: np.ndarray, leaves: np.ndarray) -> None:
+def exclude(program: Program, known: Array, leaves: Array) -> None:
     """Set to −∞ the leaves that a row's inputs and known labels rule out."""
     for column in range(len(known)):
         first_leaf, states, _, width = column_at(program, column)

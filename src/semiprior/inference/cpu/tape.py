@@ -1,10 +1,11 @@
-"""A circuit and its derivative as one list of sums of products, for the pass in `plain.py`.
+"""A circuit and its reverse-mode derivative as one list of sums of products, for `plain_floats`.
 
 The derivative by a node is the sum, over its uses, of its gate's derivative times its sibling. So
-the way down is only more sums, and so is scaling. Each result takes a slot that has just fallen
-free, which is still in the cache.
+the backward pass is only more sums, and so is scaling. Each result takes a slot that has just
+fallen free, which is still in the cache.
 """
 
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
@@ -12,14 +13,77 @@ import numpy as np
 from semiprior.circuits.gates import ONE
 from semiprior.inference.cpu.lanes import VECTOR_WORDS
 from semiprior.inference.cpu.program import Program, first_gate
-from semiprior.inference.cpu.scaled import compiled
-from semiprior.inference.cpu.scopes import scaled_scopes, scopes_of
+from semiprior.inference.cpu.scaled import Array, compiled
 
-Array = np.ndarray
+# Values are scaled once they have taken in so many columns. Scaled ones count as half as many.
+_COLUMNS_UNSCALED = 12
+_PRIME = 2**61 - 1
+
 
 # What is stored of a sum: itself, a power of two that scales it, or one over it. Sums of one
 # product and of two have loops of their own.
 SUM, PRODUCT, PAIR, FACTOR, INVERSE = range(5)
+
+
+class Scopes(NamedTuple):
+    """Each node's scope: the columns below it.
+
+    Attributes:
+        sizes: How many columns lie below it.
+        hashes: 63 bits that say which they are.
+        ranks: The longest chain of gates below it over the same ones.
+    """
+
+    sizes: Array
+    hashes: Array
+    ranks: Array
+
+
+def scopes_of(program: Program, owners: Array) -> Scopes:
+    """`owners` is the gate of each product."""
+    columns, starts, children = program
+    marks = np.random.default_rng(0).integers(2**63, size=len(columns)).repeat(columns[:, 1])
+    sizes, scopes = [0] + [1] * len(marks), [0, *marks.tolist()]
+    for left, right in np.append(children, [[1, ONE]], 0)[starts[:-1]].tolist():
+        sizes.append(sizes[left] + sizes[right])
+        scopes.append(scopes[left] ^ scopes[right])
+    ranks = [0] * len(sizes)
+    is_alone = (children == ONE).any(1)
+    for gate, child in np.stack([owners, children.max(1)], 1)[is_alone].tolist():
+        ranks[gate] = max(ranks[gate], ranks[child] + 1)
+    return Scopes(np.array(sizes), np.array(scopes), np.array(ranks))
+
+
+def scaled_scopes(children: Array, owners: Array, of_nodes: Scopes) -> list[int]:
+    """Sets of columns whose gates can share a factor, as each valid label passes just one of them.
+
+    A flow of 1 starts at the root, and each set shares its own at random among the ways that its
+    gates split it. Modulo a large prime, only a set that no way avoids gets 1 back.
+    """
+    if not len(owners):
+        return []
+    sizes, scopes, ranks = of_nodes
+    names, firsts, numbers = np.unique(scopes, return_index=True, return_inverse=True)
+    ways = np.column_stack([numbers[owners], np.sort(numbers[children], 1)])
+    splits: dict[int, list[list[int]]] = {}
+    for whole, *parts in np.unique(ways[(children != ONE).all(1)], axis=0).tolist():
+        splits.setdefault(whole, []).append(parts)
+    unscaled, root, random = sizes[firsts].tolist(), int(numbers[-1]), Random(0)
+    rising, flows = sorted(splits, key=unscaled.__getitem__), [0] * len(names)
+    flows[root] = 1
+    for scope in reversed(rising):
+        shares = [random.randrange(_PRIME) for _ in splits[scope][1:]]
+        for share, parts in zip([1 - sum(shares), *shares], splits[scope], strict=True):
+            for part in parts:
+                flows[part] = (flows[part] + share * flows[scope]) % _PRIME
+    # A gate that feeds another over the same columns would be scaled twice.
+    barred, scaled = {root, *numbers[ranks > 0].tolist()}, []
+    for scope in rising:
+        unscaled[scope] = max(unscaled[left] + unscaled[right] for left, right in splits[scope])
+        if unscaled[scope] >= _COLUMNS_UNSCALED and flows[scope] == 1 and scope not in barred:
+            scaled.append(int(names[scope]))
+            unscaled[scope] = _COLUMNS_UNSCALED // 2
+    return scaled
 
 
 class Tape(NamedTuple):
@@ -47,16 +111,16 @@ class _Sums(NamedTuple):
 
 
 def tape_of(program: Program, *, is_free: bool = False) -> Tape:
-    """With `is_free` no label may be known, and a gate that allows all of its labels is then 1."""
+    """The circuit's tape. With `is_free` no label is known, so a gate that allows all is 1."""
     leaves = int(program.columns[-1, 0] + program.columns[-1, 1])
     root = leaves + len(program.starts) - 2
-    way_up = _way_up(program, leaves, is_free)
-    nodes = len(way_up.times)
+    forward = _forward_sums(program, leaves, is_free)
+    nodes = len(forward.times)
     kept = np.r_[root, nodes + 1 : nodes + leaves]
-    return Tape(program.columns, *_laid_out(_both_ways(way_up, root), kept))
+    return Tape(program.columns, *_laid_out(_with_derivatives(forward, root), kept))
 
 
-def _way_up(program: Program, leaves: int, is_free: bool) -> _Sums:
+def _forward_sums(program: Program, leaves: int, is_free: bool) -> _Sums:
     """The circuit's nodes, then a factor for each scaled scope, then each scaled gate anew."""
     nodes = leaves + len(program.starts) - 1
     owners = np.repeat(np.arange(leaves, nodes), np.diff(program.starts))
@@ -103,9 +167,9 @@ def _skip_idle_gates(program: Program, is_free: bool, inner: Array, outer: Array
             outer[gate] = inner[gate]
 
 
-def _both_ways(way_up: _Sums, root: int) -> _Sums:
+def _with_derivatives(forward: _Sums, root: int) -> _Sums:
     """Of n nodes, node n + k is the derivative of the root's logarithm by node k."""
-    terms, times, kinds = way_up
+    terms, times, kinds = forward
     nodes, end = len(times), times.max() + 1
     uses = terms[kinds[terms[:, 0]] == SUM]
     uses = np.concatenate([uses[:, [1, 0, 2]], uses[:, [2, 0, 1]]])
@@ -127,13 +191,13 @@ def _laid_out(sums: _Sums, kept: Array) -> tuple[Array, Array]:
     lengths = np.bincount(terms[:, 0], minlength=len(times))
     order = np.union1d(np.flatnonzero(lengths), kept)
     order = order[np.lexsort([lengths[order], kinds[order], times[order]])]
-    turns = np.zeros(len(times), np.int64)
-    turns[order] = np.arange(len(order))
-    pairs = terms[np.argsort(turns[terms[:, 0]], kind="stable"), 1:].ravel()
+    positions = np.zeros(len(times), np.int64)
+    positions[order] = np.arange(len(order))
+    pairs = terms[np.argsort(positions[terms[:, 0]], kind="stable"), 1:].ravel()
     lengths, kinds = lengths[order], kinds[order]
     nodes = np.insert(pairs, 2 * (lengths.cumsum() - lengths), order)
 
-    slots = _slots(np.concatenate([nodes, kept]), len(kept), len(times))
+    slots = _allocate_slots(np.concatenate([nodes, kept]), len(kept), len(times))
     stops = len(kept) + (1 + 2 * lengths).cumsum()
     is_last = np.r_[(lengths[1:] != lengths[:-1]) | (kinds[1:] != kinds[:-1]), True]
     kinds = np.select([kinds != SUM, lengths == 1, lengths == 2], [kinds, PRODUCT, PAIR], SUM)
@@ -144,20 +208,20 @@ def _laid_out(sums: _Sums, kept: Array) -> tuple[Array, Array]:
 
 
 @compiled
-def _slots(mentions: Array, leaves: int, nodes: int) -> Array:
+def _allocate_slots(mentions: Array, leaves: int, nodes: int) -> Array:
     """A node holds a slot from its first mention to its last. The last `leaves` hold theirs on."""
     slots, last = np.full(nodes, -1), np.zeros(nodes, np.int64)
     slots[:leaves] = np.arange(leaves)
     for at in range(len(mentions)):
         last[mentions[at]] = at
-    free, waiting, used = np.empty(nodes, np.int64), 0, leaves
+    free, pending, used = np.empty(nodes, np.int64), 0, leaves
     for at in range(len(mentions) - leaves):
         node = mentions[at]
-        if slots[node] < 0 and waiting:
-            waiting -= 1
-            slots[node] = free[waiting]
+        if slots[node] < 0 and pending:
+            pending -= 1
+            slots[node] = free[pending]
         elif slots[node] < 0:
             slots[node], used = used, used + 1
         if last[node] == at and node >= leaves:
-            free[waiting], waiting = slots[node], waiting + 1
+            free[pending], pending = slots[node], pending + 1
     return slots

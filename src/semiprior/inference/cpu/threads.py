@@ -12,14 +12,15 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-import numpy as np
 import torch
 from numba.extending import intrinsic
+
+from semiprior.inference.cpu.scaled import Array
 
 # Waking a thread costs about as much as a tenth of this many terms and rows.
 _LEAST_WORK = 400_000
 _WHOLE_VECTORS = 16
-_PARTS_FOR_A_THREAD = 8
+_CHUNKS_FOR_A_THREAD = 8
 
 _Task = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 # OpenMP's threads do not survive a fork, and a child that calls on them hangs.
@@ -28,47 +29,47 @@ _here = threading.local()
 
 
 @intrinsic
-def next_turn(typing: Any, turns: Any) -> Any:
-    """`turns[0]`, which then goes up by one. No two threads get the same."""
+def fetch_and_increment(typing: Any, counter: Any) -> Any:
+    """Atomically add one to `counter[0]`, and give its old value."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        count = context.make_array(turns)(context, builder, arguments[0]).data
-        return builder.atomic_rmw("add", count, context.get_constant(turns.dtype, 1), "monotonic")
+        count = context.make_array(counter)(context, builder, arguments[0]).data
+        return builder.atomic_rmw("add", count, context.get_constant(counter.dtype, 1), "monotonic")
 
-    return turns.dtype(turns), emit
+    return counter.dtype(counter), emit
 
 
-def rows_in_a_part(terms: int, width: int) -> int:
-    """The fewest that are worth another thread's while."""
+def rows_in_a_chunk(terms: int, width: int) -> int:
+    """The fewest rows that are worth another thread's while."""
     return _WHOLE_VECTORS * (1 + _LEAST_WORK // (_WHOLE_VECTORS * (1 + terms + 2 * width)))
 
 
-def in_parts(work: Callable[..., None], terms: int, *by_row: np.ndarray) -> None:
+def parallel_rows(work: Callable[..., None], terms: int, *by_row: Array) -> None:
     """Call `work` on slices of the arrays, which between them cover all rows.
 
     A row costs as much as one of a circuit with so many `terms`.
     """
     rows, width = by_row[0].shape[:2]
-    size = rows_in_a_part(terms, width)
+    size = rows_in_a_chunk(terms, width)
     if (threads := torch.get_num_threads()) == 1 or rows < 2 * size:
         work(*by_row)
         return
-    size *= 1 + rows // (size * threads * _PARTS_FOR_A_THREAD)
-    # Each thread takes the next part, so a core that is busy elsewhere holds nobody up for long.
+    size *= 1 + rows // (size * threads * _CHUNKS_FOR_A_THREAD)
+    # Each thread takes the next chunk, so a core that is busy elsewhere holds nobody up for long.
     starts = iter(range(0, rows, size))
 
-    def take_parts() -> None:
+    def take_chunks() -> None:
         for start in starts:
             work(*[array[start : start + size] for array in by_row])
 
-    on_threads(take_parts, rows // size)
+    on_threads(take_chunks, rows // size)
 
 
 def on_threads(task: Callable[[], None], most: int) -> None:
     """Call the task on each thread, of which `most` are worth the while."""
     if (threads := torch.get_num_threads()) == 1 or most < 2:
         task()
-    elif os.getpid() == _FIRST_PROCESS and _team() is not None:
+    elif os.getpid() == _FIRST_PROCESS and _openmp_parallel() is not None:
         _on_torch_threads(task, threads)
     else:
         _on_plain_threads(task, min(threads, most))
@@ -87,7 +88,7 @@ def _on_torch_threads(task: Callable[[], None], threads: int) -> None:
         except BaseException as error:  # none can pass through C
             errors.append(error)
 
-    _team()(_Task(guarded), None, threads, 0)
+    _openmp_parallel()(_Task(guarded), None, threads, 0)
     if errors:
         raise errors[0]
 
@@ -101,7 +102,7 @@ def _on_plain_threads(task: Callable[[], None], threads: int) -> None:
 
 
 @cache
-def _team() -> Any:
+def _openmp_parallel() -> Any:
     """The function of the OpenMP that torch is linked to, which runs a task on each thread.
 
     It is None where there is no such.

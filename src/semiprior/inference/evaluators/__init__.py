@@ -1,1 +1,1 @@
-"""Three ways to sum over the valid labels, behind one interface."""
+"""Three evaluators of the log-partition behind one interface: a list, a circuit, and blocks."""

@@ -1,9 +1,9 @@
 """The evaluator for rules that are too hard to compile whole.
 
 Each block allows every valid label and some others, so the mean of their sums is a convex bound,
-on which it is safe to train. Messages between the factors are exact where those form no cycle.
-Elsewhere their sum is no bound, and training would chase its errors, so they give only `beliefs`.
-Assignments come from the solver, and are always valid. Predictions get `probabilities` by sampling.
+on which it is safe to train. Belief propagation is exact where the factors form no cycle.
+Elsewhere its sum is no bound, and training would chase its errors, so it gives only `beliefs`.
+Assignments come from the solver, and are always valid. Predictions use importance sampling.
 """
 
 import numpy as np
@@ -12,10 +12,10 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from semiprior.circuits.compiled import Blocks
+from semiprior.inference.evaluators.belief_propagation import factor_graph, propagate
 from semiprior.inference.evaluators.circuit import CircuitEvaluator
+from semiprior.inference.evaluators.evaluator import Evaluator
 from semiprior.inference.evaluators.importance import ImportanceSampler
-from semiprior.inference.evaluators.interface import Evaluator
-from semiprior.inference.evaluators.propagation import factor_graph, propagate
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.theory import Theory
@@ -26,6 +26,8 @@ _MOST_MISSED = 0.05
 
 
 class BlocksEvaluator(Evaluator):
+    """Bounds the log-partition by the mean over tractable blocks of the rules."""
+
     exact = False
 
     def __init__(self, theory: Theory, blocks: Blocks, row_seconds: float) -> None:
@@ -37,9 +39,11 @@ class BlocksEvaluator(Evaluator):
         self._layout = Layout(theory.columns)
         self._sampler = ImportanceSampler(theory)
 
-    def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
+    def log_partition(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         if self._has_cycle:
-            sums = [block.log_sum(logits, known, normalise=normalise) for block in self._blocks]
+            sums = [
+                block.log_partition(logits, known, normalise=normalise) for block in self._blocks
+            ]
             total = torch.stack(sums).mean(0)
         else:
             total = propagate(logits, known, *self._graph, normalise)[0]
@@ -70,7 +74,7 @@ class BlocksEvaluator(Evaluator):
         by_state = torch.from_numpy(found.by_state)
         whole = (log_theta.where(chosen, 0).sum(1) - torch.from_numpy(found.log_total)).exp()
         most = by_state.where(chosen, 1).amin(1)
-        is_missed = is_whole & (whole > most + _MOST_MISSED)  # the draws lack the answer itself
+        is_missed = is_whole & (whole > most + _MOST_MISSED)  # no sample is the answer itself
         whole[is_missed], by_state[is_missed] = torch.nan, torch.nan
         return torch.minimum(whole, most).where(is_whole, 0), by_state
 
@@ -96,15 +100,16 @@ class BlocksEvaluator(Evaluator):
         return torch.from_numpy(best).to(logits.device)
 
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
-        """The modes under Gumbel noise on each declared label: valid, and roughly distributed."""
+        """Perturb-and-MAP (Papandreou and Yuille, 2011): valid, and roughly distributed."""
         scores = self._layout.scores(logits.detach().double()).repeat(count, 1)
         noise = -torch.empty_like(scores).exponential_().log()
+        # Only the declared labels are perturbed.
         noise[:, self._layout.states - 2 * len(self._theory.soft) :] = 0
         modes = self.mode(self._layout.logits(scores + noise), known.repeat(count, 1))
         return modes.unflatten(0, (count, len(logits)))
 
     def _where_possible(self, marginals: Tensor, logits: Tensor, known: Tensor) -> Tensor:
-        impossible = self.log_sum(logits.detach(), known) == -torch.inf
+        impossible = self.log_partition(logits.detach(), known) == -torch.inf
         return marginals.masked_fill(impossible.unsqueeze(1), 0)
 
     def _padded(self, known: Tensor) -> np.ndarray:

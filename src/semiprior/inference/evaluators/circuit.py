@@ -10,18 +10,19 @@ from torch import Tensor
 from semiprior.circuits.circuit import Circuit
 from semiprior.inference import operators
 from semiprior.inference.cpu import passes
-from semiprior.inference.cpu.direct import are_positions
+from semiprior.inference.cpu.passes import CircuitKernel
+from semiprior.inference.cpu.pointers import are_positions
 from semiprior.inference.cpu.program import Program, column_table
-from semiprior.inference.cpu.quick import QuickSums
 from semiprior.inference.eager import is_in_memory, is_on_host
-from semiprior.inference.evaluators.direct import directly
-from semiprior.inference.evaluators.interface import Evaluator
-from semiprior.inference.evaluators.tied import RowFunction, tied
+from semiprior.inference.evaluators.autograd import RowFunction, from_arrays, from_pointers
+from semiprior.inference.evaluators.evaluator import Evaluator
 from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import Column
 
 
 class CircuitEvaluator(Evaluator):
+    """Weighted model counting on an arithmetic circuit, with marginals by its derivatives."""
+
     exact = True
 
     def __init__(self, columns: Sequence[Column], circuit: Circuit) -> None:
@@ -30,42 +31,44 @@ class CircuitEvaluator(Evaluator):
         self._width = sum(column.width for column in columns)
 
     @cached_property
-    def _quick(self) -> QuickSums:
-        return QuickSums(self._arrays)
+    def _kernel(self) -> CircuitKernel:
+        return CircuitKernel(self._arrays)
 
     @cached_property
     def _sum(self) -> RowFunction:
-        return RowFunction(self._quick.log_sum, partial(_slopes, self._program, False))
+        return RowFunction(self._kernel.log_partition, partial(_gradients, self._program, False))
 
     @cached_property
     def _q(self) -> RowFunction:
-        return RowFunction(self._quick.log_q, partial(_slopes, self._program, True))
+        return RowFunction(self._kernel.log_q, partial(_gradients, self._program, True))
 
     @cached_property
-    def _share(self) -> RowFunction:
-        return RowFunction(self._quick.log_share, partial(_slopes_of_share, self._program))
+    def _conditional(self) -> RowFunction:
+        return RowFunction(
+            self._kernel.log_conditional, partial(_conditional_gradients, self._program)
+        )
 
-    def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
-        if _is_plain(logits):
-            return tied(self._q if normalise else self._sum, logits, known)
-        values = operators.log_sum(logits, known, *self._program, normalise)[0]
+    def log_partition(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
+        if _bypasses_dispatcher(logits):
+            return from_arrays(self._q if normalise else self._sum, logits, known)
+        values = operators.log_partition(logits, known, *self._program, normalise)[0]
         return values.to(logits.dtype) if normalise else values
 
-    def log_prob_if_quick(self, logits: Tensor, labels: Any = None) -> Tensor | None:
-        if not _is_plain(logits) or logits.dtype is not torch.float32:
+    def fast_log_prob(self, logits: Tensor, labels: Any = None) -> Tensor | None:
+        if not _bypasses_dispatcher(logits) or logits.dtype is not torch.float32:
             return None
-        shape, sums = logits.shape, self._quick
+        shape, kernel = logits.shape, self._kernel
         if len(shape) != 2 or shape[1] != self._width or not logits.is_contiguous():
             return None
         if not is_in_memory(logits):
             return None
-        if shape[0] >= sums.few_rows and torch.get_num_threads() > 1:
-            return tied(self._q, logits) if labels is None else None
+        if shape[0] >= kernel.few_rows and torch.get_num_threads() > 1:
+            return from_arrays(self._q, logits) if labels is None else None
         if labels is None:
-            return directly(logits, (sums, self._q))
+            return from_pointers(logits, (kernel, self._q))
         if not isinstance(labels, Tensor) or not self._are_ready(labels, shape[0]):
             return None
-        return directly(logits, (sums, self._share), labels)
+        return from_pointers(logits, (kernel, self._conditional), labels)
 
     def _are_ready(self, labels: Tensor, rows: int) -> bool:
         columns = self._arrays.columns
@@ -79,18 +82,18 @@ class CircuitEvaluator(Evaluator):
             and are_positions(columns, rows, labels.data_ptr())
         )
 
-    def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
-        if _is_plain(logits):
-            return tied(self._share, logits, narrowed, known)
-        return super().log_share(logits, known, narrowed)
+    def log_conditional(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+        if _bypasses_dispatcher(logits):
+            return from_arrays(self._conditional, logits, narrowed, known)
+        return super().log_conditional(logits, known, narrowed)
 
     def marginals(self, logits: Tensor, known: Tensor) -> Tensor:
-        if not _is_plain(logits) or (logits.requires_grad and torch.is_grad_enabled()):
-            return _slopes(self._program, False, logits, known)
-        return torch.from_numpy(self._quick.log_sum(as_array(logits), as_array(known))[1])
+        if not _bypasses_dispatcher(logits) or (logits.requires_grad and torch.is_grad_enabled()):
+            return _gradients(self._program, False, logits, known)
+        return torch.from_numpy(self._kernel.log_partition(as_array(logits), as_array(known))[1])
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
-        if not _is_plain(logits):
+        if not _bypasses_dispatcher(logits):
             return operators.mode(logits.detach(), known, *self._program)
         return torch.from_numpy(passes.mode(self._arrays, as_array(logits), as_array(known)))
 
@@ -102,18 +105,22 @@ class CircuitEvaluator(Evaluator):
         return operators.sample(logits.detach(), known, *self._program, count, seed)
 
 
-def _slopes(program: tuple, normalise: bool, logits: Tensor, known: Tensor | None = None) -> Tensor:
+def _gradients(
+    program: tuple, normalise: bool, logits: Tensor, known: Tensor | None = None
+) -> Tensor:
     if known is None:
         known = logits.new_empty((len(logits), 0), dtype=torch.long)
-    return operators.log_sum(logits, known, *program, normalise)[1]
+    return operators.log_partition(logits, known, *program, normalise)[1]
 
 
-def _slopes_of_share(program: tuple, logits: Tensor, narrowed: Tensor, *known: Tensor) -> Tensor:
-    part, of_part = operators.log_sum(logits, narrowed, *program, False)
-    slopes = of_part - _slopes(program, False, logits, *known)
-    return slopes.masked_fill(part.isneginf().unsqueeze(1), 0)
+def _conditional_gradients(
+    program: tuple, logits: Tensor, narrowed: Tensor, *known: Tensor
+) -> Tensor:
+    part, of_part = operators.log_partition(logits, narrowed, *program, False)
+    gradients = of_part - _gradients(program, False, logits, *known)
+    return gradients.masked_fill(part.isneginf().unsqueeze(1), 0)
 
 
-def _is_plain(logits: Tensor) -> bool:
+def _bypasses_dispatcher(logits: Tensor) -> bool:
     """Whether to go round the registered operator, which costs more than a small circuit does."""
     return is_on_host(logits) and type(logits) is Tensor and not operators.KERNEL

@@ -1,9 +1,9 @@
 """Probabilities under rules that do not compile whole, by sequential importance sampling.
 
-Labels are drawn one after another, among the values that break no rule so far, and at the rates
-that message passing believes. The draws are without replacement, by priority sampling (Duffield et
-al., 2007), so they reach what the beliefs miss. Their weights undo the beliefs' errors. Where too
-few draws count, a row's probabilities are NaN.
+Labels are sampled one after another, among the values that break no rule so far, with the beliefs
+of belief propagation as the proposal. Particles are kept without replacement, by priority sampling
+(Duffield et al., 2007), so they reach what the beliefs miss. Where the effective sample size is too
+small, a row's probabilities are NaN.
 """
 
 from collections import defaultdict
@@ -19,29 +19,29 @@ from semiprior.logic.core.formulas import Formula, Is, Table
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import NO, Assignments, truths
 
-_DRAWS = (512, 4096)
+_PARTICLE_COUNTS = (512, 4096)
 _LEAST_EFFECTIVE, _MOST_ERROR, _MOST_LOST, _LEAST_PEAK = 50, 0.02, 0.2, 0.95
 _MATCHING_ROUNDS, _MOST_SCALE = 3, 3
 _TINY = 1e-300
-_FLATTENING = 0.75  # a power below 1 keeps more of the unlikely draws
-_MOST_WORK = 2e9  # for a row: its draws, times the formulas that each one evaluates
+_FLATTENING = 0.75  # a power below 1 keeps more of the unlikely particles
+_MOST_WORK = 2e9  # for a row: its particles, times the formulas that each one evaluates
 _CELLS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True)
-class Estimate:
+class ImportanceEstimate:
     """For each row, the log of the valid labels' total θ, and each state's probability."""
 
     log_total: np.ndarray
     by_state: np.ndarray
 
 
-class _Draws(NamedTuple):
-    """Shaped (rows, draws, …).
+class _Particles(NamedTuple):
+    """Weighted samples, shaped (rows, particles, …).
 
     Attributes:
-        inclusion: The chance that a draw had of being made.
-        lost: For each row, the share of the draws that were made by chance, and met a dead end.
+        inclusion: The chance that a particle had of being kept.
+        lost: For each row, the share of the particles that were kept by chance, and met a dead end.
     """
 
     assignments: Assignments
@@ -50,7 +50,7 @@ class _Draws(NamedTuple):
     lost: np.ndarray
 
 
-class _Check(NamedTuple):
+class _ConstraintGroup(NamedTuple):
     """Constraints that tell only these `states` of a column apart, and which stands for each."""
 
     constraints: list[Formula]
@@ -58,7 +58,7 @@ class _Check(NamedTuple):
     stands_for: np.ndarray
 
     @classmethod
-    def of(cls, constraints: list[Formula], masks: frozenset[int], size: int) -> "_Check":
+    def of(cls, constraints: list[Formula], masks: frozenset[int], size: int) -> "_ConstraintGroup":
         bits = [[mask >> state & 1 for mask in masks] for state in range(size)]
         return cls(
             constraints, *np.unique(bits, axis=0, return_index=True, return_inverse=True)[1:]
@@ -66,7 +66,7 @@ class _Check(NamedTuple):
 
 
 class ImportanceSampler:
-    """Its arrays have a column for each state of each of the theory's labels."""
+    """Estimates marginals, with the beliefs as its proposal. Arrays have a column per state."""
 
     def __init__(self, theory: Theory) -> None:
         self._theory = theory
@@ -74,32 +74,34 @@ class ImportanceSampler:
         self._sizes = [theory.columns[at].states for at in self._labels]
         self._firsts = np.cumsum([0, *self._sizes])
 
-    def __call__(self, log_theta: np.ndarray, beliefs: np.ndarray, known: Assignments) -> Estimate:
-        rates = beliefs.copy()
-        found = Estimate(np.full(len(known), np.nan), np.full(beliefs.shape, np.nan))
+    def __call__(
+        self, log_theta: np.ndarray, beliefs: np.ndarray, known: Assignments
+    ) -> ImportanceEstimate:
+        proposal = beliefs.copy()
+        found = ImportanceEstimate(np.full(len(known), np.nan), np.full(beliefs.shape, np.nan))
         waiting = np.arange(len(known))
-        for count in (each for each in _DRAWS if each * self._work <= _MOST_WORK):
+        for count in (each for each in _PARTICLE_COUNTS if each * self._work <= _MOST_WORK):
             size = max(1, _CELLS_AT_ONCE // (count * max(*self._sizes, known.shape[1])))
-            hopeful = [waiting[:0]]
+            to_retry = [waiting[:0]]
             for rows in (waiting[at : at + size] for at in range(0, len(waiting), size)):
-                draws = self._draws(log_theta[rows], rates[rows], known[rows], count)
-                own, effective = self._estimate(draws, beliefs[rows])
+                particles = self._sample(log_theta[rows], proposal[rows], known[rows], count)
+                own, effective = self._estimate(particles, beliefs[rows])
                 spread = (own.by_state * (1 - own.by_state)).max(axis=1)
                 needed = np.maximum(_LEAST_EFFECTIVE, spread / _MOST_ERROR**2)
                 # Dead ends can wipe out a whole mode, and leave no trace in the weights.
-                peak = np.exp(draws.log_weights.max(axis=1) - own.log_total.clip(min=-1e300))
-                is_lost = (draws.lost > _MOST_LOST) & (peak < _LEAST_PEAK)
+                peak = np.exp(particles.log_weights.max(axis=1) - own.log_total.clip(min=-1e300))
+                is_lost = (particles.lost > _MOST_LOST) & (peak < _LEAST_PEAK)
                 is_sure = (effective >= needed) & ~is_lost
                 found.log_total[rows[is_sure]] = own.log_total[is_sure]
                 found.by_state[rows[is_sure]] = own.by_state[is_sure]
-                rates[rows] = (beliefs[rows] + own.by_state) / 2
-                hopeful.append(rows[~is_sure & (effective > 0)])
-            waiting = np.concatenate(hopeful)
+                proposal[rows] = (beliefs[rows] + own.by_state) / 2
+                to_retry.append(rows[~is_sure & (effective > 0)])
+            waiting = np.concatenate(to_retry)
         return found
 
-    def _draws(
-        self, log_theta: np.ndarray, rates: np.ndarray, known: Assignments, count: int
-    ) -> _Draws:
+    def _sample(
+        self, log_theta: np.ndarray, proposal: np.ndarray, known: Assignments, count: int
+    ) -> _Particles:
         random = np.random.default_rng(0)  # alike for every row, so none depends on the others
         rows, lost = np.arange(len(known))[:, np.newaxis], np.zeros(len(known))
         partial, mass = known[:, np.newaxis].copy(), np.ones((len(known), 1))
@@ -109,9 +111,12 @@ class ImportanceSampler:
             allowed[mass > 0] = self._allowed(partial[mass > 0], column, size)
             lost += ((mass > 0) & (log_inclusion < 0) & ~allowed.any(axis=2)).sum(axis=1) / count
 
-            # Messages can settle on one mode of several. So no rate is near 0, and a draw that
-            # has left that mode goes by θ as well.
-            own, theta = rates[:, first : first + size], np.exp(log_theta[:, first : first + size])
+            # Messages can settle on one mode of several. So no proposal is near 0, and a particle
+            # that has left that mode goes by θ as well.
+            own, theta = (
+                proposal[:, first : first + size],
+                np.exp(log_theta[:, first : first + size]),
+            )
             floor = (theta / 2 + 1 / size) / len(self._labels)
             chances = np.where(
                 has_strayed[..., np.newaxis],
@@ -127,33 +132,35 @@ class ImportanceSampler:
             log_inclusion = log_inclusion[rows, parents] + np.log(kept)
             log_weights = log_weights[rows, parents] + log_theta[rows, first + states]
         log_weights = np.where(mass > 0, log_weights - log_inclusion, -np.inf)
-        return _Draws(partial, log_weights, np.exp(log_inclusion), lost)
+        return _Particles(partial, log_weights, np.exp(log_inclusion), lost)
 
     def _allowed(self, partial: Assignments, column: int, size: int) -> np.ndarray:
         given = partial[:, column, np.newaxis]
         allowed = (given == UNKNOWN) | (given == np.arange(size))
-        for check in self._checks[column]:
-            tried = partial.repeat(len(check.states), axis=0)
-            tried[:, column] = np.tile(check.states, len(partial))
-            holds = (truths(self._theory, check.constraints, tried) != NO).all(axis=0)
-            allowed &= holds.reshape(len(partial), -1)[:, check.stands_for]
+        for group in self._groups[column]:
+            tried = partial.repeat(len(group.states), axis=0)
+            tried[:, column] = np.tile(group.states, len(partial))
+            holds = (truths(self._theory, group.constraints, tried) != NO).all(axis=0)
+            allowed &= holds.reshape(len(partial), -1)[:, group.stands_for]
         return allowed
 
-    def _estimate(self, draws: _Draws, beliefs: np.ndarray) -> tuple[Estimate, np.ndarray]:
-        """And each row's effective number of draws. One that was sure to be drawn adds no error."""
-        totals = logsumexp(draws.log_weights, axis=1, keepdims=True)
-        weights = np.exp(draws.log_weights - totals.clip(min=-1e300))
-        variances = (np.square(weights) * (1 - draws.inclusion)).sum(axis=1)
+    def _estimate(
+        self, particles: _Particles, beliefs: np.ndarray
+    ) -> tuple[ImportanceEstimate, np.ndarray]:
+        """With each row's effective sample size. A particle that was certain adds no error."""
+        totals = logsumexp(particles.log_weights, axis=1, keepdims=True)
+        weights = np.exp(particles.log_weights - totals.clip(min=-1e300))
+        variances = (np.square(weights) * (1 - particles.inclusion)).sum(axis=1)
         effective = weights.sum(axis=1) / variances.clip(min=1e-9)
         shares, rows = np.zeros(beliefs.shape), np.arange(len(weights))[:, np.newaxis]
         for column, first in zip(self._labels, self._firsts, strict=False):
-            np.add.at(shares, (rows, first + draws.assignments[..., column]), weights)
-        # The beliefs count as one more draw, so that a value that was never drawn stays possible.
+            np.add.at(shares, (rows, first + particles.assignments[..., column]), weights)
+        # The beliefs count as one more particle, so that a value that none has stays possible.
         shares += (beliefs - shares) / (1 + effective[:, np.newaxis])
-        return Estimate(totals[:, 0], shares), effective
+        return ImportanceEstimate(totals[:, 0], shares), effective
 
     @cached_property
-    def _checks(self) -> dict[int, list[_Check]]:
+    def _groups(self) -> dict[int, list[_ConstraintGroup]]:
         formulas = self._theory.formulas
         alike: dict[int, dict[frozenset[int], list[Formula]]] = {at: {} for at in self._labels}
         for constraint in self._theory.constraints:
@@ -166,26 +173,30 @@ class ImportanceSampler:
             for at in masks.keys() & alike.keys():
                 alike[at].setdefault(frozenset(masks[at]), []).append(constraint)
         return {
-            at: [_Check.of(constraints, masks, size) for masks, constraints in alike[at].items()]
+            at: [
+                _ConstraintGroup.of(constraints, masks, size)
+                for masks, constraints in alike[at].items()
+            ]
             for at, size in zip(self._labels, self._sizes, strict=True)
         }
 
     @cached_property
     def _work(self) -> int:
-        checks = (check for each in self._checks.values() for check in each)
-        return sum(len(c.states) * len(self._theory.formulas.below(c.constraints)) for c in checks)
+        groups = (group for each in self._groups.values() for group in each)
+        return sum(len(c.states) * len(self._theory.formulas.below(c.constraints)) for c in groups)
 
 
-def _matched(allowed: np.ndarray, mass: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """Each partial draw's chances of its allowed states, scaled so that together they come near
-    the rates: a state that many are barred from is taken more often by the others.
+def _matched(allowed: np.ndarray, mass: np.ndarray, proposal: np.ndarray) -> np.ndarray:
+    """Each particle's chances of its allowed states, scaled to match the proposal together.
+
+    A state that many are barred from is taken more often by the others.
     """
-    wanted = _normalised(rates)
+    wanted = _normalised(proposal)
     scales = wanted
     for _ in range(1 + _MATCHING_ROUNDS):
         chances = _normalised(allowed * scales[:, np.newaxis])
         reached = np.einsum("rd,rds->rs", mass, chances)
-        # Rates that cannot all be met must not use up the draws that later labels need.
+        # A proposal that cannot be met must not use up the particles that later labels need.
         scales = scales * wanted / (reached + _TINY)
         scales = scales.clip(wanted / _MOST_SCALE, wanted * _MOST_SCALE)
     return chances

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from semiprior.inference.constant import Constant
-from semiprior.inference.evaluators.interface import Evaluator
+from semiprior.inference.constant import DeviceConstant
+from semiprior.inference.evaluators.evaluator import Evaluator
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import Assignments
@@ -22,15 +22,17 @@ class ListedEvaluator(Evaluator):
     def __init__(self, columns: Sequence[Column], valid: Assignments) -> None:
         self._layout = Layout(columns)
         listed, self._count, self._columns = torch.tensor(valid), len(valid), len(columns)
-        self._valid = Constant(listed)
-        self._vectors = Constant(self._layout.at_logits(self._layout.one_hot(listed)).double())
-        self._is_input = Constant(torch.tensor([column.is_input for column in columns]))
+        self._valid = DeviceConstant(listed)
+        self._vectors = DeviceConstant(
+            self._layout.at_logits(self._layout.one_hot(listed)).double()
+        )
+        self._is_input = DeviceConstant(torch.tensor([column.is_input for column in columns]))
         # Each pair of a column and a value that occurs, and which valid labels have it.
         positions = torch.arange(len(columns)).expand_as(listed)
         pairs, pair_of = (listed * len(columns) + positions).unique(return_inverse=True)
-        self._pairs = Constant(torch.stack([pairs % len(columns), pairs // len(columns)]))
+        self._pairs = DeviceConstant(torch.stack([pairs % len(columns), pairs // len(columns)]))
         has_pair = torch.zeros(len(valid), len(pairs)).scatter_(1, pair_of, 1.0)
-        self._has_pair = Constant(has_pair.double())
+        self._has_pair = DeviceConstant(has_pair.double())
 
     def scores(self, logits: Tensor, known: Tensor) -> Tensor:
         """⟨l, y⟩ for each listed y, and −∞ where it does not agree with `known`."""
@@ -48,7 +50,7 @@ class ListedEvaluator(Evaluator):
         clashes = binds[:, columns] & (given[:, columns] != values)
         return clashes.double() @ self._has_pair.beside(known).T > 0
 
-    def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
+    def log_partition(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         scores, impossible = self._safe_scores(logits, known)
         total = scores.logsumexp(1)
         if normalise:

@@ -7,8 +7,8 @@ import triton
 from torch import Tensor
 
 from semiprior.circuits.levels import Levels
-from semiprior.inference.gpu.kernel import walk
-from semiprior.inference.gpu.layered import Layered
+from semiprior.inference.gpu.kernel import evaluate
+from semiprior.inference.gpu.layered import LayeredCircuit
 from semiprior.logic.core.columns import UNKNOWN
 
 _THREADS = 256
@@ -17,24 +17,24 @@ _BLOCKS = 128
 _MOST_SCRATCH = 1 << 25
 
 
-class Fused(Layered):
-    """The second derivative, which only the entropy's gradient needs, stays in plain torch."""
+class TritonCircuit(LayeredCircuit):
+    """A circuit on Triton. Only the Hessian, for the entropy's gradient, stays in plain torch."""
 
     def __init__(self, levels: Levels, device: torch.device) -> None:
         super().__init__(levels, device)
         arrays = (levels.leaves, levels.values, levels.starts, levels.children, levels.bounds)
         self._arrays = [torch.tensor(array, device=device) for array in arrays]
 
-    def log_sum(self, logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-        slopes = logits.new_empty(logits.shape)
-        return self._walk(logits, known, slopes, is_max=False), slopes
+    def log_partition(self, logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+        gradients = logits.new_empty(logits.shape)
+        return self._launch(logits, known, gradients, is_max=False), gradients
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         assignments = known.new_full((len(logits), self._columns), UNKNOWN)
-        self._walk(logits, known, assignments, is_max=True)
+        self._launch(logits, known, assignments, is_max=True)
         return assignments
 
-    def _walk(self, logits: Tensor, known: Tensor, results: Tensor, *, is_max: bool) -> Tensor:
+    def _launch(self, logits: Tensor, known: Tensor, results: Tensor, *, is_max: bool) -> Tensor:
         logits, known = logits.contiguous(), known.contiguous()
         totals = logits.new_empty(len(logits), dtype=torch.float64)
         at_once = max(32, _MOST_SCRATCH // self._nodes)
@@ -45,7 +45,7 @@ class Fused(Layered):
             blocks = -(-rows // lanes)
             scratch = (blocks, self._nodes, lanes)
             with torch.cuda.device(logits.device) if logits.is_cuda else nullcontext():
-                walk[(blocks,)](
+                evaluate[(blocks,)](
                     logits[part],
                     known[part] if known.shape[1] else self._state,  # unread, but must point
                     *self._arrays,

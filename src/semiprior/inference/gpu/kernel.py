@@ -1,4 +1,4 @@
-"""The Triton kernel: a circuit's way up and its way down, in one launch.
+"""The Triton kernel: a circuit's forward and backward passes, in one launch.
 
 A block of threads takes a few rows through every level, many gates at a time, so levels need only
 a barrier within the block. Values are float64 logarithms. Only differences between them pass
@@ -39,7 +39,7 @@ def _share(term, total, dtype: tl.constexpr):
 
 
 @triton.jit
-def walk(
+def evaluate(
     logits,
     known,
     leaves,
@@ -154,6 +154,6 @@ def walk(
             tl.store(results + row * columns + column, state, is_row & (flow > 0) & (leaf > 0))
         else:
             position = tl.load(leaves + 4 * leaf, is_leaf, -1)
-            slope = tl.where(is_nan, float("nan"), flow)
-            tl.store(results + row * width + position, slope, is_row & (position >= 0))
+            gradient = tl.where(is_nan, float("nan"), flow)
+            tl.store(results + row * width + position, gradient, is_row & (position >= 0))
         first += GATES

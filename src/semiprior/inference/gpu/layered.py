@@ -19,7 +19,9 @@ class _Level(NamedTuple):
     gate: Tensor  # for each term, its gate's place in the level
 
 
-class Layered:
+class LayeredCircuit:
+    """A circuit on one device, evaluated in float64 logarithms."""
+
     def __init__(self, levels: Levels, device: torch.device) -> None:
         def moved(array: np.ndarray) -> Tensor:
             return torch.tensor(array, dtype=torch.long, device=device)
@@ -37,13 +39,13 @@ class Layered:
             nodes = slice(self._leaves + first, self._leaves + stop)
             self._levels.append(_Level(nodes, left, right, gates))
 
-    def log_sum(self, logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
-        values = self._up(logits, known, is_max=False)
+    def log_partition(self, logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
+        values = self._forward(logits, known, is_max=False)
         flows = self._flows(values)
         return values[-1].clone(), self._at_logits(flows, logits)
 
-    def curvature(self, logits: Tensor, known: Tensor, direction: Tensor) -> Tensor:
-        values = self._up(logits, known, is_max=False)
+    def hvp(self, logits: Tensor, known: Tensor, direction: Tensor) -> Tensor:
+        values = self._forward(logits, known, is_max=False)
         flows, tangents, changes = self._flows(values), *values.new_zeros(2, *values.shape)
         tangents[self._leaf_of_logit] = direction.T.double()
         for level in self._levels:
@@ -56,7 +58,7 @@ class Layered:
         return self._at_logits(changes, logits)
 
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
-        values = self._up(logits, known, is_max=True)
+        values = self._forward(logits, known, is_max=True)
         chosen = torch.zeros_like(values)
         chosen[-1] = values[-1] > -torch.inf
         for level in reversed(self._levels):
@@ -73,7 +75,7 @@ class Layered:
         found = shifted.new_full((self._columns, chosen.shape[1]), UNKNOWN)
         return found.index_add_(0, self._column[1:], shifted).T.contiguous()
 
-    def _up(self, logits: Tensor, known: Tensor, *, is_max: bool) -> Tensor:
+    def _forward(self, logits: Tensor, known: Tensor, *, is_max: bool) -> Tensor:
         given = pad(known, (0, self._columns + 1 - known.shape[1]), value=UNKNOWN).T[self._column]
         allowed = (given == self._state[:, None]) | (given == UNKNOWN) & (
             self._is_open[:, None] > 0

@@ -15,45 +15,47 @@ from torch.utils.weak import WeakTensorKeyDictionary
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.gates import Gates
 from semiprior.circuits.levels import Levels
-from semiprior.inference.gpu.layered import Layered
+from semiprior.inference.gpu.layered import LayeredCircuit
 
 # For each program, by its `children`: on each device, its circuit and the one without rules.
 _prepared = WeakTensorKeyDictionary()
 
 
-def log_sum(kernel: str, logits: Tensor, known: Tensor, *rest: Tensor) -> tuple[Tensor, Tensor]:
+def log_partition(
+    kernel: str, logits: Tensor, known: Tensor, *rest: Tensor
+) -> tuple[Tensor, Tensor]:
     *program, normalise = rest
     ruled, free = _circuits(kernel, logits.device, *program)
-    values, slopes = ruled.log_sum(logits, known)
+    values, gradients = ruled.log_partition(logits, known)
     if not normalise:
-        return values, slopes
-    total, theta = free.log_sum(logits, known[:, :0])
+        return values, gradients
+    total, theta = free.log_partition(logits, known[:, :0])
     impossible = values.isneginf().unsqueeze(1)
-    return (values - total).clamp(max=0), (slopes - theta).masked_fill(impossible, 0)
+    return (values - total).clamp(max=0), (gradients - theta).masked_fill(impossible, 0)
 
 
-def curvature(kernel: str, logits: Tensor, known: Tensor, *rest: Tensor) -> Tensor:
+def hvp(kernel: str, logits: Tensor, known: Tensor, *rest: Tensor) -> Tensor:
     *program, normalise, direction = rest
     ruled, free = _circuits(kernel, logits.device, *program)
-    products = ruled.curvature(logits, known, direction)
+    products = ruled.hvp(logits, known, direction)
     if not normalise:
         return products
-    impossible = ruled.log_sum(logits, known)[0].isneginf().unsqueeze(1)
-    return (products - free.curvature(logits, known[:, :0], direction)).masked_fill(impossible, 0)
+    impossible = ruled.log_partition(logits, known)[0].isneginf().unsqueeze(1)
+    return (products - free.hvp(logits, known[:, :0], direction)).masked_fill(impossible, 0)
 
 
 def mode(kernel: str, logits: Tensor, known: Tensor, *program: Tensor) -> Tensor:
     return _circuits(kernel, logits.device, *program)[0].mode(logits, known)
 
 
-def _circuits(kernel: str, device: torch.device, *program: Tensor) -> list[Layered]:
+def _circuits(kernel: str, device: torch.device, *program: Tensor) -> list[LayeredCircuit]:
     by_device = _prepared.setdefault(program[-1], {})
     if (kernel, device) not in by_device:
-        kind = Layered
+        kind = LayeredCircuit
         if kernel == "triton" or (not kernel and device.type == "cuda" and _can_use_triton()):
-            from semiprior.inference.gpu.fused import Fused
+            from semiprior.inference.gpu.fused import TritonCircuit
 
-            kind = Fused
+            kind = TritonCircuit
         columns, starts, children = (tensor.numpy().copy() for tensor in program)
         free = _without_rules(columns)
         by_device[kernel, device] = [

@@ -1,1 +1,1 @@
-"""The kernel for chains: a row at a time, in float64, with a tag in each lane."""
+"""The CPU kernel for chains: a row at a time, in float64, with a tag in each SIMD lane."""

@@ -10,71 +10,69 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.inference.chains.cpu import curvature as second
-from semiprior.inference.chains.cpu import draws
-from semiprior.inference.chains.cpu import sums as first
+from semiprior.inference.chains.cpu import decoding, derivatives
 from semiprior.inference.chains.lattice import Lattice
-from semiprior.inference.cpu.threads import in_parts
+from semiprior.inference.cpu.scaled import Array
+from semiprior.inference.cpu.threads import parallel_rows
 from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import UNKNOWN
 
-Array = np.ndarray
 # In float32, a product of two smaller shares would be subnormal, and slow.
 _NEGLIGIBLE = 1e-18
 
 
 def sums(lattice: Lattice, with_marginals: bool, with_counts: bool) -> tuple[Tensor, ...]:
-    """The fields of `Sums`."""
+    """The fields of `ChainSums`."""
     arrays = _arrays(lattice.precise())
     rows, length, _ = arrays[1].shape
-    slopes = _slopes(arrays[1], with_marginals, with_counts)
-    results = np.zeros(rows), np.zeros((rows, length)), *slopes
-    _run(first.sums, *arrays, *results)
+    gradients = _gradients(arrays[1], with_marginals, with_counts)
+    results = np.zeros(rows), np.zeros((rows, length)), *gradients
+    _run(derivatives.sums, *arrays, *results)
     rests, shifts, marginals, counts = map(torch.from_numpy, results)
     return rests, shifts, _like(lattice.emissions, marginals), counts
 
 
 def log_probs(
-    lattice: Lattice, narrowed: Tensor, by_emissions: bool, by_moves: bool
+    lattice: Lattice, narrowed: Tensor, by_emissions: bool, by_transitions: bool
 ) -> tuple[Tensor, ...]:
     """The values, and each one's gradients."""
     arrays = _arrays(lattice)
     values = np.zeros(len(narrowed), arrays[1].dtype)
-    results = values, *_slopes(arrays[1], by_emissions, by_moves)
-    _run(first.log_probs, *arrays, as_array(narrowed), *results)
+    results = values, *_gradients(arrays[1], by_emissions, by_transitions)
+    _run(derivatives.log_probs, *arrays, as_array(narrowed), *results)
     return tuple(map(torch.from_numpy, results))
 
 
-def curvature(lattice: Lattice, along_emissions: Tensor, along_moves: Tensor) -> tuple[Tensor, ...]:
+def hvp(lattice: Lattice, along_emissions: Tensor, along_transitions: Tensor) -> tuple[Tensor, ...]:
     arrays = _arrays(lattice.precise())
-    direction = as_array(along_emissions.double()), as_array(along_moves)
-    by_place, by_move = _slopes(arrays[1], True, True)
-    _run(second.curvature, *arrays, *direction, by_place, by_move)
-    return _like(lattice.emissions, torch.from_numpy(by_place)), torch.from_numpy(by_move)
+    direction = as_array(along_emissions.double()), as_array(along_transitions)
+    by_place, by_transition = _gradients(arrays[1], True, True)
+    _run(derivatives.hvp, *arrays, *direction, by_place, by_transition)
+    return _like(lattice.emissions, torch.from_numpy(by_place)), torch.from_numpy(by_transition)
 
 
 def top(lattice: Lattice, count: int) -> Tensor:
-    """(rows, count, length)."""
+    """The best sequences: (rows, count, length)."""
     rows, length, _ = lattice.emissions.shape
     sequences = np.full((rows, count, length), UNKNOWN)
     if count == 1:
-        _run(draws.mode, *_arrays(lattice), sequences[:, 0])
+        _run(decoding.mode, *_arrays(lattice), sequences[:, 0])
     else:
-        _run(draws.top, *_arrays(lattice.precise()), sequences)
+        _run(decoding.top, *_arrays(lattice.precise()), sequences)
     return torch.from_numpy(sequences)
 
 
 def sample(lattice: Lattice, count: int, seed: Tensor) -> Tensor:
-    """(rows, count, length). On one thread, so that the draws do not depend on their number."""
+    """(rows, count, length). On one thread, so that the number of threads changes no sample."""
     rows, length, _ = lattice.emissions.shape
     sequences = np.full((rows, count, length), UNKNOWN)
-    draws.sample(*_arrays(lattice.precise()), np.random.default_rng(int(seed)), sequences)
+    decoding.sample(*_arrays(lattice.precise()), np.random.default_rng(int(seed)), sequences)
     return torch.from_numpy(sequences)
 
 
 def _arrays(lattice: Lattice) -> tuple[Array, Array, Array, Array]:
-    emissions, moves, lengths, known = map(as_array, lattice)
-    return moves.astype(np.float64, copy=False), emissions, lengths, known
+    emissions, transitions, lengths, known = map(as_array, lattice)
+    return transitions.astype(np.float64, copy=False), emissions, lengths, known
 
 
 def _like(emissions: Tensor, by_place: Tensor) -> Tensor:
@@ -83,12 +81,12 @@ def _like(emissions: Tensor, by_place: Tensor) -> Tensor:
     return by_place.float().hardshrink(_NEGLIGIBLE)
 
 
-def _slopes(emissions: Array, by_place: bool, by_move: bool) -> tuple[Array, Array]:
+def _gradients(emissions: Array, by_place: bool, by_transition: bool) -> tuple[Array, Array]:
     rows, length, tags = emissions.shape
     places = np.zeros((rows, length * by_place, tags), emissions.dtype)
-    return places, np.zeros((rows, (tags + 2) * by_move, tags))
+    return places, np.zeros((rows, (tags + 2) * by_transition, tags))
 
 
-def _run(kernel: Callable[..., None], moves: Array, emissions: Array, *by_row: Array) -> None:
-    terms = 1 + emissions.shape[1] * moves.size // 2
-    in_parts(partial(kernel, moves), terms, emissions, *by_row)
+def _run(kernel: Callable[..., None], transitions: Array, emissions: Array, *by_row: Array) -> None:
+    terms = 1 + emissions.shape[1] * transitions.size // 2
+    parallel_rows(partial(kernel, transitions), terms, emissions, *by_row)

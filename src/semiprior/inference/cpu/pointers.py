@@ -1,4 +1,4 @@
-"""The plain pass on the memory of contiguous float32 tensors, given by their addresses.
+"""The pass in plain floats on contiguous float32 tensors, given by their addresses.
 
 Making arrays of a small batch's tensors, and tensors of the results, takes as long as the pass.
 """
@@ -9,12 +9,10 @@ import numpy as np
 from numba import carray, types
 from numba.extending import intrinsic
 
-from semiprior.inference.cpu import plain
-from semiprior.inference.cpu.quick import scale_few_rows
-from semiprior.inference.cpu.scaled import compiled
+from semiprior.inference.cpu import plain_floats
+from semiprior.inference.cpu.passes import scale_few_rows
+from semiprior.inference.cpu.scaled import Array, compiled
 from semiprior.logic.core.columns import UNKNOWN
-
-Array = np.ndarray
 
 
 def _pointer_to(kind: Any) -> Any:
@@ -41,26 +39,26 @@ def log_prob(
     logits_at: int,
     labels_at: int,
     values_at: int,
-    slopes_at: int,
+    gradients_at: int,
 ) -> int:
-    """Of the labels under the posterior, or log q if their address is 0. Counts the NaNs."""
+    """The labels' log-probability, or log q if their address is 0. Gives the number of NaNs."""
     shape = rows, np.int64(columns[-1, 2] + columns[-1, 3])
-    logits, slopes = carray(_floats(logits_at), shape), carray(_floats(slopes_at), shape)
+    logits, gradients = carray(_floats(logits_at), shape), carray(_floats(gradients_at), shape)
     known = carray(_integers(labels_at), (rows, len(columns) if labels_at else 0))
     sums, values = np.empty(rows), carray(_floats(values_at), rows)
-    unproved = plain.log_sum(
-        columns, runs, places, logits, known, labels_at == 0, scratch, sums, slopes
+    unproved = plain_floats.log_partition(
+        columns, runs, places, logits, known, labels_at == 0, scratch, sums, gradients
     )
     if labels_at:
         totals, of_totals = np.empty(rows), np.empty(shape, np.float32)
         nothing = carray(_integers(labels_at), (rows, 0))
-        unproved += plain.log_sum(
+        unproved += plain_floats.log_partition(
             columns, runs, places, logits, nothing, labels_at == 0, scratch, totals, of_totals
         )
         for row in range(rows):
             sums[row] -= totals[row]
             for position in range(shape[1]):
-                slopes[row, position] -= of_totals[row, position]
+                gradients[row, position] -= of_totals[row, position]
     for row in range(rows):
         values[row] = sums[row]
     return unproved
@@ -78,8 +76,8 @@ def are_positions(columns: Array, rows: int, labels_at: int) -> bool:
 
 
 @compiled
-def scale_rows(rows: int, width: int, slopes_at: int, weights_at: int, stride: int) -> None:
+def scale_rows(rows: int, width: int, gradients_at: int, weights_at: int, stride: int) -> None:
     weights = _floats(weights_at)
     if stride or weights[0] != 1:  # a plain sum weighs every row by the same 1
-        slopes = carray(_floats(slopes_at), (rows, width))
-        scale_few_rows(slopes, np.array([weights[at * stride] for at in range(rows)]))
+        gradients = carray(_floats(gradients_at), (rows, width))
+        scale_few_rows(gradients, np.array([weights[at * stride] for at in range(rows)]))

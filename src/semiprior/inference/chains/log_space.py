@@ -1,39 +1,39 @@
-"""The passes in plain torch, for any device. They work in logarithms, and never wait for it."""
+"""Forward-backward, Viterbi and sampling in log space and plain torch. The host never waits."""
 
 import torch
 from torch import Tensor
 
-from semiprior.inference.chains.lattice import END, START, Lattice, Sums
+from semiprior.inference.chains.lattice import END, START, ChainSums, Lattice
 from semiprior.logic.core.columns import UNKNOWN
 
 
-def sums(lattice: Lattice, with_slopes: bool) -> Sums:
-    """Without slopes, the marginals and counts are empty."""
-    scores, moves = _scores(lattice)
-    rests, shifts, prefixes = _forward(scores, moves, lattice.lengths)
+def sums(lattice: Lattice, with_gradients: bool) -> ChainSums:
+    """Forward-backward. Without gradients, the marginals and counts are empty."""
+    scores, transitions = _scores(lattice)
+    rests, shifts, alphas = _forward(scores, transitions, lattice.lengths)
     shifts = torch.where(lattice.inside(), shifts[:, : lattice.emissions.shape[1]], 0)
-    if not with_slopes:
-        return Sums(rests, shifts, scores[:, :0], scores[:, :0])
-    return Sums(rests, shifts, *_backward(lattice, moves, prefixes))
+    if not with_gradients:
+        return ChainSums(rests, shifts, scores[:, :0], scores[:, :0])
+    return ChainSums(rests, shifts, *_backward(lattice, transitions, alphas))
 
 
 @torch.no_grad()
 def top(lattice: Lattice, count: int) -> Tensor:
-    """The best sequences, best first: (count, rows, length)."""
-    scores, moves = _scores(lattice)
+    """List Viterbi: the best sequences, best first, shaped (count, rows, length)."""
+    scores, transitions = _scores(lattice)
     rows, length, tags = scores.shape
     # For each tag, the scores of the best prefixes that end in it: (rows, tags, count).
     best = scores.new_full((rows, tags, count), -torch.inf)
-    best[:, :, 0] = scores[:, 0] - _peak(scores[:, 0] + moves[START]) + moves[START]
+    best[:, :, 0] = scores[:, 0] - _peak(scores[:, 0] + transitions[START]) + transitions[START]
     sources = []
     for at in range(1, length):
-        extended = (best.unsqueeze(1) + moves[:START].T.unsqueeze(2)).flatten(2)
+        extended = (best.unsqueeze(1) + transitions[:START].T.unsqueeze(2)).flatten(2)
         kept, source = extended.topk(count)
         goes_on = (at < lattice.lengths).view(-1, 1, 1)
         own = scores[:, at] - _peak(scores[:, at] + kept[:, :, 0])
         best = torch.where(goes_on, own.unsqueeze(2) + kept, best)
         sources.append(source.flatten(1))
-    totals, state = (best + moves[END].unsqueeze(1)).flatten(1).topk(count)
+    totals, state = (best + transitions[END].unsqueeze(1)).flatten(1).topk(count)
     states = [state]
     for at in range(length - 1, 0, -1):
         goes_on = (at < lattice.lengths).unsqueeze(1)
@@ -45,48 +45,52 @@ def top(lattice: Lattice, count: int) -> Tensor:
 
 @torch.no_grad()
 def sample(lattice: Lattice, count: int) -> Tensor:
-    """Independent draws: (count, rows, length)."""
-    scores, moves = _scores(lattice)
-    rests, _, prefixes = _forward(scores, moves, lattice.lengths)
+    """Forward filtering, backward sampling: sequences shaped (count, rows, length)."""
+    scores, transitions = _scores(lattice)
+    rests, _, alphas = _forward(scores, transitions, lattice.lengths)
     drawn = [lattice.lengths.new_zeros(count, len(scores))]
-    for at, prefix in reversed(list(enumerate(prefixes))):
+    for at, alpha in reversed(list(enumerate(alphas))):
         is_last = (lattice.lengths == at + 1).unsqueeze(1)
-        weights = prefix + torch.where(is_last, moves[END], moves[:START].T[drawn[-1]])
+        weights = alpha + torch.where(is_last, transitions[END], transitions[:START].T[drawn[-1]])
         noise = torch.rand_like(weights).clamp(min=torch.finfo(weights.dtype).tiny)
         drawn.append((weights - (-noise.log()).log()).argmax(-1))
     return _padded(torch.stack(drawn[:0:-1], 2), rests.isfinite(), lattice)
 
 
 def _scores(lattice: Lattice) -> tuple[Tensor, Tensor]:
-    """The scores, of at least one place, and the moves."""
+    """The scores, of at least one place, and the transitions."""
     precise = lattice.precise()
     scores = precise.scores()
-    return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), precise.moves
+    return torch.nn.functional.pad(scores, (0, 0, 0, int(not scores.shape[1]))), precise.transitions
 
 
-def _forward(scores: Tensor, moves: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+def _forward(
+    scores: Tensor, transitions: Tensor, lengths: Tensor
+) -> tuple[Tensor, Tensor, list[Tensor]]:
     """Rests and shifts; and at each place, the log-weight of the prefixes that end in each tag."""
-    prefixes: list[Tensor] = []
-    shifts, arrivals = [], moves[START]
+    alphas: list[Tensor] = []
+    shifts, arrivals = [], transitions[START]
     for own in scores.unbind(1):
-        if prefixes:
-            arrivals = _log_sum_exp(prefixes[-1].unsqueeze(2) + moves[:START])
+        if alphas:
+            arrivals = _log_sum_exp(alphas[-1].unsqueeze(2) + transitions[:START])
         shifts.append(_peak(arrivals + own))
-        prefixes.append(own - shifts[-1] + arrivals)
-    last = (lengths - 1).clamp(0, len(prefixes) - 1).view(-1, 1, 1)
-    rests = _log_sum_exp(torch.stack(prefixes, 1).take_along_dim(last, 1).squeeze(1) + moves[END])
-    rests = rests.masked_fill((lengths < 0) | (lengths > len(prefixes)), -torch.inf)
-    return rests.masked_fill(lengths == 0, 0), torch.cat(shifts, 1), prefixes
+        alphas.append(own - shifts[-1] + arrivals)
+    last = (lengths - 1).clamp(0, len(alphas) - 1).view(-1, 1, 1)
+    rests = _log_sum_exp(
+        torch.stack(alphas, 1).take_along_dim(last, 1).squeeze(1) + transitions[END]
+    )
+    rests = rests.masked_fill((lengths < 0) | (lengths > len(alphas)), -torch.inf)
+    return rests.masked_fill(lengths == 0, 0), torch.cat(shifts, 1), alphas
 
 
-def _backward(lattice: Lattice, moves: Tensor, prefixes: list[Tensor]) -> tuple[Tensor, Tensor]:
+def _backward(lattice: Lattice, transitions: Tensor, alphas: list[Tensor]) -> tuple[Tensor, Tensor]:
     marginals: list[Tensor] = []
-    later = ends = torch.zeros_like(prefixes[0])
-    follows = moves.new_zeros(len(ends), *moves[:START].shape)
-    for at, prefix in reversed(list(enumerate(prefixes))):
+    later = ends = torch.zeros_like(alphas[0])
+    follows = transitions.new_zeros(len(ends), *transitions[:START].shape)
+    for at, alpha in reversed(list(enumerate(alphas))):
         is_last = (lattice.lengths == at + 1).unsqueeze(1)
-        last = torch.where(is_last, _softmax(prefix + moves[END]), 0)
-        pairs = _softmax(prefix.unsqueeze(2) + moves[:START]) * later.unsqueeze(1)
+        last = torch.where(is_last, _softmax(alpha + transitions[END]), 0)
+        pairs = _softmax(alpha.unsqueeze(2) + transitions[:START]) * later.unsqueeze(1)
         later, follows, ends = last + pairs.sum(2), follows + pairs, ends + last
         marginals.append(later)
     by_place = torch.stack(marginals[::-1], 1)[:, : lattice.emissions.shape[1]]

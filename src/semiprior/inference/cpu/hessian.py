@@ -1,7 +1,12 @@
-"""The second derivative of the sum, along a direction: the same passes, with tangents."""
+"""Hessian-vector products of the log-partition, by forward-over-reverse (Pearlmutter, 1994)."""
 
-import numpy as np
-
+from semiprior.inference.cpu.arithmetic import Vector
+from semiprior.inference.cpu.extended_range import (
+    ExtendedWorkspace,
+    backward,
+    forward,
+    workspace_in,
+)
 from semiprior.inference.cpu.lanes import load, splat, store
 from semiprior.inference.cpu.program import (
     Program,
@@ -12,19 +17,20 @@ from semiprior.inference.cpu.program import (
     out_of_lanes,
     take,
 )
-from semiprior.inference.cpu.scaled import Vector, compiled, inlined
-from semiprior.inference.cpu.sums import Work, forward, go_down, work_in
+from semiprior.inference.cpu.scaled import Array, compiled, inlined
 
 
 @inlined
-def _share(program: Program, work: Work, gate: int, term: int) -> Vector:
+def _share(program: Program, work: ExtendedWorkspace, gate: int, term: int) -> Vector:
     if program.starts[gate + 1] - program.starts[gate] == 1:
         return splat(work.terms, 1.0)
     return load(work.terms, term) / load(work.gate_totals, gate)
 
 
 @compiled
-def _tangents_up(program: Program, work: Work, direction: np.ndarray, tangents: np.ndarray) -> None:
+def _value_tangents(
+    program: Program, work: ExtendedWorkspace, direction: Array, tangents: Array
+) -> None:
     """The change in each node's logarithm."""
     offset = first_gate(program)
     for leaf in range(offset):
@@ -44,7 +50,9 @@ def _tangents_up(program: Program, work: Work, direction: np.ndarray, tangents: 
 
 
 @compiled
-def _changes_down(program: Program, work: Work, tangents: np.ndarray, changes: np.ndarray) -> None:
+def _flow_tangents(
+    program: Program, work: ExtendedWorkspace, tangents: Array, changes: Array
+) -> None:
     """The change in each node's flow."""
     offset = first_gate(program)
     for node in range(len(changes)):
@@ -60,25 +68,25 @@ def _changes_down(program: Program, work: Work, tangents: np.ndarray, changes: n
 
 
 @compiled
-def curvature(
+def hvp(
     program: Program,
-    logits: np.ndarray,
-    known: np.ndarray,
+    logits: Array,
+    known: Array,
     normalise: bool,
-    direction: np.ndarray,
-    scratch: np.ndarray,
-    products: np.ndarray,
+    direction: Array,
+    scratch: Array,
+    products: Array,
 ) -> None:
-    """Write to `products` the Hessian of `log_sum` times the direction."""
-    work = work_in(scratch, program, logits.shape[1], known.shape[1])
+    """Write to `products` the Hessian of `log_partition` times the direction."""
+    work = workspace_in(scratch, program, logits.shape[1], known.shape[1])
     tangents, spare = take(work.spare, node_count(program))
     changes, _ = take(spare, node_count(program))
     for row in range(0, len(logits), scratch.shape[1]):
         forward(program, work, logits, known, row)
-        go_down(program, work)
+        backward(program, work)
         into_lanes(direction, row, work.logits)
-        _tangents_up(program, work, work.logits, tangents)
-        _changes_down(program, work, tangents, changes)
+        _value_tangents(program, work, work.logits, tangents)
+        _flow_tangents(program, work, tangents, changes)
         root_flow = load(work.flows, len(changes) - 1)
         for column in range(len(program.columns)):
             first_leaf, states, first_logit, width = column_at(program, column)

@@ -8,8 +8,8 @@ import torch
 
 import semiprior as sp
 from semiprior.inference.cpu import passes, threads
+from semiprior.inference.cpu.passes import CircuitKernel
 from semiprior.inference.cpu.program import Program, column_table
-from semiprior.inference.cpu.quick import QuickSums
 
 
 def taxonomy(labels, random):
@@ -40,8 +40,11 @@ def test_every_row_agrees_with_the_pass_that_cannot_underflow(prior, dtype, spre
     known[random.random(known.shape) > np.linspace(0, 1, 40)[:, None]] = -1
     known[::7, :4] = 1
     tolerance = 2e-5 if dtype is np.float32 else 1e-11
-    for normalise, ours in [(False, evaluator._quick.log_sum), (True, evaluator._quick.log_q)]:
-        wanted = passes.log_sum(evaluator._arrays, logits, known, normalise)
+    for normalise, ours in [
+        (False, evaluator._kernel.log_partition),
+        (True, evaluator._kernel.log_q),
+    ]:
+        wanted = passes.log_partition(evaluator._arrays, logits, known, normalise)
         for found, expected in zip(ours(logits, known), wanted, strict=True):
             np.testing.assert_allclose(found, expected, tolerance, tolerance)
 
@@ -58,13 +61,13 @@ def test_log_q_is_the_same_without_the_gates_that_allow_everything(text, spread)
     rules = sp.Rules.parse(text)
     program = Program(column_table(rules.theory.columns), *astuple(rules.compiled))
     logits = spread * np.random.default_rng(0).normal(size=(40, rules.width))
-    wanted = passes.log_sum(program, logits, np.empty((40, 0), np.int64), True)
-    for found, expected in zip(QuickSums(program).log_q(logits), wanted, strict=True):
+    wanted = passes.log_partition(program, logits, np.empty((40, 0), np.int64), True)
+    for found, expected in zip(CircuitKernel(program).log_q(logits), wanted, strict=True):
         np.testing.assert_allclose(found, expected, 1e-11, 1e-11)
 
 
 def test_ordinary_logits_need_no_second_pass(prior, monkeypatch):
-    monkeypatch.setattr(passes, "log_sum", None)
+    monkeypatch.setattr(passes, "log_partition", None)
     logits = torch.randn(64, prior.rules.width, generator=torch.Generator().manual_seed(0))
     assert prior.log_prob(logits).isfinite().all()
 
@@ -86,20 +89,20 @@ def test_an_error_on_any_thread_reaches_the_caller(monkeypatch):
 
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(MemoryError):
-        threads.in_parts(work, 10**6, np.arange(1000)[:, None])
+        threads.parallel_rows(work, 10**6, np.arange(1000)[:, None])
 
 
 @pytest.mark.parametrize("spread", [1, 300])
-def test_the_short_cut_for_float32_gives_what_the_long_way_does(prior, spread):
+def test_the_fast_path_for_float32_gives_what_the_long_way_does(prior, spread):
     random = torch.Generator().manual_seed(0)
     logits = spread * torch.randn(37, prior.rules.width, generator=random)
     labels = prior.posterior(logits / spread).sample()
     labels[::3, ::2], labels[1::9], weights = -1, 1, torch.linspace(-1, 1, 74)[::2]
-    assert prior.space.evaluator.log_prob_if_quick(logits, labels) is not None
+    assert prior.space.evaluator.fast_log_prob(logits, labels) is not None
     for function in (prior.log_prob, lambda each: prior.posterior(each).log_prob(labels)):
         found = []
         for each in (logits.clone().requires_grad_(), logits.double().requires_grad_()):
             values = function(each)
-            (slopes,) = torch.autograd.grad(values, each, weights.to(each))
-            found.append((values.float(), slopes.float()))
+            (gradients,) = torch.autograd.grad(values, each, weights.to(each))
+            found.append((values.float(), gradients.float()))
         torch.testing.assert_close(*found, rtol=1e-4, atol=2e-3 if spread > 1 else 1e-4)

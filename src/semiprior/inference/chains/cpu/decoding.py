@@ -1,27 +1,28 @@
-"""Whole sequences: the best, the best few, and random ones. Results start as −1s."""
+"""Viterbi, list Viterbi and backward sampling. Results start as −1s."""
 
 import numpy as np
 
-from semiprior.inference.chains.cpu.backward import fill_sources
-from semiprior.inference.chains.cpu.forward import add_scores, best_arrival, best_source, forward
-from semiprior.inference.chains.cpu.steps import step
-from semiprior.inference.chains.cpu.tables import Moves, read_row, tables_for
-from semiprior.inference.chains.cpu.vectors import LANES
+from semiprior.inference.chains.cpu.forward_backward import (
+    add_scores,
+    best_arrival,
+    best_source,
+    fill_sources,
+    forward,
+)
+from semiprior.inference.chains.cpu.trellis import LANES, Transitions, read_row, tables_for
 from semiprior.inference.cpu.lanes import load, store
-from semiprior.inference.cpu.scaled import compiled
-
-Array = np.ndarray
+from semiprior.inference.cpu.scaled import Array, compiled, subroutine
 
 
 @compiled
 def mode(table: Array, emissions: Array, lengths: Array, known: Array, sequences: Array) -> None:
-    """Viterbi's. The way back is found again, which costs less than recording every choice."""
-    moves, walk = tables_for(table, emissions.shape[1])
-    tags, out_of, into = moves.tags, moves.out_of, moves.into
-    scores, best = walk.scores, walk.prefixes
+    """Viterbi (1967). Backpointers are recomputed, which costs less than recording them all."""
+    transitions, trellis = tables_for(table, emissions.shape[1])
+    tags, out_of, into = transitions.tags, transitions.out_of, transitions.into
+    scores, best = trellis.scores, trellis.alphas
     blocks = scores.shape[1] // LANES
     for row, length in enumerate(lengths):
-        if read_row(emissions[row], length, known[row], moves, scores) != 0:
+        if read_row(emissions[row], length, known[row], transitions, scores) != 0:
             continue
         for at in range(length):
             for block in range(blocks):
@@ -40,29 +41,29 @@ def mode(table: Array, emissions: Array, lengths: Array, known: Array, sequences
 
 @compiled
 def top(table: Array, emissions: Array, lengths: Array, known: Array, sequences: Array) -> None:
-    """`sequences` is (rows, count, length). Each tag keeps its best prefixes, best first."""
-    moves, walk = tables_for(table, emissions.shape[1])
-    tags, count, scores = moves.tags, sequences.shape[1], walk.scores
+    """List Viterbi. `sequences` is (rows, count, length). Each tag keeps its best prefixes."""
+    transitions, trellis = tables_for(table, emissions.shape[1])
+    tags, count, scores = transitions.tags, sequences.shape[1], trellis.scores
     best, arrived = np.empty((tags, count)), np.empty((tags, count))
     sources = np.empty((emissions.shape[1] + 1, tags, count), np.int64)
     heads = np.empty(tags, np.int64)
     for row, length in enumerate(lengths):
-        if read_row(emissions[row], length, known[row], moves, scores) != 0 or length == 0:
+        if read_row(emissions[row], length, known[row], transitions, scores) != 0 or length == 0:
             continue
         for at in range(length):
             arrived.fill(-np.inf)
             shift = -np.finfo(np.float64).max
             for tag in range(tags):
                 if at:
-                    _merge(best, moves, tag, heads, arrived[tag], sources[at, tag])
+                    _merge(best, transitions, tag, heads, arrived[tag], sources[at, tag])
                 else:
-                    arrived[tag, 0] = moves.out_of[tags, tag]
+                    arrived[tag, 0] = transitions.out_of[tags, tag]
                 shift = max(shift, arrived[tag, 0] + scores[at, tag])
             for tag in range(tags):
                 for rank in range(count):
                     best[tag, rank] = (scores[at, tag] - shift) + arrived[tag, rank]
         arrived.fill(-np.inf)
-        _merge(best, moves, tags + 1, heads, arrived[0], sources[length, 0])
+        _merge(best, transitions, tags + 1, heads, arrived[0], sources[length, 0])
         for rank in range(count):
             state = sources[length, 0, rank]
             for at in range(length - 1 if arrived[0, rank] > -np.inf else -1, -1, -1):
@@ -70,16 +71,16 @@ def top(table: Array, emissions: Array, lengths: Array, known: Array, sequences:
                 state = sources[at, state // count, state % count]
 
 
-@step
+@subroutine
 def _merge(
-    best: Array, moves: Moves, row: int, heads: Array, merged: Array, sources: Array
+    best: Array, transitions: Transitions, row: int, heads: Array, merged: Array, sources: Array
 ) -> None:
-    """The best of all tags' prefixes after these moves, each with its tag × count + rank."""
+    """The best of all tags' prefixes after these transitions, each with its tag × count + rank."""
     heads.fill(0)
     for rank in range(len(merged)):
         source = -1
-        for before in range(moves.tags):
-            score = best[before, heads[before]] + moves.into[row, before]
+        for before in range(transitions.tags):
+            score = best[before, heads[before]] + transitions.into[row, before]
             if score > merged[rank]:
                 merged[rank], source = score, before
         if source < 0:
@@ -98,17 +99,17 @@ def sample(
     sequences: Array,
 ) -> None:
     """`sequences` is (rows, count, length). Each is drawn from its last tag to its first."""
-    moves, walk = tables_for(table, emissions.shape[1])
-    tags, sources = moves.tags, walk.marginals
+    transitions, trellis = tables_for(table, emissions.shape[1])
+    tags, sources = transitions.tags, trellis.marginals
     for row, length in enumerate(lengths):
-        if read_row(emissions[row], length, known[row], moves, walk.scores) != 0:
+        if read_row(emissions[row], length, known[row], transitions, trellis.scores) != 0:
             continue
-        rest, in_logs = forward(moves, walk, length)
+        rest, in_logs = forward(transitions, trellis, length)
         for draw in range(sequences.shape[1] if rest > -np.inf else 0):
             tag = 0
             for at in range(length, 0, -1):
                 into = tag if at < length else tags + 1
-                fill_sources(moves, walk, at, tag, into, in_logs, sources, 0)
+                fill_sources(transitions, trellis, at, tag, into, in_logs, sources, 0)
                 left = random.random()
                 # If rounding leaves some over, the last tag that is possible takes it.
                 for before in range(tags):

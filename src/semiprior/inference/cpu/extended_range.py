@@ -1,7 +1,7 @@
-"""The sum over valid labels and its gradient, in one fused pass.
+"""The log-partition and its gradient in one fused pass, in numbers that cannot underflow.
 
-On the way up each node gets its value, and each term its weight within its gate. On the way
-down each node gets its flow: the probability that a valid label passes through it.
+The forward pass gives each node its value, and each term its weight within its gate. The backward
+pass gives each node its flow: the probability that a valid label passes through it.
 """
 
 import math
@@ -9,6 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semiprior.inference.cpu.arithmetic import (
+    LN2,
+    Vector,
+    below,
+    maximum,
+    negligible,
+    scale,
+    split,
+    split_exp,
+)
 from semiprior.inference.cpu.lanes import load, splat, store, where
 from semiprior.inference.cpu.program import (
     Program,
@@ -20,39 +30,31 @@ from semiprior.inference.cpu.program import (
     out_of_lanes,
     take,
 )
-from semiprior.inference.cpu.scaled import (
-    LN2,
-    Vector,
-    below,
-    compiled,
-    counted,
-    inlined,
-    maximum,
-    negligible,
-    scale,
-    split,
-    split_exp,
-)
+from semiprior.inference.cpu.scaled import Array, compiled, inlined, inlined_refcounted
 
-# Rows of `Work.totals`: the powers of two taken out of the leaves, and what is left of A_all.
+# Rows of `totals`: the powers of two taken out of the leaves, and what is left of A_all.
 _TAKEN_OUT, _ALL_MANTISSA, _ALL_EXPONENT = 0, 1, 2
 
 
-class Work(NamedTuple):
-    logits: np.ndarray
-    known: np.ndarray
-    mantissas: np.ndarray
-    exponents: np.ndarray
-    terms: np.ndarray
-    gate_totals: np.ndarray
-    flows: np.ndarray
-    theta: np.ndarray  # for each leaf, its probability without rules
-    totals: np.ndarray
-    spare: np.ndarray
+class ExtendedWorkspace(NamedTuple):
+    """Views of one thread's scratch memory."""
+
+    logits: Array
+    known: Array
+    mantissas: Array
+    exponents: Array
+    terms: Array
+    gate_totals: Array
+    flows: Array
+    theta: Array  # for each leaf, its probability without rules
+    totals: Array
+    spare: Array
 
 
-@counted
-def work_in(scratch: np.ndarray, program: Program, width: int, known_columns: int) -> Work:
+@inlined_refcounted
+def workspace_in(
+    scratch: Array, program: Program, width: int, known_columns: int
+) -> ExtendedWorkspace:
     nodes = node_count(program)
     logits, scratch = take(scratch, width)
     known, scratch = take(scratch, known_columns)
@@ -63,13 +65,13 @@ def work_in(scratch: np.ndarray, program: Program, width: int, known_columns: in
     flows, scratch = take(scratch, nodes)
     theta, scratch = take(scratch, first_gate(program))
     totals, spare = take(scratch, 3)
-    return Work(
+    return ExtendedWorkspace(
         logits, known, mantissas, exponents, terms, gate_totals, flows, theta, totals, spare
     )
 
 
 @inlined
-def _weigh_yes_no(work: Work, no: int, position: int) -> tuple[Vector, Vector]:
+def _weigh_yes_no(work: ExtendedWorkspace, no: int, position: int) -> tuple[Vector, Vector]:
     """The commonest column, with no loops. Gives its total, and the power of two taken out."""
     mantissa, exponent = split_exp(work.logits, load(work.logits, position))
     of_no, of_yes = where(exponent > 0.0, 0.0 - exponent, 0.0), where(exponent > 0.0, 0.0, exponent)
@@ -85,7 +87,7 @@ def _weigh_yes_no(work: Work, no: int, position: int) -> tuple[Vector, Vector]:
 
 
 @compiled
-def _weigh_leaves(program: Program, work: Work) -> None:
+def _weigh_leaves(program: Program, work: ExtendedWorkspace) -> None:
     logits, mantissas, exponents, theta = work.logits, work.mantissas, work.exponents, work.theta
     zero = splat(logits, 0.0)
     taken_out, all_mantissa, all_exponent = zero, zero + 1.0, zero
@@ -129,7 +131,7 @@ def _weigh_leaves(program: Program, work: Work) -> None:
 
 
 @compiled
-def _go_up(program: Program, work: Work) -> None:
+def _evaluate_gates(program: Program, work: ExtendedWorkspace) -> None:
     starts, children = program.starts, program.children
     mantissas, exponents, terms = work.mantissas, work.exponents, work.terms
     lowest = splat(terms, np.finfo(terms.dtype).min)
@@ -160,13 +162,15 @@ def _go_up(program: Program, work: Work) -> None:
 
 
 @compiled
-def forward(program: Program, work: Work, logits: np.ndarray, known: np.ndarray, row: int) -> None:
+def forward(
+    program: Program, work: ExtendedWorkspace, logits: Array, known: Array, row: int
+) -> None:
     """Give the nodes their values for the rows from `row` on, and the root its flow."""
     into_lanes(logits, row, work.logits)
     into_lanes(known, row, work.known)
     _weigh_leaves(program, work)
     exclude(program, work.known, work.exponents)
-    _go_up(program, work)
+    _evaluate_gates(program, work)
     root = node_count(program) - 1
     is_possible = load(work.exponents, root) > np.finfo(work.terms.dtype).min
     nan_or_zero = load(work.totals, _ALL_MANTISSA) * 0.0
@@ -176,7 +180,7 @@ def forward(program: Program, work: Work, logits: np.ndarray, known: np.ndarray,
 
 
 @compiled
-def go_down(program: Program, work: Work) -> None:
+def backward(program: Program, work: ExtendedWorkspace) -> None:
     starts, children, flows, terms = program.starts, program.children, work.flows, work.terms
     least = 2.0 ** negligible(terms)
     offset = first_gate(program)
@@ -197,7 +201,7 @@ def go_down(program: Program, work: Work) -> None:
 
 
 @compiled
-def _gather_slopes(program: Program, work: Work, normalise: bool) -> None:
+def _gather_gradients(program: Program, work: ExtendedWorkspace, normalise: bool) -> None:
     """Write the marginals over the logits, less θ if the sum is normalised."""
     flows, theta = work.flows, work.theta
     root_flow = load(flows, node_count(program) - 1)
@@ -205,19 +209,18 @@ def _gather_slopes(program: Program, work: Work, normalise: bool) -> None:
         first_leaf, states, first_logit, width = column_at(program, column)
         for position in range(width):
             leaf = first_leaf + states - width + position
-            slope = load(flows, leaf)
+            gradient = load(flows, leaf)
             if normalise and width < states:
                 # The same difference, in a form that does not cancel near 1.
-                slope = slope * load(theta, first_leaf) - load(flows, first_leaf) * load(
-                    theta, leaf
-                )
+                no, theta_of_no = load(flows, first_leaf), load(theta, first_leaf)
+                gradient = gradient * theta_of_no - no * load(theta, leaf)
             elif normalise:
-                slope = slope - load(theta, leaf)
-            store(work.logits, first_logit + position, slope * root_flow)
+                gradient = gradient - load(theta, leaf)
+            store(work.logits, first_logit + position, gradient * root_flow)
 
 
 @inlined
-def _log_sum(work: Work, lane: int, normalise: bool) -> float:
+def _log_partition(work: ExtendedWorkspace, lane: int, normalise: bool) -> float:
     root = len(work.flows) - 1
     if work.flows[root, lane] != 1.0:
         return -np.inf if work.flows[root, lane] == 0.0 else np.nan
@@ -229,25 +232,25 @@ def _log_sum(work: Work, lane: int, normalise: bool) -> float:
 
 
 @compiled
-def log_sum(
-    columns: np.ndarray,
-    starts: np.ndarray,
-    children: np.ndarray,
-    logits: np.ndarray,
-    known: np.ndarray,
+def log_partition(
+    columns: Array,
+    starts: Array,
+    children: Array,
+    logits: Array,
+    known: Array,
     normalise: bool,
-    scratch: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
+    scratch: Array,
+    values: Array,
+    gradients: Array,
 ) -> None:
-    """Write A_V, or A_V − A_all, to `values`, and its gradient to `slopes`."""
+    """Write A_V, or A_V − A_all, to `values`, and its gradient to `gradients`."""
     program = Program(columns, starts, children)  # passed whole, it would be slow to type
-    work = work_in(scratch, program, logits.shape[1], known.shape[1])
+    work = workspace_in(scratch, program, logits.shape[1], known.shape[1])
     lanes = scratch.shape[1]
     for row in range(0, len(logits), lanes):
         forward(program, work, logits, known, row)
-        go_down(program, work)
-        _gather_slopes(program, work, normalise)
-        out_of_lanes(work.logits, row, slopes)
+        backward(program, work)
+        _gather_gradients(program, work, normalise)
+        out_of_lanes(work.logits, row, gradients)
         for lane in range(min(lanes, len(logits) - row)):
-            values[row + lane] = _log_sum(work, lane, normalise)
+            values[row + lane] = _log_partition(work, lane, normalise)

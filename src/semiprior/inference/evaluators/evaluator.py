@@ -1,4 +1,4 @@
-"""What every evaluator offers. All else is derived from this, in the posterior."""
+"""The interface of an evaluator. The posterior derives all else from it."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 class Evaluator(ABC):
-    """Sums, maximises and draws over V: the valid assignments that agree with `known`.
+    """Sums, maximises and samples over V: the valid assignments that agree with `known`.
 
     `logits` is (rows, width), float32 or float64, and includes the soft rules' logits. `known`
     holds the first columns of an assignment, and all of the inputs; a value below −1 agrees with
@@ -18,7 +18,7 @@ class Evaluator(ABC):
     exact: bool
 
     @abstractmethod
-    def log_sum(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
+    def log_partition(self, logits: Tensor, known: Tensor, *, normalise: bool = False) -> Tensor:
         """A_V in float64, so that differences do not cancel; or A_V − A_all, if `normalise`."""
 
     @abstractmethod
@@ -35,7 +35,7 @@ class Evaluator(ABC):
 
     @abstractmethod
     def sample(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
-        """Independent draws: (count, rows, columns)."""
+        """Independent samples: (count, rows, columns)."""
 
     def beliefs(self, logits: Tensor, known: Tensor) -> Tensor:
         """The marginals by belief propagation, where `marginals` are not exact."""
@@ -47,17 +47,19 @@ class Evaluator(ABC):
         """Where they need sampling: the probability of each answer, and of each state, or NaN."""
         return None
 
-    def log_share(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
+    def log_conditional(self, logits: Tensor, known: Tensor, narrowed: Tensor) -> Tensor:
         """The log-probability, given `known`, of `narrowed`, which knows that and more."""
-        return log_share(self.log_sum(logits, narrowed), self.log_sum(logits, known))
+        part = self.log_partition(logits, narrowed)
+        return log_conditional(part, self.log_partition(logits, known))
 
-    def log_prob_if_quick(self, logits: Tensor, labels: Any = None) -> Tensor | None:
-        """With nothing known, and only if these unchecked arguments allow a short cut: that of the
-        labels, or without them A_V − A_all.
+    def fast_log_prob(self, logits: Tensor, labels: Any = None) -> Tensor | None:
+        """With nothing known, the labels' log-probability, or without labels A_V − A_all.
+
+        The arguments are unchecked. It is None unless they allow a fast path.
         """
         return None
 
 
-def log_share(part: Tensor, total: Tensor) -> Tensor:
+def log_conditional(part: Tensor, total: Tensor) -> Tensor:
     """`part − total`, and −∞ with no gradient where there is no such part."""
     return (part - total).masked_fill(part.isneginf() & ~total.isnan(), -torch.inf)

@@ -1,9 +1,9 @@
-"""The sum over valid labels and its gradient in plain floats, for the rows that those can hold.
+"""The log-partition and its gradient in plain floats, for the rows that those can hold.
 
 Every sum starts from a tiny ε instead of zero. So no number is subnormal, and none is too small.
 The root is then too large by at most ε times the sum of its derivatives by all the nodes, and a
 marginal by ε times the sum of their values. Both sums are taken on the way. Where they are too
-large to prove a row exact, its value is NaN, and it is left to `sums.py`.
+large to prove a row exact, its value is NaN, and it is left to `extended_range.py`.
 """
 
 import math
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from semiprior.inference.cpu.arithmetic import LN2, Vector, maximum, negligible, normal_exp, split
 from semiprior.inference.cpu.lanes import (
     VECTOR_WORDS,
     exponent_of,
@@ -24,34 +25,24 @@ from semiprior.inference.cpu.lanes import (
     where,
 )
 from semiprior.inference.cpu.program import column_at, first_gate, into_lanes, out_of_lanes, take
-from semiprior.inference.cpu.scaled import (
-    LN2,
-    Vector,
-    compiled,
-    counted,
-    inlined,
-    maximum,
-    negligible,
-    normal_exp,
-    split,
-)
+from semiprior.inference.cpu.scaled import Array, compiled, inlined, inlined_refcounted
 from semiprior.inference.cpu.tape import FACTOR, INVERSE, PAIR, PRODUCT, Tape
-from semiprior.inference.cpu.threads import next_turn
+from semiprior.inference.cpu.threads import fetch_and_increment
 from semiprior.logic.core.columns import UNKNOWN
 
 # Scaling takes the values' sum to this power of two, as values fall faster than they rise.
 _HEADROOM = 16.0
-_ROWS_IN_A_TURN = 64
-# Rows of `Work.totals`: the powers of two that scaling took out, and a sum that bounds the error.
+_ROWS_IN_A_CHUNK = 64
+# Rows of `totals`: the powers of two that scaling took out, and a sum that bounds the error.
 _TAKEN_OUT, _BOUND = range(2)
 
 
-class Work(NamedTuple):
-    logits: np.ndarray
-    known: np.ndarray
-    slots: np.ndarray
-    weights: np.ndarray  # θ: the leaves before any is ruled out
-    totals: np.ndarray
+class _PlainWorkspace(NamedTuple):
+    logits: Array
+    known: Array
+    slots: Array
+    weights: Array  # θ: the leaves before any is ruled out
+    totals: Array
 
 
 def vectors_needed(tape: Tape) -> int:
@@ -59,30 +50,30 @@ def vectors_needed(tape: Tape) -> int:
     return int(tape.runs[-1, 1]) + 2 * leaves + len(tape.columns) + 8
 
 
-@counted
-def _work_in(scratch: np.ndarray, tape: Tape, width: int, known_columns: int) -> Work:
+@inlined_refcounted
+def _workspace_in(scratch: Array, tape: Tape, width: int, known_columns: int) -> _PlainWorkspace:
     logits, scratch = take(scratch, width)
     known, scratch = take(scratch, known_columns)
     slots, scratch = take(scratch, tape.runs[-1, 1])
     weights, totals = take(scratch, first_gate(tape)) if known_columns else (slots, scratch)
-    return Work(logits, known, slots, weights, totals)
+    return _PlainWorkspace(logits, known, slots, weights, totals)
 
 
 @inlined
-def _least_power(rows: np.ndarray) -> float:
-    """That of ε."""
+def _least_power(rows: Array) -> float:
+    """The exponent of ε."""
     return np.finfo(rows.dtype).minexp + 6
 
 
 @inlined
-def _exp(rows: np.ndarray, gap: Vector) -> Vector:
-    """Of what is at most zero. It is at least ε, and NaN stays."""
+def _exp(rows: Array, gap: Vector) -> Vector:
+    """exp of what is at most zero. It is at least ε, and NaN stays."""
     return normal_exp(rows, maximum(splat(rows, _least_power(rows) * LN2), gap))
 
 
 @inlined
-def _weigh_leaves(tape: Tape, work: Work) -> None:
-    """In two loops, as a processor overlaps the turns of a short one better."""
+def _weigh_leaves(tape: Tape, work: _PlainWorkspace) -> None:
+    """In two loops, as a processor overlaps the iterations of a short one better."""
     logits, weights = work.logits, work.weights
     zero, epsilon = splat(logits, 0.0), 2.0 ** _least_power(logits)
     for column in range(len(tape.columns)):
@@ -121,7 +112,7 @@ def _weigh_leaves(tape: Tape, work: Work) -> None:
 
 
 @inlined
-def _add_log_all(tape: Tape, work: Work, values: np.ndarray) -> None:
+def _add_log_all(tape: Tape, work: _PlainWorkspace, values: Array) -> None:
     """A_all sums each column's largest logit, less the logarithm of its largest θ."""
     logits, spare = work.logits, work.totals
     zero = splat(logits, 0.0)
@@ -145,7 +136,7 @@ def _add_log_all(tape: Tape, work: Work, values: np.ndarray) -> None:
 
 
 @inlined
-def _exclude(tape: Tape, work: Work) -> None:
+def _exclude(tape: Tape, work: _PlainWorkspace) -> None:
     """The leaves that a row's inputs and known labels rule out are exactly zero."""
     for column in range(len(tape.columns)):
         first_leaf, states, _, width = column_at(tape, column)
@@ -159,14 +150,14 @@ def _exclude(tape: Tape, work: Work) -> None:
 
 
 @inlined
-def _product(slots: np.ndarray, places: np.ndarray, at: np.uint64, after: int) -> Vector:
+def _product(slots: Array, places: Array, at: np.uint64, after: int) -> Vector:
     left, right = places[at + np.uint64(after)], places[at + np.uint64(after + 1)]
     return load_at(slots, left) * load_at(slots, right)
 
 
 @inlined
-def _long_sum(slots: np.ndarray, places: np.ndarray, at: np.uint64, last: np.uint64) -> Vector:
-    """Of the products from `at` to `last`, in two halves that do not wait for each other."""
+def _long_sum(slots: Array, places: Array, at: np.uint64, last: np.uint64) -> Vector:
+    """Sum the products from `at` to `last`, in two halves that do not wait for each other."""
     even = odd = splat(slots, 2.0 ** _least_power(slots))
     step = min(np.uint64(4), last)  # 4, but LLVM cannot tell: its unrolling slows short sums
     while at < last:
@@ -178,7 +169,7 @@ def _long_sum(slots: np.ndarray, places: np.ndarray, at: np.uint64, last: np.uin
 
 
 @inlined
-def _play(tape: Tape, work: Work) -> None:
+def _run_tape(tape: Tape, work: _PlainWorkspace) -> None:
     runs, places, slots = tape.runs, tape.places, work.slots
     epsilon = splat(slots, 2.0 ** _least_power(slots))
     bound, taken_out, at = load(work.totals, _BOUND), splat(slots, 0.0), np.uint64(first_gate(tape))
@@ -212,21 +203,21 @@ def _play(tape: Tape, work: Work) -> None:
 
 
 @inlined
-def _kept(rows: np.ndarray, share: Vector) -> Vector:
+def _kept(rows: Array, share: Vector) -> Vector:
     return where(share > 2.0 ** negligible(rows), share, 0.0)
 
 
 @inlined
-def _marginal(tape: Tape, slots: np.ndarray, leaf: int) -> Vector:
+def _marginal(tape: Tape, slots: Array, leaf: int) -> Vector:
     derivative = load_at(slots, tape.places[np.uint64(leaf)])
     return _kept(slots, load(slots, leaf) * derivative + 2.0 ** _least_power(slots))
 
 
 @inlined
-def _gather_slopes(tape: Tape, work: Work, normalise: bool) -> None:
+def _gather_gradients(tape: Tape, work: _PlainWorkspace, normalise: bool) -> None:
     """Write the marginals over the logits, less θ if the sum is normalised.
 
-    On a free tape a label's marginals lack the labellings that leave it free, which add no slope.
+    On a free tape a label's marginals lack the labellings that leave it free, of zero gradient.
     """
     slots, weights = work.slots, work.weights
     for column in range(len(tape.columns)):
@@ -247,12 +238,12 @@ def _gather_slopes(tape: Tape, work: Work, normalise: bool) -> None:
                 total = total + marginal
             for state in range(width if normalise else 0):
                 expected = total * _kept(slots, load(weights, first_leaf + state))
-                slope = load(work.logits, first_logit + state) - expected
-                store(work.logits, first_logit + state, slope)
+                gradient = load(work.logits, first_logit + state) - expected
+                store(work.logits, first_logit + state, gradient)
 
 
 @inlined
-def _log_q(tape: Tape, work: Work, lane: int) -> float:
+def _log_q(tape: Tape, work: _PlainWorkspace, lane: int) -> float:
     totals = work.totals
     if not totals[_BOUND, lane] < 2.0 ** (negligible(totals) - _least_power(totals) - 4):
         return np.nan
@@ -261,20 +252,20 @@ def _log_q(tape: Tape, work: Work, lane: int) -> float:
 
 
 @compiled
-def log_sum(
-    columns: np.ndarray,
-    runs: np.ndarray,
-    places: np.ndarray,
-    logits: np.ndarray,
-    known: np.ndarray,
+def log_partition(
+    columns: Array,
+    runs: Array,
+    places: Array,
+    logits: Array,
+    known: Array,
     normalise: bool,
-    scratch: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
+    scratch: Array,
+    values: Array,
+    gradients: Array,
 ) -> int:
-    """Write A_V, or A_V − A_all, to `values`, and its gradient to `slopes`. Counts the NaNs."""
+    """Write A_V, or A_V − A_all, to `values`, and its gradient. Gives the number of NaNs."""
     tape = Tape(columns, runs, places)  # passed whole, it would be slow to type
-    work = _work_in(scratch, tape, logits.shape[1], known.shape[1])
+    work = _workspace_in(scratch, tape, logits.shape[1], known.shape[1])
     lanes, unproved = scratch.shape[1], 0
     for row in range(0, len(logits), lanes):
         into_lanes(logits, row, work.logits)
@@ -282,7 +273,7 @@ def log_sum(
         if known.shape[1]:
             into_lanes(known, row, work.known)
             _exclude(tape, work)
-        _play(tape, work)
+        _run_tape(tape, work)
         theirs = values[row : row + lanes]
         for lane in range(len(theirs)):
             value = _log_q(tape, work, lane)
@@ -292,29 +283,37 @@ def log_sum(
         for lane in range(len(theirs)):
             if not math.isfinite(theirs[lane]):
                 theirs[lane], unproved = np.nan, unproved + 1
-        _gather_slopes(tape, work, normalise)
-        out_of_lanes(work.logits, row, slopes)
+        _gather_gradients(tape, work, normalise)
+        out_of_lanes(work.logits, row, gradients)
     return unproved
 
 
 @compiled
-def log_sum_in_turns(
-    columns: np.ndarray,
-    runs: np.ndarray,
-    places: np.ndarray,
-    logits: np.ndarray,
-    known: np.ndarray,
+def log_partition_in_chunks(
+    columns: Array,
+    runs: Array,
+    places: Array,
+    logits: Array,
+    known: Array,
     normalise: bool,
-    scratch: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
-    turns: np.ndarray,
+    scratch: Array,
+    values: Array,
+    gradients: Array,
+    counter: Array,
 ) -> None:
-    """Likewise for as many rows as this thread gets. Python would make each turn wait."""
-    first = _ROWS_IN_A_TURN * next_turn(turns)
+    """`log_partition` on the chunks that this thread claims, without Python's lock."""
+    first = _ROWS_IN_A_CHUNK * fetch_and_increment(counter)
     while first < len(logits):
-        at = slice(first, first + _ROWS_IN_A_TURN)
-        log_sum(
-            columns, runs, places, logits[at], known[at], normalise, scratch, values[at], slopes[at]
+        at = slice(first, first + _ROWS_IN_A_CHUNK)
+        log_partition(
+            columns,
+            runs,
+            places,
+            logits[at],
+            known[at],
+            normalise,
+            scratch,
+            values[at],
+            gradients[at],
         )
-        first = _ROWS_IN_A_TURN * next_turn(turns)
+        first = _ROWS_IN_A_CHUNK * fetch_and_increment(counter)
