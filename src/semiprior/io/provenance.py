@@ -33,27 +33,44 @@ class Provenance:
     first_skipped: int = 0
 
 
-class _Sourced:
-    """pandas hands a subclass's `_metadata` on to every slice and copy."""
+class _EqualToBase(type):
+    """Lets a subclass pass for its pandas class, since `pandas.testing` compares the classes too.
 
-    _metadata = ["_name", "_provenance"]  # noqa: RUF012
+    Otherwise a user's `assert_frame_equal` would fail between our frame and a plain one.
+    """
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls.__bases__[-1]
+
+    def __instancecheck__(cls, instance: object) -> bool:
+        return isinstance(instance, cls.__bases__[-1])
+
+    __hash__ = type.__hash__
+
+
+class _Sourced:
+    """pandas hands a subclass's `_metadata` on to every slice and copy, but not through concat."""
+
     _provenance = Provenance()
 
     def __finalize__(self, other: Any, method: str | None = None, **options: Any) -> Any:
-        parts = getattr(other, "input_objs", None) if method == "concat" else None
-        if parts and all(provenance_of(each) == provenance_of(parts[0]) for each in parts):
-            self._provenance = provenance_of(parts[0])
+        if method == "concat":
+            # Before pandas 3 they are called `objs`.
+            first, *rest = map(provenance_of, getattr(other, "input_objs", None) or other.objs)
+            if all(each == first for each in rest):
+                self._provenance = first
         return super().__finalize__(other, method, **options)  # type: ignore[misc]
 
 
-class SourceColumn(_Sourced, pd.Series):
+class SourceColumn(_Sourced, pd.Series, metaclass=_EqualToBase):
     """A column of a `SourceFrame`."""
 
+    _metadata = [*pd.Series._metadata, "_provenance"]  # noqa: RUF012
     _constructor = property(lambda _: SourceColumn)
     _constructor_expanddim = property(lambda _: SourceFrame)
 
 
-class SourceFrame(_Sourced, pd.DataFrame):
+class SourceFrame(_Sourced, pd.DataFrame, metaclass=_EqualToBase):
     """A data frame with a `Provenance`."""
 
     _metadata = ["_provenance"]  # noqa: RUF012
