@@ -1,7 +1,6 @@
 """ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +13,7 @@ from semiprior.io import cells
 from semiprior.io.hierarchy import Hierarchy
 from semiprior.io.records import Record
 from semiprior.io.texts import text_frames
+from semiprior.io.titles import refuse_duplicates
 
 # The column that a file's row weights go into, if it has any.
 WEIGHT = "{weight}"
@@ -82,9 +82,7 @@ def read_header(lines: Lines, name: str) -> Header:
     for number, line in lines:
         keyword = line.split()[0].lower()
         if keyword == "@data":
-            titles = Counter(title for each in attributes for title in each.columns)
-            for title in (title for title, times in titles.items() if times > 1):
-                raise DataError(f"{name}: two columns are called `{title}`. Rename one.")
+            refuse_duplicates((title for each in attributes for title in each.columns), name)
             if attributes:
                 return Header(relation, attributes)
         if keyword == "@relation":

@@ -1,4 +1,4 @@
-"""Parquet, a file or a folder, as data frames whose columns have the same type in every batch."""
+"""Reading a Parquet file or dataset in batches, whose columns have the same type in each."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow
+import pyarrow.dataset as ds
+import pyarrow.fs
 import pyarrow.parquet
 from pyarrow import types
 
@@ -18,12 +19,11 @@ from semiprior.errors import DataError, some_of
 from semiprior.io.formats import PARQUET
 from semiprior.io.provenance import with_provenance
 from semiprior.io.texts import TEXT, rows_at_once
-from semiprior.io.titles import natural, one_line
+from semiprior.io.titles import natural, one_line, refuse_duplicates
 
 # A typed cell takes less memory than one of text.
 _CELLS_FOR_ONE = 4
 _UNNAMED_INDEX = re.compile(r"__index_level_[0-9]+__")
-_NO_KEY = "__HIVE_DEFAULT_PARTITION__"
 _ROWS_IN_A_PIECE = 50_000
 _LOGS = {
     "a Delta Lake": "_delta_log",
@@ -31,16 +31,18 @@ _LOGS = {
     "a Hudi": ".hoodie",
 }
 
+Keys = dict[str, str | None]
+
 
 @dataclass(frozen=True)
 class RowGroup:
-    """Some row groups of one file, which can be read without the others.
+    """A run of row groups in one Parquet file, which can be read without the others.
 
     Attributes:
         table: The file or folder that the user named.
         in_file, in_table: How many rows come before these groups.
         rows: Which of the groups' rows it holds.
-        keys: Columns that the file's folders name, as in `year=2024`.
+        keys: The file's Hive partition, as in `year=2024`.
     """
 
     table: Path
@@ -50,7 +52,7 @@ class RowGroup:
     in_table: int
     rows: range
     columns: int
-    keys: tuple[tuple[str, str], ...]
+    keys: Keys
 
     def split(self, most: int) -> list["RowGroup"]:
         starts = range(0, len(self.rows), most)
@@ -61,24 +63,23 @@ class RowGroup:
         with _opened(self.path) as file:
             names, index = _names(file, self.path)
             names = [name for name in names if titles is None or one_line(name) in titles]
+            ranges = list(_named_ranges(index, file.metadata.num_rows))
             size, before = rows_at_once(len(names) // _CELLS_FOR_ONE), 0
             for batch in file.iter_batches(size, [*self.groups], names, use_threads=False):
                 start, before = before, before + len(batch)
                 ours = range(max(start, self.rows.start), min(before, self.rows.stop))
                 if ours:
                     frame = _frame(batch.select(names).slice(ours.start - start, len(ours)))
-                    ranges = _named_ranges(index, file.metadata.num_rows)
                     yield self._completed(frame.rename(columns=one_line), ours, ranges, titles)
                 if before >= self.rows.stop:
                     return
 
     def _completed(
-        self, frame: pd.DataFrame, ours: range, ranges: Iterator, titles: Collection[str] | None
+        self, frame: pd.DataFrame, ours: range, ranges: list, titles: Collection[str] | None
     ) -> pd.DataFrame:
         frame.index = pd.RangeIndex(self.in_table + ours.start, self.in_table + ours.stop)
         wanted = [(name, each[self.in_file :][ours.start : ours.stop]) for name, each in ranges]
-        for name, key in self.keys:
-            wanted.append((name, pd.Series(None if key == _NO_KEY else key, frame.index, TEXT)))
+        wanted += [(name, pd.Series(key, frame.index, TEXT)) for name, key in self.keys.items()]
         for name, cells in wanted:
             if name not in frame.columns and (titles is None or name in titles):
                 frame.insert(0, name, cells)
@@ -92,14 +93,12 @@ def parquet_batches(table: Path) -> Iterator[pd.DataFrame]:
 
 
 def pieces_of(table: Path, rows: int = _ROWS_IN_A_PIECE) -> list[RowGroup]:
-    """All of the table, in order. Small row groups are joined, up to about so many `rows`."""
+    """The table's row groups, in order. Small row groups are joined, up to about so many `rows`."""
     pieces, in_table, titles = [], 0, None
-    for path in _files(table):
+    for path, keys in _files(table) if table.is_dir() else [(table, {})]:
         with _opened(path) as file:
             names, metadata = _names(file, path)[0], file.metadata
-        folders = path.relative_to(table).parts[:-1] if table.is_dir() else ()
-        keys = tuple((unquote(k), unquote(v)) for k, is_key, v in map(_key, folders) if is_key)
-        own = {*map(one_line, names), *dict(keys)}
+        own = {*map(one_line, names), *keys}
         if odd := sorted(own ^ (titles := titles or own)):
             raise DataError(
                 f"{path}: its columns differ from those of the folder's first file, in "
@@ -115,25 +114,32 @@ def pieces_of(table: Path, rows: int = _ROWS_IN_A_PIECE) -> list[RowGroup]:
     return pieces
 
 
-def _key(folder: str) -> tuple[str, str, str]:
-    return folder.partition("=")
-
-
-def _files(table: Path) -> list[Path]:
-    """Spark and others keep their own notes in files and folders that start with _ or a dot."""
-    if not table.is_dir():
-        return [table]
+def _files(table: Path) -> list[tuple[Path, Keys]]:
+    """A folder's Parquet files in natural order, each with the keys of its partition."""
     _refuse_versioned(table)
-    found = [
-        path
-        for path in table.rglob("*")
-        if path.suffix.lower() in PARQUET
-        and path.is_file()
-        and not any(part.startswith(("_", ".")) for part in path.relative_to(table).parts)
-    ]
+    root, found = table.resolve(), []
+    try:
+        # This skips the names that start with _ or a dot, where Spark and others keep their notes.
+        factory = ds.FileSystemDatasetFactory(
+            pyarrow.fs.LocalFileSystem(),
+            pyarrow.fs.FileSelector(str(root), recursive=True),
+            ds.ParquetFileFormat(),
+            ds.FileSystemFactoryOptions(partitioning=ds.HivePartitioning.discover()),
+        )
+        # As strings, for Arrow would read the key 007 as 7.
+        names = factory.inspect(fragments=0).names
+        dataset = factory.finish(pyarrow.schema(dict.fromkeys(names, pyarrow.string())))
+    except (pyarrow.ArrowException, OSError) as error:
+        raise DataError(f"{table}: the folder cannot be listed: {error}") from error
+    for fragment in dataset.get_fragments():
+        path, keys = Path(fragment.path), ds.get_partition_keys(fragment.partition_expression)
+        # Arrow follows links to folders, so one such as `latest` would give its rows twice.
+        if path.suffix.lower() in PARQUET and path.parent == path.parent.resolve():
+            in_order = {name: keys[name] for name in names if name in keys}
+            found.append((table / path.relative_to(root), in_order))
     if not found:
         raise DataError(f"{table}: this is a folder, and no file in it ends in .parquet.")
-    return sorted(found, key=lambda path: [*map(natural, path.parts)])
+    return sorted(found, key=lambda file: [*map(natural, file[0].parts)])
 
 
 def _refuse_versioned(table: Path) -> None:
@@ -162,11 +168,11 @@ def _opened(path: Path) -> Iterator[pyarrow.parquet.ParquetFile]:
 
 
 def _names(file: pyarrow.parquet.ParquetFile, path: Path) -> tuple[list[str], list[Any]]:
-    """Those of its columns, and what pandas has noted of its index."""
+    """The column names, index columns first, and pandas' metadata on the index."""
     schema = file.schema_arrow
     index = (schema.pandas_metadata or {}).get("index_columns", [])
     names = sorted(schema.names, key=lambda name: name not in index)
-    _refuse_twins(names, path)
+    refuse_duplicates(map(one_line, names), path)
     return [name for name in names if not _UNNAMED_INDEX.fullmatch(name)], index
 
 
@@ -202,16 +208,10 @@ def _frame(batch: pyarrow.RecordBatch) -> pd.DataFrame:
 
 
 def _as_texts(column: pyarrow.Array) -> pyarrow.Array | None:
-    """If it holds texts or ids in a type that pandas cannot work with."""
+    """UUIDs, JSON and string views as plain strings, since pandas cannot work with them."""
     extension = getattr(column.type, "extension_name", "")
     if extension == "arrow.uuid":
         return pyarrow.array([each and str(each) for each in column.to_pylist()], pyarrow.string())
     if extension == "arrow.json":
         return column.storage.cast(pyarrow.large_string())
     return column.cast(pyarrow.large_string()) if types.is_string_view(column.type) else None
-
-
-def _refuse_twins(names: list[str], path: Path) -> None:
-    titles = pd.Index(map(one_line, names))
-    for title in titles[titles.duplicated()]:
-        raise DataError(f"{path}: two columns are called `{title}`. Rename one.")

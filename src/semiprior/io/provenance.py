@@ -91,16 +91,6 @@ def with_provenance(
     return result
 
 
-def renamed(frame: pd.DataFrame, titles: Mapping[str, str]) -> pd.DataFrame:
-    """With other titles, under which its provenance is kept too."""
-    own = provenance_of(frame)
-    return with_provenance(
-        frame.rename(columns=titles),
-        witnesses={titles.get(name, name): cells for name, cells in own.witnesses.items()},
-        decimal_commas=frozenset(titles.get(name, name) for name in own.decimal_commas),
-    )
-
-
 def table_name(frame: pd.DataFrame) -> str:
     return provenance_of(frame).source or "the table"
 

@@ -2,12 +2,11 @@
 
 import re
 import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from semiprior.errors import DataError, TableWarning
-from semiprior.io.titles import one_line
+from semiprior.io.titles import one_line, refuse_duplicates
 
 # Where a row starts in its file, and its cells.
 Record = tuple[int, list[str]]
@@ -38,9 +37,7 @@ class Body:
         start = filled[_header_position([first[at][1] for at in filled])]
         line, self._header = first[start]
         self.titles = list(map(one_line, self._header))
-        for title, times in Counter(filter(None, self.titles)).items():
-            if times > 1:
-                raise DataError(f"{name}:{line}: two columns are called `{title}`. Rename one.")
+        refuse_duplicates(filter(None, self.titles), f"{name}:{line}")
         self.skipped: list[int] = []
         self._name, self._records = name, chain(first[start + 1 :], rest)
 

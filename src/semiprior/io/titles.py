@@ -1,31 +1,48 @@
 """Finding a column by its name, though its title is typed another way."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import pandas as pd
 
+from semiprior.errors import DataError
 from semiprior.io.cells import composed
-from semiprior.io.provenance import renamed
+from semiprior.io.provenance import provenance_of, with_provenance
 
 
 def one_line(title: object) -> str:
-    """A spreadsheet's titles often wrap."""
+    """The title on one line, since a spreadsheet's titles often wrap."""
     return " ".join(filter(None, map(str.strip, composed(str(title)).splitlines())))
 
 
+def refuse_duplicates(titles: Iterable[str], place: object) -> None:
+    for title, times in Counter(titles).items():
+        if times > 1:
+            raise DataError(f"{place}: two columns are called `{title}`. Rename one.")
+
+
 def plain_title(title: str) -> str:
-    """The same for `order_date`, `Order Date` and R's `order.date`."""
+    """A normal form, the same for `order_date`, `Order Date` and R's `order.date`."""
     return re.sub(r"[\s_.]+", " ", composed(title)).strip().casefold()
 
 
 def with_titles(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
-    """Each absent name is given to the one other column that is called nearly that."""
+    """Rename columns to the absent `names` that they match but for case and punctuation."""
     wanted, titles = set(names), {title for title in frame.columns if isinstance(title, str)}
     absent, spare = _by_folded(wanted - titles), _by_folded(titles - wanted)
     pairs = [(*spare[key], *absent[key]) for key in absent.keys() & spare.keys()]
     found = {pair[0]: pair[1] for pair in pairs if len(pair) == 2}
-    return renamed(frame, found) if found else frame
+    return _renamed(frame, found) if found else frame
+
+
+def _renamed(frame: pd.DataFrame, titles: dict[str, str]) -> pd.DataFrame:
+    own = provenance_of(frame)
+    return with_provenance(
+        frame.rename(columns=titles),
+        witnesses={titles.get(name, name): cells for name, cells in own.witnesses.items()},
+        decimal_commas=frozenset(titles.get(name, name) for name in own.decimal_commas),
+    )
 
 
 def _by_folded(titles: Iterable[str]) -> dict[str, list[str]]:
