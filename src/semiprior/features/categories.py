@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,24 +19,19 @@ from semiprior.io.provenance import table_name
 CATEGORY_SIZE = 2.0
 
 _MOST_CATEGORIES = 500
-
-_MANY, _INDICATED, _MOST = 100, 50, 100_000
+_HIGH_CARDINALITY, _MOST_INDICATORS, _MOST_LEVELS = 100, 50, 100_000
 
 
 @dataclass(frozen=True)
 class Category:
-    """One indicator for each value. Another value counts as one that differs only in case."""
+    """One-hot encoding. A new value matches a known one that differs in case or number format."""
 
     name: str
     values: Sequence[Stored]
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Category":
-        codes, texts = category_texts(frame[name])
-        counts = Counter(np.array(texts, object)[codes])
-        # A value seen once says nothing about any other row.
-        repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
-        return cls(name, sorted(text for _, text in repeated[:_MOST_CATEGORIES]))
+        return cls(name, sorted(repeated(value_counts(frame[name]))[:_MOST_CATEGORIES]))
 
     @property
     def width(self) -> int:
@@ -65,16 +60,25 @@ class Category:
 
 
 def warn_if_mostly_single(frame: pd.DataFrame, name: str) -> None:
-    codes, texts = category_texts(frame[name])
-    counts = Counter(np.array(texts, object)[codes])
-    repeated = sum(times > 1 for times in counts.values())
-    if 2 * repeated < len(counts) and 2 * len(counts) > len(frame) > 20:
+    counts = value_counts(frame[name])
+    if 2 * len(repeated(counts)) < len(counts) and 2 * len(counts) > len(frame) > 20:
         warnings.warn(
             f"{table_name(frame)}: most values of `{name}` occur once, such as "
             f"{some_of([repr(text[:30]) for text in counts][:2])}, so it teaches little. If it is "
             "prose, name it with --text.",
             stacklevel=2,
         )
+
+
+def value_counts(column: pd.Series) -> Counter[str]:
+    codes, texts = category_texts(column)
+    return Counter(np.array(texts, object)[codes])
+
+
+def repeated(counts: Counter[str]) -> list[str]:
+    """The commonest first. A value seen once says nothing about any other row."""
+    values = (text for text, times in counts.items() if times > 1)
+    return sorted(values, key=lambda text: (-counts[text], text))
 
 
 def category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
@@ -84,7 +88,7 @@ def category_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 @dataclass(frozen=True)
 class LevelIndex:
-    """The values that occur more than once, the commonest first.
+    """Ordinal encoding of a high-cardinality column: its repeated values, the commonest first.
 
     They are numbered like a text's terms, and before those. `words` and `boosting` read them.
     """
@@ -93,7 +97,7 @@ class LevelIndex:
     terms: Sequence[Stored]
 
     def numbers(self, frame: pd.DataFrame, rows: np.ndarray, first: int) -> np.ndarray:
-        """0 for a value that is not among them."""
+        """Each row's level, numbered from `first`, or 0 for an unknown value."""
         codes, texts = category_texts(frame[self.name].iloc[rows])
         places = Positions(self.terms, first)
         by_folded = {term.casefold(): at for term, at in places.by_text.items()}
@@ -101,11 +105,8 @@ class LevelIndex:
 
 
 def with_levels(feature: Category, frame: pd.DataFrame) -> tuple[Category, LevelIndex | None]:
-    """Indicators for so many values would drown the other columns, so only the commonest stay."""
-    if feature.width <= _MANY:
+    """Index a high-cardinality column, whose indicators would drown the other columns."""
+    if feature.width <= _HIGH_CARDINALITY:
         return feature, None
-    codes, texts = category_texts(frame[feature.name])
-    counts = Counter(np.array(texts, object)[codes].tolist())
-    repeated = sorted((-times, text) for text, times in counts.items() if times > 1)
-    terms = [text for _, text in repeated[:_MOST]]
-    return replace(feature, values=sorted(terms[:_INDICATED])), LevelIndex(feature.name, terms)
+    terms = repeated(value_counts(frame[feature.name]))[:_MOST_LEVELS]
+    return Category(feature.name, sorted(terms[:_MOST_INDICATORS])), LevelIndex(feature.name, terms)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semiprior.features.categories import Category, category_texts
+from semiprior.features.categories import Category, value_counts
 from semiprior.features.columns import Feature
 from semiprior.features.dates import DateTime
 from semiprior.features.encoder import Encoder
@@ -28,7 +28,7 @@ def concealing(encoder: Encoder, X: Any, distinct: np.ndarray) -> Encoder:
         encoder,
         features=[_concealed(feature, table) for feature in encoder.features],
         levels=tuple(
-            replace(each, terms=concealed(each.terms, _value_counts(table[each.name])))
+            replace(each, terms=concealed(each.terms, value_counts(table[each.name])))
             for each in encoder.levels
         ),
         vocabularies=tuple(
@@ -39,18 +39,17 @@ def concealing(encoder: Encoder, X: Any, distinct: np.ndarray) -> Encoder:
 
 
 def _concealed(feature: Feature, table: pd.DataFrame) -> Feature:
-    cells = table[feature.name]
+    name = feature.name
     match feature:
         case Category():
-            return replace(feature, values=concealed(feature.values, _value_counts(cells)))
+            return replace(feature, values=concealed(feature.values, value_counts(table[name])))
         case Bag():
-            return replace(
-                feature, words=concealed(feature.words, _term_counts(table, feature.name))
-            )
-        case Number(numerals=spelt):
-            return replace(feature, numerals=replace(spelt, gaps=_gap_words(spelt.gaps, cells)))
+            return replace(feature, words=concealed(feature.words, _term_counts(table, name)))
+        case Number(numerals=spelt) if spelt.gaps:
+            gaps = _gap_words(spelt.gaps, table[name])
+            return replace(feature, numerals=replace(spelt, gaps=gaps))
         case DateTime(calendar=calendar):
-            calendar = replace(calendar, gaps=_gap_words(calendar.gaps, cells))
+            calendar = replace(calendar, gaps=_gap_words(calendar.gaps, table[name]))
             # The ends are two rows' own times, so they are moved out a little.
             step = feature.scale / 16
             first = feature.mean + step * math.floor((feature.first - feature.mean) / step)
@@ -60,12 +59,7 @@ def _concealed(feature: Feature, table: pd.DataFrame) -> Feature:
 
 
 def _gap_words(words: Sequence[Stored], cells: pd.Series) -> Sequence[Stored]:
-    return words and concealed(words, _value_counts(cells.astype(str).str.casefold()))
-
-
-def _value_counts(cells: pd.Series) -> Counter[str]:
-    codes, texts = category_texts(cells)
-    return Counter(np.array(texts, object)[codes])
+    return words and concealed(words, value_counts(cells.astype(str).str.casefold()))
 
 
 def _term_counts(table: pd.DataFrame, name: str) -> Counter[str]:

@@ -13,6 +13,7 @@ import regex
 import scipy.sparse
 from numpy.typing import NDArray
 
+from semiprior.features.categories import repeated
 from semiprior.io.cells import text_of
 from semiprior.io.distinct import cell_texts
 from semiprior.io.hashing import Positions, Stored
@@ -27,7 +28,6 @@ MOST_IN_A_ROW = 1024
 
 _MOST_TERMS = 30_000
 _MOST_IN_BAG = 500
-_FEWEST_ROWS = 2
 
 
 def tokens_of(text: str, *, segments: bool = True) -> list[str]:
@@ -46,10 +46,9 @@ def text_terms(text: str) -> list[str]:
 
 
 def commonest_terms(texts: Iterable[str]) -> list[tuple[str, int]]:
-    """With how many texts hold each. One that only one text holds says nothing of another."""
+    """The terms that several texts hold, each with its document frequency."""
     counts = Counter(term for text in texts for term in terms_of(text))
-    repeated = sorted((-rows, term) for term, rows in counts.items() if rows >= _FEWEST_ROWS)
-    return [(term, -rows) for rows, term in repeated]
+    return [(term, counts[term]) for term in repeated(counts)]
 
 
 def texts_of(frame: pd.DataFrame, name: str, rows: np.ndarray) -> list[str]:

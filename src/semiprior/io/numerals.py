@@ -40,9 +40,10 @@ class Numerals:
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
         """NaN for a gap, and infinity for a cell that is no such number."""
-        if (numbers := typed_numbers(frame[name])) is not None:
+        column = frame[name]
+        if (numbers := typed_numbers(column)) is not None:
             return self._bare(numbers)
-        if self._points_are_decimal(frame, name) and (numbers := plain(frame[name])) is not None:
+        if self._points_are_decimal(frame, name) and (numbers := plain(column)) is not None:
             return self._bare(numbers)
         amounts = Amounts.of(cells := Distinct.of(frame, name))
         numbers = amounts.readings.under(self._mark(amounts))

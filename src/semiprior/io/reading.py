@@ -46,8 +46,9 @@ class TableFile:
         if self.is_arff and self.path.is_file():
             arff.refuse_if_too_large(arff.content(self._lines()), str(self.path))
         batches = list(self._frames())
-        frame = pd.concat(batches) if len(batches) > 1 else batches[0]
-        frame = with_provenance(frame, batches[-1], rows_before=0)
+        frame = batches[0]
+        if len(batches) > 1:
+            frame = with_provenance(pd.concat(batches), batches[-1], rows_before=0)
         # Arrow's allocator would keep the batches' memory, which is as large as the table.
         del batches
         pyarrow.default_memory_pool().release_unused()

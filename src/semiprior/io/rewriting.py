@@ -10,18 +10,19 @@ from semiprior.io.provenance import provenance_of, with_provenance
 
 def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
     """Only in columns where every cell with a digit is a number of one spelling."""
-    changed, commas = {}, set()
-    for name, cells in frame.items():
+    # A plain frame gives its columns in half the time, which counts where there are thousands.
+    columns, commas, is_changed = dict(pd.DataFrame(frame).items()), set(), False
+    for name, cells in columns.items():
         if isinstance(cells.dtype, pd.StringDtype) and _looks_local(cells):
             numbers = cells[cells.str.contains("[0-9]", na=False)]
             if mark := _mark(numbers, provenance_of(frame).separator):
                 plain = {text: plain_number(text, mark) for text in numbers.unique()}
-                changed[name] = cells.map(plain).astype(cells.dtype).fillna(cells)
+                columns[name] = cells.map(plain).astype(cells.dtype).fillna(cells)
+                is_changed = True
                 commas |= {name} if mark == "," else set()
-    if not changed:
+    if not is_changed:
         return frame
-    result = pd.DataFrame({name: changed.get(name, cells) for name, cells in frame.items()})
-    return with_provenance(result, frame, decimal_commas=frozenset(commas))
+    return with_provenance(pd.DataFrame(columns), frame, decimal_commas=frozenset(commas))
 
 
 def _looks_local(cells: pd.Series) -> bool:
