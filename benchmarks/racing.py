@@ -18,7 +18,6 @@ from runs import add_run_options, run_all
 from tasks import from_arrays, print_table
 
 import semiprior as sp
-from semiprior.selection.plan import FitBudget
 
 TABLES, SEEDS, LABELS, ROWS = ("noisy", "satellite", "letter"), range(20), 300, 1000
 
@@ -35,9 +34,8 @@ def task_of(mlbench, name, seed):
 
 def error_of(mlbench, name, seed, races):
     task = task_of(mlbench, name, seed)
-    racing = replace(FitBudget.racing, least_seconds=0 if races else math.inf)
     model = sp.SemiSupervisedClassifier(task.rules, random_state=seed)
-    with patch("semiprior.selection.procedure.FitBudget", lambda: FitBudget(racing=racing)):
+    with patch("semiprior.selection.plan.RACING_SECONDS", 0 if races else math.inf):
         model.fit(task.features(task.train), task.few_labels(LABELS, seed))
     score = task.right(model.predict(task.features(task.test))).mean()
     return 100 * (model.verdict_.estimate - score)

@@ -1,9 +1,11 @@
 import json
 import re
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import semiprior as sp
 from tests.animals import LABELS, RULES, animals
 
 
@@ -162,3 +164,13 @@ def test_demo(run, tmp_path, words_alone):
     )
     (tmp_path / "semiprior-demo/digits.rules").write_text("label mine")
     assert "differs" in run("demo", status=2).err
+
+
+def test_python_reads_a_path_as_the_command_does(run, folder):
+    text = Path("few.csv").read_text().replace("kind", " Kind ", 1)
+    Path("t.csv").write_text(text)
+    run("fit t.csv --rules a.rules --ignore id --method supervised --steps 5 --out m")
+    model = sp.SemiSupervisedClassifier("a.rules", "supervised", ignore="id", steps=5)
+    model.set_params(random_state=0).fit("t.csv")
+    rows = sp.read_table("test.csv")
+    assert model.logits(rows).equal(sp.load("m").logits(rows))

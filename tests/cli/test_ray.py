@@ -12,6 +12,7 @@ from ray.cluster_utils import Cluster
 
 import semiprior as sp
 from semiprior.cli import embedding, predict
+from semiprior.cli.predict import _Predicting
 from semiprior.features import backbones
 from tests.stripes import stripes, write_folder
 
@@ -21,7 +22,7 @@ class DiesOnce:
 
     def __init__(self, *arguments):
         Path(f"started {os.getpid()}").touch(exist_ok=False)
-        self.work = predict._Predicting(*arguments)
+        self.work = _Predicting(*arguments)
 
     def __call__(self, frame):
         if 500 in frame.index and not Path("killed").exists():
@@ -55,7 +56,7 @@ def folder(tmp_path, monkeypatch):
 def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(run, folder, monkeypatch):
     line = "predict m rows --probabilities --keep u --out"
     run(f"{line} one.parquet")
-    monkeypatch.setattr(predict, "_Worker", DiesOnce)
+    monkeypatch.setattr(predict, "_Predicting", DiesOnce)
     run(f"{line} two.parquet --engine ray --workers 2")
     pd.testing.assert_frame_equal(pd.read_parquet("two.parquet"), pd.read_parquet("one.parquet"))
     assert Path("killed").exists() and len([*Path().glob("started *")]) <= 3
@@ -67,7 +68,7 @@ def test_a_running_cluster_embeds_for_fit_and_is_left_running(run, folder, monke
     notes = [f"{'ooo' if u % 2 else 'eee'} {at}" for at, u in enumerate(frame.u)]
     write_folder(frame[["y"]].assign(note=notes), Path("notes"))
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setattr(embedding, "_Worker", EmbedsApart)
+    monkeypatch.setattr(embedding, "_Embedding", EmbedsApart)
     here, embed = [], counting_letters("", "")
     monkeypatch.setattr(backbones, "text_backbone", lambda *_: lambda x: embed(here.extend(x) or x))
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1})
@@ -88,3 +89,13 @@ def test_what_ray_cannot_take_is_refused(run, folder):
     assert "go with --engine ray" in run("predict m rows --out p.csv --workers 2", status=2).err
     stripes(50).to_parquet("t.parquet")
     assert "has neither" in run("fit t.parquet --labels y --out n --engine ray", status=2).err
+
+
+def test_workers_embed_and_tag_sentences_as_one_process_does(run, orders, bert, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    write_folder(orders.assign(tags=orders.tags.where(orders.index < 15)), Path("orders"))
+    run(f"fit orders --text text --tags tags --text-model {bert} --out m --engine ray --workers 1")
+    run("predict m orders --out one.parquet")
+    run("predict m orders --out two.parquet --engine ray --workers 1")
+    pd.testing.assert_frame_equal(pd.read_parquet("two.parquet"), pd.read_parquet("one.parquet"))
+    assert pd.read_parquet("one.parquet").tags.tolist() == orders.tags.tolist()

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.data.options import ReadOptions, RowFacts
-from semiprior.data.read import read
+from semiprior.data.options import ReadOptions
+from tests.datasets import read
 
 
 def noisy(random, rows, columns=6):
@@ -99,7 +99,7 @@ def test_given_groups_are_joined_by_copies():
 def test_with_times_a_customers_past_may_be_learnt_from():
     X, y = noisy(np.random.default_rng(0), 120)
     X["customer_id"] = np.arange(120) % 40
-    data, _ = read(X, y, facts=RowFacts(time=np.arange(120) // 40))
+    data, _ = read(X, y, time=np.arange(120) // 40)
     assert data.groups is None
 
 

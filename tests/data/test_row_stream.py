@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from semiprior.selection.procedure import with_every_row
 
 import semiprior as sp
 from semiprior.data.block_store import Bins
-from semiprior.data.options import ReadOptions, RowFacts
-from semiprior.data.read import read
+from semiprior.data.options import ReadOptions
 from semiprior.data.shards import Opened, draw
 from semiprior.io.parquet import pieces_of
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
 from semiprior.learners.streamed_network import StreamedNetwork
-from semiprior.selection.splits import Folds
+from semiprior.selection.splits import splits_of
+from semiprior.tasks.classification import streaming
 from semiprior.training.checkpoint import Checkpoint
 from semiprior.training.distributed import Processes
 from semiprior.training.run import Run
+from tests.datasets import read
 from tests.stripes import stripes, write_folder
 
 pytestmark = pytest.mark.usefixtures("small_limits")
@@ -65,11 +65,11 @@ def test_a_frame_with_rules_and_partial_labels_is_streamed_too():
 def test_a_rare_class_is_kept_and_its_share_is_not_inflated(tmp_path, is_on_disk):
     frame = stripes(5000)
     frame.loc[[17, 2500, 4999], "y"], frame.loc[100:139, "y"] = "rarest", "rare"
-    X, y = frame[["u", "v"]], frame.y
+    X, y, drawn = frame[["u", "v"]], frame.y, None
     if is_on_disk:
         drawn = draw(opened(write_folder(frame, tmp_path / "t")), ["y"], None, None, 0, Processes())
-        X, y = drawn.showing(drawn.frame[["u", "v"]]), drawn.frame.y
-    data, schema = read(X, y)
+        X, y = drawn.frame[["u", "v"]], drawn.frame.y
+    data, schema = read(X, y, subsample=drawn)
     held = frame.y[schema.row_summary.used_in_table[data.labelled]].to_numpy()
     weights = data.design.weights(data.labelled).numpy()
     assert (held == "rarest").sum() == 3 and 5 <= (held == "rare").sum() < 20
@@ -90,20 +90,20 @@ def test_the_same_rows_are_drawn_however_the_files_split_them(tmp_path):
 @pytest.mark.parametrize("is_on_disk", [False, True])
 def test_a_fold_streams_no_row_that_would_give_away_a_held_out_one(tmp_path, fact, is_on_disk):
     frame = whole = stripes(3000).assign(group=np.arange(3000) % 500, time=np.arange(3000))
-    X = frame[["u", "v"]]
+    drawn = None
     if is_on_disk:
         drawn = draw(opened(write_folder(frame, tmp_path / "t")), ["y"], None, None, 0, Processes())
-        frame, X = drawn.frame, drawn.showing(drawn.frame[["u", "v"]])
-    groups, facts = frame.group if fact == "group" else None, RowFacts(None, frame.get("time"))
-    data, schema = read(X, frame.y, groups=groups, facts=facts if fact == "time" else RowFacts())
-    split = Folds().splits(data, Run(0))[0]
+        frame = drawn.frame
+    of_rows = {"none": {}, "group": {"groups": frame.group}, "time": {"time": frame.time}}[fact]
+    data, schema = read(frame[["u", "v"]], frame.y, subsample=drawn, **of_rows)
+    split = splits_of(data, Run(0))[0]
     held_out = whole.iloc[schema.row_summary.used_in_table[split.held_out]]
     allowed = {
         "none": ~whole.index.isin(held_out.index),
         "group": ~whole.group.isin(held_out.group),
         "time": whole.time < held_out.time.min(),
     }[fact] & whole.y.notna()
-    with with_every_row(data, FitConfig(), Run(0)) as data:
+    with streaming(data, FitConfig(), Run(0)) as data:
         every = data.take(split.training).labelled_part.stream
         blocks = [*map(every.store.block, range(len(every.store.sizes)))]
         assert sum(map(len, blocks)) == whole.y.count()
@@ -125,7 +125,7 @@ def test_stored_trees_give_the_scores_that_they_were_grown_for(monkeypatch):
     data, _ = read(frame[["u", "v"]], frame.y, ReadOptions())
     scores_of = _Scores.of
     monkeypatch.setattr(_Scores, "of", lambda *a: last.update({a[1]: scores_of(*a)}) or last[a[1]])
-    with with_every_row(data, FitConfig(), Run(0)) as data:
+    with streaming(data, FitConfig(), Run(0)) as data:
         model, store = StreamedBoosting(rounds=4).fit(data, Run(0)), data.stream.store
         features = torch.from_numpy(store.bins.values(store.block(0).numbers))
     torch.testing.assert_close(model(features), last[0])
@@ -140,7 +140,7 @@ def test_a_streamed_learner_resumes_to_the_same_model(tmp_path, monkeypatch, lea
     def logits(states):
         data, checkpoint = read(frame[["u", "v"]], frame.y)[0], Checkpoint()
         checkpoint.states |= states
-        with with_every_row(data, FitConfig(), Run(0)) as data:
+        with streaming(data, FitConfig(), Run(0)) as data:
             torch.manual_seed(len(states))
             return learner.fit(data, Run(0, checkpoint=checkpoint))(data.x.values)
 

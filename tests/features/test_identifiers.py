@@ -6,8 +6,8 @@ import pytest
 
 import semiprior as sp
 from semiprior.data.options import ReadOptions
-from semiprior.data.read import read
 from semiprior.io.totals import without_totals
+from tests.datasets import read
 
 ROWS = 300
 RANDOM = np.random.default_rng(0)

@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 import semiprior as sp
 from semiprior.data.options import ReadOptions
-from semiprior.data.read import read
 from semiprior.export.model import write_onnx
 from semiprior.learners import boosting
 from semiprior.training.run import Run
+from tests.datasets import read
 
 
 @pytest.mark.parametrize("values", [(0, 1), (0, 1, 3), (1, 3)])

@@ -1,4 +1,3 @@
-import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -7,14 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.torch
-from semiprior.estimators.model_file import FEATURES, FEEDBACK_PARTS, FORMAT, Record
 
 import semiprior as sp
-from semiprior.estimators import model_file
+from semiprior.persist.model_file import FORMAT
+from semiprior.tensor_file import read_tensors
 
 STORED = Path(__file__).parent.parent / "stored"
-RECORDS = [*FEATURES.values(), *FEEDBACK_PARTS.values()]
-RECORDS += [each for each in vars(model_file).values() if isinstance(each, Record)]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
@@ -57,9 +54,19 @@ def test_a_verdict_from_version_1_has_an_estimate():
     assert str(verdict).startswith("Estimated score, on 15 held-out labelled rows: 80.0%")
 
 
-@pytest.mark.parametrize("record", RECORDS)
-def test_the_file_holds_every_field(record):
-    assert set(record.keys) == {field.name for field in dataclasses.fields(record.kind)}
+def keys_of(stored, path=()):
+    if isinstance(stored, dict):
+        inner = (keys_of(value, (*path, key)) for key, value in stored.items())
+        return {(*path, key) for key in stored}.union(*inner)
+    return set().union(*(keys_of(each, path) for each in stored)) if type(stored) is list else set()
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("*-[23].model")), ids=lambda path: path.stem)
+def test_a_stored_file_loses_no_key_when_saved_again(tmp_path, path):
+    """A field's name is its key in the file, so this fails if one is renamed."""
+    sp.load(path).save(tmp_path / "m")
+    before, after = (read_tensors(each, FORMAT).description for each in (path, tmp_path / "m"))
+    assert not keys_of(before) - keys_of(after)
 
 
 @pytest.mark.parametrize("harm", ["empty", "cut", "weight", "rules", "foreign", "pickle", "newer"])

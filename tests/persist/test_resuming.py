@@ -12,7 +12,7 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.training import checkpoint
+from semiprior.persist.checkpoint_file import FORMAT
 from tests.animals import LABELS, RULES, animals
 
 STORED = Path(__file__).parent.parent / "stored"
@@ -48,7 +48,7 @@ def test_a_killed_fit_resumes_to_the_same_model(run, tmp_path, table):
     assert not kept.exists()
 
 
-@pytest.mark.parametrize("version", range(1, checkpoint.FORMAT.version + 1))
+@pytest.mark.parametrize("version", range(1, FORMAT.version + 1))
 def test_a_checkpoint_of_each_format_version_resumes(tmp_path, version):
     """The file holds a fit that was stopped at step 10 of 20."""
     shutil.copy(STORED / f"fit-{version}.checkpoint", tmp_path / "c")

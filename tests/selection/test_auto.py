@@ -6,11 +6,11 @@ from scipy import stats
 from sklearn.datasets import make_moons
 
 import semiprior as sp
-from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy, Answers, measure
 from semiprior.selection.out_of_fold import BASE, Fold, OutOfFold
-from semiprior.selection.stacking import Stacking
+from semiprior.selection.stacking import stacked_weights
 from semiprior.selection.verdict import conclusion_of
+from tests.datasets import read
 
 
 def auto(rules=None, **settings):
@@ -132,7 +132,7 @@ def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
     assert model.verdict_.estimate == pytest.approx(
         model.score(points[240:], classes[240:]), abs=0.05
     )
-    assert model.held_out_.logits.sigmoid().mean() < 0.3
+    assert model.held_out_.outputs.sigmoid().mean() < 0.3
 
 
 def test_rules_whose_labels_are_too_many_to_list():
@@ -155,9 +155,9 @@ def test_a_small_weight_is_kept_only_where_many_labels_bear_it_out(rows, is_kept
     models = {"strong": torch.nn.Identity(), "weak": torch.nn.Identity()}
     logits = {"strong": parts[0], "weak": parts[1], BASE: torch.zeros(rows, 1)}
     out_of_fold = OutOfFold(
-        [Fold(None, models, {}, None, None)], torch.arange(rows), torch.zeros(rows), logits
+        [Fold(None, models, {}, None)], torch.arange(rows), torch.zeros(rows), logits
     )
-    weights = Stacking().weights(data, out_of_fold)
+    weights = stacked_weights(data, out_of_fold)
     assert ("weak" in weights) == is_kept
     if is_kept:
         assert (weights["strong"], weights["weak"]) == pytest.approx((2, 0.2), abs=0.12)

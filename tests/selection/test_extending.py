@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pytest
 import torch
-from semiprior.selection.final import select
 from sklearn.metrics import balanced_accuracy_score
 
-from semiprior.data.read import read
 from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.evidence import Evidence
 from semiprior.learners.defaults import FitConfig, default_learners
-from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.plan import FitBudget
+from semiprior.selection.plan import plan_for
 from semiprior.training.run import Run
+from tests import datasets
+from tests.datasets import read
 
 
 class Parity(torch.nn.Module):
@@ -60,10 +59,8 @@ class Balanced(Accuracy):
 
 
 def selected(data, more=(), metric=None):
-    run = Run(0)
-    plan = FitBudget().plan(data, FitConfig(steps=30), run)
-    plan = replace(plan, learners=[*plan.learners, *more])
-    return select(cross_fit(plan, data, run), metric or Accuracy(), run)
+    plan = plan_for(data, FitConfig(steps=30), Run(0))
+    return datasets.selected(data, replace(plan, learners=[*plan.learners, *more]), metric)
 
 
 def test_a_new_learner_is_tried_mixed_in_and_judged():
@@ -109,6 +106,6 @@ def test_the_verdict_goes_by_a_new_metric():
     random = np.random.default_rng(0)
     classes = (random.random(120) < 0.2).astype(int)
     data, _ = read(random.normal(size=(120, 2)) + classes[:, None], classes)
-    _, verdict, held_out, _ = selected(data, metric=Balanced())
-    expected = balanced_accuracy_score(classes[held_out.positions], held_out.logits[:, 0] > 0)
+    _, verdict, held_out = selected(data, metric=Balanced())
+    expected = balanced_accuracy_score(classes[held_out.positions], held_out.outputs[:, 0] > 0)
     assert verdict.estimate == pytest.approx(expected) and verdict.commonest == 0.5

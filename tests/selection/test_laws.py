@@ -5,20 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pytest
 import torch
-from semiprior.selection.final import select
 from sklearn.datasets import load_digits, make_moons
 
-from semiprior.data.read import read
-from semiprior.decisions.metrics import Accuracy
 from semiprior.evidence.labels import Labels
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.scaling import best_scale
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.nested import JUDGE, NestedEvaluation
-from semiprior.selection.plan import FitBudget, Plan
-from semiprior.selection.splits import Folds, Split
-from semiprior.selection.stacking import Stacking, combined
+from semiprior.selection.plan import Plan, plan_for
+from semiprior.selection.splits import Split, splits_of
+from semiprior.selection.stacking import combined, stacked_weights
 from semiprior.training.run import Run
+from tests.datasets import read, selected
 
 QUICK = FitConfig(steps=20)
 
@@ -33,7 +30,7 @@ def with_labels(data, classes):
 
 def held_out_logits(data, split):
     plan = Plan(default_learners(data, QUICK), [split])
-    return cross_fit(plan, data, Run(0)).given.logits
+    return cross_fit(plan, data, Run(0)).given.outputs
 
 
 def assert_blind_to_held_out_labels(first, second, training, held_out):
@@ -61,11 +58,9 @@ def test_no_learner_sees_a_held_out_label_not_even_to_trust_the_graph():
     assert_blind_to_held_out_labels(first, second, np.r_[:40, 80:120], np.r_[40:80])
 
 
-def verdict_on(data, learners=None, judge=JUDGE):
-    run = Run(0)
-    plan = FitBudget().plan(data, QUICK, run)
-    plan = replace(plan, learners=learners or plan.learners)
-    return select(cross_fit(plan, data, run), Accuracy(), run, judge).verdict
+def verdict_on(data, learners=None):
+    plan = plan_for(data, QUICK, Run(0))
+    return selected(data, replace(plan, learners=learners or plan.learners)).verdict
 
 
 def test_the_score_without_unlabelled_rows_is_that_of_a_fit_without_them():
@@ -102,16 +97,15 @@ def test_each_learner_is_fitted_on_both_sides_with_the_same_labels_and_seed():
         assert given[1:3] == (24, 94) and control[1:3] == (24, 24) and given[3] == control[3]
 
 
-def test_the_estimate_covers_the_choice_among_learners():
+def test_the_estimate_covers_the_choice_among_learners(monkeypatch):
     """Among many guessers, some mix fits any labels by chance."""
     random = np.random.default_rng(0)
     data, _ = read(random.normal(size=(40, 200)), np.arange(40) % 2)
     guessers = [Guesser(str(number)) for number in range(40)]
-    out_of_fold = cross_fit(Plan(guessers, Folds().splits(data, Run(0))), data, Run(0)).given
-    judge = NestedEvaluation(
-        stacking=Stacking(least_shares=(0.04, 0.04))
-    )  # so that the mix can keep many
-    seen = combined(out_of_fold, judge.stacking.weights(data, out_of_fold))
+    out_of_fold = cross_fit(Plan(guessers, splits_of(data, Run(0))), data, Run(0)).given
+    # So that the mix can keep many.
+    monkeypatch.setattr("semiprior.selection.stacking._LEAST_SHARES", (0.04, 0.04))
+    seen = combined(out_of_fold, stacked_weights(data, out_of_fold))
     assert ((seen > 0) == data.known[out_of_fold.rows]).float().mean() > 0.75
-    estimate = verdict_on(data, guessers, judge).estimate
+    estimate = verdict_on(data, guessers).estimate
     assert estimate == pytest.approx(0.5, abs=0.16)  # two errors

@@ -7,10 +7,9 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 import semiprior as sp
-from semiprior.data.options import RowFacts
-from semiprior.data.read import read
-from semiprior.selection.splits import Folds
+from semiprior.selection.splits import splits_of
 from semiprior.training.run import Run
+from tests.datasets import read
 
 SHARE = 0.15
 
@@ -104,8 +103,8 @@ def test_positives_of_several_labels_and_of_a_named_value():
 def test_folds_by_time_train_on_the_past_alone():
     days = np.random.default_rng(0).integers(0, 30, len(Y))
     dates = (pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).strftime("%d/%m/%Y")
-    data, _ = read(X, picked(50, 100), groups=np.arange(len(Y)) // 2, facts=RowFacts(time=dates))
-    splits = Folds().splits(data, Run(0))
+    data, _ = read(X, picked(50, 100), groups=np.arange(len(Y)) // 2, time=dates)
+    splits = splits_of(data, Run(0))
     assert len(splits) == 5 and len(torch.cat([each.held_out for each in splits]).unique()) >= 70
     for each in splits:
         assert days[each.training].max() < days[each.held_out].min()
@@ -133,3 +132,36 @@ def test_weights_count_in_learning_and_in_the_verdict():
     assert model.verdict_.estimate == pytest.approx(model.score(blurred, Y, weight), abs=0.07)
     with pytest.raises(sp.DataError, match=r"row 3.*from 0 up"):
         model.fit(X[:5], Y[:5], sample_weight=[1, 1, 1, -1, 1])
+
+
+def test_positives_learn_from_a_rule_of_thumb_what_their_few_rows_cannot_show():
+    noise = np.random.default_rng(0).normal(size=(2, len(X), 40))
+    train, new = (
+        rows.join(pd.DataFrame(more).add_prefix("n"))
+        for rows, more in zip((X, NEW), noise, strict=True)
+    )
+
+    def auc(rules):
+        model = sp.SemiSupervisedClassifier(
+            sp.Rules.parse(rules), sampling="positives", steps=30, random_state=0
+        )
+        model.fit(train[:1000], picked(12, 0)[:1000])
+        return roc_auc_score(TRUTH, model.predict_proba(new)[:, 1])
+
+    hints = "input a, b number\nsoft: a > 1.5 and b > 1.5 -> buys\nsoft: a < 0.5 -> not buys\n"
+    assert auc(RULES + hints) > auc(RULES) + 0.01
+
+
+def test_positives_can_compare_the_methods_that_need_no_unlabelled_rows():
+    model = sp.SemiSupervisedClassifier(sampling="positives", metric="auc", steps=60)
+    scores = model.set_params(random_state=0).compare(X, picked(100, 0))
+    assert {each.method for each in scores} == {"auto", "supervised"}
+    best = roc_auc_score(TRUTH, NEW.a + NEW.b)
+    assert all(each.score == pytest.approx(best, abs=0.05) for each in scores)
+
+
+def test_sets_from_positives_cover_both_values():
+    sets = fit(picked(150, 0), sampling="positives").predict_sets(NEW, coverage=0.9)
+    is_covered = np.array([truth in own for truth, own in zip(TRUTH, sets, strict=True)])
+    assert min(is_covered[TRUTH].mean(), is_covered[~TRUTH].mean()) > 0.85
+    assert np.mean([len(own) for own in sets]) < 1.3

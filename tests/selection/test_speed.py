@@ -9,7 +9,6 @@ import torch
 from sklearn.datasets import make_blobs
 
 import semiprior as sp
-from semiprior.data.read import read
 from semiprior.features import graph, neighbours
 from semiprior.features.graph import Graph
 from semiprior.inference.cores import Cache
@@ -18,13 +17,13 @@ from semiprior.learners.words import WordRegression
 from semiprior.models.mlp import Perceptron
 from semiprior.progress import Progress
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.plan import Plan
-from semiprior.selection.racing import Racing
-from semiprior.selection.splits import Folds
+from semiprior.selection.plan import RACING_SECONDS, Plan
+from semiprior.selection.splits import splits_of
 from semiprior.training.loop import Batches
 from semiprior.training.method import Method
 from semiprior.training.run import Run
 from tests.animals import LABELS, RULES, animals
+from tests.datasets import read
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def test_two_cores_give_the_model_of_one(threads):
     for count in (1, 2):
         threads(count)
         model = sp.SemiSupervisedClassifier(steps=20, random_state=0).fit(X, y)
-        found.append((model.held_out_.logits, model.logits(X)))
+        found.append((model.held_out_.outputs, model.logits(X)))
         assert torch.get_num_threads() == count and torch.get_rng_state().equal(state)
     torch.testing.assert_close(*found, rtol=1e-3, atol=1e-3)
 
@@ -95,7 +94,7 @@ def test_only_a_learner_that_adds_nothing_drops_out_and_only_on_enough_rows(rows
     X = np.random.default_rng(0).normal(size=(rows, 3))
     data, _ = read(X, 3 * X[:, 0] + X[:, 1] > 0)
     learners = [Reads(name, at) for at, name in enumerate(["best", "helpful", "useless"])]
-    plan = Plan(learners, Folds().splits(data, Run(0)), racing=Racing())
+    plan = Plan(learners, splits_of(data, Run(0)), racing_seconds=RACING_SECONDS)
     found = cross_fit(plan, data, Run(0))
     assert [each.fits for each in learners] == fits and len(found.given.rows) == rows
     assert len(found.of_all.names) == 3 and len(found.of_all.folds) == fits[2]
@@ -107,14 +106,14 @@ def test_a_costly_learner_needs_more_of_the_say(seconds, fits):
     data, _ = read(X, 5 * X[:, 0] + X[:, 1] > 0)
     learners = [Reads("best", 0), Reads("slight", 1)]
     learners[1].cost = lambda _: seconds
-    cross_fit(Plan(learners, Folds().splits(data, Run(0)), racing=Racing()), data, Run(0))
+    cross_fit(Plan(learners, splits_of(data, Run(0)), racing_seconds=RACING_SECONDS), data, Run(0))
     assert [each.fits for each in learners] == [5, fits]
 
 
 @pytest.mark.parametrize("rules", [RULES, "\n".join(RULES.splitlines()[1:4])])
 def test_gradients_by_hand_are_those_of_autograd(rules):
     frame = animals(40, 12)
-    how = sp.SemiSupervisedClassifier(sp.Rules.parse(rules))._reading(Run(0))
+    how = sp.SemiSupervisedClassifier(sp.Rules.parse(rules))._options(Run(0), "auto")
     data, _ = read(frame.drop(columns=["id", *LABELS]), frame[LABELS], how)
     objective = Method(sp.Recipe(), 0.7).objective(data)
     network = Perceptron([data.x.values.shape[1], 8, 8, data.space.width], dropout=0.3)
@@ -132,7 +131,7 @@ def test_gradients_by_hand_are_those_of_autograd(rules):
 
 def test_words_by_batches_come_near_the_whole_search(words_alone):
     frame = animals(300).assign(note=lambda rows: "it is a " + rows.kind)
-    how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
+    how = sp.SemiSupervisedClassifier(text="note")._options(Run(0), "auto")
     data, _ = read(frame[["note"]], frame.kind + "s", how)
     batched = replace(WordRegression(), most_seconds=0, fewest_for_batches=0, batch=100, passes=200)
     features = data.x.for_models(torch.arange(300))
@@ -146,7 +145,7 @@ def test_words_reach_the_weights_of_logistic_regression(words_alone, most_spanni
         note=lambda rows: [f"{x} {at // 2}{x}" for at, x in rows.kind.items()]
     )
     frame["note"] += [f" w{at} w{at + 1} w{at + 2}" for at in range(24)]
-    how = sp.SemiSupervisedClassifier(text="note")._reading(Run(0))
+    how = sp.SemiSupervisedClassifier(text="note")._options(Run(0), "auto")
     data, _ = read(frame[["note"]], frame.kind + "s", how)
     model = replace(WordRegression(), most_spanning=most_spanning).fit(data, Run(0))
     # At the optimum, each weight is the variance times its column's product with the errors.

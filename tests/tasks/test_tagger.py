@@ -11,6 +11,7 @@ import pytest
 
 import semiprior as sp
 from tests.estimators.test_media import tiny_bert
+from tests.sentences import tagged_orders
 
 STORED = Path(__file__).parents[1] / "stored"
 
@@ -41,12 +42,10 @@ def test_from_a_table_to_tags_and_their_score(run, orders, bert):
     assert "100.0%" in run("evaluate again p.conll").out
 
     for line, message in [
-        ("fit few.csv --text text --tags tags --out x --report r.html", "takes no --report"),
         ("fit few.csv --text text --tags tags --out x --metric auc", "takes no --metric"),
         ("fit few.csv --tags tags --out x", "give --text"),
         ("predict m few.csv --out x.csv --coverage 0.9", "takes no --coverage"),
-        ("export m --out x.onnx", "only `predict` and `evaluate`"),
-        ("suggest m few.csv", "only `predict` and `evaluate`"),
+        ("export m --out x.onnx", "the command takes a classifier"),
     ]:
         assert message in run(line, status=2).err
 
@@ -120,3 +119,26 @@ def test_copies_of_a_sentence_do_not_flatter_the_verdict(bert):
     tags = [" ".join(random.choice(["O", "B-thing"], 6)) for _ in texts]
     model = sp.SemiSupervisedTagger(text_model=bert, random_state=0).fit(texts * 4, tags * 4)
     assert model.verdict_.estimate < 0.7 < model.score(texts, tags)
+
+
+def test_a_tagger_has_a_report_suggestions_and_drift(run, bert):
+    orders = tagged_orders(150)
+    few(orders, 30).to_csv("few.csv", index=False)
+    orders.assign(text=orders.text + " tonight" * 9).to_csv("longer.csv", index=False)
+    run(f"fit few.csv --text text --tags tags --text-model {bert} --out m --report r.html")
+    assert "<td>place</td>" in Path("r.html").read_text()
+
+    suggested = json.loads(run("suggest m few.csv --count 5 --json").out)["label"]
+    confidence = sp.load("m").predictions(orders.text).confidence[30:]
+    assert len(suggested) == 5 and all(each["row"] > 30 for each in suggested)
+    assert np.mean([each["probability"] for each in suggested]) < confidence.mean()
+
+    assert not json.loads(run("drift m few.csv --json").out)["shifted"]
+    assert json.loads(run("drift m longer.csv --json").out)["shifted"]
+
+
+@pytest.mark.parametrize(("weights", "tag"), [([9, 1], "B-dish"), ([1, 9], "B-place")])
+def test_weights_settle_which_of_two_taggings_wins(bert, weights, tag):
+    model = sp.SemiSupervisedTagger(text_model=bert)
+    model.fit(["pho tonight"] * 2, ["B-dish O", "B-place O"], sample_weight=weights)
+    assert model.predict(["pho tonight"]) == [f"{tag} O"]

@@ -6,8 +6,8 @@ import pytest
 import torch
 from scipy import stats
 
-from semiprior.data.read import read
 from semiprior.inference.proportions import shrunk_proportions, sparse_proportions
+from tests.datasets import read
 
 
 def test_even_counts_shrink_to_equal_shares_and_skewed_ones_stay():

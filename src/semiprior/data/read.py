@@ -33,10 +33,6 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.rules import Rules
 
 
-def read(source: TableSource, how: ReadOptions) -> tuple[Dataset, Schema]:
-    return TableReader(source, how).read()
-
-
 class TableReader:
     """Checks the rows, subsamples them, encodes them, and groups their duplicates.
 

@@ -281,7 +281,12 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             return given.X
         if not isinstance(given.X, str | Path):
             return given.without_totals()
-        named: list[Any] = [[] if given.y is None else given.y, given.groups, given.time, given.weight]
+        named: list[Any] = [
+            [] if given.y is None else given.y,
+            given.groups,
+            given.time,
+            given.weight,
+        ]
         is_name = [each is None or isinstance(each, str) for each in named[1:]]
         if not all(is_name) or not all(isinstance(name, str) for name in named[0]):
             raise DataError(

@@ -38,7 +38,7 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     logits = logits_of(g, model.network_, features, terms)
     if familiarity := model.model_.familiarity:
         logits = _shrunk(g, familiarity, logits, features)
-    if votes := model.model_.trust:
+    if votes := model.network_.votes:
         logits = with_votes(g, logits, votes, rules.knowledge, inputs)
     if rules.evaluator == "blocks":
         summary = (

@@ -53,7 +53,7 @@ def with_votes(
             scores[label] = g("Add", scores.get(label, 0.0), score)
     for label, matrix in zip(labels, to_logits, strict=True):
         if label in scores:
-            logits = g("Add", logits, g("Mul", g("MatMul", scores[label], matrix), votes.say))
+            logits = g("Add", logits, g("Mul", g("MatMul", scores[label], matrix), votes.scale))
     return logits
 
 

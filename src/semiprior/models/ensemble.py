@@ -49,7 +49,7 @@ class Ensemble(nn.Module):
         """Multiply all the logits by `factor`, and add `shift`."""
         self.weights *= factor
         self.bias = factor * self.bias + shift
-        self.votes = self.votes and replace(self.votes, say=factor * self.votes.say)
+        self.votes = self.votes and replace(self.votes, scale=factor * self.votes.scale)
 
     def forward(self, features: Tensor) -> Tensor:
         features = features[:, : len(self.scale)] if self.scale.dim() else features

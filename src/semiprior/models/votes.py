@@ -129,12 +129,12 @@ class VoteModel:
     Attributes:
         weights: For each, what it adds to the log-odds of its conclusion. It is an α of Eq. 7.
         overlaps: Two rules' numbers, and how much of one the other repeats.
-        say: The vote's weight in the ensemble, which multiplies all its scores.
+        scale: The vote's weight in the ensemble, which multiplies all its scores.
     """
 
     weights: list[float]
     overlaps: Overlaps
-    say: float = 1.0
+    scale: float = 1.0
 
     def of_votes(self, matrix: LabelMatrix) -> Tensor:
         """Each vote's weight. Votes that repeat each other share that of the stronger ones."""
@@ -149,4 +149,4 @@ class VoteModel:
         scores = matrix.scores(
             self.of_votes(matrix) * is_learnt, layout.log_theta(so_far).exp().float()
         )
-        return self.say * layout.logits(scores).to(so_far.dtype)
+        return self.scale * layout.logits(scores).to(so_far.dtype)

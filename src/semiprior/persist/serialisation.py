@@ -1,7 +1,7 @@
 """Dataclasses to and from JSON, by cattrs. A field's name is its key, and so part of the format."""
 
 import base64
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import numpy as np
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
@@ -9,9 +9,8 @@ from cattrs.preconf.json import make_converter
 
 from semiprior.models.votes import VoteModel
 
-
 # The fields that a file has under another key.
-_KEYS: dict[type, dict[str, str]] = {VoteModel: {"say": "say"}}
+_KEYS: dict[type, dict[str, str]] = {VoteModel: {"scale": "say"}}
 
 _CONVERTER = make_converter(detailed_validation=False)
 

@@ -116,7 +116,7 @@ def _complete(network: Ensemble, data: Dataset, of_votes: float, *, is_adjusted:
     if is_adjusted and data.proportions_sample_size:
         network.bias += logit_adjustment(network, data, torch.arange(len(data)), data.proportions)
     if votes := trust_in_votes(data):
-        network.votes = replace(votes, say=of_votes)
+        network.votes = replace(votes, scale=of_votes)
 
 
 def _differ(given: OutOfFold, control: OutOfFold) -> bool:

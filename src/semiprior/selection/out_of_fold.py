@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Final, Protocol
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from semiprior.models.votes import LabelMatrix, VoteModel
 from semiprior.selection.splits import Split
 from semiprior.training.loop import outputs_of
 from semiprior.weak.informed import trust_in_votes
-from typing import Final
 
 # Two members that no learner fits: the task's baseline, and what the rules of thumb add.
 BASE: Final = "base rates"

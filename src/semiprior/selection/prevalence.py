@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -37,7 +36,7 @@ _PSEUDO_COUNT = 0.5  # the labelled rows' own shares count as so many rows for e
 _BEND = 0.1  # the deviation of a normal prior on the calibration's quadratic term
 _MOST_LOG_ODDS = 10.0
 
-_minimised = partial(minimised, max_iter=40, tolerance_change=1e-5)
+_TOLERANCES = {"max_iter": 40, "tolerance_change": 1e-5}
 
 
 class Scored(NamedTuple):
@@ -105,7 +104,7 @@ def _of_two_classes(data: Dataset, labelled: Scored, others: Scored) -> Tensor:
         penalty = change[:3].square().sum() / 2 - log_prior
         return cross_entropy(chances, samples, reduction="sum") + penalty
 
-    share = float(_minimised(loss, 4)[3].sigmoid())
+    share = float(minimised(loss, 4, **_TOLERANCES)[3].sigmoid())
     shares = {data.rules.labels[0]: torch.tensor([1 - share, share])}
     return space.with_shares(data.proportions, shares)
 
@@ -121,7 +120,7 @@ def _by_em(data: Dataset, labelled: Scored, others: Scored) -> Tensor:
     def loss(change: Tensor) -> Tensor:
         return change.square().sum() / 2 - labels.log_prob(belief(change, labelled)).sum()
 
-    change = _minimised(loss, 1 + space.width)
+    change = minimised(loss, 1 + space.width, **_TOLERANCES)
     shares = shown = space.targets(belief(change, labelled)).mean(0)
     doubt = _PSEUDO_COUNT * space.layout.states / len(labelled.rows)
     for _ in range(_ROUNDS):

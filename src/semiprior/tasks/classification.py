@@ -85,7 +85,7 @@ class Classification(Task):
     @contextmanager
     def prepared(self, run: Run) -> Iterator[Self]:
         task = self.corrected(run)
-        with _streaming(task.whole, self.config, run) as whole:
+        with streaming(task.whole, self.config, run) as whole:
             yield replace(task, whole=whole, data=task.design.training_set(whole, run))
 
     def plan(self, run: Run) -> Plan:
@@ -151,7 +151,7 @@ class Classification(Task):
 
 
 @contextmanager
-def _streaming(data: Dataset, config: FitConfig, run: Run) -> Iterator[Dataset]:
+def streaming(data: Dataset, config: FitConfig, run: Run) -> Iterator[Dataset]:
     """With all its labelled rows on disk, if it holds only some and `auto` can use the rest."""
     can_stream = config.choice.method == "auto" and config.choice.output != "independent"
     if not data.stream or not can_stream or not data.design.is_random:
