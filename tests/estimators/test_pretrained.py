@@ -11,7 +11,6 @@ from PIL import Image, ImageDraw
 
 import semiprior as sp
 from semiprior.features import backbones, pictures
-from tests.sentences import bert, orders  # noqa: F401
 
 SMALL = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
 PATCHES = {"image_size": 32, "patch_size": 8, "num_attention_heads": 1, **SMALL}
@@ -108,7 +107,7 @@ def test_a_broken_picture_is_named(tmp_path, harm):
 
 
 @pytest.fixture
-def hub(bert, tmp_path, monkeypatch):  # noqa: F811
+def hub(bert, tmp_path, monkeypatch):
     """Puts a commit of the model `some/encoder` into a cache of the hub's, and makes it `main`."""
     from huggingface_hub import constants, get_session
 
@@ -133,7 +132,7 @@ def hub(bert, tmp_path, monkeypatch):  # noqa: F811
     return publish
 
 
-def test_an_update_on_the_hub_neither_breaks_a_model_nor_mixes_vectors(hub, orders, tmp_path):  # noqa: F811
+def test_an_update_on_the_hub_neither_breaks_a_model_nor_mixes_vectors(hub, orders, tmp_path):
     def fitted():
         model = sp.SemiSupervisedClassifier(method="supervised", text="text", steps=20)
         model.set_params(text_model="some/encoder", random_state=0)
@@ -150,14 +149,14 @@ def test_an_update_on_the_hub_neither_breaks_a_model_nor_mixes_vectors(hub, orde
     assert stored.features_[0].revision == "1" * 40 and len(stored.predict(["pho in kew"])) == 1
 
 
-def test_truncated_weights_are_named(bert, tmp_path):  # noqa: F811
+def test_truncated_weights_are_named(bert, tmp_path):
     weights = shutil.copytree(bert, tmp_path / "cut") / "model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(sp.SemipriorError, match="cut` cannot be loaded"):
         sp.text_vectors(["pho"], str(weights.parent))
 
 
-def test_a_tokenizer_without_padding_gives_each_text_its_own_vector(bert, tmp_path):  # noqa: F811
+def test_a_tokenizer_without_padding_gives_each_text_its_own_vector(bert, tmp_path):
     folder = str(shutil.copytree(bert, tmp_path / "bare"))
     transformers.AutoTokenizer.from_pretrained(bert, pad_token=None).save_pretrained(folder)
     texts = ["pho", "i want pizza in kings cross"]
@@ -166,7 +165,7 @@ def test_a_tokenizer_without_padding_gives_each_text_its_own_vector(bert, tmp_pa
     )
 
 
-def test_a_tagger_reads_by_the_encoder_of_an_encoder_decoder(bert, orders, tmp_path):  # noqa: F811
+def test_a_tagger_reads_by_the_encoder_of_an_encoder_decoder(bert, orders, tmp_path):
     tokenizer = transformers.AutoTokenizer.from_pretrained(bert)
     sizes = {
         f"{side}_{key}": 1
@@ -180,14 +179,14 @@ def test_a_tagger_reads_by_the_encoder_of_an_encoder_decoder(bert, orders, tmp_p
     assert tagger.fit(orders.text, orders.tags).score(orders.text, orders.tags) > 0.9
 
 
-def test_bmes_tags_come_back_as_they_were_spelt(bert):  # noqa: F811
+def test_bmes_tags_come_back_as_they_were_spelt(bert):
     texts = pd.Series(["i want pad thai pizza", "pho tonight", "kings cross is open"] * 4)
     tags = ["O O B-x M-x E-x", "S-x O", "B-y E-y O O"] * 4
     tagger = sp.SemiSupervisedTagger(text_model=bert, random_state=0).fit(texts, tags)
     assert (tagger.scheme_, tagger.predict(texts), tagger.score(texts, tags)) == ("BMES", tags, 1)
 
 
-def test_spans_keep_their_keys(bert, tmp_path):  # noqa: F811
+def test_spans_keep_their_keys(bert, tmp_path):
     spans = [[{"start_offset": 7, "end_offset": 10, "label": "dish"}]] * 4
     tagger = sp.SemiSupervisedTagger(text_model=bert, random_state=0)
     tagger.fit(["i want pho"] * 4, spans).save(tmp_path / "m")
