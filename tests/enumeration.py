@@ -10,10 +10,11 @@ import numpy as np
 import torch
 
 import semiprior as sp
+from semiprior.circuits.choosing import compile_theory
 from semiprior.circuits.compiled import Listing
-from semiprior.circuits.compiler.attempts import Compiler, compile_theory
+from semiprior.circuits.compiler.attempts import Compiler
 from semiprior.circuits.compiler.child import Child
-from semiprior.logic.core.listing import list_valid
+from semiprior.logic.core.truth import list_valid
 
 YES_NO = (False, True)
 RELATIONS = {
@@ -210,7 +211,7 @@ def evaluated_by(text, evaluator):
     if evaluator == "listed":
         rules._compiled = Listing(list_valid(rules.theory))
     elif evaluator == "circuit":
-        rules._compiled = compile_theory(rules.theory, rules.budget).compiled
+        rules._compiled = compile_theory(rules.theory, rules.budget)
     else:
         with Child(rules.budget) as child:
             compiler = Compiler(rules.theory, rules.budget, child)

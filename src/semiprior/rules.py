@@ -1,4 +1,4 @@
-"""Rules: the parsed file and its compiled form behind one object."""
+"""The `Rules` class: a parsed rules file and its compiled form."""
 
 from __future__ import annotations
 
@@ -8,34 +8,32 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from semiprior.circuits import blame, choosing
+from semiprior.circuits import choosing, diagnostics
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
-from semiprior.circuits.compiled import Blocks, Compiled, Listing
-from semiprior.circuits.support import completable
+from semiprior.circuits.compiled import Blocks, Compiled, Listing, completable
 from semiprior.errors import DataError, RulesError, warn_user
 from semiprior.files import StrPath
 from semiprior.io.cells import Value
 from semiprior.io.provenance import require_columns
 from semiprior.logic.building.joining import joined
 from semiprior.logic.building.statements import rules_text
+from semiprior.logic.core import encoding
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.truth import MAYBE, NO, YES, Assignments, obeyed
 from semiprior.logic.formats.graphs import path_text
-from semiprior.logic.formats.hierarchies import named_edges
+from semiprior.logic.formats.hierarchies import hierarchy_text
 from semiprior.logic.formats.reading import read_theory, source_of
 from semiprior.logic.language import writing
 
-# pandas and the solver are slow to load, so they are imported where they are needed.
-if TYPE_CHECKING:
-    import pandas as pd
-
+# OR-Tools is slow to load, so the solver is imported where it is needed.
 _SOLVER_SECONDS = 10.0
 _ROWS_AT_ONCE = 8192
 
@@ -58,12 +56,12 @@ class Rules:
     ) -> None:
         self.source, self.theory, self.knowledge = read_theory(source, base)
         self.budget = budget or Budget()
-        self._compiled = choosing.ready_form(self.source, self.theory, self.budget)
+        self._compiled = choosing.precompiled(self.source, self.theory, self.budget)
         self._has_warned = False
         if self._is_contradictory():
             raise self._contradiction()
         if self.derived:
-            from semiprior.logic.solver.derivation import check_derived
+            from semiprior.logic.solver.definability import check_derived
 
             check_derived(self.theory, self.source.name, _SOLVER_SECONDS)
         if self.knowledge.expectations:
@@ -111,10 +109,6 @@ class Rules:
     @classmethod
     def from_labels(cls, labels: Any, *, budget: Budget | None = None) -> Rules:
         """Allow just the rows of a data frame (Eq. 11). An array's columns are `y0`, `y1`, …"""
-        import pandas as pd
-
-        from semiprior.logic.core import encoding
-
         frame = labels if isinstance(labels, pd.DataFrame) else pd.DataFrame(labels).add_prefix("y")
         frame = frame.rename(columns=str)
         if frame.empty:
@@ -148,9 +142,7 @@ class Rules:
         >>> Rules.from_hierarchy({"animal": {"bird": ["owl"], "fish": []}}).labels
         ['animal', 'bird', 'owl', 'fish']
         """
-        text = writing.hierarchy(
-            named_edges(edges), allow_empty=allow_empty, single_path=single_path
-        )
+        text = hierarchy_text(edges, allow_empty=allow_empty, single_path=single_path)
         return cls(Source("<hierarchy>", text), budget=budget)
 
     @classmethod
@@ -206,7 +198,7 @@ class Rules:
         return [column.name for column in self.theory.declared if not column.is_input]
 
     def needed_among(self, titles: Iterable[object]) -> list[str]:
-        """The labels that a table with these titles must have: none, beside a derived column."""
+        """The labels that a table with these titles needs: none if it has a derived column."""
         return self.labels if set(self.derived).isdisjoint(titles) else []
 
     @property
@@ -249,13 +241,14 @@ class Rules:
 
     @property
     def compiled(self) -> Compiled:
+        """The list, circuit or blocks that represent the valid assignments, compiled on demand."""
         if self._compiled is None:
-            compiled = choosing.compiled_form(self.theory, self.budget)
+            compiled = choosing.compile_theory(self.theory, self.budget)
             if not choosing.upper_count(self.theory, compiled):
                 raise self._contradiction()
             self._compiled = compiled
         if isinstance(self._compiled, Blocks) and not self._has_warned:
-            warn_user(blame.warning(self.theory, self._compiled))
+            warn_user(diagnostics.warning(self.theory, self._compiled))
             self._has_warned = True
         return self._compiled
 
@@ -292,24 +285,18 @@ class Rules:
 
     def encode(self, frame: pd.DataFrame) -> Assignments:
         """Each row as the positions of its values. Empty cells and absent labels are −1."""
-        from semiprior.logic.core import encoding
-
         assignments = self.encode_leniently(frame)
         encoding.refuse_strange_values(self.theory.declared, frame, assignments)
         return assignments
 
     def encode_leniently(self, frame: pd.DataFrame) -> Assignments:
         """As `encode`, but a cell that is no value of its column becomes −2."""
-        from semiprior.logic.core import encoding
-
         sources = dict.fromkeys(each.source for each in self.theory.declared if each.is_input)
         require_columns(frame, list(sources), "the rules take as input")
         return encoding.encode(self.theory.declared, frame)
 
     def decode(self, assignments: Any) -> pd.DataFrame:
         """Assignments, as an array or a tensor, back as a table. A −1 becomes a missing value."""
-        from semiprior.logic.core import encoding
-
         array = np.asarray(assignments.cpu() if hasattr(assignments, "cpu") else assignments)
         columns = len(self.theory.declared)
         if array.shape[-1:] != (columns,) or array.dtype.kind not in "iub":
@@ -378,7 +365,7 @@ class Rules:
             return False
         from semiprior.logic.solver import diagnosis
 
-        return diagnosis.satisfy(self.theory, self.theory.hard, _SOLVER_SECONDS).impossible
+        return diagnosis.is_unsatisfiable(self.theory, self.theory.hard, _SOLVER_SECONDS)
 
     def _contradiction(self) -> RulesError:
         from semiprior.logic.solver import diagnosis

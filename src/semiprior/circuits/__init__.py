@@ -1,1 +1,1 @@
-"""Rules compiled into circuits, and the cache of them."""
+"""Knowledge compilation: rules as smooth d-DNNF circuits (Darwiche and Marquis, 2002)."""

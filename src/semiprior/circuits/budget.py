@@ -1,4 +1,4 @@
-"""What compiling and solving may cost."""
+"""Limits on the time and memory that compiling and solving may take."""
 
 from dataclasses import astuple, dataclass
 

@@ -52,6 +52,7 @@ def _factors(entry: Any) -> tuple[Factor, ...]:
 
 
 def store(key: str, compiled: Circuit | Blocks) -> None:
+    """Write an entry atomically, if the cache's folder can be written."""
     blocks = compiled if isinstance(compiled, Blocks) else Blocks((compiled,), ())
     shared = {id(factor.circuit): factor.circuit for factor in blocks.factors}
     numbers = {circuit: number for number, circuit in enumerate(shared, len(blocks.circuits))}

@@ -1,4 +1,4 @@
-"""Choosing the form in which a theory is evaluated."""
+"""Choosing a theory's compiled form: a list, a given or cached circuit, or a new one."""
 
 import warnings
 
@@ -6,23 +6,24 @@ from semiprior.circuits import cache
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Compiled, Listing
-from semiprior.circuits.compiler.attempts import compile_theory
+from semiprior.circuits.compiler.attempts import Compiler
+from semiprior.circuits.compiler.child import Child
 from semiprior.circuits.compiler.smoothing import Bit, smooth_circuit
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.logic.core.listing import largest_table, list_valid
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.theory import Theory
-from semiprior.logic.formats.reading import diagram_of
+from semiprior.logic.core.truth import largest_table, list_valid
+from semiprior.logic.formats.reading import sdd_of
 
 # Past this many assignments a circuit is faster than a matrix product.
 _FEW = 256
 
 
-def ready_form(source: Source, theory: Theory, budget: Budget) -> Compiled | None:
-    """The form of a theory that needs no compiler: a list, a given circuit, or a cached one."""
+def precompiled(source: Source, theory: Theory, budget: Budget) -> Compiled | None:
+    """The form that needs no compiler, if any: a list, a given circuit, or a cached one."""
     if source.format == "sdd":
         columns = range(len(theory.columns))
-        diagram = diagram_of(source, source.attachments.__getitem__)
+        diagram = sdd_of(source, source.attachments.__getitem__)
         bit_of = {column + 1: Bit(column, 0b10) for column in columns}
         return Circuit.of(smooth_circuit(diagram, [2] * len(columns), bit_of))
     valid = list_valid(theory)
@@ -33,10 +34,12 @@ def ready_form(source: Source, theory: Theory, budget: Budget) -> Compiled | Non
     return None if budget.exact and isinstance(cached, Blocks) else cached
 
 
-def compiled_form(theory: Theory, budget: Budget) -> Circuit | Blocks:
-    outcome = compile_theory(theory, budget)
-    if outcome.is_settled:
-        cache.store(cache.cache_key(theory, budget), outcome.compiled)
+def compile_theory(theory: Theory, budget: Budget) -> Circuit | Blocks:
+    """Compile, and cache the result unless a crash may have been what led to blocks."""
+    with Child(budget) as child:
+        compiled = Compiler(theory, budget, child).run()
+    if isinstance(compiled, Circuit) or not child.has_died:
+        cache.store(cache.cache_key(theory, budget), compiled)
     else:
         warnings.warn(
             "the rule compiler crashed or was ended from outside, perhaps for lack of memory, so "
@@ -45,11 +48,11 @@ def compiled_form(theory: Theory, budget: Budget) -> Circuit | Blocks:
             RuntimeWarning,
             stacklevel=2,
         )
-    return outcome.compiled
+    return compiled
 
 
 def upper_count(theory: Theory, compiled: Compiled) -> int:
-    """How many valid assignments have no empty input. For blocks, at most that many do."""
+    """The model count, over assignments with no empty input. For blocks, an upper bound."""
     if isinstance(compiled, Listing):
         return int((compiled.assignments != UNKNOWN).all(axis=1).sum())
     circuits = compiled.circuits if isinstance(compiled, Blocks) else [compiled]

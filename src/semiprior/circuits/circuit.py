@@ -8,25 +8,25 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from semiprior.circuits.gates import Piece
+from semiprior.circuits.gates import Subcircuit
 from semiprior.logic.core.columns import UNKNOWN, Column
 from semiprior.logic.core.truth import Assignments
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """Gate g sums the products `children[starts[g]:starts[g + 1]]`. The last is the root.
+    """A smooth, deterministic and decomposable circuit, with nodes numbered as in `gates.py`.
 
-    Nodes are numbered as in `gates.py`.
+    Gate g sums the products `children[starts[g]:starts[g + 1]]`. The last gate is the root.
     """
 
     starts: NDArray[np.int32]
     children: NDArray[np.int32]
 
     @classmethod
-    def of(cls, piece: Piece) -> "Circuit":
-        starts = np.cumsum([0, *map(len, piece.gates)], dtype=np.int32)
-        terms = [term for terms in piece.gates for term in terms]
+    def of(cls, subcircuit: Subcircuit) -> "Circuit":
+        starts = np.cumsum([0, *map(len, subcircuit.gates)], dtype=np.int32)
+        terms = [term for terms in subcircuit.gates for term in terms]
         return cls(starts, np.array(terms, np.int32).reshape(-1, 2))
 
     @property
@@ -38,7 +38,7 @@ class Circuit:
         return (terms[start:stop] for start, stop in pairwise(starts))
 
     def counts(self, columns: Sequence[Column]) -> list[int]:
-        """How many assignments with no empty input each node stands for."""
+        """Each node's model count, over assignments with no empty input."""
         counts = [1]
         for column in columns:
             counts += [1] * len(column.values) + [0] * column.is_input

@@ -1,12 +1,12 @@
 """Which rules lie on cycles. Those make compiling hard, and messages approximate."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 
 class Peeled(NamedTuple):
-    """Positions of scopes.
+    """A factor graph split into its trees and its 2-core, as positions of scopes.
 
     Attributes:
         trees: Leaves first. Each shares at most one column with all that follow it and the core.
@@ -20,6 +20,10 @@ class Peeled(NamedTuple):
 
 
 def peeled(scopes: Sequence[Collection[int]]) -> Peeled:
+    """Remove leaf factors until only those on or between cycles are left.
+
+    Cycles make compiling hard, and belief propagation approximate.
+    """
     users = users_of(scopes)
     shared = [sum(len(users[column]) > 1 for column in scope) for scope in scopes]
     waiting = deque(at for at, count in enumerate(shared) if count <= 1)
@@ -40,8 +44,8 @@ def peeled(scopes: Sequence[Collection[int]]) -> Peeled:
 
 def users_of(scopes: Sequence[Collection[int]]) -> dict[int, set[int]]:
     """For each column, the positions of the scopes that hold it."""
-    users: dict[int, set[int]] = {}
+    users: dict[int, set[int]] = defaultdict(set)
     for at, scope in enumerate(scopes):
         for column in scope:
-            users.setdefault(column, set()).add(at)
+            users[column].add(at)
     return users

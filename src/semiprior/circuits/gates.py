@@ -15,7 +15,7 @@ _FLAT_SUM = 6
 
 
 @dataclass(frozen=True)
-class Piece:
+class Subcircuit:
     """A finished circuit over some columns of its own."""
 
     gates: list[Terms]
@@ -27,7 +27,7 @@ class Piece:
 
 
 class Gates:
-    """Makes gates, sharing equal ones. `None` stands for false."""
+    """A circuit builder that hash-conses its gates. `None` stands for false."""
 
     def __init__(self, states: Sequence[int]) -> None:
         self.states = states
@@ -37,6 +37,7 @@ class Gates:
         self._sets: dict[tuple[int, int | bytes], int | None] = {}
 
     def sum(self, terms: Iterable[tuple[int | None, int | None]]) -> int | None:
+        """The node for a sum of products of pairs."""
         kept = tuple(
             (left, right) for left, right in terms if left is not None and right is not None
         )
@@ -45,7 +46,7 @@ class Gates:
         return self._gate(kept) if kept else None
 
     def product(self, nodes: Sequence[int | None]) -> int | None:
-        """A balanced tree, which keeps the circuit shallow."""
+        """The product as a balanced tree, which keeps the circuit shallow."""
         if len(nodes) <= 1:
             return nodes[0] if nodes else ONE
         half = len(nodes) // 2
@@ -64,20 +65,20 @@ class Gates:
             self._sets[key] = self.sum((half, ONE) for half in halves)
         return self._sets[key]
 
-    def include(self, piece: Piece, columns: Sequence[int]) -> int:
-        """Copy a piece in, with these columns for its own."""
+    def include(self, subcircuit: Subcircuit, columns: Sequence[int]) -> int:
+        """Copy a subcircuit in, with these columns for its own."""
         nodes = [ONE]
         for column in columns:
             nodes.extend(range(self.first_leaves[column], self.first_leaves[column + 1]))
-        for terms in piece.gates:
+        for terms in subcircuit.gates:
             nodes.append(self._gate(tuple((nodes[left], nodes[right]) for left, right in terms)))
-        return nodes[piece.root]
+        return nodes[subcircuit.root]
 
-    def finish(self, root: int | None) -> Piece:
-        """Only the gates that the root needs, with the root last. False is a sum of no terms."""
+    def finish(self, root: int | None) -> Subcircuit:
+        """The subcircuit of the gates below the root, which comes last. False is an empty sum."""
         gates = list(self._gates)
         if root is None or root < self.first_gate:
-            return Piece([() if root is None else ((root, ONE),)], self.first_gate)
+            return Subcircuit([() if root is None else ((root, ONE),)], self.first_gate)
         needed = {root}
         for gate in range(root, self.first_gate - 1, -1):
             if gate in needed:
@@ -96,7 +97,7 @@ class Gates:
             renumbered[gate] = self.first_gate + len(kept)
             terms = gates[gate - self.first_gate]
             kept.append(tuple((renumbered[left], renumbered[right]) for left, right in terms))
-        return Piece(kept, renumbered[root])
+        return Subcircuit(kept, renumbered[root])
 
     def _gate(self, terms: Terms) -> int:
         return self._gates.setdefault(terms, self.first_gate + len(self._gates))

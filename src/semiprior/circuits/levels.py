@@ -12,7 +12,7 @@ Integers = NDArray[np.int32]
 
 @dataclass(frozen=True)
 class Levels:
-    """The gates from `bounds[k]` up to `bounds[k + 1]` need only earlier ones.
+    """A levelised circuit: the gates from `bounds[k]` to `bounds[k + 1]` need only earlier ones.
 
     Attributes:
         leaves: For each leaf, the constant 1 first: its logit or −1, its column or −1, its state,
@@ -28,7 +28,7 @@ class Levels:
 
     @classmethod
     def of(cls, columns: Integers, starts: Integers, children: Integers) -> "Levels":
-        """From the arrays of a `Program`, whose gates are sorted by depth."""
+        """Levelise a circuit whose gates are sorted by depth, given its table of columns."""
         leaves, values = [(-1, -1, 0, 1)], [UNKNOWN]
         for column, (_, states, first_logit, width) in enumerate(columns.tolist()):
             for state in range(states):

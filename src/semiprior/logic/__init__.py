@@ -1,1 +1,1 @@
-"""The rule language, its formulas, and the solver."""
+"""The rule language: parsing, grounding, evaluation, constraint solving and rule learning."""

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.circuits.compiler.attempts import compile_theory
+from semiprior.circuits.choosing import compile_theory
 from tests.enumeration import log_sum, satisfiable_case
 
 
@@ -54,11 +54,11 @@ def soft_chain(length, beliefs):
     return "\n".join(lines)
 
 
-def test_random_rules_equal_enumeration(along_frontier):
+def test_random_rules_equal_enumeration(frontier_only):
     for seed in range(100):
         case = satisfiable_case(f"frontier {seed}")
         rules = sp.Rules.parse(case.text)
-        rules._compiled = compile_theory(rules.theory, rules.budget).compiled
+        rules._compiled = compile_theory(rules.theory, rules.budget)
         assert rules.count() == case.count, case.text
         logits, known = case.draw_rows(seed, 8, 3.0)
         agreeing, every = (log_sum(case.scores(logits, known, labels=x)) for x in (True, False))
@@ -67,7 +67,7 @@ def test_random_rules_equal_enumeration(along_frontier):
         torch.testing.assert_close(found[possible], (agreeing - every)[possible], msg=case.text)
 
 
-def test_a_table_and_a_rule_on_its_columns(along_frontier, tmp_path):
+def test_a_table_and_a_rule_on_its_columns(frontier_only, tmp_path):
     rng = random.Random(0)
     rows = {tuple(rng.randrange(2, 7) for _ in range(6)) for _ in range(300)}
     pd.DataFrame(sorted(rows), columns=list("abcdef")).to_csv(tmp_path / "t.csv", index=False)
@@ -96,13 +96,13 @@ def test_six_digits_in_positional_form_equal_the_sum_with_carries():
         ("{a} = 3*({b}) + 2", 333_333),
     ],
 )
-def test_large_coefficients(along_frontier, rule, count):
+def test_large_coefficients(frontier_only, rule, count):
     rule = rule.format(a=number("a", 6), b=number("b", 6))
     rules = sp.Rules.parse(f"label a[0..5], b[0..5] in 0..9\n{rule}")
     assert rules.count() == count and rules.edges < 5000
 
 
-def test_a_total_in_one_column(along_frontier):
+def test_a_total_in_one_column(frontier_only):
     text = "derived total in 0..1998\nlabel a[0..2], b[0..2] in 0..9\n"
     rules = sp.Rules.parse(f"{text}{number('a', 3)} + {number('b', 3)} = total")
     marginal = sp.RulePrior(rules).posterior(torch.zeros(1, 60).double()).marginal("total")
@@ -118,7 +118,7 @@ def test_a_total_too_large_for_one_column_is_shown_in_digits():
 
 
 @pytest.mark.parametrize("text_of", [carries, shuffled_chain, ladder])
-def test_size_is_linear_in_length(along_frontier, text_of):
+def test_size_is_linear_in_length(frontier_only, text_of):
     short, long = (sp.Rules.parse(text_of(length)).edges for length in (25, 100))
     assert long < 4.5 * short
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import semiprior as sp
-from semiprior.circuits.compiler.attempts import compile_theory
-from semiprior.circuits.support import completable
+from semiprior.circuits.choosing import compile_theory
+from semiprior.circuits.compiled import completable
 from semiprior.logic.core.truth import MAYBE, NO, YES, obeyed
 from semiprior.logic.solver.search import Solver
 
@@ -84,7 +84,7 @@ def random_path(seed):
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_all_agree_with_brute_force(along_frontier, seed):
+def test_all_agree_with_brute_force(frontier_only, seed):
     text, rows, valid = random_path(seed)
     if not (count := valid[(rows >= 0).all(axis=1)].sum()):
         with pytest.raises(sp.RulesError, match="nothing satisfies"):
@@ -99,7 +99,7 @@ def test_all_agree_with_brute_force(along_frontier, seed):
     labels[rng.random(labels.shape) < 0.3] = -1
     assert set(obeyed(theory, partial)) <= {YES, MAYBE}
 
-    circuit = compile_theory(theory, rules.budget).compiled
+    circuit = compile_theory(theory, rules.budget)
     assert circuit.counts(theory.columns)[-1] == count
     assert completable(theory, circuit, rows).tolist() == valid.tolist()
 

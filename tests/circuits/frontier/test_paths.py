@@ -29,7 +29,7 @@ def is_simple_path(graph, flags, start, end):
 
 
 @pytest.mark.parametrize(("size", "count"), [(4, 184), (6, 1_262_816)])
-def test_published_counts_and_simple_modes_and_samples(along_frontier, size, count):
+def test_published_counts_and_simple_modes_and_samples(frontier_only, size, count):
     graph, end = grid(size), size * size - 1
     rules = sp.Rules.from_graph(graph, 0, end)
     logits = 1 + 3 * torch.randn(16, rules.width, generator=torch.Generator().manual_seed(0))
@@ -39,12 +39,12 @@ def test_published_counts_and_simple_modes_and_samples(along_frontier, size, cou
         assert is_simple_path(graph, flags, 0, end)
 
 
-def test_a_large_grid_of_one_way_edges(along_frontier):
+def test_a_large_grid_of_one_way_edges(frontier_only):
     rules = sp.Rules.from_graph(list(grid(14).edges), 0, 195, directed=True)
     assert rules.count() == math.comb(26, 13)
 
 
-def test_with_the_ends_as_inputs_the_mode_is_the_shortest_path(along_frontier):
+def test_with_the_ends_as_inputs_the_mode_is_the_shortest_path(frontier_only):
     graph, rng = nx.grid_2d_graph(4, 4), np.random.default_rng(0)
     rules, nodes = sp.Rules.from_graph(graph), list(graph)
     pairs = [(nodes[a], nodes[b]) for a, b in rng.integers(16, size=(20, 2))]
@@ -57,7 +57,7 @@ def test_with_the_ends_as_inputs_the_mode_is_the_shortest_path(along_frontier):
         assert flags @ costs == pytest.approx(nx.dijkstra_path_length(graph, *pair, "cost"))
 
 
-def test_with_other_rules(along_frontier):
+def test_with_other_rules(frontier_only):
     graph = grid(4)
     text = sp.Rules.from_graph(graph).text
     labels = ", ".join(f"edge[{tail}, {head}]" for tail, head in graph.edges)
@@ -68,7 +68,7 @@ def test_with_other_rules(along_frontier):
     assert rules.count() == sum(len(list(nx.all_simple_paths(graph, *p, 6))) for p in pairs)
 
 
-def test_a_soft_path_weighs_down_the_rest(along_frontier):
+def test_a_soft_path_weighs_down_the_rest(frontier_only):
     text = sp.Rules.from_graph(grid(4), 0, 15).text.replace("path(", "soft 0.9: path(")
     rules = sp.Rules.parse(text)
     nothing = torch.zeros(1, 24, dtype=torch.long)
@@ -76,7 +76,7 @@ def test_a_soft_path_weighs_down_the_rest(along_frontier):
     assert found.item() == pytest.approx(-math.log(9 * 184 + 2**24 - 184), abs=1e-9)
 
 
-def test_a_column_for_each_node_names_the_next(along_frontier):
+def test_a_column_for_each_node_names_the_next(frontier_only):
     edges = "{after[i] = j: i -> j for i in 0..4, j in 1..5}"
     rules = sp.Rules.parse(f"label after[0..4] in 0..5\npath({edges}, from 0 to 5)")
     assert rules.count() == sum(math.perm(4, stops) for stops in range(5))

@@ -1,19 +1,19 @@
-"""From a theory to one circuit or, where that is too hard, to blocks."""
+"""Compiling a theory component by component, into one circuit or, failing that, blocks."""
 
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from semiprior.circuits.blame import causes_among, refusal
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks
 from semiprior.circuits.compiler import blocks
 from semiprior.circuits.compiler.child import Child
 from semiprior.circuits.compiler.jobs import job_for
-from semiprior.circuits.gates import Gates, Piece
+from semiprior.circuits.diagnostics import causes_among, refusal
+from semiprior.circuits.gates import Gates, Subcircuit
 from semiprior.logic.core.formulas import Formula
-from semiprior.logic.core.groups import independent_groups
+from semiprior.logic.core.groups import connected_components
 from semiprior.logic.core.theory import Theory
 from semiprior.progress import Progress
 
@@ -21,27 +21,15 @@ _QUIET_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """It is settled unless an accident, rather than the budget, may have led to blocks."""
-
-    compiled: Circuit | Blocks
-    is_settled: bool
-
-
-def compile_theory(theory: Theory, budget: Budget) -> Outcome:
-    with Child(budget) as child:
-        compiled = Compiler(theory, budget, child).run()
-    return Outcome(compiled, isinstance(compiled, Circuit) or not child.has_died)
-
-
-@dataclass(frozen=True)
 class _Group:
     constraints: Sequence[Formula]
     columns: Sequence[int]
-    piece: Piece
+    subcircuit: Subcircuit
 
 
 class Compiler:
+    """Splits a theory into jobs for the compiler's process, and assembles the results."""
+
     def __init__(self, theory: Theory, budget: Budget, child: Child) -> None:
         self._theory = theory
         self._seconds = budget.seconds
@@ -61,18 +49,21 @@ class Compiler:
         return self.in_blocks(hard, whole) if hard else self._assemble(whole)
 
     def in_blocks(self, hard: Sequence[Formula], whole: list[_Group]) -> Blocks:
-        """Deal the hard constraints into blocks, each of which also gets the `whole` groups."""
+        """Spread the hard constraints over blocks, each of which also gets the `whole` groups."""
         self._deadline = time.monotonic() + self._seconds
         title = "The rules are too hard to compile whole: compiling them in blocks"
         with Progress(title, len(hard)) as progress:
             parts = self._parts(hard, progress)
-            dealt = blocks.deal(self._units(hard, progress))
-            progress.retotal(sum(map(len, dealt)))
-            compiled = [self._compile_groups(block, progress) for block in dealt]
+            forests = blocks.cover_with_forests(self._units(hard, progress))
+            progress.retotal(sum(map(len, forests)))
+            compiled = [self._compile_groups(block, progress) for block in forests]
         useful = [groups for groups in compiled if groups] or [[]]
         circuits = tuple(self._assemble(whole + groups) for groups in useful)
-        pieces = ((group.columns, group.piece) for group in whole + parts)
-        factors, causes = blocks.factors_of(self._theory, pieces), causes_among(self._theory, hard)
+        subcircuits = ((group.columns, group.subcircuit) for group in whole + parts)
+        factors, causes = (
+            blocks.factors_of(self._theory, subcircuits),
+            causes_among(self._theory, hard),
+        )
         in_blocks = [group for groups in compiled for group in groups]
         left_out = dict.fromkeys([*_without(hard, parts), *_without(hard, in_blocks)])
         return Blocks(circuits, tuple(left_out), factors, causes)
@@ -102,7 +93,7 @@ class Compiler:
     def _compile_groups(self, constraints: Sequence[Formula], progress: Progress) -> list[_Group]:
         """Those independent groups of the constraints that compile."""
         groups = []
-        for members in independent_groups({each: self._scopes[each] for each in constraints}):
+        for members in connected_components({each: self._scopes[each] for each in constraints}):
             if group := self._compile(members, progress):
                 groups.append(group)
             progress.advance(len(members))
@@ -114,12 +105,16 @@ class Compiler:
             return _Group(constraints, columns, Gates([]).finish(None))
         # No job takes all the time that is left, so that one hard group cannot starve the rest.
         deadline = min(self._deadline, time.monotonic() + self._seconds / 2)
-        piece = self._child.compile(job_for(self._theory, constraints, columns), deadline, progress)
-        return None if piece is None else _Group(constraints, columns, piece)
+        subcircuit = self._child.compile(
+            job_for(self._theory, constraints, columns), deadline, progress
+        )
+        return None if subcircuit is None else _Group(constraints, columns, subcircuit)
 
     def _assemble(self, groups: Sequence[_Group]) -> Circuit:
         gates = Gates(self._states)
-        factors: list[int | None] = [gates.include(group.piece, group.columns) for group in groups]
+        factors: list[int | None] = [
+            gates.include(group.subcircuit, group.columns) for group in groups
+        ]
         bound = {column for group in groups for column in group.columns}
         for column in range(len(self._states)):
             if column not in bound:

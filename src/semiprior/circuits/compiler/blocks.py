@@ -1,4 +1,4 @@
-"""Dealing rules that are too hard to compile together into blocks that are not.
+"""Covering rules that are too hard to compile together with spanning forests, which are not.
 
 In one block the rules form a forest, and no tree of it has more than one wide rule. Such a
 block is about as large as its rules are one by one. Factors are smaller still: the rules on one
@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Factor
-from semiprior.circuits.gates import Gates, Piece
+from semiprior.circuits.gates import Gates, Subcircuit
 from semiprior.logic.core.formulas import Formula
-from semiprior.logic.core.groups import Partition
+from semiprior.logic.core.groups import UnionFind
 from semiprior.logic.core.theory import Theory
 
 MOST_BLOCKS = 32
@@ -41,7 +41,7 @@ def units_of(scopes: Mapping[Formula, frozenset[int]], states: Sequence[int]) ->
 
 
 def by_labels(theory: Theory, scopes: Mapping[Formula, frozenset[int]]) -> list[list[Formula]]:
-    """The constraints on each set of labels. Apart, they would form the shortest of cycles.
+    """Group the constraints by their sets of labels. Apart, they would form the shortest cycles.
 
     Inputs are known, and a soft rule's indicator is its own, so no cycle passes through those.
     """
@@ -52,25 +52,27 @@ def by_labels(theory: Theory, scopes: Mapping[Formula, frozenset[int]]) -> list[
     return list(together.values())
 
 
-def factors_of(theory: Theory, pieces: Iterable[tuple[Sequence[int], Piece]]) -> tuple[Factor, ...]:
-    """A factor for each piece and its columns. A piece that recurs gives one circuit."""
-    listed = list(pieces)
+def factors_of(
+    theory: Theory, subcircuits: Iterable[tuple[Sequence[int], Subcircuit]]
+) -> tuple[Factor, ...]:
+    """A factor for each subcircuit and its columns. A subcircuit that recurs gives one circuit."""
+    listed = list(subcircuits)
     bound = {column for columns, _ in listed for column in columns}
     gates = Gates([2])
     unbroken = gates.finish(gates.any_state(0, 0b01))  # for a soft rule that is left out
     indicators = range(len(theory.declared), len(theory.columns))
     listed += [([column], unbroken) for column in indicators if column not in bound]
-    distinct = {id(piece): piece for _, piece in listed}
-    circuits = {key: Circuit.of(piece) for key, piece in distinct.items()}
-    return tuple(Factor(tuple(columns), circuits[id(piece)]) for columns, piece in listed)
+    distinct = {id(subcircuit): subcircuit for _, subcircuit in listed}
+    circuits = {key: Circuit.of(subcircuit) for key, subcircuit in distinct.items()}
+    return tuple(Factor(tuple(columns), circuits[id(subcircuit)]) for columns, subcircuit in listed)
 
 
-def deal(units: Sequence[Unit]) -> list[list[Formula]]:
-    """Blocks that together hold every unit, if `MOST_BLOCKS` can. Each is filled up."""
+def cover_with_forests(units: Sequence[Unit]) -> list[list[Formula]]:
+    """Maximal blocks that together hold every unit, if `MOST_BLOCKS` can."""
     blocks: list[list[Formula]] = []
     waiting, placed = list(units), list[Unit]()
     while waiting and len(blocks) < MOST_BLOCKS:
-        forest = _Forest()
+        forest = _SpanningForest()
         taken = {unit for unit in waiting + placed if forest.takes(unit)}
         blocks.append([each for unit in units if unit in taken for each in unit.constraints])
         placed += [unit for unit in waiting if unit in taken]
@@ -78,9 +80,9 @@ def deal(units: Sequence[Unit]) -> list[list[Formula]]:
     return blocks
 
 
-class _Forest:
+class _SpanningForest:
     def __init__(self) -> None:
-        self._trees = Partition()
+        self._trees = UnionFind()
         self._with_wide_rule: set[int] = set()
 
     def takes(self, unit: Unit) -> bool:

@@ -18,7 +18,7 @@ import psutil
 
 from semiprior.circuits.budget import Budget
 from semiprior.circuits.compiler.jobs import Job
-from semiprior.circuits.gates import Piece
+from semiprior.circuits.gates import Subcircuit
 from semiprior.progress import Progress
 
 _POLL_SECONDS = 0.02
@@ -26,7 +26,7 @@ _TRIES = 2
 
 
 class Child:
-    """Compiles jobs one at a time. A job that passes the budget, or keeps dying, gives None.
+    """A worker process that compiles jobs. One that passes the budget or keeps dying gives None.
 
     Attributes:
         has_died: Whether a process ended within the budget, so that a None may be bad luck.
@@ -36,26 +36,26 @@ class Child:
         self.has_died = False
         self._budget = budget
         self._folder = tempfile.TemporaryDirectory(prefix="semiprior-")
-        self._courier = futures.ThreadPoolExecutor(1)
+        self._io_thread = futures.ThreadPoolExecutor(1)
         self._process: psutil.Popen | None = None
-        self._results: dict[Job, Piece | None] = {}
+        self._results: dict[Job, Subcircuit | None] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self._stop()
-        self._courier.shutdown()
+        self._io_thread.shutdown()
         self._folder.cleanup()
 
-    def compile(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+    def compile(self, job: Job, deadline: float, progress: Progress) -> Subcircuit | None:
         if job not in self._results:
             if time.monotonic() >= deadline:
                 return None
-            self._results[job] = self._persevere(job, deadline, progress)
+            self._results[job] = self._run_with_retry(job, deadline, progress)
         return self._results[job]
 
-    def _persevere(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+    def _run_with_retry(self, job: Job, deadline: float, progress: Progress) -> Subcircuit | None:
         for _ in range(_TRIES):
             try:
                 return self._run(job, deadline, progress)
@@ -67,10 +67,10 @@ class Child:
                 self.has_died = True
         return None
 
-    def _run(self, job: Job, deadline: float, progress: Progress) -> Piece | None:
+    def _run(self, job: Job, deadline: float, progress: Progress) -> Subcircuit | None:
         process = self._process or self._start()
         request = (job, self._budget.size, deadline - time.monotonic())
-        answer = self._courier.submit(_ask, process, request)
+        answer = self._io_thread.submit(_ask, process, request)
         while not futures.wait([answer], _POLL_SECONDS).done:
             progress.advance(0)
             if time.monotonic() >= deadline or _megabytes(process) > self._budget.megabytes:
@@ -91,16 +91,16 @@ class Child:
 
     def _stop(self) -> None:
         if self._process is not None:
-            for member in _family(self._process):
+            for member in _process_tree(self._process):
                 with suppress(psutil.NoSuchProcess):
                     member.kill()
             self._process.wait()
-            # The courier lets go of the pipes once their other end is gone.
-            self._courier.submit(_close, self._process).result()
+            # The I/O thread lets go of the pipes once their other end is gone.
+            self._io_thread.submit(_close, self._process).result()
             self._process = None
 
 
-def _ask(process: psutil.Popen, request: tuple[Job, int, float]) -> Piece | None:
+def _ask(process: psutil.Popen, request: tuple[Job, int, float]) -> Subcircuit | None:
     with suppress(OSError):  # a dead process shows below, as the end of its answers
         pickle.dump(request, process.stdin)
         process.stdin.flush()
@@ -113,7 +113,7 @@ def _close(process: psutil.Popen) -> None:
         process.stdin.close()
 
 
-def _family(process: psutil.Popen) -> list[psutil.Process]:
+def _process_tree(process: psutil.Popen) -> list[psutil.Process]:
     """On Windows, a virtual environment's Python is a launcher, whose child does the work."""
     try:
         return [process, *process.children(recursive=True)]
@@ -123,6 +123,6 @@ def _family(process: psutil.Popen) -> list[psutil.Process]:
 
 def _megabytes(process: psutil.Popen) -> float:
     try:
-        return sum(member.memory_info().rss for member in _family(process)) / 2**20
+        return sum(member.memory_info().rss for member in _process_tree(process)) / 2**20
     except psutil.NoSuchProcess:
         return 0

@@ -1,4 +1,4 @@
-"""Compiling one job with PySDD. This runs only in the child process."""
+"""Bottom-up compilation to an SDD (Darwiche, 2011) with PySDD. Runs only in the worker."""
 
 import math
 import os
@@ -11,35 +11,37 @@ from pysdd import sdd
 from semiprior.circuits.compiler import vtrees
 from semiprior.circuits.compiler.jobs import Job
 from semiprior.circuits.compiler.smoothing import Bit, smooth_circuit
-from semiprior.circuits.gates import Piece
+from semiprior.circuits.gates import Subcircuit
 from semiprior.logic.core.formulas import And, Formula, Formulas, Is, Not, Or, Sum, Table
 from semiprior.logic.core.unfolding import TooLargeError, unfold_sum, unfold_table
-from semiprior.logic.formats.sdd_files import Vtree, read_diagram, read_vtree
+from semiprior.logic.formats.sdd_files import Vtree, read_sdd, read_vtree
 
 _CONJOIN, _DISJOIN = 0, 1
 _SMALL = 20_000
 
 
 class SddCompiler:
+    """Compiles one job, with each column's state encoded in binary."""
+
     def __init__(self, job: Job, folder: Path) -> None:
         self._job, self._folder = job, folder
         formulas, columns = Formulas(job.nodes), len(job.states)
         self._scopes = [formulas.columns_of(constraint) for constraint in job.constraints]
         self._shapes = (vtrees.min_fill(columns, self._scopes), vtrees.balanced(range(columns)))
 
-    def compile(self, size: int, deadline: float = math.inf) -> Piece | None:
+    def compile(self, size: int, deadline: float = math.inf) -> Subcircuit | None:
         """The smaller of the circuits under a min-fill and a balanced vtree, if any fits `size`."""
-        pieces = []
+        subcircuits = []
         for shape in self._shapes:
             attempt = _Attempt(self._job, shape, size, deadline, self._folder)
             try:
-                pieces.append(attempt.circuit(self._scopes))
+                subcircuits.append(attempt.circuit(self._scopes))
             except TooLargeError:
                 size //= 2
             else:
                 size = min(size, attempt.size + _SMALL)
             del attempt
-        return min(pieces, key=lambda piece: piece.terms, default=None)
+        return min(subcircuits, key=lambda subcircuit: subcircuit.terms, default=None)
 
 
 class _Attempt:
@@ -66,7 +68,7 @@ class _Attempt:
     def size(self) -> int:
         return self._manager.size()
 
-    def circuit(self, scopes: list[frozenset[int]]) -> Piece:
+    def circuit(self, scopes: list[frozenset[int]]) -> Subcircuit:
         ranks = [[self._rank[column] for column in scope] or [0] for scope in scopes]
         by_first: dict[int, list[tuple[int, Formula]]] = {}
         for span, constraint in zip(ranks, self._job.constraints, strict=True):
@@ -75,7 +77,7 @@ class _Attempt:
         self._manager.vtree().save(os.fsencode(self._file))
         vtree = read_vtree("vtree", self._file.read_text())
         self._manager.save(os.fsencode(self._file), root)
-        diagram = read_diagram("sdd", self._file.read_text(), vtree)
+        diagram = read_sdd("sdd", self._file.read_text(), vtree)
         return smooth_circuit(diagram, self._job.states, self._bit_of)
 
     def _vtree(self) -> Vtree:
@@ -87,18 +89,18 @@ class _Attempt:
             branches[node] = (left, right)
             return node
 
-        def spell(column: int, bit: int) -> int:
+        def encode(column: int, bit: int) -> int:
             node, variable = len(variables) + len(branches), len(variables) + 1
             variables[node] = variable
             states = range(self._job.states[column])
             self._bit_of[variable] = Bit(column, sum(1 << at for at in states if at >> bit & 1))
             self._variables.setdefault(column, []).insert(0, variable)
-            return join(node, spell(column, bit - 1)) if bit else node
+            return join(node, encode(column, bit - 1)) if bit else node
 
         def build(shape: vtrees.Shape) -> int:
             if isinstance(shape, tuple):
                 return join(build(shape[0]), build(shape[1]))
-            return spell(shape, max(0, (self._job.states[shape] - 1).bit_length() - 1))
+            return encode(shape, max(0, (self._job.states[shape] - 1).bit_length() - 1))
 
         return Vtree(variables, branches, build(self._shape))
 
@@ -132,7 +134,7 @@ class _Attempt:
         match node:
             case Is(column, states):
                 variables, count = self._variables[column], self._job.states[column]
-                # Codes to spare are other spellings of the last state.
+                # Unused codes also stand for the last state.
                 spare = (1 << (1 << len(variables))) - (1 << count) if states >> count - 1 else 0
                 return self._rank[column], self._set_of(variables, states | spare)
             case Not(part):
@@ -150,7 +152,7 @@ class _Attempt:
         raise AssertionError(f"only the frontier compiler takes {node}")
 
     def _set_of(self, variables: list[int], codes: int) -> sdd.SddNode:
-        """That the variables, lowest bit first, spell one of the codes."""
+        """The SDD which says that the variables, lowest bit first, encode one of the codes."""
         if codes == 0 or codes.bit_count() == 1 << len(variables):
             return self._manager.true() if codes else self._manager.false()
         *lower, highest = variables

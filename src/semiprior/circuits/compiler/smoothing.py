@@ -1,27 +1,29 @@
-"""From an SDD over bits to a smooth circuit over the columns' states.
+"""Smoothing: from an SDD over bits to a smooth circuit over the columns' states.
 
-A column's state is spelt in binary by neighbouring variables of the vtree. Smooth means that
+A column's state is encoded in binary by neighbouring variables of the vtree. Smooth means that
 every term of a gate covers the same columns, so that the leaves' gradients are the marginals.
 """
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from semiprior.circuits.gates import ONE, Gates, Piece
-from semiprior.logic.formats.sdd_files import Decision, Diagram, Literal
+from semiprior.circuits.gates import ONE, Gates, Subcircuit
+from semiprior.logic.formats.sdd_files import Sdd, SddDecision, SddLiteral
 
 
 class Bit(NamedTuple):
+    """One variable of a column's binary encoding."""
+
     column: int
-    states: int  # those in whose spelling the bit is set
+    states: int  # those in whose code the bit is set
 
 
-def smooth_circuit(diagram: Diagram, states: Sequence[int], bit_of: Mapping[int, Bit]) -> Piece:
+def smooth_circuit(diagram: Sdd, states: Sequence[int], bit_of: Mapping[int, Bit]) -> Subcircuit:
     return _Smoother(diagram, states, bit_of).circuit()
 
 
 class _Smoother:
-    def __init__(self, diagram: Diagram, states: Sequence[int], bit_of: Mapping[int, Bit]) -> None:
+    def __init__(self, diagram: Sdd, states: Sequence[int], bit_of: Mapping[int, Bit]) -> None:
         self._diagram = diagram
         self._bit_of = bit_of
         self._gates = Gates(states)
@@ -41,12 +43,12 @@ class _Smoother:
         self._placed: dict[int, tuple[int | None, int]] = {}
         self._gaps: dict[tuple[int, int], int | None] = {}
 
-    def circuit(self) -> Piece:
+    def circuit(self) -> Subcircuit:
         vtree, nodes = self._diagram.vtree, self._diagram.nodes
         for node, part in nodes.items():
             if isinstance(part, bool):
                 self._masks[node] = -1 if part else 0
-            elif isinstance(part, Literal) or part.vtree in self._column:
+            elif isinstance(part, SddLiteral) or part.vtree in self._column:
                 self._masks[node] = self._mask(part)
             else:
                 left, right = vtree.branches[part.vtree]
@@ -55,9 +57,9 @@ class _Smoother:
                 self._placed[node] = (self._gates.sum(terms), part.vtree)
         return self._gates.finish(self._over(next(reversed(nodes)), vtree.root))
 
-    def _mask(self, part: Literal | Decision) -> int:
+    def _mask(self, part: SddLiteral | SddDecision) -> int:
         """The states in which a node within one column holds."""
-        if isinstance(part, Literal):
+        if isinstance(part, SddLiteral):
             states = self._bit_of[abs(part.signed)].states
             return states if part.signed > 0 else ~states
         mask = 0

@@ -1,10 +1,11 @@
-"""Variable trees, whose shape decides how large a circuit gets."""
+"""Variable trees (vtrees), whose shape decides how large an SDD gets."""
 
 import heapq
 from collections.abc import Collection, Sequence
 from itertools import combinations
 
-from semiprior.logic.core.groups import Partition
+from semiprior.circuits.cycles import users_of
+from semiprior.logic.core.groups import UnionFind
 
 # A column, or a pair of trees.
 Shape = int | tuple["Shape", "Shape"]
@@ -21,12 +22,9 @@ def balanced(shapes: Sequence[Shape]) -> Shape:
 
 
 def min_fill(columns: int, scopes: Sequence[Collection[int]]) -> Shape:
-    """Decide a column, and then side by side the parts which that leaves independent."""
-    touching: list[list[int]] = [[] for _ in range(columns)]
-    for position, scope in enumerate(scopes):
-        for column in scope:
-            touching[column].append(position)
-    parts = Partition()
+    """A vtree from a min-fill elimination order: a column, then the parts that it separates."""
+    touching = users_of(scopes)
+    parts = UnionFind()
     shapes: dict[int, Shape] = {}
     last_seen: dict[int, int] = {}
     for column in _elimination_order(columns, scopes):

@@ -1,1 +1,1 @@
-"""The frontier compiler: it walks the columns in order, and merges equal states."""
+"""Compilation by frontier-based search (Kawahara et al., 2017): top down, merging equal states."""

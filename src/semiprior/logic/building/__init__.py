@@ -1,1 +1,1 @@
-"""Rules from Python objects and from other rules. All of it writes rules text."""
+"""Rules from Python objects, and the conjunction of two sets of rules. Both write rules text."""

@@ -14,9 +14,15 @@ import numpy as np
 
 from semiprior.errors import RulesError, shortened
 from semiprior.io.cells import YES_NO, Value
-from semiprior.logic.building.arrays import Array, flattened
-from semiprior.logic.building.expressions import Binding, Expression, comparison, constant
-from semiprior.logic.building.spelling import Declared, plain_text, plain_value
+from semiprior.logic.building.expressions import (
+    Array,
+    Expression,
+    Precedence,
+    comparison,
+    constant,
+    flattened,
+)
+from semiprior.logic.building.formatting import Declaration, plain_text, plain_value
 from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.language.declarations import indexed_name
@@ -37,9 +43,9 @@ class Variable(Expression):
             domain = f" {self.unlisted[values]}"
         else:
             self._listed = Column(name, _values(name, values))
-            domain = Declared.of(self._listed).domain
-        self.declared = Declared(self.role, name, domain)
-        super().__init__(Binding.ATOM, spell_name(name), is_condition=not domain)
+            domain = Declaration.of(self._listed).domain
+        self.declared = Declaration(self.role, name, domain)
+        super().__init__(Precedence.ATOM, spell_name(name), is_condition=not domain)
 
     @classmethod
     def array(cls, name: str, shape: int | Sequence[int], values: Any = bool) -> Array:
@@ -70,14 +76,14 @@ class Variable(Expression):
         if isinstance(other, Expression) or relation not in ("=", "!="):
             return super().compared(relation, other)
         if self.is_condition:
-            return self if (self.spelt(other) == "1") == (relation == "=") else ~self
-        return comparison(self, relation, constant(self.spelt(other)))
+            return self if (self.formatted(other) == "1") == (relation == "=") else ~self
+        return comparison(self, relation, constant(self.formatted(other)))
 
-    def spelt(self, value: Any) -> str:
+    def formatted(self, value: Any) -> str:
         if self.declared.domain == " text":
             raise RulesError(f"`{self.name}` is text. Test it with `contains` or `matches`.")
         if self._listed is None:
-            return super().spelt(value)
+            return super().formatted(value)
         text = str(plain_value(value))
         if (position := self._listed.position(text)) is None:
             raise RulesError(replace(self._listed, name=self.name).no_such_value(text))
@@ -126,8 +132,8 @@ class Input(Variable):
 
     def contains(self, *phrases: str | Iterable[str]) -> Expression:
         """Whether the text holds one of these words or phrases, as whole words and in any case."""
-        spelt = ", ".join(spell_value(plain_text(phrase)) for phrase in flattened(phrases))
-        return comparison(self, "contains", constant(f"{{{spelt}}}"))
+        formatted = ", ".join(spell_value(plain_text(phrase)) for phrase in flattened(phrases))
+        return comparison(self, "contains", constant(f"{{{formatted}}}"))
 
     def matches(self, pattern: str) -> Expression:
         """Whether the pattern, in RE2's syntax, occurs somewhere in the text, in any case."""

@@ -1,8 +1,8 @@
-"""Conditions and sums as Python objects, whose operators write rules text."""
+"""Conditions and sums as Python objects and arrays of them, whose operators write rules text."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import IntEnum
 from functools import wraps
 from typing import Any, NoReturn
@@ -10,22 +10,49 @@ from typing import Any, NoReturn
 import numpy as np
 
 from semiprior.errors import RulesError, shortened
-from semiprior.logic.building.arrays import elementwise, flattened
-from semiprior.logic.building.spelling import plain_value
+from semiprior.logic.building.formatting import plain_value
 from semiprior.logic.core import limits
 from semiprior.logic.language.syntax import spell_value
 
 BRACKETS = "Comparisons need brackets beside `&`, `|` and `~`: (kind == 'bird') & (legs > 0)."
 
 
-class Binding(IntEnum):
-    """How tightly the text holds together, as in the grammar."""
+class Array(np.ndarray):
+    """An array of expressions. Unlike NumPy's own, its comparisons give conditions, not truths."""
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return elementwise(ufunc, method, *inputs, **options)
+
+
+def elementwise(ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    """Apply a ufunc to arrays of objects, keeping the results as expressions."""
+    options.pop("out", None)  # so `x += 1` makes a new array, and the columns stay as they are
+    # One of NumPy's scalars would call the ufunc again.
+    scalars = (plain_value(each) if isinstance(each, np.generic) else each for each in inputs)
+    plain = (np.asarray(each, dtype=object) for each in scalars)
+    result = getattr(ufunc, method)(*plain, **options | {"dtype": object})
+    return result.view(Array) if isinstance(result, np.ndarray) else result
+
+
+def flattened(things: Any) -> Iterator[Any]:
+    """The items in any nesting of collections. A mapping gives its values."""
+    if isinstance(things, str | bytes) or not isinstance(things, Iterable):
+        yield things
+        return
+    if isinstance(things, set | frozenset):  # whose order differs from one process to the next
+        things = sorted(things, key=str)
+    for thing in things.values() if isinstance(things, Mapping) else things:
+        yield from flattened(thing)
+
+
+class Precedence(IntEnum):
+    """Operator precedence, as in the grammar, loosest first."""
 
     EQUIVALENCE, IMPLICATION, OR, AND, NOT, COMPARISON, SUM, PRODUCT, ATOM = range(9)
 
 
 def _operator(function: Callable[[Any, Any], Expression]) -> Any:
-    """With an array on the other side, it is the array's turn."""
+    """A binary operator that defers to an array on its other side."""
 
     @wraps(function)
     def apply(self: Expression, other: Any) -> Any:
@@ -37,8 +64,10 @@ def _operator(function: Callable[[Any, Any], Expression]) -> Any:
 class Expression:
     """A condition or a sum. Its `pieces` are joined only at the end, so long ones stay cheap."""
 
-    def __init__(self, binding: Binding, *pieces: str | Expression, is_condition: bool) -> None:
-        self.binding, self.pieces, self.is_condition = binding, pieces, is_condition
+    def __init__(
+        self, precedence: Precedence, *pieces: str | Expression, is_condition: bool
+    ) -> None:
+        self.precedence, self.pieces, self.is_condition = precedence, pieces, is_condition
 
     __and__ = _operator(lambda self, other: connected(self, "and", other))
     __rand__ = _operator(lambda self, other: connected(other, "and", self))
@@ -63,12 +92,12 @@ class Expression:
         return elementwise(ufunc, method, *inputs, **options)
 
     def __invert__(self) -> Expression:
-        negated = condition(self).within(Binding.NOT)
-        return Expression(Binding.NOT, "not ", negated, is_condition=True)
+        negated = condition(self).within(Precedence.NOT)
+        return Expression(Precedence.NOT, "not ", negated, is_condition=True)
 
     def __neg__(self) -> Expression:
-        negated = self.as_number().within(Binding.ATOM)
-        return Expression(Binding.PRODUCT, "-", negated, is_condition=False)
+        negated = self.as_number().within(Precedence.ATOM)
+        return Expression(Precedence.PRODUCT, "-", negated, is_condition=False)
 
     def __bool__(self) -> NoReturn:
         raise RulesError(
@@ -88,9 +117,9 @@ class Expression:
         """Whether it has one of these values."""
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise RulesError(f"`isin` takes a list of values, not {shortened(repr(values))}.")
-        members = ", ".join(self.spelt(value) for value in flattened(values))
+        members = ", ".join(self.formatted(value) for value in flattened(values))
         return Expression(
-            Binding.COMPARISON, self.as_number(), f" in {{{members}}}", is_condition=True
+            Precedence.COMPARISON, self.as_number(), f" in {{{members}}}", is_condition=True
         )
 
     def compared(self, relation: str, other: Any) -> Expression:
@@ -105,18 +134,18 @@ class Expression:
                 return connected(self, "<->", other if relation == "=" else ~other)
         return comparison(self.as_number(), relation, number(other))
 
-    def spelt(self, value: Any) -> str:
-        """A value that it may have."""
+    def formatted(self, value: Any) -> str:
+        """The text of a value that it may have."""
         return str(number(plain_value(value)))
 
     def as_number(self) -> Expression:
         return call("count", [self], is_condition=False) if self.is_condition else self
 
-    def within(self, binding: int) -> Expression:
-        """In brackets, unless it binds at least so tightly."""
-        if self.binding >= binding:
+    def within(self, precedence: int) -> Expression:
+        """Itself, in brackets if its precedence is lower than this."""
+        if self.precedence >= precedence:
             return self
-        return Expression(Binding.ATOM, "(", self, ")", is_condition=self.is_condition)
+        return Expression(Precedence.ATOM, "(", self, ")", is_condition=self.is_condition)
 
     def walk(self) -> Iterator[str | Expression]:
         """Itself and all its pieces, in the order of the text."""
@@ -136,10 +165,10 @@ class Expression:
 
     def __repr__(self) -> str:
         """Text that is safe to paste into a longer rule."""
-        return self.within(Binding.NOT).text
+        return self.within(Precedence.NOT).text
 
 
-class _Begun(Expression):
+class _SumStart(Expression):
     """The 0 + x with which Python's `sum` begins. Once more is added, the 0 goes."""
 
     __add__ = _operator(lambda self, other: self.pieces[-1] + other)
@@ -165,38 +194,41 @@ def number(thing: Any) -> Expression:
 
 
 def constant(text: str) -> Expression:
-    return Expression(Binding.ATOM, text, is_condition=False)
+    return Expression(Precedence.ATOM, text, is_condition=False)
 
 
 def call(function: str, arguments: Iterable[Expression], *, is_condition: bool) -> Expression:
     listed: list[str | Expression] = []
     for argument in arguments:
         listed += [", ", argument]
-    return Expression(Binding.ATOM, f"{function}(", *listed[1:], ")", is_condition=is_condition)
+    return Expression(Precedence.ATOM, f"{function}(", *listed[1:], ")", is_condition=is_condition)
 
 
 def comparison(left: Expression, relation: str, right: Expression) -> Expression:
-    return Expression(Binding.COMPARISON, left, f" {relation} ", right, is_condition=True)
+    return Expression(Precedence.COMPARISON, left, f" {relation} ", right, is_condition=True)
 
 
 def connected(left: Any, word: str, right: Any) -> Expression:
-    binding = _CONNECTIVES[word]
+    precedence = _CONNECTIVES[word]
     # Only `->` is not associative, and it groups to the right.
-    first = condition(left).within(binding + (word == "->"))
-    second = condition(right).within(binding)
-    return Expression(binding, first, f" {word} ", second, is_condition=True)
+    first = condition(left).within(precedence + (word == "->"))
+    second = condition(right).within(precedence)
+    return Expression(precedence, first, f" {word} ", second, is_condition=True)
 
 
 _CONNECTIVES = {
-    "and": Binding.AND,
-    "or": Binding.OR,
-    "->": Binding.IMPLICATION,
-    "<->": Binding.EQUIVALENCE,
+    "and": Precedence.AND,
+    "or": Precedence.OR,
+    "->": Precedence.IMPLICATION,
+    "<->": Precedence.EQUIVALENCE,
 }
 
 
 def _calculated(left: Any, sign: str, right: Any) -> Expression:
-    binding = Binding.PRODUCT if sign == "*" else Binding.SUM
-    first, second = number(left).within(binding), number(right).within(binding + (sign == "-"))
-    kind = _Begun if sign == "+" and isinstance(left, int) and left == 0 else Expression
-    return kind(binding, first, "*" if sign == "*" else f" {sign} ", second, is_condition=False)
+    precedence = Precedence.PRODUCT if sign == "*" else Precedence.SUM
+    first, second = (
+        number(left).within(precedence),
+        number(right).within(precedence + (sign == "-")),
+    )
+    kind = _SumStart if sign == "+" and isinstance(left, int) and left == 0 else Expression
+    return kind(precedence, first, "*" if sign == "*" else f" {sign} ", second, is_condition=False)

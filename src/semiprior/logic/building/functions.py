@@ -4,8 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from semiprior.logic.building.arrays import elementwise, flattened
-from semiprior.logic.building.expressions import Expression, call, condition, connected, number
+from semiprior.logic.building.expressions import (
+    Expression,
+    call,
+    condition,
+    connected,
+    elementwise,
+    flattened,
+    number,
+)
 
 
 def count(*conditions: Any) -> Expression:

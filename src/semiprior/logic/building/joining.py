@@ -1,4 +1,4 @@
-"""Two sets of rules as one text, in which each statement means what it meant before."""
+"""The conjunction of two sets of rules as one text, with name capture avoided."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -9,15 +9,14 @@ from typing import Any
 from lark import Token, Tree
 
 from semiprior.errors import RulesError
-from semiprior.io.cells import composed
-from semiprior.logic.building.spelling import Declared, declarations
+from semiprior.logic.building.formatting import Declaration, declarations
 from semiprior.logic.core.formulas import Formula, Is, Not, Or
 from semiprior.logic.core.knowledge import Knowledge
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.theory import Theory
-from semiprior.logic.language.constants import Constants
-from semiprior.logic.language.declarations import Declarations
-from semiprior.logic.language.syntax import Document, Syntax, spell_value, unquoted
+from semiprior.logic.language.constants import ConstantEvaluator
+from semiprior.logic.language.declarations import SymbolTable
+from semiprior.logic.language.syntax import ParsedRules, Syntax, spell_value, unquoted
 
 Side = tuple[Source, Knowledge]
 Edits = Iterator[tuple[Token, str]]
@@ -27,7 +26,7 @@ _HOLDING_VALUES = ("comparison", "set", "about")
 
 
 def joined(first: Side, second: Side) -> Source:
-    """The first's statements, then those of the second that are new."""
+    """A source with the first's statements, then those of the second that are new."""
     ours, theirs = _columns(first[1]), _columns(second[1])
     for name, column in ours.items():
         if theirs.get(name, column) != column:
@@ -55,9 +54,10 @@ class _Renaming:
         self._taken, self._suffix, self._files = taken, suffix, files
 
     def applied(self, text: str) -> str:
-        lines = _lines(text)
+        document = _document(text)
+        lines = document.lines
         edits: list[Syntax] = []
-        for statement in _document(text).statements:
+        for statement in document.statements:
             edits += self._edits(statement, frozenset(), is_value=False)
         for token, new in sorted(edits, key=lambda edit: -edit[0].column):
             line = lines[token.line - 1]
@@ -90,14 +90,15 @@ class _Renaming:
 
 def _without(text: str, said: Collection[Syntax], columns: Collection[str]) -> str:
     """The text, less these statements and the declarations of these columns."""
-    document, lines = _document(text), _lines(text)
+    document = _document(text)
+    lines = list(document.lines)
     for statement in reversed(document.statements):
         # These include any brackets around the whole statement.
         span = slice(statement.meta.container_line - 1, statement.meta.container_end_line)
         if statement.data == "declaration":
-            found = Declarations(document, Constants(document))
+            found = SymbolTable(document, ConstantEvaluator(document))
             found.declare(statement)
-            own = [*map(Declared.of, found.columns), *_texts(found.texts)]
+            own = [*map(Declaration.of, found.columns), *_texts(found.texts)]
             if any(column.name in columns for column in own):
                 lines[span] = declarations(column for column in own if column.name not in columns)
         elif statement in said:
@@ -105,13 +106,13 @@ def _without(text: str, said: Collection[Syntax], columns: Collection[str]) -> s
     return "\n".join(lines)
 
 
-def _columns(knowledge: Knowledge) -> dict[str, Declared]:
-    own = (Declared.of(column) for column in knowledge.theory.declared if not column.test)
+def _columns(knowledge: Knowledge) -> dict[str, Declaration]:
+    own = (Declaration.of(column) for column in knowledge.theory.declared if not column.test)
     return {column.name: column for column in [*own, *_texts(knowledge.texts)]}
 
 
-def _texts(names: Iterable[str]) -> list[Declared]:
-    return [Declared("input", name, " text") for name in names]
+def _texts(names: Iterable[str]) -> list[Declaration]:
+    return [Declaration("input", name, " text") for name in names]
 
 
 def _attach(tables: dict[str, str], name: str, table: str) -> str:
@@ -134,7 +135,7 @@ def _text(source: Source, knowledge: Knowledge) -> str:
         return source.text
     theory = knowledge.theory
     clauses = (_clause(theory, rule.formula) for rule in theory.rules)
-    return "\n".join([*declarations(map(Declared.of, theory.declared)), *clauses])
+    return "\n".join([*declarations(map(Declaration.of, theory.declared)), *clauses])
 
 
 def _clause(theory: Theory, formula: Formula) -> str:
@@ -148,10 +149,5 @@ def _clause(theory: Theory, formula: Formula) -> str:
     raise AssertionError("a DIMACS file holds only clauses")
 
 
-def _document(text: str) -> Document:
-    return Document("<joined>", text)
-
-
-def _lines(text: str) -> list[str]:
-    """As the parser counts them."""
-    return re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
+def _document(text: str) -> ParsedRules:
+    return ParsedRules("<joined>", text)

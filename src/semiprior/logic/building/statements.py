@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from semiprior.errors import RulesError, shortened
-from semiprior.logic.building.arrays import flattened
 from semiprior.logic.building.columns import Variable
-from semiprior.logic.building.expressions import Expression, condition, number
-from semiprior.logic.building.spelling import Declared, declarations
+from semiprior.logic.building.expressions import Expression, condition, flattened, number
+from semiprior.logic.building.formatting import Declaration, declarations
 
 
 @dataclass(frozen=True)
 class Soft:
+    """A soft rule, and the `soft p: ` that opens its line."""
+
     rule: Expression
     opening: str
 
@@ -54,7 +55,7 @@ def _heading(columns: list[Any]) -> Iterator[str]:
             yield _trimmed(text)
 
 
-def _line(statement: Any, declared: dict[str, Declared]) -> str:
+def _line(statement: Any, declared: dict[str, Declaration]) -> str:
     if isinstance(statement, str):
         return _trimmed(statement)
     is_soft = isinstance(statement, Soft)

@@ -1,1 +1,1 @@
-"""Columns, formulas and theories: what rules are, once they are read."""
+"""The ground representation of rules: columns, formulas and theories."""

@@ -1,28 +1,62 @@
 """A declared column and the values that it can take."""
 
+import unicodedata
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from semiprior.errors import did_you_mean, some_of
 from semiprior.io import cells
 from semiprior.io.cells import YES_NO, Value
-from semiprior.logic.core.texts import TextTest
 
 UNKNOWN = -1
 
 
 class Cut(NamedTuple):
-    """A point on the number line just below `at`, or just above it."""
+    """A threshold on the number line: just below `at`, or just above it."""
 
     at: float
     above: bool
 
 
 @dataclass(frozen=True)
+class TextTest:
+    """A test of whether `pattern` occurs, in any case, in the table's column `source`.
+
+    It runs on RE2, whose time is linear in the text's length.
+
+    Attributes:
+        folds: Whether the pattern is for texts as `caseless` gives them.
+    """
+
+    source: str
+    pattern: str
+    folds: bool = False
+
+    def passes(self, texts: Sequence[str]) -> NDArray[np.bool_]:
+        """Whether each text passes. Raises `ValueError` if RE2 refuses the pattern."""
+        import pyarrow.compute  # slow to load, and most rules need none
+
+        array = pyarrow.array(
+            [*map(caseless, texts)] if self.folds else texts, pyarrow.large_string()
+        )
+        found = pyarrow.compute.match_substring_regex(array, self.pattern, ignore_case=True)
+        return found.to_numpy(zero_copy_only=False)
+
+
+def caseless(text: str) -> str:
+    """The text under Unicode's full case folding, with the Turkish İ and ı as i."""
+    return unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i").replace("ı", "i")
+
+
+@dataclass(frozen=True)
 class Column:
-    """A label or an input. A numeric input's values are the stretches between its `cuts`.
+    """A finite-domain variable. A numeric input's values are the intervals between its `cuts`.
 
     An input with a `test` is no column of the table, but says whether one's text passes. A
     derived column is like a label, but has no logits: the labels and inputs fix it.
@@ -88,6 +122,7 @@ class Column:
         return self._by_truth.get(cells.truth(text))
 
     def no_such_value(self, text: str) -> str:
+        """The error message for a text that is none of the values."""
         if self.cuts is not None:
             return f"`{self.name}` is a number, and `{text}` is not."
         allowed = ["no", "yes"] if self.is_yes_no else [str(value) for value in self.values]
@@ -111,7 +146,8 @@ class Column:
 
 
 def numeric_input(name: str, cuts: tuple[Cut, ...]) -> Column:
+    """An input whose values are the intervals between the cuts."""
     lows = ["(-inf", *(f"{'(' if cut.above else '['}{cut.at}" for cut in cuts)]
     highs = [*(f"{cut.at}{']' if cut.above else ')'}" for cut in cuts), "inf)"]
-    stretches = tuple(f"{low}, {high}" for low, high in zip(lows, highs, strict=True))
-    return Column(name, stretches, is_input=True, cuts=cuts)
+    intervals = tuple(f"{low}, {high}" for low, high in zip(lows, highs, strict=True))
+    return Column(name, intervals, is_input=True, cuts=cuts)

@@ -1,4 +1,4 @@
-"""A theory as layers of `and` and `not` over atoms, for evaluating many connectives at once."""
+"""A theory as a layered and-inverter graph, for evaluating many connectives at once."""
 
 from dataclasses import dataclass
 
@@ -23,7 +23,7 @@ from semiprior.logic.core.unfolding import TooLargeError, unfold_sum
 
 @dataclass(frozen=True)
 class Connectives:
-    """Truths are numbered atoms first, then layer by layer; ~p is the negation of p.
+    """An and-inverter graph. Nodes are numbered atoms first, then by layer; ~p negates p.
 
     Attributes:
         members: (atom, state) pairs. The labels' states come first, then `input_states`. Atom 0
@@ -41,6 +41,7 @@ class Connectives:
 
 
 def connectives_of(theory: Theory) -> Connectives:
+    """The theory's graph. Raises `RulesError` for a path, or a sum too large to unfold."""
     formulas = Formulas(theory.formulas.nodes)
     hard = formulas.all_of(rule.formula for rule in theory.hard)
     plain = _without_sums_and_tables(theory, formulas, [hard, *(r.formula for r in theory.soft)])

@@ -1,4 +1,4 @@
-"""Between a data frame's cells and assignments."""
+"""Encoding a data frame's cells as assignments, and decoding them again."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -32,7 +32,7 @@ def columns_found(frame: pd.DataFrame) -> list[Column]:
 
 
 def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
-    """An absent column is unknown, and a cell that is no value of its column `NO_SUCH_VALUE`."""
+    """Each cell's state: `UNKNOWN` if it is empty or absent, `NO_SUCH_VALUE` if it is invalid."""
     assignments = np.full((len(frame), len(columns)), UNKNOWN)
     read = lru_cache(maxsize=1)(lambda name: cell_texts(frame[name]))
     for position, column in enumerate(columns):
@@ -40,8 +40,8 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
             continue
         states = np.full(len(frame), NO_SUCH_VALUE)
         if column.cuts is not None:
-            states = _stretches(column.cuts, _numbers(frame, column.name))
-        if (unread := states == NO_SUCH_VALUE).any():  # `decode` gives a number as its stretch
+            states = _intervals(column.cuts, _numbers(frame, column.name))
+        if (unread := states == NO_SUCH_VALUE).any():  # `decode` gives a number as its interval
             codes, texts = read(column.source)
             states[unread] = _states(column, texts)[codes[unread]]
         assignments[:, position] = states
@@ -54,7 +54,7 @@ def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
     return Numerals(unit=commonest_unit(Amounts.of(Distinct.of(frame, name)))).read(frame, name)
 
 
-def _stretches(cuts: Sequence[Cut], numbers: np.ndarray) -> Assignments:
+def _intervals(cuts: Sequence[Cut], numbers: np.ndarray) -> Assignments:
     passed = np.searchsorted([cut.at for cut in cuts if cut.above], numbers, "left")
     reached = np.searchsorted([cut.at for cut in cuts if not cut.above], numbers, "right")
     unread = [np.isnan(numbers), np.isinf(numbers)]
@@ -71,6 +71,7 @@ def _states(column: Column, texts: list[str]) -> Assignments:
 def refuse_strange_values(
     columns: Sequence[Column], frame: pd.DataFrame, assignments: Assignments
 ) -> None:
+    """Raise `DataError` for the first cell that was encoded as `NO_SUCH_VALUE`."""
     for row, position in np.argwhere(assignments == NO_SUCH_VALUE)[:1]:
         column = columns[position]
         problem = column.no_such_value(text := text_of(frame[column.name].iloc[row]))

@@ -1,4 +1,4 @@
-"""Formulas as one shared graph.
+"""Ground formulas as one hash-consed directed acyclic graph.
 
 A formula is a position in a list of nodes, and children come before their parents. So every
 pass is a loop, however deep the formula.
@@ -13,7 +13,7 @@ Formula = int
 
 @dataclass(frozen=True, slots=True)
 class Is:
-    """The column is in one of the states whose bits are set."""
+    """An atom: the column is in one of the states whose bits are set."""
 
     column: int
     states: int
@@ -47,7 +47,7 @@ Addend = tuple[tuple[Formula, int], ...]
 
 @dataclass(frozen=True, slots=True)
 class Sum:
-    """The addends' total lies in one of the ranges, which are apart and include their ends."""
+    """A linear constraint: the addends' total lies in one of some disjoint, closed ranges."""
 
     addends: tuple[Addend, ...]
     ranges: tuple[tuple[int, int], ...]
@@ -55,14 +55,14 @@ class Sum:
 
 @dataclass(frozen=True, slots=True)
 class Table:
-    """The columns' states are one of the rows."""
+    """A table constraint: the columns' states are one of the rows."""
 
     columns: tuple[int, ...]
     rows: tuple[tuple[int, ...], ...]
 
 
 class Edge(NamedTuple):
-    """It is chosen where its formula holds. Unless it is one-way, its ends are alike."""
+    """An edge of a `Path`, which is used where the formula `chosen` holds."""
 
     chosen: Formula
     tail: int
@@ -75,13 +75,22 @@ HUB = 0
 
 @dataclass(frozen=True, slots=True)
 class Path:
-    """The chosen edges form one simple cycle through `HUB`, with no one-way edge against it.
+    """A path constraint: the chosen edges form one simple cycle through `HUB`.
 
-    The hub is no node of the user's graph. It has an edge to each node where the path may start,
-    and from each where it may end, so that ends need no treatment of their own.
+    One-way edges must all point the same way round. The hub is a virtual node, with an edge to each
+    node where the path may start and from each where it may end, so ends need no special case.
     """
 
     edges: tuple[Edge, ...]
+
+    def incident_edges(self) -> list[list[int]]:
+        """For each node, the positions of its edges. A loop is listed twice."""
+        nodes = 1 + max(max(edge.tail, edge.head) for edge in self.edges)
+        incident: list[list[int]] = [[] for _ in range(nodes)]
+        for position, edge in enumerate(self.edges):
+            incident[edge.tail].append(position)
+            incident[edge.head].append(position)
+        return incident
 
 
 Node = Is | Not | And | Or | Sum | Table | Path
@@ -103,6 +112,7 @@ def parts_of(node: Node) -> tuple[Formula, ...]:
 
 
 def renumbered(node: Node, formulas: Mapping[int, int], columns: Mapping[int, int]) -> Node:
+    """The node with its children and its columns mapped to new numbers."""
     match node:
         case Is(column, states):
             return Is(columns[column], states)
@@ -128,12 +138,12 @@ def bits(mask: int) -> Iterator[int]:
 
 
 def mask_key(mask: int) -> int | bytes:
-    """Stands for a mask in a dictionary. Python gives all the powers of two just 61 hashes."""
+    """A dictionary key for a bit mask. Python gives all the powers of two just 61 hashes."""
     return mask if mask < 1 << 60 else mask.to_bytes(mask.bit_length() // 8 + 1)
 
 
 class Formulas:
-    """The graph. Constants are folded; all else stays as written, as fuzzy logic needs."""
+    """A graph of formulas. It folds constants and rewrites nothing else, as fuzzy logic needs."""
 
     def __init__(self, nodes: Iterable[Node] = (And(()), Or(()))) -> None:
         self.nodes: list[Node] = list(nodes)
@@ -146,6 +156,7 @@ class Formulas:
         return formula
 
     def has(self, column: int, states: int) -> Formula:
+        """The atom which says that the column is in one of the states of a bit mask."""
         return self.add(Is(column, states)) if states else FALSE
 
     def literal(self, signed: int) -> Formula:
@@ -178,7 +189,7 @@ class Formulas:
         return self.all_of([self.implies(left, right), self.implies(right, left)])
 
     def below(self, roots: Iterable[Formula]) -> list[Formula]:
-        """The roots and all that they are made of, parts first."""
+        """The roots and all their subformulas, in topological order."""
         found = set(roots)
         waiting = list(found)
         while waiting:
@@ -188,9 +199,19 @@ class Formulas:
                     waiting.append(part)
         return sorted(found)
 
-    def columns_of(self, root: Formula) -> frozenset[int]:
+    def include(
+        self, other: "Formulas", roots: Iterable[Formula], columns: Mapping[int, int]
+    ) -> dict[Formula, Formula]:
+        """Copy formulas in, with their columns renumbered. Returns the number of each copy."""
+        copies: dict[Formula, Formula] = {}
+        for formula in other.below(roots):
+            copies[formula] = self.add(renumbered(other.nodes[formula], copies, columns))
+        return copies
+
+    def columns_of(self, *roots: Formula) -> frozenset[int]:
+        """The scope of the formulas: the columns that they mention."""
         columns: set[int] = set()
-        for formula in self.below([root]):
+        for formula in self.below(roots):
             match self.nodes[formula]:
                 case Is(column):
                     columns.add(column)

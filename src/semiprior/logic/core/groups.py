@@ -1,4 +1,4 @@
-"""Splitting formulas into groups that share no column."""
+"""Connected components of the factor graph, in which constraints are joined by shared columns."""
 
 from collections.abc import Collection, Hashable, Mapping
 from typing import TypeVar
@@ -6,8 +6,8 @@ from typing import TypeVar
 Key = TypeVar("Key", bound=Hashable)
 
 
-class Partition:
-    """Disjoint sets of columns, which can be merged."""
+class UnionFind:
+    """Disjoint sets of columns, with path compression."""
 
     def __init__(self) -> None:
         self._parents: dict[int, int] = {}
@@ -26,9 +26,9 @@ class Partition:
         return root
 
 
-def independent_groups(scopes: Mapping[Key, Collection[int]]) -> list[list[Key]]:
-    """Group the keys whose scopes are connected, smallest group first."""
-    partition = Partition()
+def connected_components(scopes: Mapping[Key, Collection[int]]) -> list[list[Key]]:
+    """The keys, grouped into components whose scopes are connected, smallest first."""
+    partition = UnionFind()
     for scope in scopes.values():
         if scope:
             partition.merge(scope)

@@ -4,12 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from semiprior.io.cells import Value
-from semiprior.logic.core.formulas import Formulas, renumbered
+from semiprior.logic.core.formulas import Formulas
 from semiprior.logic.core.theory import Rule, Theory
 
 
 @dataclass(frozen=True)
 class Description:
+    """An `about` statement: what a label's value means, in words."""
+
     label: str
     value: Value
     text: str
@@ -17,13 +19,15 @@ class Description:
 
 @dataclass(frozen=True)
 class Expectation:
+    """An `expect` statement: the share of rows in which a rule holds."""
+
     rule: Rule
     share: float
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """The statements beside the theory that is compiled.
+    """What a rules file says beside its constraints. It guides learning, and forbids nothing.
 
     Attributes:
         theory: Has every column, and the formulas of the statements here. The compiled theory
@@ -42,8 +46,7 @@ class Knowledge:
 def projected(theory: Theory, rules: Sequence[Rule], columns: Collection[int]) -> Theory:
     """A theory of these rules and columns alone. The rules must mention no other column."""
     numbers = {column: at for at, column in enumerate(sorted(columns))}
-    formulas, moved = Formulas(), dict[int, int]()
-    for formula in theory.formulas.below(rule.formula for rule in rules):
-        moved[formula] = formulas.add(renumbered(theory.formulas.nodes[formula], moved, numbers))
+    formulas = Formulas()
+    moved = formulas.include(theory.formulas, [rule.formula for rule in rules], numbers)
     kept = [replace(rule, formula=moved[rule.formula]) for rule in rules]
     return Theory([theory.declared[column] for column in numbers], formulas, kept)

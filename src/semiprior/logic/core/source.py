@@ -1,4 +1,4 @@
-"""The text that rules come from, and places in it."""
+"""The source text of rules, and locations in it for error messages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ _SHOWN = 120
 
 @dataclass(frozen=True)
 class Source:
-    """All that is needed to read the rules again, without the disk.
+    """The text of some rules with the tables that it names: all that is needed to parse it again.
 
     Attributes:
         version: Of the rule language. A stored model keeps the one that it was fitted with.
@@ -29,6 +29,8 @@ class Source:
 
 @dataclass(frozen=True, slots=True)
 class Place:
+    """A span within one line of a source text."""
+
     file: str
     line: int
     column: int

@@ -12,7 +12,7 @@ from semiprior.logic.core.source import Place
 
 @dataclass(frozen=True, slots=True)
 class Rule:
-    """One instance of a statement. `belief` is the p of a soft rule."""
+    """One ground instance of a statement. `belief` is the p of a soft rule."""
 
     formula: Formula
     place: Place
@@ -25,7 +25,7 @@ class Rule:
 
 
 class Theory:
-    """The declared columns, then a yes/no indicator for each soft rule that says it is broken.
+    """Ground rules over the declared columns and, for each soft rule, an indicator of breaking it.
 
     The `constraints` are the hard rules and the indicators' definitions. So a soft rule is one
     more label with a fixed logit, and evaluators need know nothing of it. Likewise, among the
@@ -48,12 +48,13 @@ class Theory:
 
     @cached_property
     def soft_logits(self) -> list[float]:
+        """The log odds against each soft rule, which are its indicator's logit."""
         beliefs = [rule.belief for rule in self.rules if rule.belief is not None]
         return [math.log1p(-belief) - math.log(belief) for belief in beliefs]
 
     @cached_property
     def own_logits(self) -> list[int]:
-        """The places of a model's logits among those of the `columns`."""
+        """The positions of a model's logits among those of the `columns`."""
         pairs = zip(self.declared, self.columns, strict=False)
         is_own = (own.is_label for own, plain in pairs for _ in range(plain.width))
         return [at for at, flag in enumerate(is_own) if flag]

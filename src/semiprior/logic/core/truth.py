@@ -1,14 +1,29 @@
-"""Evaluating formulas on many assignments at once, where some labels may be unknown."""
+"""Evaluating formulas on many assignments at once, in Kleene's three-valued logic."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from semiprior.logic.core.columns import UNKNOWN, Column
-from semiprior.logic.core.formulas import And, Formula, Is, Node, Not, Or, Path, Sum, Table, bits
-from semiprior.logic.core.paths import is_path, may_be_path
+from semiprior.logic.core.formulas import (
+    HUB,
+    And,
+    Formula,
+    Is,
+    Node,
+    Not,
+    Or,
+    Path,
+    Sum,
+    Table,
+    bits,
+)
 from semiprior.logic.core.theory import Theory
+
+# Shaped (edges, rows).
+Flags = NDArray[np.bool_]
 
 Assignments = NDArray[np.int64]
 Truths = NDArray[np.int8]
@@ -17,6 +32,39 @@ Truths = NDArray[np.int8]
 NO, MAYBE, YES = 0, 1, 2
 
 _CELLS_AT_ONCE = 50_000_000
+
+
+_CANDIDATES = 20_000
+_WORK = 200_000_000
+
+
+def _may_be_path(path: Path, certain: Flags, possible: Flags) -> Flags:
+    """Whether each node can still have degree 2 or, unless it is the hub, 0."""
+    fits = np.ones(certain.shape[1], bool)
+    for node, edges in enumerate(path.incident_edges()):
+        least, most = certain[edges].sum(axis=0), possible[edges].sum(axis=0)
+        fits &= ((least <= 2) & (most >= 2)) | ((least == 0) & (node != HUB))
+    return fits
+
+
+def _is_path(path: Path, chosen: Flags) -> Flags:
+    """Whether a walk from the hub takes all chosen edges, for rows that pass `_may_be_path`."""
+    _, tails, heads, is_one_way = np.array(path.edges).T
+    touching = [np.array(edges, np.int32) for edges in path.incident_edges()]
+    # A node has two edges, so their sum less the one that led there is the one that leads on.
+    sums = np.array([edges @ chosen[edges] for edges in touching])
+    left = chosen.sum(axis=0)
+    along, against = np.zeros((2, len(left)), bool)
+    rows, node = np.arange(len(left)), np.full(len(left), HUB)
+    edge = touching[HUB][chosen[touching[HUB]].argmax(axis=0)]
+    while len(rows):
+        left[rows] -= 1
+        along[rows] |= (is_one_way[edge] == 1) & (tails[edge] == node)
+        against[rows] |= (is_one_way[edge] == 1) & (heads[edge] == node)
+        node = tails[edge] + heads[edge] - node
+        edge = sums[node, rows] - edge
+        rows, node, edge = (each[node != HUB] for each in (rows, node, edge))
+    return (left == 0) & ~(along & against)
 
 
 def truths(theory: Theory, roots: Sequence[Formula], assignments: Assignments) -> Truths:
@@ -106,7 +154,33 @@ def _table_truth(node: Table, states: Assignments, columns: Sequence[Column]) ->
 
 
 def _path_truth(node: Path, chosen: Truths) -> Truths:
-    result = np.where(may_be_path(node, chosen == YES, chosen != NO), MAYBE, NO).astype(np.int8)
+    result = np.where(_may_be_path(node, chosen == YES, chosen != NO), MAYBE, NO).astype(np.int8)
     whole = (result == MAYBE) & (chosen != MAYBE).all(axis=0)
-    result[whole] = np.where(is_path(node, chosen[:, whole] == YES), YES, NO)
+    result[whole] = np.where(_is_path(node, chosen[:, whole] == YES), YES, NO)
     return result
+
+
+def largest_table(theory: Theory) -> Table:
+    """The table that fixes most columns in every valid assignment, or a table of no columns."""
+    nodes = (theory.formulas.nodes[formula] for formula in theory.constraints)
+    tables = [node for node in nodes if isinstance(node, Table)]
+    return max(tables, key=lambda table: len(table.columns), default=Table((), ((),)))
+
+
+def list_valid(theory: Theory) -> Assignments | None:
+    """Every valid assignment, those with empty inputs too, by brute force; None if too many."""
+    table = largest_table(theory)
+    free = sorted(set(range(len(theory.declared))).difference(table.columns))
+    if len(free) > 32:
+        return None
+    shape = [len(table.rows), *(theory.declared[column].states for column in free)]
+    size = math.prod(shape)
+    if size > max(_CANDIDATES, len(table.rows)) or size * len(theory.formulas.nodes) > _WORK:
+        return None
+    rows, *states = np.unravel_index(np.arange(size), shape)
+    candidates = np.empty((size, len(theory.declared)), np.int64)
+    candidates[:, list(table.columns)] = np.array(table.rows, np.int64)[rows]
+    for column, state in zip(free, states, strict=True):
+        is_empty = state == len(theory.declared[column].values)
+        candidates[:, column] = np.where(is_empty, UNKNOWN, state)
+    return with_indicators(theory, candidates[obeyed(theory, candidates) == YES])

@@ -1,4 +1,4 @@
-"""Sums and tables rewritten with `and` and `or` alone."""
+"""Sums and tables rewritten as decision diagrams of `and` and `or`."""
 
 from collections.abc import Callable, Sequence
 from itertools import accumulate
@@ -13,7 +13,7 @@ class TooLargeError(Exception):
 def unfold_sum(
     formulas: Formulas, addends: Sequence[Addend], ranges: Sequence[tuple[int, int]], most: int
 ) -> Formula:
-    """A decision on each addend in turn, shared between equal running totals."""
+    """A sum as a decision diagram over its addends, in which equal running totals share a node."""
     amounts = [[amount for _, amount in addend] for addend in reversed(addends)]
     least_to_come = list(accumulate(map(min, amounts), initial=0))[::-1]
     most_to_come = list(accumulate(map(max, amounts), initial=0))[::-1]
@@ -52,7 +52,7 @@ def unfold_table(
     rows: Sequence[Sequence[int]],
     rank: Callable[[int], int],
 ) -> Formula:
-    """A decision on each column in order of `rank`, shared between rows that start alike."""
+    """A table as a decision diagram over its columns, taken in order of `rank`."""
     order = sorted(range(len(columns)), key=lambda position: rank(columns[position]))
     rest = {tuple(row[position] for position in order): TRUE for row in rows}
     for position in reversed(order):

@@ -1,1 +1,1 @@
-"""Rules in other formats than our own."""
+"""Rules from other formats: DIMACS CNF, SDD files, hierarchies and graphs."""

@@ -1,4 +1,4 @@
-"""DIMACS CNF as it is found in the wild."""
+"""A lenient reader of DIMACS CNF."""
 
 import re
 
@@ -17,7 +17,7 @@ def numbered_labels(count: int) -> list[Column]:
 
 
 def read_dimacs(name: str, text: str) -> Theory:
-    """Comments may stand anywhere, clauses may span or share lines, and `%` ends the file."""
+    """Parse a CNF. Comments may stand anywhere, clauses may span or share lines; `%` ends it."""
     formulas = Formulas()
     rules: list[Rule] = []
     header: Place | None = None

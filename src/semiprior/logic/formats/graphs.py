@@ -1,12 +1,12 @@
-"""A graph, in any of the forms that users have, as the text of a rule for a path through it."""
+"""Rules text for a path through a graph that is given as pairs, a table or a networkx graph."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable
 from typing import Any
 
 from semiprior.errors import RulesError, shortened
 from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import Column
-from semiprior.logic.formats.hierarchies import is_missing, is_several
+from semiprior.logic.formats.hierarchies import as_pair, is_mapping, is_missing, is_node, is_several
 from semiprior.logic.language.paths import EdgeLabels
 from semiprior.logic.language.syntax import spell_name, spell_value
 from semiprior.logic.language.writing import declarations
@@ -15,7 +15,7 @@ _FORMS = "Give (from, to) pairs, a networkx graph, or a data frame with columns 
 
 
 def path_text(graph: Any, start: Any, end: Any, directed: bool | None) -> str:
-    """An end of None becomes an input. Only a networkx graph knows if it is directed."""
+    """The text of the rules. An end of None becomes an input."""
     if hasattr(graph, "is_directed"):
         if directed not in (None, graph.is_directed()):
             raise RulesError(f"`directed={directed}` contradicts the graph. Leave it out.")
@@ -24,17 +24,17 @@ def path_text(graph: Any, start: Any, end: Any, directed: bool | None) -> str:
     labels, edges = EdgeLabels(is_directed=bool(directed)), {}
     for label, *pair in _rows(graph):
         tail, head = (_name(node, nodes) for node in pair)
-        edges[labels.add(label, tail, head)] = (_spelt(tail), _spelt(head))
+        edges[labels.add(label, tail, head)] = (_formatted(tail), _formatted(head))
     if not edges:
         raise RulesError(f"the graph has no edge. {_FORMS}")
 
     ends, inputs = [], []
     for name, node in [("start", start), ("end", end)]:
         if node is None:
-            inputs.append(f"input {name} in {{{', '.join(map(_spelt, nodes))}}}\n")
+            inputs.append(f"input {name} in {{{', '.join(map(_formatted, nodes))}}}\n")
         elif text_of(node) not in nodes:
             raise RulesError(f"the {name} of the path, {node!r}, is on no edge of the graph.")
-        ends.append(f"`{name}`" if node is None else _spelt(text_of(node)))
+        ends.append(f"`{name}`" if node is None else _formatted(text_of(node)))
     arrow = "->" if directed else "<->"
     listed = "".join(f"    {spell_name(e)}: {a} {arrow} {b},\n" for e, (a, b) in edges.items())
     columns = declarations([Column(label) for label in edges]) + "".join(inputs)
@@ -47,12 +47,11 @@ def _rows(graph: Any) -> Iterable[tuple[str | None, Any, Any]]:
             raise RulesError("a table of edges needs columns called `from` and `to`. Rename yours.")
         labels = map(_label, graph["label"]) if "label" in graph.columns else [None] * len(graph)
         return zip(labels, graph["from"], graph["to"], strict=True)
-    # networkx's `graph.edges` is a mapping too, but also a set.
-    if not is_several(graph) or (isinstance(graph, Mapping) and not isinstance(graph, Set)):
+    if not is_several(graph) or is_mapping(graph):
         raise RulesError(f"`{shortened(repr(graph))}` is no graph. {_FORMS}")
     if isinstance(graph, set | frozenset):  # whose order, and so the logits', would be by chance
         graph = sorted(graph, key=str)
-    return ((None, *_pair(edge)) for edge in graph)
+    return ((None, *as_pair(edge, f"(from, to) pair. {_FORMS}")) for edge in graph)
 
 
 def _label(cell: Any) -> str:
@@ -61,15 +60,8 @@ def _label(cell: Any) -> str:
     return text_of(cell)
 
 
-def _pair(edge: Any) -> tuple[Any, Any]:
-    is_ordered = is_several(edge) and not isinstance(edge, Set | Mapping)
-    if not is_ordered or len(ends := tuple(edge)) != 2:
-        raise RulesError(f"`{shortened(repr(edge))}` is no (from, to) pair. {_FORMS}")
-    return ends[0], ends[1]
-
-
 def _name(node: Any, nodes: dict[str, Any]) -> str:
-    if is_missing(node) or (is_several(node) and not isinstance(node, tuple)) or not text_of(node):
+    if not is_node(node) or not text_of(node):
         raise RulesError(f"`{shortened(repr(node))}` cannot be a node. {_FORMS}")
     if nodes.setdefault(name := text_of(node), node) != node:
         raise RulesError(
@@ -79,6 +71,6 @@ def _name(node: Any, nodes: dict[str, Any]) -> str:
     return name
 
 
-def _spelt(name: str) -> str:
+def _formatted(name: str) -> str:
     is_number = name.isdecimal() and len(name) < 10 and name == str(int(name))
     return name if is_number else spell_value(name)

@@ -1,10 +1,15 @@
-"""A hierarchy, in any of the forms that users have, as (parent, child) pairs of names."""
+"""Rules text for a hierarchy that is given as pairs, a mapping, a table or a networkx graph."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Set
+import graphlib
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any
 
 from semiprior.errors import RulesError, shortened
 from semiprior.io.cells import text_of
+from semiprior.logic.core.columns import Column
+from semiprior.logic.language.syntax import spell_name
+from semiprior.logic.language.writing import declarations
 
 _FORMS = (
     "Give (parent, child) pairs, a mapping from each parent to a list of its children, or a "
@@ -14,12 +19,46 @@ _FORMS = (
 Pairs = Iterator[tuple[Any, Any]]
 
 
-def named_edges(hierarchy: Any) -> list[tuple[str | None, str]]:
-    """A parent of None only declares the child, which fixes its place among the labels."""
+def hierarchy_text(hierarchy: Any, *, allow_empty: bool, single_path: bool) -> str:
+    """Rules for a tree or an acyclic graph of yes/no labels, where a child implies its parents."""
+    parents: dict[str, dict[str, None]] = {}
+    children: dict[str, dict[str, None]] = {}
+    for parent, child in _named_edges(hierarchy):
+        if parent is not None:
+            parents.setdefault(parent, {})
+            children.setdefault(parent, {})[child] = None
+        parents.setdefault(child, {}).update({} if parent is None else {parent: None})
+    if not parents:
+        raise RulesError("the hierarchy has no edge. Give (parent, child) pairs.")
+    try:
+        graphlib.TopologicalSorter(parents).prepare()
+    except graphlib.CycleError as error:
+        cycle = textwrap.shorten(" > ".join(error.args[1]), 200)
+        raise RulesError(f"the hierarchy has a cycle: {cycle}.") from None
+
+    def listed(names: Iterable[str]) -> str:
+        return ", ".join(map(spell_name, names))
+
+    roots = [name for name, above in parents.items() if not above]
+    lines = [
+        f"{spell_name(child)} -> {spell_name(parent)}"
+        for child, above in parents.items()
+        for parent in above
+    ]
+    if not allow_empty:
+        lines.append(f"any({listed(roots)})")
+    if single_path:
+        lines += [f"count({listed(names)}) <= 1" for names in [roots, *children.values()] if names]
+        lines += [f"{spell_name(name)} -> any({listed(below)})" for name, below in children.items()]
+    return declarations([Column(name) for name in parents]) + "\n" + "\n".join(lines) + "\n"
+
+
+def _named_edges(hierarchy: Any) -> list[tuple[str | None, str]]:
+    """(parent, child) names. A parent of None only declares the child, which fixes its place."""
     nodes: dict[str, Any] = {}
 
     def name_of(node: Any) -> str:
-        if is_missing(node) or (is_several(node) and not isinstance(node, tuple)):
+        if not is_node(node):
             raise RulesError(f"`{shortened(repr(node))}` cannot be a node. {_FORMS}")
         # A column of whole numbers with a gap holds floats, so 1.0 must be the node 1.
         name = node if isinstance(node, str) else text_of(node)
@@ -37,7 +76,7 @@ def named_edges(hierarchy: Any) -> list[tuple[str | None, str]]:
 
 
 def _pairs(hierarchy: Any) -> Pairs:
-    if isinstance(hierarchy, Mapping) and not _is_edge_view(hierarchy):
+    if is_mapping(hierarchy):
         return _of_mapping(hierarchy, None, ())
     if hasattr(hierarchy, "is_directed"):
         return _of_graph(hierarchy)
@@ -45,7 +84,7 @@ def _pairs(hierarchy: Any) -> Pairs:
         return _of_table(hierarchy)
     if not is_several(hierarchy):
         raise RulesError(f"`{shortened(repr(hierarchy))}` is no hierarchy. {_FORMS}")
-    return map(_as_pair, hierarchy)
+    return (as_pair(edge, f"(parent, child) pair. {_FORMS}") for edge in hierarchy)
 
 
 def _of_mapping(mapping: Mapping, above: Any, around: tuple[int, ...]) -> Pairs:
@@ -93,16 +132,20 @@ def _of_table(table: Any) -> Pairs:
     return zip(table["parent"], table["child"], strict=True)
 
 
-def _as_pair(edge: Any) -> tuple[Any, Any]:
+def as_pair(edge: Any, expected: str) -> tuple[Any, Any]:
     is_ordered = is_several(edge) and not isinstance(edge, Set | Mapping)
     if not is_ordered or len(ends := tuple(edge)) != 2:
-        raise RulesError(f"`{shortened(repr(edge))}` is no (parent, child) pair. {_FORMS}")
+        raise RulesError(f"`{shortened(repr(edge))}` is no {expected}")
     return ends[0], ends[1]
 
 
-def _is_edge_view(mapping: Collection) -> bool:
-    """networkx's `graph.edges` is a set of pairs, and also a mapping from them to their data."""
-    return isinstance(mapping, Set)
+def is_mapping(thing: Any) -> bool:
+    """Not networkx's `graph.edges`: a set of pairs that also maps them to their data."""
+    return isinstance(thing, Mapping) and not isinstance(thing, Set)
+
+
+def is_node(thing: Any) -> bool:
+    return not is_missing(thing) and (isinstance(thing, tuple) or not is_several(thing))
 
 
 def is_several(thing: Any) -> bool:
@@ -110,5 +153,5 @@ def is_several(thing: Any) -> bool:
 
 
 def is_missing(node: Any) -> bool:
-    """None, or NaN or NA from a table's empty cell."""
+    """Whether it is None, or the NaN or NA of a table's empty cell."""
     return node is None or (not isinstance(node, Iterable) and str(node) in ("nan", "<NA>"))

@@ -11,7 +11,7 @@ from semiprior.logic.core.knowledge import Knowledge
 from semiprior.logic.core.source import Format, Source, check_size, read_text, whole_line
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.formats.dimacs import numbered_labels, read_dimacs
-from semiprior.logic.formats.sdd_files import Diagram, Literal, read_diagram, read_vtree
+from semiprior.logic.formats.sdd_files import Sdd, SddLiteral, read_sdd, read_vtree
 from semiprior.logic.language.grounding import ground
 
 _BY_SUFFIX: dict[str, Format] = {".cnf": "cnf", ".dimacs": "cnf", ".sdd": "sdd"}
@@ -23,7 +23,7 @@ def source_of(path: Path) -> Source:
 
 
 def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory, Knowledge]:
-    """The source comes back with the files that it names attached, read from `base`."""
+    """Parse a source, and return it with the files that it names attached, read from `base`."""
     check_size(source.name, source.text, _most_characters(source.format))
     attachments = dict(source.attachments)
 
@@ -40,22 +40,22 @@ def read_theory(source: Source, base: Path | None) -> tuple[Source, Theory, Know
         case "cnf":
             knowledge = Knowledge(theory := read_dimacs(source.name, source.text))
         case "sdd":
-            knowledge = Knowledge(theory := _diagram_theory(source.name, diagram_of(source, read)))
+            knowledge = Knowledge(theory := _sdd_theory(source.name, sdd_of(source, read)))
     return replace(source, attachments=attachments), theory, knowledge
 
 
-def diagram_of(source: Source, read: Callable[[str], str]) -> Diagram:
+def sdd_of(source: Source, read: Callable[[str], str]) -> Sdd:
     vtree_name = Path(source.name).with_suffix(".vtree").name
-    return read_diagram(source.name, source.text, read_vtree(vtree_name, read(vtree_name)))
+    return read_sdd(source.name, source.text, read_vtree(vtree_name, read(vtree_name)))
 
 
-def _diagram_theory(name: str, diagram: Diagram) -> Theory:
+def _sdd_theory(name: str, diagram: Sdd) -> Theory:
     formulas = Formulas()
     meaning: dict[int, Formula] = {}
     for node, part in diagram.nodes.items():
         if isinstance(part, bool):
             meaning[node] = TRUE if part else FALSE
-        elif isinstance(part, Literal):
+        elif isinstance(part, SddLiteral):
             meaning[node] = formulas.literal(part.signed)
         else:
             elements = ([meaning[prime], meaning[sub]] for prime, sub in part.elements)

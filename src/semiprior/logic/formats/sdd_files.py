@@ -1,4 +1,4 @@
-"""The `.sdd` and `.vtree` text formats of the SDD package."""
+"""The `.sdd` and `.vtree` files of sentential decision diagrams (Darwiche, 2011)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from semiprior.logic.core.source import whole_line
 
 @dataclass(frozen=True)
 class Vtree:
-    """A binary tree with a variable, counted from 1, at each leaf. Children come first."""
+    """A variable tree: binary, with a variable, counted from 1, at each leaf. Children first."""
 
     variables: dict[int, int]
     branches: dict[int, tuple[int, int]]
@@ -37,25 +37,25 @@ class Vtree:
 
 
 @dataclass(frozen=True, slots=True)
-class Literal:
+class SddLiteral:
     vtree: int
     signed: int
 
 
 @dataclass(frozen=True, slots=True)
-class Decision:
-    """Exactly one element's prime holds; the node holds if that element's sub does."""
+class SddDecision:
+    """A decision node of (prime, sub) pairs. One prime holds, and the node does if its sub does."""
 
     vtree: int
     elements: tuple[tuple[int, int], ...]
 
 
 @dataclass(frozen=True)
-class Diagram:
-    """An SDD. Children come first, and the root last."""
+class Sdd:
+    """A sentential decision diagram. Children come first, and the root last."""
 
     vtree: Vtree
-    nodes: dict[int, bool | Literal | Decision]
+    nodes: dict[int, bool | SddLiteral | SddDecision]
 
 
 def read_vtree(name: str, text: str) -> Vtree:
@@ -82,8 +82,8 @@ def read_vtree(name: str, text: str) -> Vtree:
     return Vtree(variables, branches, roots.pop())
 
 
-def read_diagram(name: str, text: str, vtree: Vtree) -> Diagram:
-    nodes: dict[int, bool | Literal | Decision] = {}
+def read_sdd(name: str, text: str, vtree: Vtree) -> Sdd:
+    nodes: dict[int, bool | SddLiteral | SddDecision] = {}
     spans = vtree.spans()
 
     def lies_below(node: int, above: int) -> bool:
@@ -93,25 +93,25 @@ def read_diagram(name: str, text: str, vtree: Vtree) -> Diagram:
         return spans[above][0] <= spans[part.vtree][0] and spans[part.vtree][1] <= spans[above][1]
 
     for number, line, record in _records(name, text, "sdd"):
-        part: bool | Literal | Decision | None = None
+        part: bool | SddLiteral | SddDecision | None = None
         match record:
             case ("T" | "F", _):
                 part = record[0] == "T"
             case ("L", _, at, signed) if vtree.variables.get(at) == abs(signed):
-                part = Literal(at, signed)
+                part = SddLiteral(at, signed)
             case ("D", _, at, size, *children) if (
                 at in vtree.branches and len(children) == 2 * size
             ):
                 left, right = vtree.branches[at]
                 elements = tuple(zip(children[::2], children[1::2], strict=True))
                 if all(lies_below(p, left) and lies_below(s, right) for p, s in elements):
-                    part = Decision(at, elements)
+                    part = SddDecision(at, elements)
         if part is None or record[1] in nodes:
             raise whole_line(name, number, line).error(
                 "this is no new node of an SDD over this vtree. Do the two files belong together?"
             )
         nodes[record[1]] = part
-    return Diagram(vtree, nodes)
+    return Sdd(vtree, nodes)
 
 
 def _records(name: str, text: str, title: str) -> Iterator[tuple[int, str, tuple]]:

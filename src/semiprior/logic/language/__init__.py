@@ -1,1 +1,1 @@
-"""From the text of a rules file to a theory, and back."""
+"""Parsing and grounding the text of a rules file, and writing such text."""

@@ -1,23 +1,26 @@
-"""Linear sums of columns and counts, and the formulas that compare them."""
+"""Formulas for numeric comparisons: of linear sums, and of numeric inputs with thresholds."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from semiprior.io.cells import Value
-from semiprior.logic.core.formulas import FALSE, TRUE, Addend, Formula, Formulas, Sum
+from semiprior.logic.core.columns import Column, Cut, numeric_input
+from semiprior.logic.core.formulas import FALSE, TRUE, Addend, Formula, Formulas, Is, Sum
 
 Ranges = Sequence[tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Linear:
+class LinearSum:
+    """A sum of addends and a constant."""
+
     addends: tuple[Addend, ...] = ()
     constant: int = 0
 
-    def times(self, factor: int) -> "Linear":
+    def times(self, factor: int) -> "LinearSum":
         scaled = (tuple((case, amount * factor) for case, amount in one) for one in self.addends)
-        return Linear(tuple(scaled), self.constant * factor)
+        return LinearSum(tuple(scaled), self.constant * factor)
 
     @property
     def bounds(self) -> tuple[int, int]:
@@ -26,15 +29,16 @@ class Linear:
         return sum(map(min, amounts)), sum(map(max, amounts))
 
 
-def total(sums: Sequence[Linear]) -> Linear:
+def total(sums: Sequence[LinearSum]) -> LinearSum:
     addends = tuple(addend for linear in sums for addend in linear.addends)
-    return Linear(addends, sum(linear.constant for linear in sums))
+    return LinearSum(addends, sum(linear.constant for linear in sums))
 
 
-def count(formulas: Formulas, parts: Sequence[Formula]) -> Linear:
+def count(formulas: Formulas, parts: Sequence[Formula]) -> LinearSum:
+    """The sum that counts how many of the parts hold."""
     open_parts = (part for part in parts if part not in (TRUE, FALSE))
     addends = tuple(((formulas.negation(part), 0), (part, 1)) for part in open_parts)
-    return Linear(addends, parts.count(TRUE))
+    return LinearSum(addends, parts.count(TRUE))
 
 
 def whole_ranges(relation: str, bound: float) -> Ranges:
@@ -51,7 +55,7 @@ def whole_ranges(relation: str, bound: float) -> Ranges:
     return ranges[relation]
 
 
-def within(formulas: Formulas, linear: Linear, ranges: Ranges) -> Formula:
+def within(formulas: Formulas, linear: LinearSum, ranges: Ranges) -> Formula:
     """The formula which says that the sum lies in one of the ranges."""
     least, most = linear.bounds
     merged: list[tuple[int, int]] = []
@@ -71,7 +75,7 @@ def within(formulas: Formulas, linear: Linear, ranges: Ranges) -> Formula:
 
 
 def distinct(formulas: Formulas, choices: Iterable[Mapping[Value, Formula]]) -> Formula:
-    """No value is taken twice. Each choice maps its values to the formula for taking them."""
+    """An all-different constraint. Each choice maps its values to the formula for taking them."""
     takers: dict[Value, list[Formula]] = {}
     choosers = 0
     for choice in choices:
@@ -84,3 +88,43 @@ def distinct(formulas: Formulas, choices: Iterable[Mapping[Value, Formula]]) -> 
     least = 1 if choosers == len(takers) else 0
     counts = (count(formulas, parts) for parts in takers.values())
     return formulas.all_of([within(formulas, times, [(least, 1)]) for times in counts])
+
+
+class Thresholds:
+    """Discretises numeric inputs at the constants that they are compared with.
+
+    Until all cuts are known, a comparison is a placeholder in the graph.
+    """
+
+    def __init__(self, formulas: Formulas) -> None:
+        self._formulas = formulas
+        self._cuts: dict[int, dict[Cut, Formula]] = {}
+
+    def compare(self, column: int, relation: str, bound: float) -> Formula:
+        if relation in ("=", "!="):
+            equal = self.between(column, bound, bound)
+            return equal if relation == "=" else self._formulas.negation(equal)
+        beyond = self._beyond(column, Cut(bound, above=relation in (">", "<=")))
+        return beyond if relation in (">", ">=") else self._formulas.negation(beyond)
+
+    def between(self, column: int, low: float, high: float) -> Formula:
+        ends = [self.compare(column, ">=", low), self.compare(column, "<=", high)]
+        return self._formulas.all_of(ends)
+
+    def cuts(self, column: int) -> int:
+        return len(self._cuts.get(column, ()))
+
+    def resolve(self, columns: list[Column]) -> None:
+        """Give the columns their intervals, and the placeholders their states."""
+        for column, placeholders in self._cuts.items():
+            cuts = tuple(sorted(placeholders))
+            columns[column] = numeric_input(columns[column].name, cuts)
+            intervals = (1 << len(cuts) + 1) - 1
+            for passed, cut in enumerate(cuts, start=1):
+                self._formulas.nodes[placeholders[cut]] = Is(column, intervals >> passed << passed)
+
+    def _beyond(self, column: int, cut: Cut) -> Formula:
+        placeholders = self._cuts.setdefault(column, {})
+        if cut not in placeholders:
+            placeholders[cut] = self._formulas.add(Is(column, -1 - len(placeholders)))
+        return placeholders[cut]

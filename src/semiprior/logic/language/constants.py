@@ -1,6 +1,7 @@
-"""What is known while reading: numbers, indices, sets of values, and the loops over them."""
+"""Constant evaluation during grounding: numbers, indices, sets of values, and loops over them."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping, Sequence
 
 from lark import Token, Tree
@@ -8,21 +9,29 @@ from lark import Token, Tree
 from semiprior.errors import did_you_mean
 from semiprior.io.cells import Value
 from semiprior.logic.core import limits
-from semiprior.logic.language.syntax import Document, Syntax, unquoted
+from semiprior.logic.language.syntax import ParsedRules, Syntax, unquoted
 
 Bindings = Mapping[str, Value]
 
 _ARITHMETIC = ("sum", "product", "negative")
+_OPERATORS: dict[str, Callable[[float, float], float]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
+}
 
 
-class Constants:
+class ConstantEvaluator:
     """Evaluates expressions of numbers and loop variables, and counts the work of grounding."""
 
-    def __init__(self, document: Document) -> None:
+    def __init__(self, document: ParsedRules) -> None:
         self._error = document.error
         self._terms = 0
 
     def spend(self, syntax: Syntax, terms: int, *, foreseen: int = 0) -> None:
+        """Count terms against the limit, and fail early if `foreseen` would pass it too."""
         self._terms += terms
         if max(self._terms, foreseen) > limits.TERMS:
             raise self._error(
@@ -66,17 +75,7 @@ class Constants:
     def apply(self, sign: Token, left: float, right: float) -> float:
         if sign in ("//", "%") and right == 0:
             raise self._error(sign, "this divides by zero.")
-        match str(sign):
-            case "+":
-                result = left + right
-            case "-":
-                result = left - right
-            case "*":
-                result = left * right
-            case "//":
-                result = left // right
-            case _:
-                result = left % right
+        result = _OPERATORS[sign](left, right)
         self.check_magnitude(sign, result)
         return result
 
@@ -106,24 +105,28 @@ class Constants:
         repeats: int,
         keep: Callable[[Syntax, Bindings], bool],
     ) -> list[Bindings]:
-        """The bindings of each turn. The loops around these will run them `repeats` times."""
+        """The bindings of each iteration. The enclosing loops will run them `repeats` times."""
         *ranges, condition = loops.children
-        turns: list[Bindings] = [outer]
+        iterations: list[Bindings] = [outer]
         for loop in ranges:
             name, domain = loop.children
-            if turns and name in turns[0]:
+            if iterations and name in iterations[0]:
                 raise self._error(name, f"`{name}` already names an enclosing loop's variable.")
             domains = []
-            for bindings in turns:
+            for bindings in iterations:
                 domains.append(self.values(domain, bindings))
                 self.spend(loop, len(domains[-1]))
             self.spend(loop, 0, foreseen=repeats * sum(map(len, domains)) // 2)
-            turns = [
+            iterations = [
                 {**bindings, str(name): value}
-                for bindings, values in zip(turns, domains, strict=True)
+                for bindings, values in zip(iterations, domains, strict=True)
                 for value in values
             ]
-        return turns if condition is None else [turn for turn in turns if keep(condition, turn)]
+        return (
+            iterations
+            if condition is None
+            else [iteration for iteration in iterations if keep(condition, iteration)]
+        )
 
     def _literal(self, token: Syntax) -> float:
         number = float(token)

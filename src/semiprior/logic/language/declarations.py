@@ -11,16 +11,18 @@ from semiprior.io.delimited import split_cells
 from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column, numeric_input
 from semiprior.logic.core.formulas import Table
-from semiprior.logic.language.constants import Constants
-from semiprior.logic.language.syntax import Document, Syntax, unquoted
+from semiprior.logic.language.constants import ConstantEvaluator
+from semiprior.logic.language.syntax import ParsedRules, Syntax, unquoted
 
 
 def indexed_name(stem: str, indices: Sequence[Value]) -> str:
     return f"{stem}[{','.join(map(str, indices))}]" if indices else stem
 
 
-class Declarations:
-    def __init__(self, document: Document, constants: Constants) -> None:
+class SymbolTable:
+    """The columns that are declared so far, and their positions by name."""
+
+    def __init__(self, document: ParsedRules, constants: ConstantEvaluator) -> None:
         self.columns: list[Column] = []
         self.positions: dict[str, int] = {}
         self.texts: dict[str, None] = {}
@@ -88,8 +90,8 @@ class Declarations:
         values = self._constants.values(domain, {})
         if not values:
             raise self._error(domain, "this holds no value. A range runs from low to high.")
-        cure = _in_digits(role, declared.children[0], values) if isinstance(values, range) else ""
-        self._check_values(domain, len(values), cure)
+        advice = _in_digits(role, declared.children[0], values) if isinstance(values, range) else ""
+        self._check_values(domain, len(values), advice)
         for text, times in Counter(map(str, values)).items():
             if times > 1:
                 raise self._error(domain, f"`{text}` is listed twice.")
@@ -131,10 +133,12 @@ class Declarations:
         if len(self.columns) + len(self.texts) + more > limits.COLUMNS:
             raise self._error(syntax, f"this is more than the limit of {limits.COLUMNS:,} columns.")
 
-    def _check_values(self, syntax: Syntax, values: int, cure: str = "") -> None:
+    def _check_values(self, syntax: Syntax, values: int, advice: str = "") -> None:
         if values > limits.VALUES:
             limit = f"{limits.VALUES:,} values"
-            raise self._error(syntax, f"a column cannot have more than the limit of {limit}.{cure}")
+            raise self._error(
+                syntax, f"a column cannot have more than the limit of {limit}.{advice}"
+            )
 
 
 def _in_digits(role: str, name: str, values: range) -> str:

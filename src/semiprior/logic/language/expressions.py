@@ -1,4 +1,4 @@
-"""From the syntax of one rule to its formula."""
+"""Grounding one rule: from its syntax tree and the loop variables' bindings to a formula."""
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -11,13 +11,12 @@ from semiprior.logic.core import limits
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Formulas
 from semiprior.logic.language import arithmetic
-from semiprior.logic.language.arithmetic import Linear
-from semiprior.logic.language.constants import Bindings, Constants
-from semiprior.logic.language.declarations import Declarations, indexed_name
-from semiprior.logic.language.paths import Paths
-from semiprior.logic.language.syntax import Document, Syntax, unquoted
-from semiprior.logic.language.text_tests import TextTests
-from semiprior.logic.language.thresholds import Thresholds
+from semiprior.logic.language.arithmetic import LinearSum, Thresholds
+from semiprior.logic.language.constants import Bindings, ConstantEvaluator
+from semiprior.logic.language.declarations import SymbolTable, indexed_name
+from semiprior.logic.language.paths import PathBuilder
+from semiprior.logic.language.syntax import ParsedRules, Syntax, unquoted
+from semiprior.logic.language.text_tests import TextTestBuilder
 
 _RELATIONS: dict[str, Callable[..., bool]] = {
     "=": operator.eq,
@@ -31,10 +30,12 @@ _MIRRORED = {"=": "=", "!=": "!=", "<": ">", "<=": ">=", ">": "<", ">=": "<="}
 _FUNCTIONS = ("all", "any", "count", "distinct", "path")
 
 
-class Expressions:
-    """Builds formulas, and notes in `mentioned` the inputs that they name."""
+class FormulaBuilder:
+    """Grounds syntax trees into formulas, and notes in `mentioned` the inputs that they name."""
 
-    def __init__(self, document: Document, constants: Constants, declared: Declarations) -> None:
+    def __init__(
+        self, document: ParsedRules, constants: ConstantEvaluator, declared: SymbolTable
+    ) -> None:
         self.formulas = Formulas()
         self.thresholds = Thresholds(self.formulas)
         self.mentioned: set[int] = set()
@@ -43,8 +44,8 @@ class Expressions:
         self._columns = declared.columns
         self._positions = declared.positions
         self._texts = declared.texts
-        self._tests = TextTests(document, constants, declared)
-        self.paths = Paths(document, constants, declared, self, self._column)
+        self._tests = TextTestBuilder(document, constants, declared)
+        self.paths = PathBuilder(document, constants, declared, self)
         self._repeats = 1
 
     def formula(self, syntax: Syntax, bindings: Bindings) -> Formula:
@@ -76,22 +77,22 @@ class Expressions:
                 return self._call(syntax, bindings)
         return self._yes_no(syntax, bindings)
 
-    def turns(self, loops: Syntax, bindings: Bindings) -> Iterator[Bindings]:
-        """The bindings for each turn of the loops."""
+    def iterations(self, loops: Syntax, bindings: Bindings) -> Iterator[Bindings]:
+        """The bindings for each iteration of the loops."""
         for loop in loops.children[:-1]:
             name = loop.children[0]
             if name in self._positions:
                 raise self._error(name, f"`{name}` is a column. Give the loop another variable.")
         outer_repeats = self._repeats
-        turns = self._constants.unroll(loops, bindings, outer_repeats, self._condition)
-        self._repeats *= len(turns)
-        yield from turns
+        iterations = self._constants.unroll(loops, bindings, outer_repeats, self._condition)
+        self._repeats *= len(iterations)
+        yield from iterations
         self._repeats = outer_repeats
 
     def subject(self, about: Syntax, bindings: Bindings) -> tuple[Column, Value]:
         """The label that an `about` describes, and which of its values."""
         name, relation, value, _ = about.children
-        column = self._column(name, bindings)
+        column = self.column(name, bindings)
         if column is None and name.data == "word":
             raise self._unknown(name, name.children[0])
         if column is None or not (label := self._columns[column]).is_label:
@@ -134,7 +135,7 @@ class Expressions:
         if call.data == "call":
             return ((argument, bindings) for argument in arguments)
         body, loops = arguments
-        return ((body, turn) for turn in self.turns(loops, bindings))
+        return ((body, iteration) for iteration in self.iterations(loops, bindings))
 
     def _call(self, call: Syntax, bindings: Bindings) -> Formula:
         name = call.children[0]
@@ -147,7 +148,7 @@ class Expressions:
         return self.formulas.all_of(parts) if name == "all" else self.formulas.any_of(parts)
 
     def _yes_no(self, syntax: Syntax, bindings: Bindings) -> Formula:
-        column = self._column(syntax, bindings)
+        column = self.column(syntax, bindings)
         if column is not None:
             declared = self._columns[column]
             if declared.is_yes_no:
@@ -168,7 +169,7 @@ class Expressions:
         stem, *indices = syntax.children
         return indexed_name(unquoted(stem), [self._constants.whole(at, bindings) for at in indices])
 
-    def _column(self, syntax: Syntax, bindings: Bindings) -> int | None:
+    def column(self, syntax: Syntax, bindings: Bindings) -> int | None:
         """The column that the syntax names, if it names one. A bare word need not."""
         if (name := self._name(syntax, bindings)) is None:
             return None
@@ -195,7 +196,7 @@ class Expressions:
 
     def _comparison(self, syntax: Syntax, bindings: Bindings) -> Formula:
         left, relation, right = syntax.children
-        left_column, right_column = self._column(left, bindings), self._column(right, bindings)
+        left_column, right_column = self.column(left, bindings), self.column(right, bindings)
         if left_column is not None and right_column is not None:
             self._refuse_ambiguity(left_column, right)
             self._refuse_ambiguity(right_column, left)
@@ -286,7 +287,7 @@ class Expressions:
 
     def _membership(self, syntax: Syntax, bindings: Bindings) -> Formula:
         subject, domain = syntax.children
-        column = self._column(subject, bindings)
+        column = self.column(subject, bindings)
         numeric = column is not None and self._columns[column].cuts is not None
         if domain.data == "set":
             self._constants.spend(domain, len(domain.children))
@@ -313,7 +314,7 @@ class Expressions:
 
     def _choice(self, syntax: Syntax, bindings: Bindings) -> dict[Value, Formula] | None:
         """Each value that an expression of one column can take, with the formula for that."""
-        column = self._column(syntax, bindings)
+        column = self.column(syntax, bindings)
         if column is not None and self._columns[column].cuts is None:
             values = self._columns[column].values
             self._constants.spend(syntax, len(values))
@@ -342,9 +343,9 @@ class Expressions:
         unequal = arithmetic.whole_ranges("!=", 0)
         return self.formulas.all_of([arithmetic.within(self.formulas, g, unequal) for g in gaps])
 
-    def _linear(self, syntax: Syntax, bindings: Bindings) -> Linear:
+    def _linear(self, syntax: Syntax, bindings: Bindings) -> LinearSum:
         if self._constants.is_number(syntax, bindings):
-            return Linear(constant=self._constants.whole(syntax, bindings))
+            return LinearSum(constant=self._constants.whole(syntax, bindings))
         match syntax.data:
             case "negative":
                 return self._linear(syntax.children[1], bindings).times(-1)
@@ -361,7 +362,7 @@ class Expressions:
                 return arithmetic.count(self.formulas, counted)
             case "call" | "generator":
                 self._call(syntax, bindings)
-        column = self._column(syntax, bindings)
+        column = self.column(syntax, bindings)
         if column is None and syntax.data == "word":
             raise self._unknown(syntax, syntax.children[0])
         if column is None:
@@ -371,15 +372,15 @@ class Expressions:
             raise self._error(syntax, _no_numbers(declared))
         self._constants.spend(syntax, len(declared.values))
         cases = enumerate(declared.values)
-        return Linear((tuple((self.formulas.has(column, 1 << at), int(v)) for at, v in cases),))
+        return LinearSum((tuple((self.formulas.has(column, 1 << at), int(v)) for at, v in cases),))
 
-    def _product(self, syntax: Syntax, bindings: Bindings) -> Linear:
+    def _product(self, syntax: Syntax, bindings: Bindings) -> LinearSum:
         result = self._linear(syntax.children[0], bindings)
         for sign, operand in zip(syntax.children[1::2], syntax.children[2::2], strict=True):
             factor = self._linear(operand, bindings)
             if not result.addends and not factor.addends:
                 constant = self._constants.apply(sign, result.constant, factor.constant)
-                result = Linear(constant=int(constant))
+                result = LinearSum(constant=int(constant))
             elif sign != "*" or (result.addends and factor.addends):
                 raise self._error(sign, "sums are linear: multiply a column only by a constant.")
             else:

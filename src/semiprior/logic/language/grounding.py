@@ -1,4 +1,4 @@
-"""From the text of a rules file to a theory: declare the columns, then unroll the statements."""
+"""Grounding a rules file into a theory: declare the columns, then unroll the statements."""
 
 import math
 from collections.abc import Callable
@@ -9,32 +9,32 @@ from semiprior.logic.core.formulas import Table
 from semiprior.logic.core.knowledge import Description, Expectation, Knowledge, projected
 from semiprior.logic.core.source import Place, Source, whole_line
 from semiprior.logic.core.theory import Rule, Theory
-from semiprior.logic.language.constants import Bindings, Constants
-from semiprior.logic.language.declarations import Declarations
-from semiprior.logic.language.expressions import Expressions
-from semiprior.logic.language.syntax import Document, Syntax, unquoted
+from semiprior.logic.language.constants import Bindings, ConstantEvaluator
+from semiprior.logic.language.declarations import SymbolTable
+from semiprior.logic.language.expressions import FormulaBuilder
+from semiprior.logic.language.syntax import ParsedRules, Syntax, unquoted
 
 
 def ground(source: Source, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
-    """`read` gives the text of a table that the rules name."""
-    return _Grounder(Document(source.name, source.text, source.version), read).grounded(source)
+    """Parse and ground the source. `read` gives the text of a table that the rules name."""
+    return _Grounder(ParsedRules(source.name, source.text, source.version), read).grounded(source)
 
 
 @dataclass(frozen=True)
 class _Instance:
-    """A rule, and the inputs that it names, even where they cancel out."""
+    """A ground rule, and the inputs that it names, even where they cancel out."""
 
     rule: Rule
     inputs: list[int]
 
 
 class _Grounder:
-    def __init__(self, document: Document, read: Callable[[str], str]) -> None:
+    def __init__(self, document: ParsedRules, read: Callable[[str], str]) -> None:
         self._document = document
         self._read = read
-        self._constants = Constants(document)
-        self._declared = Declarations(document, self._constants)
-        self._expressions = Expressions(document, self._constants, self._declared)
+        self._constants = ConstantEvaluator(document)
+        self._declared = SymbolTable(document, self._constants)
+        self._expressions = FormulaBuilder(document, self._constants, self._declared)
         self._tables: dict[int, Table] = {}
         self._rules: list[_Instance] = []
         self._heuristics: list[_Instance] = []
@@ -56,7 +56,7 @@ class _Grounder:
             )
         if source.version >= 3:
             self._drop_restated()
-        self._expressions.thresholds.settle(columns)
+        self._expressions.thresholds.resolve(columns)
         whole = Theory(columns, self._expressions.formulas, list(map(self._guarded, self._rules)))
         knowledge = Knowledge(
             whole,
@@ -90,11 +90,11 @@ class _Grounder:
             self._tables[id(statement)] = self._declared.allowed_rows(statement, self._read)
 
     def _unroll(self, rule: Syntax, place: Place, bindings: Bindings, soft: Syntax | None) -> None:
-        """`soft` is the `soft` statement around the rule, if any."""
+        """Ground a statement. `soft` is the `soft` statement around it, if any."""
         if rule.data == "repeated":
             loops, body = rule.children
-            for turn in self._expressions.turns(loops, bindings):
-                self._unroll(body, place, turn, soft)
+            for iteration in self._expressions.iterations(loops, bindings):
+                self._unroll(body, place, iteration, soft)
         elif soft is not None and rule.data in ("soft", "expect", "about"):
             problem = "the rule is already soft." if rule.data == "soft" else "this is no rule."
             at = rule.children[1] if rule.data == "soft" else None
@@ -120,11 +120,10 @@ class _Grounder:
             )
         belief = None if soft is None else self._belief(soft, bindings)
         self._rules.append(replace(instance, rule=replace(instance.rule, belief=belief)))
-        teaches = (
-            belief is not None and instance.inputs and len(self._heuristics) < limits.HEURISTICS
-        )
         if (
-            teaches
+            belief is not None
+            and instance.inputs
+            and len(self._heuristics) < limits.HEURISTICS
             and not self._derived(instance.rule)
             and 1 < self._combinations(instance.rule) <= limits.COMBINATIONS
         ):
@@ -153,8 +152,8 @@ class _Grounder:
             raise self._document.error(statement.children[-1], "the description is empty.")
         self._descriptions.append(Description(label.name, value, text))
 
-    def _is_about_labels(self, rule: Rule, cure: str) -> bool:
-        """One turn of a loop may say nothing of the labels. Anywhere else, that is a slip."""
+    def _is_about_labels(self, rule: Rule, advice: str) -> bool:
+        """Whether a hint mentions a label. Only an iteration of a loop is allowed not to."""
         for name in self._derived(rule):
             raise rule.place.error(
                 f"a hint speaks of labels, and `{name}` is derived. Say it of the labels behind it."
@@ -162,7 +161,9 @@ class _Grounder:
         combinations = self._combinations(rule)
         if combinations > limits.COMBINATIONS:
             limit = f"the limit of {limits.COMBINATIONS:,} combinations"
-            raise rule.place.error(f"the labels that this mentions have more than {limit}. {cure}")
+            raise rule.place.error(
+                f"the labels that this mentions have more than {limit}. {advice}"
+            )
         if combinations == 1 and not rule.bindings:
             raise rule.place.error("this says nothing of a label. Is `-> label = value` missing?")
         return combinations > 1
@@ -198,11 +199,11 @@ class _Grounder:
             formula = expressions.formulas.add(table)
         else:
             formula = expressions.formula(rule, bindings)
-        turn = ", ".join(f"{name} = {value}" for name, value in bindings.items())
-        return _Instance(Rule(formula, place, turn), sorted(expressions.mentioned))
+        iteration = ", ".join(f"{name} = {value}" for name, value in bindings.items())
+        return _Instance(Rule(formula, place, iteration), sorted(expressions.mentioned))
 
     def _guarded(self, instance: _Instance) -> Rule:
-        """The rule, lifted where an input that it mentions is empty."""
+        """The rule, made true wherever an input that it mentions is empty."""
         formulas, columns = self._expressions.formulas, self._declared.columns
         empty = [formulas.has(at, 1 << len(columns[at].values)) for at in instance.inputs]
         return replace(instance.rule, formula=formulas.any_of([*empty, instance.rule.formula]))

@@ -1,4 +1,4 @@
-"""From the syntax of `path(…)` to its formula."""
+"""Grounding `path(…)`, with edges that are listed or read from a table."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from semiprior.io.cells import GAPS, SHEET_ERRORS, number, without_point
 from semiprior.io.delimited import split_cells
 from semiprior.logic.core.columns import Column
 from semiprior.logic.core.formulas import FALSE, HUB, TRUE, Edge, Formula, Path
-from semiprior.logic.language.constants import Bindings, Constants
-from semiprior.logic.language.declarations import Declarations, indexed_name
-from semiprior.logic.language.syntax import PATH_FORM, Document, Syntax, unquoted
+from semiprior.logic.language.constants import Bindings, ConstantEvaluator
+from semiprior.logic.language.declarations import SymbolTable, indexed_name
+from semiprior.logic.language.syntax import PATH_FORM, ParsedRules, Syntax, unquoted
 
 if TYPE_CHECKING:
-    from semiprior.logic.language.expressions import Expressions
+    from semiprior.logic.language.expressions import FormulaBuilder
 
 _TITLES = ("label", "from", "to")
 
@@ -44,20 +44,20 @@ class EdgeLabels:
         return given or label
 
 
-class Paths:
+class PathBuilder:
+    """Builds the formulas of `path(…)`."""
+
     def __init__(
         self,
-        document: Document,
-        constants: Constants,
-        declared: Declarations,
-        expressions: Expressions,
-        column_of: Callable[[Syntax, Bindings], int | None],
+        document: ParsedRules,
+        constants: ConstantEvaluator,
+        declared: SymbolTable,
+        expressions: FormulaBuilder,
     ) -> None:
         self._error = document.error
         self._constants = constants
         self._declared = declared
         self._expressions = expressions
-        self._column_of = column_of
         self._tables: dict[int, list[tuple[int, str, str]]] = {}
 
     def read_tables(self, statement: Syntax, read: Callable[[str], str]) -> None:
@@ -125,17 +125,19 @@ class Paths:
                 chosen = self._expressions.formulas.has(column, 0b10)
                 yield chosen, tail, head, group.children[0] == "directed"
             return
-        for member, turn in self._members(group, bindings):
+        for member, iteration in self._members(group, bindings):
             if member.data == "mark":
                 raise self._error(member, f"an edge joins two nodes. {PATH_FORM}")
-            chosen = self._condition(member.children[0], turn)
-            tail, head = (self._name(node, turn) for node in member.children[1:])
+            chosen = self._condition(member.children[0], iteration)
+            tail, head = (self._name(node, iteration) for node in member.children[1:])
             yield chosen, tail, head, member.data == "one_way"
 
     def _members(self, members: Syntax, bindings: Bindings) -> Iterator[tuple[Syntax, Bindings]]:
         first, last = members.children[0], members.children[-1]
         if last.data == "loops":
-            return ((first, turn) for turn in self._expressions.turns(last, bindings))
+            return (
+                (first, iteration) for iteration in self._expressions.iterations(last, bindings)
+            )
         return ((member, bindings) for member in members.children)
 
     def _marks(self, end: Syntax, bindings: Bindings, nodes: Nodes) -> list[tuple[Formula, int]]:
@@ -143,16 +145,16 @@ class Paths:
         formulas = self._expressions.formulas
         if end.data == "members":
             marks: dict[int, Formula] = {}
-            for member, turn in self._members(end, bindings):
+            for member, iteration in self._members(end, bindings):
                 if member.data != "mark":
                     raise self._error(member, "an end is one node. Write it as in `{at_a: a}`.")
                 mark, node = member.children
-                at = self._node(node, self._name(node, turn), nodes)
+                at = self._node(node, self._name(node, iteration), nodes)
                 if at in marks:
                     raise self._error(node, "this node is listed twice. Give it one condition.")
-                marks[at] = self._condition(mark, turn)
+                marks[at] = self._condition(mark, iteration)
             return [(mark, at) for at, mark in marks.items()]
-        if (position := self._column_of(end, bindings)) is None:
+        if (position := self._expressions.column(end, bindings)) is None:
             return [(TRUE, self._node(end, self._name(end, bindings), nodes))]
         column = self._declared.columns[position]
         if end.data == "word" and column.name in nodes:
@@ -194,7 +196,7 @@ class Paths:
 
 
 def _node_name(cell: str, is_numbered: bool) -> str:
-    """A slip here would be one more node, and cut the graph in silence."""
+    """A node's canonical name. A second spelling would be a new node, and silently cut paths."""
     if not is_numbered:
         return cell
     if cell.lower() in GAPS | SHEET_ERRORS:

@@ -1,4 +1,4 @@
-"""From text to syntax trees, with syntax errors that say what to do."""
+"""The parser, on Lark, with syntax errors that say what to do."""
 
 import re
 from collections.abc import Iterator
@@ -61,7 +61,7 @@ class _Tokens(PostLex):
 
 
 def _with_paths(tokens: list[Token]) -> Iterator[Token]:
-    """`path` is a keyword only before a bracket, and its other words only in such a rule."""
+    """Mark `path` as a keyword before a bracket, and its other words only in such a rule."""
     kinds = ["_NEWLINE", *(token.type for token in tokens), "_NEWLINE"]
     has_path = after_value = False
     for token, before, after in zip(tokens, kinds, kinds[2:], strict=False):
@@ -78,7 +78,7 @@ def _with_paths(tokens: list[Token]) -> Iterator[Token]:
 
 
 def _with_keywords(tokens: list[Token]) -> Iterator[Token]:
-    """A word is a keyword only where a name could not stand, so columns may be called so too."""
+    """Mark contextual keywords where a name could not stand, so columns may have such names."""
     kinds = ["_NEWLINE", *(token.type for token in tokens), "_NEWLINE", "_NEWLINE"]
     for at, token in enumerate(tokens):
         before, _, after, later = kinds[at : at + 4]
@@ -114,19 +114,19 @@ def _parser() -> Lark:
     )
 
 
-class Document:
-    """The statements of one rules file, and the place of any part of them."""
+class ParsedRules:
+    """A parsed rules file: its statements, and the location of any part of them."""
 
     def __init__(self, name: str, text: str, version: int = Source.version) -> None:
         self._name, self.version = name, version
-        self._lines = re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
+        self.lines = re.split(r"\r\n|\r|\n", composed(text).removeprefix("\ufeff"))
         self.statements: list[Syntax] = self._parse()
         for statement in self.statements:
             self._check_depth(statement)
 
     def place(self, syntax: Syntax) -> Place:
         span: Syntax = syntax if isinstance(syntax, Token) else syntax.meta
-        text = self._lines[span.line - 1]
+        text = self.lines[span.line - 1]
         end = span.end_column if span.end_line == span.line else len(text) + 1
         return Place(self._name, span.line, span.column, end - span.column, text)
 
@@ -135,13 +135,13 @@ class Document:
 
     def _parse(self) -> list[Syntax]:
         try:
-            return _parser().parse("\n".join(self._lines) + "\n").children
+            return _parser().parse("\n".join(self.lines) + "\n").children
         except _BracketError as error:
             raise self.error(*error.args) from None
         except UnexpectedToken as error:
             raise self._unexpected(error) from None
         except UnexpectedCharacters as error:
-            place = Place(self._name, error.line, error.column, 1, self._lines[error.line - 1])
+            place = Place(self._name, error.line, error.column, 1, self.lines[error.line - 1])
             hint = _CHARACTER_HINTS.get(error.char, _QUOTING)
             raise place.error(f"unexpected character {error.char!r}. {hint}") from None
 
@@ -172,7 +172,7 @@ class Document:
         return place.error(f"unexpected `{token}`. {hint}".strip())
 
     def _is_in_path(self, token: Syntax) -> bool:
-        before = [*self._lines[: token.line - 1], self._lines[token.line - 1][: token.column - 1]]
+        before = [*self.lines[: token.line - 1], self.lines[token.line - 1][: token.column - 1]]
         *earlier, inside = re.split(r"\bpath\s*\(", re.sub("#.*", "", "\n".join(before)))
         depths = accumulate((sign == "(") - (sign == ")") for sign in inside)
         return bool(earlier) and min(depths, default=0) >= 0

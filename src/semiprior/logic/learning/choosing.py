@@ -1,4 +1,4 @@
-"""Rule learning (§5): a short rules file from labels alone."""
+"""Rule learning (§5): mine candidates, tune by cross-validation, and drop the redundant ones."""
 
 import textwrap
 from collections.abc import Sequence
@@ -14,14 +14,14 @@ from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import NO, Assignments, obeyed, truths
 from semiprior.logic.language import writing
 from semiprior.logic.language.grounding import ground
-from semiprior.logic.learning import exclusions, mining
-from semiprior.logic.learning.mining import Candidate, Counts
+from semiprior.logic.learning import mining
+from semiprior.logic.learning.mining import Candidate, Cooccurrences
 from semiprior.logic.solver.search import Solver
 
 MOST_STATES = 2000
 
 _FOLDS = 5
-# How often chance must predict a pair, for its absence to become a rule. Boldest first.
+# How often chance must predict a pair, for its absence to become a rule. Lowest first.
 _THRESHOLDS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, np.inf)
 _MOST_CANDIDATES = 1500
 _MOST_SOFT = 20
@@ -49,6 +49,7 @@ class LearnedRules:
 def learn(
     columns: Sequence[Column], known: Assignments, most: int, tolerance: float | None
 ) -> LearnedRules:
+    """Learn at most `most` hard rules that wrongly forbid at most `tolerance` of unseen rows."""
     known = known[(known != UNKNOWN).any(axis=1)]
     if len(known) < _FOLDS:
         raise DataError(f"learning rules needs at least {_FOLDS} labelled rows, not {len(known)}.")
@@ -63,7 +64,7 @@ def learn(
     hard = _choose(columns, _candidates(columns, known, threshold), most)
     if len(hard) == most:  # the limit may have cut rules, and with them some risk
         risk = _cross_validate(columns, known, threshold, most)
-    soft = list(islice(mining.near_rules(Counts(columns, known, threshold)), _MOST_SOFT))
+    soft = list(islice(mining.soft_rules(Cooccurrences(columns, known, threshold)), _MOST_SOFT))
     heading = (
         f"Learnt from {counted(len(known), 'labelled row')}. By {_FOLDS}-fold cross-validation, "
         f"these rules will wrongly forbid {risk:.2%} of unseen rows. A rule's support is the "
@@ -82,11 +83,11 @@ def _candidates(columns: Sequence[Column], known: Assignments, threshold: float)
     """Rules that no row breaks, with those that say most in a line first."""
     if threshold == np.inf:
         return []
-    counts = Counts(columns, known, threshold)
+    counts = Cooccurrences(columns, known, threshold)
     kinds = [
         mining.constants(counts),
-        exclusions.partitions(counts),
-        exclusions.exclusions(counts),
+        mining.partitions(counts),
+        mining.exclusions(counts),
         mining.implications(counts),
         mining.triples(counts, threshold),
     ]

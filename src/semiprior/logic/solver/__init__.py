@@ -1,1 +1,1 @@
-"""Exact answers by search, for rules of any size."""
+"""Constraint solving with CP-SAT, which needs no circuit and so takes rules of any size."""

@@ -1,4 +1,4 @@
-"""The best valid assignments of many rows, from the solver."""
+"""Constrained MAP decoding and satisfiability checks for many rows, on a pool of threads."""
 
 import warnings
 from collections.abc import Callable
@@ -13,10 +13,10 @@ from semiprior.errors import counted
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import Assignments
-from semiprior.logic.solver.search import Answer, Solver
+from semiprior.logic.solver.search import Solution, Solver
 from semiprior.progress import Progress
 
-# A row without any valid answer yet gets this many times its limit, to find just one.
+# A row without any valid solution yet gets this many times its limit, to find just one.
 PATIENCE = 10
 
 Result = TypeVar("Result")
@@ -41,23 +41,23 @@ def best_valid(
     states = [solver.states(column) for column in range(len(theory.columns))]
     literals = np.concatenate([states[column] for column in labels])
 
-    def search(row: int) -> list[Answer]:
-        answers: list[Answer] = []
+    def search(row: int) -> list[Solution]:
+        solutions: list[Solution] = []
         facts, others = solver.agreeing(known[row]), list[list[int]]()
-        while len(answers) < count and not np.isnan(log_theta[row]).any():
-            answer = solver.best(literals, log_theta[row], facts, seconds, others)
-            if answer.assignment is None and not answer.proven:
+        while len(solutions) < count and not np.isnan(log_theta[row]).any():
+            solution = solver.best(literals, log_theta[row], facts, seconds, others)
+            if solution.assignment is None and not solution.proven:
                 anything = solver.solve(facts, PATIENCE * seconds, others)
-                answer = Answer(anything.assignment, proven=anything.impossible)
-            answers.append(answer)
-            if answer.assignment is None:
+                solution = Solution(anything.assignment, proven=anything.impossible)
+            solutions.append(solution)
+            if solution.assignment is None:
                 break
-            best[len(answers) - 1, row] = answer.assignment
-            others.append([~states[column][answer.assignment[column]] for column in labels])
-        return answers
+            best[len(solutions) - 1, row] = solution.assignment
+            others.append([~states[column][solution.assignment[column]] for column in labels])
+        return solutions
 
     searches = _each_row(solver, search, len(known), "Solving for valid labels")
-    unfinished = sum(not all(answer.proven for answer in answers) for answers in searches)
+    unfinished = sum(not all(solution.proven for solution in solutions) for solutions in searches)
     if unfinished:
         warnings.warn(
             f"the solver reached its limit of {seconds:g} s on {counted(unfinished, 'row')}. What "
@@ -69,7 +69,7 @@ def best_valid(
 
 
 def satisfiable(theory: Theory, known: Assignments, seconds: float) -> list[bool]:
-    """Whether each row can be completed. One not settled in time gets the benefit of the doubt."""
+    """Whether each row can be completed. One that is not decided in time counts as yes."""
     solver = Solver(theory, [rule.formula for rule in theory.hard])
     facts = [solver.agreeing(row) for row in known]
 

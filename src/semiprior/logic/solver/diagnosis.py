@@ -1,28 +1,29 @@
-"""What the solver can tell a rule writer: conflicts, needless rules, and impossible values."""
+"""Diagnosing rules: unsatisfiable cores, redundant statements and impossible values."""
 
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from semiprior.errors import RulesError
-from semiprior.logic.core.groups import independent_groups
+from semiprior.logic.core.groups import connected_components
 from semiprior.logic.core.source import Place
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.core.truth import Assignments
-from semiprior.logic.solver.search import Answer, Solver
+from semiprior.logic.solver.search import Solver
 from semiprior.progress import Progress
 
 Item = TypeVar("Item")
 
 
-def satisfy(
+def is_unsatisfiable(
     theory: Theory, rules: Sequence[Rule], seconds: float, known: Assignments | None = None
-) -> Answer:
-    """An assignment that obeys the rules: one that agrees with `known`, or has no empty input."""
+) -> bool:
+    """Whether the rules are refuted in time, given `known` or else that no input is empty."""
+    if seconds <= 0:
+        return False
     solver = Solver(theory, [rule.formula for rule in rules])
-    return solver.solve(
-        solver.filled_inputs() if known is None else solver.agreeing(known), seconds
-    )
+    facts = solver.filled_inputs() if known is None else solver.agreeing(known)
+    return solver.solve(facts, seconds).impossible
 
 
 def contradiction(theory: Theory, seconds: float) -> RulesError:
@@ -31,18 +32,17 @@ def contradiction(theory: Theory, seconds: float) -> RulesError:
 
     def conflict(places: Sequence[Place]) -> bool:
         rules = [rule for place in places for rule in theory.statements[place]]
-        left = deadline - time.monotonic()
-        return left > 0 and satisfy(theory, rules, left).impossible
+        return is_unsatisfiable(theory, rules, deadline - time.monotonic())
 
-    places = _minimal(list(theory.statements), [], conflict)
+    places = _quickxplain(list(theory.statements), [], conflict)
     if len(places) == 1:
         return places[0].error("nothing satisfies the rules, as this one can never hold.")
-    cure = "These lines contradict each other, and without any one of them the others can hold:"
+    advice = "These lines contradict each other, and without any one of them the others can hold:"
     if time.monotonic() >= deadline:
-        cure = "The contradiction lies among these lines; time ran out narrowing it down:"
+        advice = "The contradiction lies among these lines; time ran out narrowing it down:"
     lines = "".join(f"\n    {place.file}:{place.line}: {place.quote}" for place in places[:50])
     more = f"\n    and {len(places) - 50:,} more" if len(places) > 50 else ""
-    return RulesError(f"{places[-1]}: nothing satisfies the rules. {cure}{lines}{more}")
+    return RulesError(f"{places[-1]}: nothing satisfies the rules. {advice}{lines}{more}")
 
 
 def blame(theory: Theory, known: Assignments, seconds: float) -> list[Rule]:
@@ -50,23 +50,22 @@ def blame(theory: Theory, known: Assignments, seconds: float) -> list[Rule]:
     deadline = time.monotonic() + seconds
 
     def conflict(rules: Sequence[Rule]) -> bool:
-        left = deadline - time.monotonic()
-        return left > 0 and satisfy(theory, rules, left, known).impossible
+        return is_unsatisfiable(theory, rules, deadline - time.monotonic(), known)
 
-    return _minimal(list(theory.hard), [], conflict)
+    return _quickxplain(list(theory.hard), [], conflict)
 
 
-def _minimal(
+def _quickxplain(
     suspects: list[Item], fixed: list[Item], conflict: Callable[[Sequence[Item]], bool]
 ) -> list[Item]:
-    """Suspects that conflict together with `fixed`, none of them spare (Junker's QuickXplain)."""
+    """A minimal subset of suspects that conflicts with `fixed`: QuickXplain (Junker, 2004)."""
     if len(suspects) <= 1:
         return suspects
     early, late = suspects[: len(suspects) // 2], suspects[len(suspects) // 2 :]
-    late = [] if conflict(fixed + early) else _minimal(late, fixed + early, conflict)
+    late = [] if conflict(fixed + early) else _quickxplain(late, fixed + early, conflict)
     if late and conflict(fixed + late):
         return late
-    return _minimal(early, fixed + late, conflict) + late
+    return _quickxplain(early, fixed + late, conflict) + late
 
 
 def implied(theory: Theory, seconds: float, progress: Progress) -> tuple[list[Place], int]:
@@ -77,14 +76,11 @@ def implied(theory: Theory, seconds: float, progress: Progress) -> tuple[list[Pl
     """
     deadline = time.monotonic() + seconds
     formulas = {place: [r.formula for r in rules] for place, rules in theory.statements.items()}
-    scopes = {
-        place: {column for each in instances for column in theory.formulas.columns_of(each)}
-        for place, instances in formulas.items()
-    }
-    needless: list[Place] = []
+    scopes = {place: theory.formulas.columns_of(*own) for place, own in formulas.items()}
+    redundant: list[Place] = []
     unchecked = len(formulas)
     progress.retotal(unchecked)
-    for group in independent_groups(scopes):
+    for group in connected_components(scopes):
         if time.monotonic() >= deadline:
             break
         solver = Solver(theory, [])
@@ -96,14 +92,16 @@ def implied(theory: Theory, seconds: float, progress: Progress) -> tuple[list[Pl
             own = holds.pop(place)
             facts = [literal for others in holds.values() for literal in others]
             broken = [~literal for literal in own]
-            answer = solver.solve(facts + solver.filled_inputs(), min(left, seconds / 4), [broken])
-            unchecked -= answer.proven
+            solution = solver.solve(
+                facts + solver.filled_inputs(), min(left, seconds / 4), [broken]
+            )
+            unchecked -= solution.proven
             progress.advance()
-            if answer.impossible:
-                needless.append(place)
+            if solution.impossible:
+                redundant.append(place)
             else:
                 holds[place] = own
-    return sorted(needless, key=lambda place: (place.line, place.column)), unchecked
+    return sorted(redundant, key=lambda place: (place.line, place.column)), unchecked
 
 
 def possible_states(theory: Theory, seconds: float) -> list[set[int]] | None:
@@ -118,10 +116,12 @@ def possible_states(theory: Theory, seconds: float) -> list[set[int]] | None:
     possible: list[set[int]] = [set() for _ in theory.declared]
     while unseen:
         wanted = list(unseen.values())
-        answer = solver.solve(solver.filled_inputs(), deadline - time.monotonic(), [wanted], wanted)
-        if answer.assignment is None:
-            return possible if answer.proven else None
-        for position, state in enumerate(answer.assignment[: len(possible)].tolist()):
+        solution = solver.solve(
+            solver.filled_inputs(), deadline - time.monotonic(), [wanted], wanted
+        )
+        if solution.assignment is None:
+            return possible if solution.proven else None
+        for position, state in enumerate(solution.assignment[: len(possible)].tolist()):
             possible[position].add(state)
             unseen.pop((position, state), None)
     return possible

@@ -1,4 +1,4 @@
-"""A path in the solver's terms: its constraint for one circuit, which may skip nodes."""
+"""Encoding a path as CP-SAT's circuit constraint, with self-loops for the nodes that it skips."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 from ortools.sat.python import cp_model
 
 from semiprior.logic.core.formulas import HUB, Path
-from semiprior.logic.core.paths import edges_at
 
 # One of CP-SAT's variables, its negation, or a bool.
 Flag = Any
 
 
 def require_path(model: cp_model.CpModel, path: Path, literals: Sequence[int]) -> None:
+    """Constrain the edges with these literals to form the path."""
     always = model.new_constant(1)
     for _, against in _cycle(model, path, _flags(model, literals), always):
         model.add_bool_or([~against])
@@ -42,7 +42,7 @@ def _cycle(
     model: cp_model.CpModel, path: Path, chosen: Sequence[Flag], when: Flag
 ) -> list[tuple[Flag, Flag]]:
     """The edges form a cycle through the hub. Gives each one-way edge's two ways to be walked."""
-    skipped = [~when, *(model.new_bool_var("") for _ in edges_at(path)[1:])]
+    skipped = [~when, *(model.new_bool_var("") for _ in path.incident_edges()[1:])]
     arcs = [(node, node, flag) for node, flag in enumerate(skipped)]
     model.add_bool_and(skipped).only_enforce_if(~when)
     one_way = []
@@ -62,7 +62,7 @@ def _cycle(
 def _wrong_degrees(model: cp_model.CpModel, path: Path, chosen: Sequence[Flag]) -> list[Flag]:
     """For each node, a flag that can be set only if no cycle has as many edges there."""
     flags = []
-    for node, edges in enumerate(edges_at(path)):
+    for node, edges in enumerate(path.incident_edges()):
         flags.append(model.new_bool_var(""))
         wrong = cp_model.Domain.from_values([2] if node == HUB else [0, 2]).complement()
         degree = cp_model.LinearExpr.sum([chosen[edge] for edge in edges])
@@ -72,7 +72,7 @@ def _wrong_degrees(model: cp_model.CpModel, path: Path, chosen: Sequence[Flag]) 
 
 def _stray_part(model: cp_model.CpModel, path: Path, chosen: Sequence[Flag]) -> Flag:
     """A flag that can be set only if some chosen edge is cut off from the hub."""
-    is_cut_off = [model.new_bool_var("") for _ in edges_at(path)]
+    is_cut_off = [model.new_bool_var("") for _ in path.incident_edges()]
     model.add_bool_or([~is_cut_off[HUB]])
     strays = []
     for edge, flag in zip(path.edges, chosen, strict=True):

@@ -1,4 +1,4 @@
-"""Exact answers about rules of any size, from OR-Tools' CP-SAT, under a time limit."""
+"""Encoding a theory for OR-Tools' CP-SAT, and querying it under a time limit."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _COST_CEILING = 2.0**40
 
 
 @dataclass(frozen=True)
-class Answer:
+class Solution:
     """The best assignment found, if any. `proven` says that the search ran to its end."""
 
     assignment: Assignments | None
@@ -33,7 +33,7 @@ class Answer:
 
 
 class Solver:
-    """A model with a literal for each state of each column, which many questions can share."""
+    """A Tseitin encoding, with a literal for each state of each column, that many queries share."""
 
     def __init__(self, theory: Theory, constraints: Iterable[Formula]) -> None:
         self._theory = theory
@@ -87,13 +87,13 @@ class Solver:
         facts: Sequence[Literal],
         seconds: float,
         clauses: Iterable[Sequence[Literal]] = (),
-        config: Iterable[Literal] = (),
-    ) -> Answer:
-        """Any assignment under which the facts and the clauses hold, trying `config` first."""
-        model = self._question(facts, clauses)
-        hints = {max(wish, ~wish): int(wish >= 0) for wish in config}
-        model.proto.solution_hint.vars.extend(list(hints))
-        model.proto.solution_hint.values.extend(list(hints.values()))
+        hints: Iterable[Literal] = (),
+    ) -> Solution:
+        """Any assignment under which the facts and the clauses hold, trying `hints` first."""
+        model = self._query(facts, clauses)
+        values = {max(hint, ~hint): int(hint >= 0) for hint in hints}
+        model.proto.solution_hint.vars.extend(list(values))
+        model.proto.solution_hint.values.extend(list(values.values()))
         return self._search(model, seconds, optimise=False)
 
     def best(
@@ -103,10 +103,10 @@ class Solver:
         facts: Sequence[Literal],
         seconds: float,
         clauses: Iterable[Sequence[Literal]] = (),
-    ) -> Answer:
+    ) -> Solution:
         """The assignment with the highest total score of its true literals."""
         barred = np.isneginf(scores)
-        model = self._question([*facts, *(~literals[barred]).tolist()], clauses)
+        model = self._query([*facts, *(~literals[barred]).tolist()], clauses)
         scores = np.where(barred, 0, scores)
         scale = min(_COST_RESOLUTION, _COST_CEILING / max(1.0, np.abs(scores).max()))
         costs = np.zeros(len(model.proto.variables), np.int64)
@@ -124,7 +124,7 @@ class Solver:
         for search in list(self._running):
             search.stop_search()
 
-    def _question(
+    def _query(
         self, facts: Sequence[Literal], clauses: Iterable[Sequence[Literal]]
     ) -> cp_model.CpModel:
         model = cp_model.CpModel()
@@ -134,13 +134,13 @@ class Solver:
             model.proto.constraints.add().bool_or.literals.extend([*clause, ~self._true])
         return model
 
-    def _search(self, model: cp_model.CpModel, seconds: float, *, optimise: bool) -> Answer:
+    def _search(self, model: cp_model.CpModel, seconds: float, *, optimise: bool) -> Solution:
         solver = cp_model.CpSolver()
         solver.parameters.max_time_in_seconds = 0.0 if self._abandoned else max(seconds, 0.0)
         # One worker gives the same answer on every run; callers run rows side by side.
         solver.parameters.num_workers = 1
         solver.parameters.catch_sigint_signal = False
-        # Presolving costs more than it saves on questions this small.
+        # Presolving costs more than it saves on queries this small.
         solver.parameters.cp_model_presolve = False
         solver.parameters.cp_model_probing_level = 0
         solver.parameters.symmetry_level = 0
@@ -152,8 +152,10 @@ class Solver:
         if status == cp_model.MODEL_INVALID:
             raise RuntimeError(f"the solver refused its model: {model.validate()}")
         if status not in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-            return Answer(None, proven=status == cp_model.INFEASIBLE)
-        return Answer(self._read(list(solver.response_proto.solution)), status == cp_model.OPTIMAL)
+            return Solution(None, proven=status == cp_model.INFEASIBLE)
+        return Solution(
+            self._read(list(solver.response_proto.solution)), status == cp_model.OPTIMAL
+        )
 
     def _read(self, solution: list[int]) -> Assignments:
         assignment = np.full(len(self._theory.columns), UNKNOWN)

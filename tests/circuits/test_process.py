@@ -1,6 +1,7 @@
 """The compiler's process is killed from outside, or started through a launcher."""
 
 import math
+import subprocess
 import sys
 
 import pytest
@@ -57,3 +58,9 @@ def test_the_memory_budget_reaches_past_a_launcher(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "executable", str(launcher))
     # More than a shell takes, and less than Python does.
     assert sp.Rules.parse(TEXT, budget=sp.Budget(megabytes=8)).evaluator == "blocks"
+
+
+def test_the_worker_starts_without_numpy():
+    """An easy job compiles in less time than numpy takes to load."""
+    program = "import sys, semiprior.circuits.compiler.worker; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0

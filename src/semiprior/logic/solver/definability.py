@@ -1,4 +1,4 @@
-"""Whether the labels and inputs fix every derived column."""
+"""Checking that the labels and inputs define every derived column, by Padoa's method."""
 
 import warnings
 from collections.abc import Collection
@@ -6,10 +6,10 @@ from itertools import pairwise
 
 from semiprior.errors import RulesError, some_of
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.logic.core.formulas import Formula, Formulas, Is, Or, Sum, renumbered
+from semiprior.logic.core.formulas import Formula, Formulas, Is, Or, Sum
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import Assignments
-from semiprior.logic.solver.search import Answer, Solver
+from semiprior.logic.solver.search import Solution, Solver
 
 
 def check_derived(theory: Theory, file: str, seconds: float) -> None:
@@ -22,10 +22,10 @@ def check_derived(theory: Theory, file: str, seconds: float) -> None:
     # The rules that mention them nearly always suffice, and are far quicker to search.
     own = [each for each in constraints if scopes[each] & doubtful]
     for tried in (own, constraints):
-        if (answer := _two_ways(theory, tried, sorted(doubtful), seconds)).impossible:
+        if (solution := _two_solutions(theory, tried, sorted(doubtful), seconds)).impossible:
             return
-    if answer.assignment is not None:
-        raise _left_free(theory, file, sorted(doubtful), answer.assignment)
+    if solution.assignment is not None:
+        raise _left_free(theory, file, sorted(doubtful), solution.assignment)
     names = some_of([f"`{theory.declared[at].name}`" for at in sorted(doubtful)], 5)
     warnings.warn(
         f"{file}: {seconds:g} s were too few to show that the labels and inputs fix {names}. If "
@@ -36,7 +36,7 @@ def check_derived(theory: Theory, file: str, seconds: float) -> None:
 
 
 def _beyond_equations(theory: Theory, scopes: dict[Formula, frozenset[int]]) -> set[int]:
-    """The derived columns that are not simply digits of an equation, which no search could show."""
+    """The derived columns that no equation plainly fixes. Search could not prove digits."""
     doubtful = {at for at, column in enumerate(theory.declared) if column.is_derived}
     mentions: dict[int, list[Formula]] = {at: [] for at in doubtful}
     for formula, scope in scopes.items():
@@ -63,7 +63,7 @@ def _with_inputs_filled(theory: Theory, formula: Formula) -> Formula:
 
 
 def _fixes(theory: Theory, formula: Formula, unfixed: Collection[int]) -> bool:
-    """An equation does if each column's least step is more than the smaller ones can make up."""
+    """Whether an equation fixes the columns: each one's least step exceeds all smaller spans."""
     node = theory.formulas.nodes[formula]
     if isinstance(node, Is):
         return node.states.bit_count() == 1
@@ -71,7 +71,7 @@ def _fixes(theory: Theory, formula: Formula, unfixed: Collection[int]) -> bool:
         return False
     steps = []
     for addend in node.addends:
-        columns = {at for case, _ in addend for at in theory.formulas.columns_of(case)}
+        columns = theory.formulas.columns_of(*(case for case, _ in addend))
         if columns.isdisjoint(unfixed):
             continue
         amounts = sorted({amount for _, amount in addend})
@@ -87,15 +87,13 @@ def _fixes(theory: Theory, formula: Formula, unfixed: Collection[int]) -> bool:
     return True
 
 
-def _two_ways(
+def _two_solutions(
     theory: Theory, constraints: list[Formula], doubtful: list[int], seconds: float
-) -> Answer:
-    """An assignment, followed by other values that the doubtful columns could have in it."""
+) -> Solution:
+    """Search for two solutions that differ only in doubtful columns, whose copies come last."""
     count, formulas = len(theory.declared), Formulas(theory.formulas.nodes)
     twins = {at: count + place for place, at in enumerate(doubtful)}
-    numbers, copies = {at: twins.get(at, at) for at in range(count)}, dict[Formula, Formula]()
-    for formula in formulas.below(constraints):
-        copies[formula] = formulas.add(renumbered(formulas.nodes[formula], copies, numbers))
+    copies = formulas.include(formulas, constraints, {at: twins.get(at, at) for at in range(count)})
     differs = formulas.any_of(
         formulas.all_of(
             [formulas.has(at, 1 << state), formulas.negation(formulas.has(twin, 1 << state))]
@@ -113,7 +111,7 @@ def _left_free(theory: Theory, file: str, doubtful: list[int], found: Assignment
     at, other = next((at, other) for at, other in others if found[at] != other)
     column = theory.declared[at]
     rules = [r for r in theory.hard if at in theory.formulas.columns_of(r.formula)]
-    near = sorted({each for rule in rules for each in theory.formulas.columns_of(rule.formula)})
+    near = sorted(theory.formulas.columns_of(*(rule.formula for rule in rules)))
     facts = [
         f"{theory.declared[each].name} = {theory.declared[each].values[found[each]]}"
         for each in near

@@ -1,4 +1,4 @@
-"""Telling the user which rules were too hard to compile, and what follows from that."""
+"""The warning and the error that name the rules which were too hard to compile."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -7,7 +7,7 @@ from semiprior.circuits.compiled import Blocks
 from semiprior.circuits.cycles import peeled
 from semiprior.errors import ApproximationWarning, TooHardError, counted
 from semiprior.logic.core.formulas import Formula
-from semiprior.logic.core.groups import independent_groups
+from semiprior.logic.core.groups import connected_components
 from semiprior.logic.core.source import Place
 from semiprior.logic.core.theory import Theory
 
@@ -17,10 +17,10 @@ _LARGER = "A larger budget may compile them: `Budget(seconds=…, size=…)`, or
 
 
 def causes_among(theory: Theory, hard: Sequence[Formula]) -> tuple[Formula, ...]:
-    """Of groups that did not compile, all but the small rules that only hang from the others."""
+    """The constraints to blame: those of the failed groups, less small ones on no cycle."""
     scopes = {each: theory.formulas.columns_of(each) for each in hard}
     causes: list[Formula] = []
-    for group in independent_groups(scopes):
+    for group in connected_components(scopes):
         core = peeled([scopes[each] for each in group]).core
         causes += [
             each for at, each in enumerate(group) if at in core or len(scopes[each]) > _FEW_COLUMNS

@@ -1,7 +1,7 @@
-"""Running automata side by side, and writing the states that they reach as gates.
+"""Frontier-based search over the product of automata, with its states written as gates.
 
-A state is a row: one entry for each automaton that has begun and not ended. The walk goes forward
-to find the states, and backward to make the gates, where sharing merges those that lead alike.
+A state is a row: one entry for each automaton that has begun and not ended. A forward pass finds
+the states. A backward pass makes the gates, where hash-consing merges the equivalent ones.
 """
 
 from collections.abc import Sequence
@@ -12,17 +12,23 @@ from operator import and_
 
 import numpy as np
 
-from semiprior.circuits.frontier.automata import FAILS, HOLDS, Automaton, Layer
-from semiprior.circuits.frontier.rows import Integers, distinct_rows
-from semiprior.circuits.frontier.work import Work
-from semiprior.circuits.gates import ONE, Gates, Piece
+from semiprior.circuits.frontier.automata import (
+    ACCEPT,
+    REJECT,
+    Automaton,
+    Integers,
+    Layer,
+    WorkLimit,
+    distinct_rows,
+)
+from semiprior.circuits.gates import ONE, Gates, Subcircuit
 
 _MANY_FACTORS = 8
 
 
-def walk(
-    automata: Sequence[Automaton], order: Sequence[int], states: Sequence[int], work: Work
-) -> Piece:
+def frontier_search(
+    automata: Sequence[Automaton], order: Sequence[int], states: Sequence[int], work: WorkLimit
+) -> Subcircuit:
     """The circuit of what all the automata accept. They read places in `order`."""
     gates = Gates(states)
     frontier = _Frontier(automata, len(order), work)
@@ -40,15 +46,15 @@ def walk(
 
 @dataclass(frozen=True)
 class _Branching:
-    """The moves on one column: from each source, on a state of the column, to a target."""
+    """The transitions on one column: from each source, on a state of the column, to a target."""
 
     column: int
     count: int
-    moves: Integers
+    transitions: Integers
 
     def nodes(self, gates: Gates, below: Sequence[int | None]) -> list[int | None]:
         masks: list[dict[int, int]] = [{} for _ in range(self.count)]
-        for source, state, target in zip(*self.moves.tolist(), strict=True):
+        for source, state, target in zip(*self.transitions.tolist(), strict=True):
             if (child := below[target]) is not None:
                 masks[source][child] = masks[source].get(child, 0) | 1 << state
         sets = {mask for by_child in masks for mask in by_child.values()}
@@ -76,14 +82,14 @@ class _Ending:
 
 
 class _Frontier:
-    def __init__(self, automata: Sequence[Automaton], places: int, work: Work) -> None:
+    def __init__(self, automata: Sequence[Automaton], places: int, work: WorkLimit) -> None:
         self._automata, self._work = automata, work
         self._reading: list[list[tuple[int, Layer]]] = [[] for _ in range(places)]
         for number, automaton in enumerate(automata):
             for place, layer in zip(automaton.columns, automaton.layers, strict=True):
                 self._reading[place].append((number, layer))
         self._slots: dict[int, int] = {}
-        is_possible = all(each.columns or each.start == HOLDS for each in automata)
+        is_possible = all(each.columns or each.start == ACCEPT for each in automata)
         self._rows: Integers = np.zeros((int(is_possible), 0), np.int32)
         self._count = 1
         self._branchings = sum(not self.is_ending(place) for place in range(places))
@@ -94,14 +100,16 @@ class _Frontier:
     def branch(self, place: int, column: int, states: int) -> _Branching:
         reading = self._reading[place]
         self._begin([place])
-        tables = sum(len(layer.moves) for _, layer in reading)
+        tables = sum(len(layer.transitions) for _, layer in reading)
         self._work.spend(0, cells=(len(self._rows) * len(reading) + tables) * states)
         is_alive = np.ones((len(self._rows), states), bool)
         for number, layer in reading:
-            is_alive &= layer.table[self._rows[:, self._slots[number]]] != FAILS
-        moves = int(is_alive.sum())
+            is_alive &= layer.table[self._rows[:, self._slots[number]]] != REJECT
+        transitions = int(is_alive.sum())
         self._branchings -= 1
-        self._work.spend(moves, cells=moves * len(self._slots), steps_left=self._branchings)
+        self._work.spend(
+            transitions, cells=transitions * len(self._slots), steps_left=self._branchings
+        )
         sources, taken = np.nonzero(is_alive)
         rows = self._rows[sources]
         for number, layer in reading:

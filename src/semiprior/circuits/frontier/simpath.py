@@ -1,4 +1,4 @@
-"""Reading a path edge by edge, as Knuth's Simpath does, for all states at once.
+"""The automaton of a path constraint: Simpath (Knuth, 2011), vectorised over the states.
 
 The edges chosen so far form fragments. All that matters of them is the frontier: the nodes that
 have edges both read and unread. Each of these has a slot, and a state is a row of their roles.
@@ -11,10 +11,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from semiprior.circuits.frontier.automata import FAILS, HOLDS, Automaton, Layer
-from semiprior.circuits.frontier.reading import Parts
-from semiprior.circuits.frontier.rows import Integers, distinct_rows
-from semiprior.circuits.frontier.work import Work
+from semiprior.circuits.frontier.automata import (
+    ACCEPT,
+    REJECT,
+    Automaton,
+    Integers,
+    Layer,
+    WorkLimit,
+    distinct_rows,
+)
+from semiprior.circuits.frontier.product import AutomatonProduct
 from semiprior.logic.core.formulas import HUB, Edge
 
 _INSIDE = -1
@@ -22,28 +28,28 @@ _INSIDE = -1
 _ARRIVE, _EITHER, _LEAVE = range(3)
 
 
-def path_automaton(parts: Parts, edges: Sequence[Edge], work: Work) -> Automaton:
-    """Part k says that edge k is chosen, and reads one column at most."""
+def path_automaton(parts: AutomatonProduct, edges: Sequence[Edge], work: WorkLimit) -> Automaton:
+    """The path's automaton. Part k says that edge k is chosen, and reads one column at most."""
     groups = [sorted({part for _, held in step.cases for part in held}) for step in parts.steps]
     fragments = _Fragments([[edges[part] for part in group] for group in [parts.given, *groups]])
     rows, (start,) = fragments.advance(fragments.unused[None], [[edges[p] for p in parts.given]])
     tables = []
     for done, step in enumerate(parts.steps, start=1):
-        moves = len(rows) * len(step.cases)
-        work.spend(moves, cells=moves * rows.shape[1], steps_left=len(groups) - done)
+        transitions = len(rows) * len(step.cases)
+        work.spend(transitions, cells=transitions * rows.shape[1], steps_left=len(groups) - done)
         choices = [[edges[part] for part in held] for _, held in step.cases]
         rows, targets = fragments.advance(rows, choices)
         tables.append(targets.reshape(len(choices), -1).T)
 
     # Backward, states that lead alike become one. The last entry is for the target −1.
-    merged = np.append(np.where((rows == _INSIDE).all(axis=1), HOLDS, FAILS), FAILS)
+    merged = np.append(np.where((rows == _INSIDE).all(axis=1), ACCEPT, REJECT), REJECT)
     layers = []
     for step, table in zip(reversed(parts.steps), reversed(tables), strict=True):
-        settled = np.repeat([[FAILS], [HOLDS]], len(step.cases), axis=1)
+        settled = np.repeat([[REJECT], [ACCEPT]], len(step.cases), axis=1)
         kept, numbers = distinct_rows(np.vstack([settled, merged[table]]))
         masks = [mask for mask, _ in step.cases]
         layers.append(Layer([list(zip(masks, row, strict=True)) for row in kept.tolist()]))
-        merged = np.append(numbers[len(settled) :], FAILS)
+        merged = np.append(numbers[len(settled) :], REJECT)
     return Automaton(parts.columns, layers[::-1], int(merged[start]))
 
 
@@ -89,7 +95,7 @@ class _Fragments:
             self._serving[edge.head] += change * np.array([1, 1, not edge.is_one_way])
 
     def _with(self, rows: Integers, chosen: Sequence[Edge]) -> tuple[Integers, Integers]:
-        """The rows with these edges, and which have no branch, clash of ways or stray cycle."""
+        """The rows with these edges added, and which have no branch, clash or stray cycle."""
         rows, is_alive = rows.copy(), np.ones(len(rows), bool)
         every = np.arange(len(rows))
         for edge in chosen:

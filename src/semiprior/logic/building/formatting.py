@@ -1,4 +1,4 @@
-"""Python's names and values as the rule language has them, and the lines that declare columns."""
+"""Formatting Python's names and values, and columns' declarations, as rules text."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,15 +17,15 @@ from semiprior.logic.language.syntax import spell_name, spell_value
 _NAMES_ON_A_LINE = 8
 
 
-class Declared(NamedTuple):
-    """A column as its declaration spells it. `domain` is what follows the name."""
+class Declaration(NamedTuple):
+    """A column as it is written in a declaration. `domain` is what follows the name."""
 
     role: str
     name: str
     domain: str
 
     @classmethod
-    def of(cls, column: Column) -> "Declared":
+    def of(cls, column: Column) -> "Declaration":
         role = "input" if column.is_input else "derived" if column.is_derived else "label"
         if column.cuts is not None:
             return cls(role, column.name, " number")
@@ -35,7 +35,8 @@ class Declared(NamedTuple):
         return shortened(f"{self.role} {spell_name(self.name)}{self.domain}", 200)
 
 
-def declarations(columns: Iterable[Declared]) -> Iterator[str]:
+def declarations(columns: Iterable[Declaration]) -> Iterator[str]:
+    """Lines that declare the columns, in order."""
     for (role, domain), alike in groupby(columns, lambda column: (column.role, column.domain)):
         names = list(_as_arrays(spell_name(column.name) for column in alike))
         for start in range(0, len(names), _NAMES_ON_A_LINE):
@@ -43,7 +44,7 @@ def declarations(columns: Iterable[Declared]) -> Iterator[str]:
 
 
 def plain_value(value: object) -> Value:
-    """As reading its text gives it back: so 2.0 is 2, and NumPy's scalars are Python's."""
+    """The value as parsing its text gives it back: 2.0 is 2, and NumPy's scalars are Python's."""
     if isinstance(value, Enum):
         return plain_value(value.value)
     if isinstance(value, str):
@@ -78,7 +79,7 @@ def _domain(values: Sequence[Value]) -> str:
 
 
 def _as_arrays(names: Iterable[str]) -> Iterator[str]:
-    """Spelt names, with `x[0..2]` for `x[0], x[1], x[2]`."""
+    """Formatted names, with `x[0..2]` for `x[0], x[1], x[2]`."""
 
     def stem_of(name: str) -> str:
         return name.partition("[")[0] if name.endswith("]") else ""

@@ -1,4 +1,4 @@
-"""Spreading a column that names a path's end over the nodes that it can name.
+"""One-hot encoding of a column that names a path's end.
 
 Read at one point, such a column would have to be remembered along the whole graph. So each of its
 states becomes a yes/no column, read beside its node, of which exactly one holds. In the circuit
@@ -8,14 +8,14 @@ a yes is then the state's leaf, and a no is 1, so every product still has one le
 from collections.abc import Collection
 
 from semiprior.circuits.compiler.jobs import Job
-from semiprior.circuits.gates import ONE, Gates, Piece
+from semiprior.circuits.gates import ONE, Gates, Subcircuit
 from semiprior.logic.core.formulas import HUB, Formulas, Is, Path, Sum, Table, bits, renumbered
 
 _FEW_STATES = 3
 
 
 def end_columns(job: Job) -> set[int]:
-    """Those that can be spread: no table lists them, and each edge asks for just one state."""
+    """The columns that can be encoded: no table lists them, and each edge asks for one state."""
     formulas = Formulas(job.nodes)
     ends, whole = set[int](), set[int]()
     for node in job.nodes:
@@ -30,7 +30,7 @@ def end_columns(job: Job) -> set[int]:
     return ends - whole
 
 
-def spread(job: Job, columns: Collection[int]) -> Job:
+def encoded(job: Job, columns: Collection[int]) -> Job:
     """The job with yes/no columns in place of these."""
     states: list[int] = []
     firsts = {}
@@ -52,13 +52,13 @@ def spread(job: Job, columns: Collection[int]) -> Job:
     return Job(tuple(states), tuple(formulas.nodes), tuple(constraints))
 
 
-def gathered(piece: Piece, job: Job, columns: Collection[int]) -> Piece:
-    """A circuit of the spread job, over the job's own columns."""
+def decoded(subcircuit: Subcircuit, job: Job, columns: Collection[int]) -> Subcircuit:
+    """A circuit of the encoded job, over the original job's columns."""
     gates = Gates(job.states)
     nodes: list[int | None] = [ONE]
     for column, first in enumerate(gates.first_leaves[:-1]):
         for leaf in range(first, first + job.states[column]):
             nodes += [ONE, leaf] if column in columns else [leaf]
-    for terms in piece.gates:
+    for terms in subcircuit.gates:
         nodes.append(gates.sum([(nodes[left], nodes[right]) for left, right in terms]))
-    return gates.finish(nodes[piece.root])
+    return gates.finish(nodes[subcircuit.root])
