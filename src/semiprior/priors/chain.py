@@ -1,4 +1,4 @@
-"""Sequences of tags, with transitions that are allowed or not, and learnt: a linear-chain CRF."""
+"""A linear-chain CRF (Lafferty et al., 2001), whose transitions are learnt, or forbidden."""
 
 import hashlib
 from collections import Counter
@@ -14,13 +14,18 @@ from semiprior.inference.chains.checks import checked_emissions, checked_lengths
 from semiprior.inference.chains.lattice import Lattice
 from semiprior.inference.chains.posterior import ChainPosterior
 from semiprior.inference.chains.schemes import Pair, allowed_moves, no_such_tag
-from semiprior.inference.constant import Constant
+from semiprior.inference.constant import DeviceConstant
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.priors.pretrained import KeepsValues
+from semiprior.priors.pretrained import FingerprintedModule
+
+_OTHER_TAGS = (
+    "this state was saved by a chain with other tags, or the same in another order. Load it with "
+    "the tags that it was trained with."
+)
 
 
-class Chain(KeepsValues):
+class Chain(FingerprintedModule):
     """Turns a score for each tag at each place into a posterior over whole sequences.
 
     A sequence scores the sum of its emissions, `transitions[tag, next tag]` for each step,
@@ -50,15 +55,16 @@ class Chain(KeepsValues):
     ) -> None:
         super().__init__()
         self.tags, self.scheme, self.learn = _checked_names(tags), scheme, learn
-        self._forbidden = Constant(torch.from_numpy(~allowed_moves(self.tags, scheme, allowed)))
+        self._forbidden = DeviceConstant(
+            torch.from_numpy(~allowed_moves(self.tags, scheme, allowed))
+        )
         if learn:
             count = len(self.tags)
             self.transitions = nn.Parameter(torch.zeros(count, count))
             self.start_transitions = nn.Parameter(torch.zeros(count))
             self.end_transitions = nn.Parameter(torch.zeros(count))
-        fingerprint = torch.tensor([*_fingerprint(self.tags)], dtype=torch.uint8)
-        self.register_buffer("fingerprint", fingerprint)
-        self.register_load_state_dict_pre_hook(_refuse_other_tags)
+        digest = hashlib.sha256(repr([str(tag) for tag in self.tags]).encode()).digest()
+        self._register_fingerprint(digest, _OTHER_TAGS)
 
     def posterior(self, emissions: Tensor, lengths: Any = None) -> ChainPosterior:
         """From emissions (..., length, tags). What lies past a sequence's length is never read."""
@@ -67,7 +73,9 @@ class Chain(KeepsValues):
         batch = lengths.shape
         if len(batch) != 1:
             wide, lengths = wide.reshape(batch.numel(), *wide.shape[-2:]), lengths.flatten()
-        lattice = Lattice(wide, self._moves(wide), lengths, lengths.new_empty(len(lengths), 0))
+        lattice = Lattice(
+            wide, self._transition_scores(wide), lengths, lengths.new_empty(len(lengths), 0)
+        )
         return ChainPosterior(lattice, self.tags, batch, emissions.dtype)
 
     def forward(self, emissions: Tensor, lengths: Any = None) -> ChainPosterior:
@@ -101,15 +109,12 @@ class Chain(KeepsValues):
     def extra_repr(self) -> str:
         return f"tags={len(self.tags)}, scheme={self.scheme!r}, learn={self.learn}"
 
-    def _moves(self, like: Tensor) -> Tensor:
-        forbidden = self._forbidden.beside(like)
+    def _transition_scores(self, emissions: Tensor) -> Tensor:
+        forbidden = self._forbidden.beside(emissions)
         if not self.learn:
-            return like.new_zeros(forbidden.shape).masked_fill(forbidden, -torch.inf)
-        moves = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
-        return moves.to(like).masked_fill(forbidden, -torch.inf)
-
-    def _check_loaded(self) -> None:
-        _refuse_other_tags(self, self.state_dict(), "")
+            return emissions.new_zeros(forbidden.shape).masked_fill(forbidden, -torch.inf)
+        scores = torch.vstack([self.transitions, self.start_transitions, self.end_transitions])
+        return scores.to(emissions).masked_fill(forbidden, -torch.inf)
 
 
 def _checked_names(tags: Any) -> tuple[Hashable, ...]:
@@ -127,18 +132,3 @@ def _checked_names(tags: Any) -> tuple[Hashable, ...]:
     for name in (name for name, times in Counter(names).items() if times > 1):
         raise RulesError(f"the tag `{name}` is listed more than once.")
     return names
-
-
-def _fingerprint(tags: Sequence[Hashable]) -> bytes:
-    return hashlib.sha256(repr([str(tag) for tag in tags]).encode()).digest()
-
-
-def _refuse_other_tags(chain: Chain, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    stored = state.get(f"{prefix}fingerprint")
-    if stored is None or stored.is_meta:
-        return
-    if bytes(stored.tolist()) != _fingerprint(chain.tags):
-        raise RulesError(
-            "this state was saved by a chain with other tags, or the same in another order. Load "
-            "it with the tags that it was trained with."
-        )
