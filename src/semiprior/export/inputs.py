@@ -11,9 +11,8 @@ from semiprior.export.strings import cell_input, looked_up, trimmed
 from semiprior.features.columns import Feature
 from semiprior.features.numbers import Number
 from semiprior.io import cells
-from semiprior.logic.core.columns import UNKNOWN, Column, Cut
+from semiprior.logic.core.columns import UNKNOWN, Column, Cut, TextTest
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
-from semiprior.logic.core.texts import TextTest
 
 
 class InputStates:
