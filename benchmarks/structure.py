@@ -20,7 +20,7 @@ import pandas as pd
 import torch
 
 import semiprior as sp
-from semiprior.circuits.compiler.jobs import job_for
+from semiprior.circuits.compiler.jobs import cut_out
 from semiprior.circuits.compiler.methods import compile_job
 from semiprior.circuits.compiler.sdd import SddCompiler
 
@@ -188,7 +188,8 @@ def compilers():
         (clauses, 40, 70),
     ]:
         theory = sp.Rules.parse(form(*sizes)).theory
-        job, cells = job_for(theory, theory.constraints, range(len(theory.columns))), []
+        states = [column.states for column in theory.columns]
+        job, cells = cut_out(theory.formulas, states, theory.constraints, range(len(states))), []
         for method in (by_sdd_alone, compile_job):
             start = time.process_time()
             piece = method(job, BUDGET.size, BUDGET.seconds, folder)

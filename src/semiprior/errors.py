@@ -51,7 +51,7 @@ def warn_user(warning: Warning) -> None:
 
 @contextmanager
 def needs_extra(extra: str, feature: str) -> Iterator[None]:
-    """Around the imports of an optional feature."""
+    """Turn a failed import of an optional feature into an error that names its extra."""
     try:
         yield
     except ImportError as error:

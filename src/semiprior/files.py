@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Atomic writes, and the cache's folder."""
 
 import os
 import secrets
@@ -50,7 +50,7 @@ def write_whole(path: StrPath, *, private: bool = False) -> Iterator[BinaryIO]:
 
 
 def is_stream(path: Path) -> bool:
-    """Renaming onto /dev/stdout or a pipe would replace it rather than write to it."""
+    """Whether it is a device or a pipe, which renaming would replace rather than write to."""
     return path.is_char_device() or path.is_fifo() or _descriptor(path) is not None
 
 
@@ -81,7 +81,7 @@ def _copy_access(old: Path, new: Path) -> None:
 
 @contextmanager
 def _removed_on_signal(draft: Path) -> Iterator[None]:
-    """A signal that would end the process still does, but leaves no draft behind."""
+    """Delete the draft if a signal ends the process."""
 
     def end(number: int, _: object) -> None:
         draft.unlink(missing_ok=True)

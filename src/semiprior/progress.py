@@ -59,7 +59,7 @@ class Progress:
             self._stage = outer
 
     def branch(self, share: float) -> "Branch":
-        """Like a stage, for work that goes on beside other work."""
+        """A stage for work that runs concurrently with other work."""
         return Branch(self, share * self._stage[1])
 
     def reach(self, share: float) -> None:
@@ -68,7 +68,7 @@ class Progress:
         self.advance(start + share * length - self._done)
 
     def share_left(self) -> float:
-        """Of the present stage."""
+        """The share of the present stage that is still to do."""
         start, length = self._stage
         return 1 - (self._done - start) / length if length else 0.0
 
@@ -80,7 +80,8 @@ class Progress:
         if not _LEAST_TO_JUDGE_BY <= share < 1:
             return ""
         seconds = (time.monotonic() - self._start) * (1 - share) / share
-        return f"about {seconds + 0.5:.0f} s left" if seconds < 100 else _in_minutes(seconds)
+        amount = f"{seconds + 0.5:.0f} s" if seconds < 100 else f"{seconds / 60:,.0f} min"
+        return f"about {amount} left"
 
     def _appear(self) -> None:
         if not sys.stderr.isatty():
@@ -115,7 +116,7 @@ class Progress:
 
 
 class Branch(Progress):
-    """Work that counts for so many `steps` of another's. Once stopped, its next step raises."""
+    """Concurrent work, worth so many `steps` of the whole. Once stopped, its next step raises."""
 
     def __init__(self, whole: Progress, steps: float) -> None:
         super().__init__("", 1, show=False)
@@ -126,7 +127,3 @@ class Branch(Progress):
             raise InterruptedError
         self._done += steps
         self._whole.advance(steps * self._steps)
-
-
-def _in_minutes(seconds: float) -> str:
-    return f"about {seconds / 60:,.0f} min left"

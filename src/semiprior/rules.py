@@ -281,7 +281,7 @@ class Rules:
             return None
         if isinstance(self.compiled, Circuit):
             return self.compiled.assignments(self.theory.columns)
-        return self.compiled.assignments[(self.compiled.assignments != UNKNOWN).all(axis=1)]
+        return self.compiled.filled
 
     def encode(self, frame: pd.DataFrame) -> Assignments:
         """Each row as the positions of its values. Empty cells and absent labels are −1."""

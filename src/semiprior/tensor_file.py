@@ -18,6 +18,8 @@ Description = dict[str, Any]
 
 @dataclass(frozen=True)
 class Format:
+    """A kind of tensor file, with its latest version and the words for its errors."""
+
     name: str
     version: int
     noun: str
@@ -29,7 +31,7 @@ class Format:
         )
 
 
-class Contents(NamedTuple):
+class TensorFile(NamedTuple):
     version: int
     description: Description
     tensors: dict[str, Tensor]
@@ -55,7 +57,7 @@ def write_tensors(
         stream.write(safetensors.torch.save(tensors, metadata))
 
 
-def read_tensors(path: StrPath, kind: Format) -> Contents:
+def read_tensors(path: StrPath, kind: Format) -> TensorFile:
     with open(path, "rb"):  # a missing file gets the system's own message
         pass
     try:
@@ -75,7 +77,7 @@ def read_tensors(path: StrPath, kind: Format) -> Contents:
     text = metadata.get("description", "")
     if metadata.get("sha256") != checksum(text, tensors):
         raise kind.damaged(path, "its checksum does not match")
-    return Contents(int(version), json.loads(text), tensors)
+    return TensorFile(int(version), json.loads(text), tensors)
 
 
 def checksum(text: str, tensors: dict[str, Tensor]) -> str:

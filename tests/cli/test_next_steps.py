@@ -7,7 +7,7 @@ import pytest
 from sklearn.ensemble import ExtraTreesClassifier
 
 import semiprior as sp
-from semiprior.io import texts
+from semiprior.io import records
 from tests.animals import LABELS, RULES, animals
 
 
@@ -77,8 +77,8 @@ def test_constrain_takes_a_scikit_learn_model_as_it_is():
 def test_predicting_in_batches_changes_nothing(run, folder, monkeypatch):
     animals(30, 0, seed=1).to_parquet("t.parquet")
     run("predict m t.parquet --out whole.csv --probabilities")
-    monkeypatch.setattr(texts, "CELLS_AT_ONCE", 1)
-    monkeypatch.setattr(texts, "FEWEST_ROWS", 7)
+    monkeypatch.setattr(records, "CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(records, "FEWEST_ROWS", 7)
     run("predict m t.parquet --out parts.csv --probabilities")
     assert (folder / "parts.csv").read_text() == (folder / "whole.csv").read_text()
 

@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 import semiprior as sp
 from semiprior.features.columns import encode_features, learn_features
 from semiprior.features.embeddings import Embedder
-from semiprior.io import texts
+from semiprior.io import records
 from semiprior.io.reading import TableFile
 from semiprior.io.writing import write_table
 
@@ -87,7 +87,7 @@ def arff(rows, path):
     path.write_text("\n".join(lines), encoding="utf-8")
 
 
-def records(rows):
+def as_dicts(rows):
     return [dict(zip(TITLES, row, strict=True)) for row in rows]
 
 
@@ -98,10 +98,10 @@ WRITERS = {
     "t.csv.gz": delimited(",", str, "%d %b %Y"),
     "t.xlsx": workbook,
     "t.arff": arff,
-    "t.parquet": lambda rows, path: pd.DataFrame(records(rows)).to_parquet(path),
-    "t.json": lambda rows, path: path.write_text(json.dumps(records(rows), default=str)),
+    "t.parquet": lambda rows, path: pd.DataFrame(as_dicts(rows)).to_parquet(path),
+    "t.json": lambda rows, path: path.write_text(json.dumps(as_dicts(rows), default=str)),
     "t.jsonl": lambda rows, path: path.write_text(
-        "".join(json.dumps(row, default=str) + "\n" for row in records(rows))
+        "".join(json.dumps(row, default=str) + "\n" for row in as_dicts(rows))
     ),
 }
 OUTPUTS = ["o.csv", "o.tsv.gz", "o.xlsx", "o.parquet", "o.json", "o.jsonl"]
@@ -116,9 +116,9 @@ def encoded(features, frame):
 @given(rows=ROWS, size=st.sampled_from([1, 2, 5, 100]), out=st.sampled_from(OUTPUTS))
 def test_the_same_features_rows_and_copied_cells(name, rows, size, out):
     rows = [*rows, TELLING]
-    clean = pd.DataFrame(records(rows)).astype({"amount": float, "day": "datetime64[s]"})
+    clean = pd.DataFrame(as_dicts(rows)).astype({"amount": float, "day": "datetime64[s]"})
     right = encoded(learn_features(clean[FEATURES], {}, {}), clean)
-    sizes = mock.patch.multiple(texts, CELLS_AT_ONCE=1, FEWEST_ROWS=size)
+    sizes = mock.patch.multiple(records, CELLS_AT_ONCE=1, FEWEST_ROWS=size)
     with tempfile.TemporaryDirectory() as folder, sizes:
         WRITERS[name](rows, path := Path(folder, name))
         features = learn_features(TableFile(path).read()[FEATURES], {}, {})

@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 
 import semiprior as sp
-from semiprior.io import texts
+from semiprior.io import records
 from semiprior.io.reading import TableFile
 from semiprior.io.writing import write_table
 
@@ -107,8 +107,8 @@ def test_other_encodings(tmp_path, encoding):
 
 
 def test_parquet_comes_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "CELLS_AT_ONCE", 10)
-    monkeypatch.setattr(texts, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(records, "CELLS_AT_ONCE", 10)
+    monkeypatch.setattr(records, "FEWEST_ROWS", 1)
     pd.DataFrame({"a": range(25), "b": 1.0}).to_parquet(tmp_path / "t.parquet")
     batches = list(TableFile(tmp_path / "t.parquet").batches())
     assert [len(batch) for batch in batches] == [10, 10, 5]
@@ -173,8 +173,8 @@ def test_json_as_pandas_writes_it(tmp_path, orient):
 
 
 def test_json_lines_with_nested_and_absent_keys(tmp_path, monkeypatch):
-    monkeypatch.setattr(texts, "CELLS_AT_ONCE", 1)
-    monkeypatch.setattr(texts, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(records, "CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(records, "FEWEST_ROWS", 1)
     path = saved(tmp_path / "t.jsonl", '{"a": 1}\n\n{"a": 2, "b": {"c": "x"}}\n')
     assert [batch.to_dict("list") for batch in TableFile(path).batches()][1] == {
         "a": [2],
@@ -207,8 +207,8 @@ def test_pandas_reads_what_is_written(tmp_path, suffix):
 
 @pytest.mark.parametrize("index", [pd.RangeIndex(5, 35, 3), pd.Index(list("abcdefghij"))])
 def test_parquet_keeps_its_index_and_types_in_every_batch(tmp_path, monkeypatch, index):
-    monkeypatch.setattr(texts, "CELLS_AT_ONCE", 4)
-    monkeypatch.setattr(texts, "FEWEST_ROWS", 1)
+    monkeypatch.setattr(records, "CELLS_AT_ONCE", 4)
+    monkeypatch.setattr(records, "FEWEST_ROWS", 1)
     late = ["a", True, 2**62 + 1, date(2024, 1, 31), Decimal("1.50"), [1, 2]]
     columns = {f"c{at}": pyarrow.array([None] * 9 + [cell]) for at, cell in enumerate(late)}
     frame = pyarrow.table(columns).to_pandas(integer_object_nulls=True).set_axis(index.rename("id"))

@@ -11,7 +11,7 @@ from sklearn.datasets import make_blobs
 import semiprior as sp
 from semiprior.data.read import read
 from semiprior.features import graph, neighbours
-from semiprior.features.graph import Graph
+from semiprior.features.graph import SELF_LOOP, Graph
 from semiprior.inference.cores import Cache
 from semiprior.inference.listed import label_space
 from semiprior.learners.words import WordRegression
@@ -170,7 +170,7 @@ def test_smoothing_in_blocks_of_columns_is_the_dense_product(monkeypatch):
     values, held = torch.rand(50, 70, generator=torch.Generator()), torch.tensor([3, 41])
     graph = Graph.of(values[:, :3])
     edges = torch.zeros(50, 50).scatter(1, graph.neighbours, graph.closeness)
-    edges, wanted = edges + edges.T + Graph.own_weight * torch.eye(50), values
+    edges, wanted = edges + edges.T + SELF_LOOP * torch.eye(50), values
     for _ in range(3):
         wanted = 0.8 * edges @ wanted / edges.sum(1, keepdim=True) + 0.2 * values
         wanted[held] = values[held]

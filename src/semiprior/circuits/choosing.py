@@ -9,7 +9,6 @@ from semiprior.circuits.compiled import Blocks, Compiled, Listing
 from semiprior.circuits.compiler.attempts import Compiler
 from semiprior.circuits.compiler.child import Child
 from semiprior.circuits.compiler.smoothing import Bit, smooth_circuit
-from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.source import Source
 from semiprior.logic.core.theory import Theory
 from semiprior.logic.core.truth import largest_table, list_valid
@@ -54,6 +53,6 @@ def compile_theory(theory: Theory, budget: Budget) -> Circuit | Blocks:
 def upper_count(theory: Theory, compiled: Compiled) -> int:
     """The model count, over assignments with no empty input. For blocks, an upper bound."""
     if isinstance(compiled, Listing):
-        return int((compiled.assignments != UNKNOWN).all(axis=1).sum())
+        return len(compiled.filled)
     circuits = compiled.circuits if isinstance(compiled, Blocks) else [compiled]
     return min(circuit.counts(theory.columns)[-1] for circuit in circuits)

@@ -18,6 +18,11 @@ class Listing:
 
     assignments: Assignments
 
+    @property
+    def filled(self) -> Assignments:
+        """Those with no empty input."""
+        return self.assignments[(self.assignments != UNKNOWN).all(axis=1)]
+
 
 @dataclass(frozen=True)
 class Factor:

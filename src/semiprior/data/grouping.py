@@ -12,7 +12,7 @@ from semiprior.data.intake import group_numbers
 from semiprior.errors import counted
 from semiprior.features.columns import id_candidates
 from semiprior.features.encoder import Encoder
-from semiprior.features.identifiers import IdFinder
+from semiprior.features.identifiers import IdDetector
 from semiprior.features.patterns import connected, firsts_of, pairs_of, pattern_numbers
 
 _LARGEST_SHARE = 0.5
@@ -86,7 +86,7 @@ def grouping_of(
 
 
 def _key_columns(table: pd.DataFrame, encoder: Encoder, ignored: Sequence[str]) -> list[str]:
-    finder = IdFinder(table, encoder.features or [])
+    finder = IdDetector(table, encoder.features or [])
     return [
         name
         for name in [*id_candidates(encoder.features or []), *ignored]

@@ -16,7 +16,7 @@ from semiprior.io.amounts import Amounts
 from semiprior.io.cells import MARKS_OF_UNKNOWN, text_of, whole_number, without_point
 from semiprior.io.distinct import Distinct, cell_texts, emptied
 from semiprior.io.provenance import provenance_of, table_name
-from semiprior.io.title_words import names_a_quantity
+from semiprior.io.titles import names_a_quantity
 from semiprior.rules import Rules
 
 # These are often real classes, even the commonest, so they only get a warning.

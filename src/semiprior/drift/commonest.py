@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from semiprior.features.categories import repeated, value_counts
 from semiprior.features.words import tokens_of
 from semiprior.io import cells
 from semiprior.io.distinct import cell_texts
@@ -24,8 +25,7 @@ class FrequentValues:
 
     @classmethod
     def of(cls, column: pd.Series) -> "FrequentValues":
-        codes, texts = cell_texts(column)
-        counts = Counter(np.array([*map(cells.without_point, texts)], object)[codes])
+        counts = value_counts(column)
         del counts[""]
         return cls(["", *_commonest(counts, _MOST_VALUES)])
 
@@ -83,5 +83,4 @@ def _words_of(text: str, segments: bool = True) -> set[str]:
 
 
 def _commonest(counts: Counter[str], most: int) -> list[str]:
-    repeated = sorted((-rows, name) for name, rows in counts.items() if rows >= FEWEST_ROWS)
-    return [name for _, name in repeated[:most]]
+    return [name for name in repeated(counts) if counts[name] >= FEWEST_ROWS][:most]

@@ -19,7 +19,7 @@ _SIMPLE = r"[^\r\x{80}-\x{10ffff}]*"
 
 
 def normalised(g: OnnxGraph, texts: Node, *, folds: bool) -> Node:
-    """As `cells.text_of`, or with `folds` as `texts.caseless`, but for outer spaces and A to Z."""
+    """As `cells.text_of`, or with `folds` as `caseless`, but for outer spaces and A to Z."""
     # The work grows with the longest text, and most need none. The space is a base for any marks.
     is_simple = g("RegexFullMatch", texts, pattern=_SIMPLE)
     rest = g("StringConcat", _string(" "), g("Where", is_simple, _string(""), texts))

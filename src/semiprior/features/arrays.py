@@ -1,4 +1,4 @@
-"""X in any of its forms, as an array or a data frame."""
+"""Converting X, in any of its forms, to an array or a data frame."""
 
 from typing import Any
 

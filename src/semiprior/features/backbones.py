@@ -40,7 +40,7 @@ def pinned(name: str, revision: str) -> str:
 
 
 def revision_of(name: str, download: Callable[[], object]) -> str:
-    """The commit that this machine has, after a download if it has none. Empty for a folder."""
+    """The model's commit in the local cache, after a download if need be. Empty for a folder."""
     if Path(name).is_dir() or _PINNED.fullmatch(name):
         return ""
     if not (found := _downloaded(name)):
@@ -49,7 +49,7 @@ def revision_of(name: str, download: Callable[[], object]) -> str:
 
 
 def loaded(name: str, load: Callable[..., Loaded], **options: Any) -> Loaded:
-    """From this machine if it is there: asking a hub that is out of reach takes minutes."""
+    """Load from the local cache if possible: asking a hub that is out of reach takes minutes."""
     match = None if Path(name).is_dir() else _PINNED.fullmatch(name)
     name, revision = match.groups() if match else (name, None)
     if revision and _downloaded(name, revision):
@@ -87,10 +87,10 @@ def sentence_model(name: str, device: str) -> Any:
 
 @lru_cache(maxsize=2)
 def text_backbone(name: str, device: str) -> Backbone:
+    """A text encoder. A long text's vector is the mean of its pieces', by their lengths."""
     model = sentence_model(name, device)
 
     def embed(texts: Sequence[str]) -> np.ndarray:
-        """A long text's vector is the mean of its pieces', by their lengths."""
         pieces = [_pieces(text, model.tokenizer, model.max_seq_length) for text in texts]
         flat = [piece for each in pieces for piece in each]
         vectors = np.asarray(model.encode(flat, show_progress_bar=False))
@@ -125,7 +125,7 @@ def _pieces(text: str, tokenizer: Any, most: int | None) -> list[str]:
 
 @lru_cache(maxsize=2)
 def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
-    """Models of format versions 1 and 2 were shown only the centre, which `crops` keeps to."""
+    """An image encoder. With `crops` it sees only the centre, as its processor cuts it."""
     with needs_extra("image", "A column of images"):
         from PIL import Image
         from transformers import AutoModel

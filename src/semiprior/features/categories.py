@@ -76,7 +76,7 @@ def value_counts(column: pd.Series) -> Counter[str]:
 
 
 def repeated(counts: Counter[str]) -> list[str]:
-    """The commonest first. A value seen once says nothing about any other row."""
+    """The values that recur, the commonest first. One seen once says nothing of another row."""
     values = (text for text, times in counts.items() if times > 1)
     return sorted(values, key=lambda text: (-counts[text], text))
 

@@ -1,7 +1,6 @@
-"""Centroids of a few near rows each, which a model can hold in place of the rows.
+"""Microaggregation (Domingo-Ferrer and Mateo-Sanz, 2002): centroids in place of the rows.
 
-This is microaggregation (Domingo-Ferrer and Mateo-Sanz, 2002). No row is in two groups, so the
-centroids cannot be solved for the rows.
+No row is in two groups, so the centroids cannot be solved for the rows.
 """
 
 from collections.abc import Iterator
@@ -18,8 +17,7 @@ _MOST_COMPARED = 2000
 
 
 def landmarks(points: Tensor, count: int, classes: Tensor | None = None) -> Tensor:
-    """So many centroids. Where the rows give fewer, the rest are Gaussian draws around those, with
-    the groups' pooled covariance.
+    """`count` centroids, padded if need be with Gaussian draws of the pooled covariance.
 
     A group's rows have one of the `classes`, as far as those have enough.
     """
@@ -66,7 +64,7 @@ def _halved(points: Tensor, rows: Tensor) -> Iterator[Tensor]:
 
 
 def _grouped(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Greedily, the tightest first. Also gives the few rows that are left over."""
+    """Group the rows greedily, the tightest first. Also gives the few that are left over."""
     groups: list[Tensor] = [rows[:0].view(0, FEWEST_ROWS)]
     while len(rows) >= FEWEST_ROWS:
         distances = torch.cdist(points[rows], points[rows])

@@ -1,4 +1,4 @@
-"""From a table's columns to the numbers that a network reads."""
+"""Inferring a feature for each of a table's columns, and encoding rows with them."""
 
 from collections.abc import Mapping
 
@@ -10,7 +10,7 @@ from semiprior.errors import DataError, some_of
 from semiprior.features.categories import Category, warn_if_mostly_single
 from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import Embedded, Embedder
-from semiprior.features.identifiers import Identifier, IdFinder, is_titled_as_id
+from semiprior.features.identifiers import IdDetector, Identifier, is_titled_as_id
 from semiprior.features.numbers import Number
 from semiprior.features.recognition import Recogniser
 from semiprior.features.words import Bag
@@ -31,7 +31,7 @@ def learn_features(
     *,
     finds_ids: bool = True,
 ) -> list[Feature]:
-    """`kinds` overrule what some columns' cells suggest."""
+    """Fit a feature to each column. `kinds` overrule the inferred types."""
     recogniser = Recogniser(frame)
     ready = {name: Identifier(name) for name, kind in kinds.items() if kind == "id"} | dict(ready)
     features = [
@@ -64,7 +64,7 @@ def id_candidates(features: list[Feature]) -> list[str]:
 def _with_identifiers(
     frame: pd.DataFrame, features: list[Feature], declared: set[str]
 ) -> list[Feature]:
-    finder = IdFinder(frame.iloc[:_ROWS_SEARCHED], features)
+    finder = IdDetector(frame.iloc[:_ROWS_SEARCHED], features)
     ids = {name for name in id_candidates(features) if name not in declared and finder.is_id(name)}
     if all(each.name in ids for each in features if each.width):
         ids = set(filter(is_titled_as_id, ids))  # the user means the others to be learnt from
@@ -83,7 +83,7 @@ def feature_of(frame: pd.DataFrame, name: str, spelling: Numerals | Calendar | N
 def encode_features(
     features: list[Feature], frame: pd.DataFrame, rows: np.ndarray | None, embedder: Embedder
 ) -> NDArray[np.float32]:
-    """The rows at these positions, or all."""
+    """Encode the rows at these positions, or all."""
     rows = np.arange(len(frame)) if rows is None else rows
     used = [feature for feature in features if feature.width]
     require_columns(frame, [feature.name for feature in used], "the model was fitted with")

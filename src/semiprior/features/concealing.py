@@ -1,4 +1,4 @@
-"""An encoder that spells out no word or value that only a few distinct rows share."""
+"""Hashing an encoder's rare words and values, so that a model file does not spell them."""
 
 import math
 from collections import Counter
@@ -19,7 +19,7 @@ from semiprior.io.hashing import Stored, concealed
 
 
 def concealing(encoder: Encoder, X: Any, distinct: np.ndarray) -> Encoder:
-    """By the counts among the `distinct` rows of X. It encodes those as before."""
+    """The encoder with hashes for what few `distinct` rows of X have. It encodes them alike."""
     encoder = replace(encoder, is_concealed=True)
     if encoder.features is None:
         return encoder
@@ -63,6 +63,6 @@ def _gap_words(words: Sequence[Stored], cells: pd.Series) -> Sequence[Stored]:
 
 
 def _term_counts(table: pd.DataFrame, name: str) -> Counter[str]:
-    """A message that was sent many times counts once."""
+    """Each term's document frequency. A message that was sent many times counts once."""
     texts = set(texts_of(table, name, np.arange(len(table))))
     return Counter(term for text in texts for term in terms_of(text))

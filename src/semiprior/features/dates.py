@@ -1,4 +1,4 @@
-"""A column of dates or times as features: how late each is, and its place in each cycle."""
+"""Dates and times as features: a linear trend, and cyclical encodings."""
 
 from dataclasses import dataclass
 
@@ -25,7 +25,7 @@ _MOST_SPREADS = 10
 
 @dataclass(frozen=True)
 class DateTime:
-    """A time outside those of training counts as the nearest of them, except in its cycles.
+    """A trend and cyclical features. The trend is clipped to the range of training.
 
     Attributes:
         cycles: Those that the training rows go round, and differ in.
@@ -42,7 +42,7 @@ class DateTime:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str, calendar: Calendar) -> "DateTime | None":
-        """None if the column is empty."""
+        """Fit to a column, or give None if it is empty."""
         seconds = cls(name, calendar, 0, 0, 0, 1, [], False).values(frame)
         present = seconds[~np.isnan(seconds)]
         if not len(present):

@@ -1,4 +1,4 @@
-"""Embeddings on disk, under a digest of the model and of what it was shown."""
+"""A SQLite cache of embeddings, under a digest of the model and of its input."""
 
 import hashlib
 import os
@@ -27,7 +27,7 @@ def keys_for(model: str, contents: Iterable[bytes]) -> list[bytes]:
 
 
 def fetch(keys: Iterable[bytes], dtype: str = "<f4") -> dict[bytes, np.ndarray]:
-    """Those that are there. A cache that cannot be used only costs time."""
+    """The cached vectors among these. A cache that cannot be used only costs time."""
     found, keys = {}, sorted(keys)
     with suppress(OSError, sqlite3.Error), closing(_connect()) as database:
         for some in (keys[at : at + _KEYS_AT_ONCE] for at in range(0, len(keys), _KEYS_AT_ONCE)):

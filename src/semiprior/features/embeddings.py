@@ -1,4 +1,4 @@
-"""Columns of text, or of paths to images, as the vectors of a pretrained model."""
+"""Pretrained embeddings of columns of text, or of paths to images."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -22,7 +22,7 @@ _PROBED, _PROBE_TOLERANCE = 32, 0.05
 _BATCH = {"text": 256, "image": 16}
 
 
-class _Found(NamedTuple):
+class _CachedVectors(NamedTuple):
     """The vectors under their keys in the cache, each row's code, and each code's key."""
 
     vectors: dict[bytes, np.ndarray]
@@ -36,7 +36,7 @@ class Pretrained:
     """A model on the hub, at the commit `revision`, or in a folder.
 
     Attributes:
-        crops: Whether it is shown only a picture's centre, as in format versions 1 and 2.
+        crops: Whether it is shown only a picture's centre.
     """
 
     medium: Medium
@@ -45,7 +45,7 @@ class Pretrained:
     crops: bool = False
 
     def at_a_revision(self, device: str) -> "Pretrained":
-        """With the one that this machine has, unless it has its own."""
+        """The model pinned to its revision in the local cache, unless it has its own."""
         found = self.revision or revision_of(self.name, lambda: self.backbone(device))
         return replace(self, revision=found)
 
@@ -64,6 +64,8 @@ class Pretrained:
 
 @dataclass(frozen=True)
 class Embedder:
+    """Computes embeddings in batches, through the cache."""
+
     device: str = "cpu"
     verbose: bool = False
 
@@ -81,7 +83,7 @@ class Embedder:
 
     def by_key(
         self, frame: pd.DataFrame, name: str, model: Pretrained, rows: np.ndarray
-    ) -> "_Found":
+    ) -> "_CachedVectors":
         codes, texts = cell_texts(frame[name].iloc[rows])
         items = {code: text for code, text in enumerate(texts) if text}
         if (medium := model.medium) == "image":
@@ -96,7 +98,7 @@ class Embedder:
         }
         if wanted or probe not in found:
             found |= self._embed(wanted | {probe: backbones.PROBE}, name, model)
-        return _Found(found, codes, dict(zip(items, keys, strict=True)), probe)
+        return _CachedVectors(found, codes, dict(zip(items, keys, strict=True)), probe)
 
     def _embed(
         self, items: dict[bytes, str], name: str, model: Pretrained
@@ -116,7 +118,7 @@ class Embedder:
 
 @dataclass(frozen=True)
 class Embedded:
-    """Centred, and scaled as a whole. An empty cell counts as the mean.
+    """A column's embedding, centred and scaled as a whole. An empty cell counts as the mean.
 
     Attributes:
         probe: The start of the vector that the model gave a fixed text or picture.
@@ -188,12 +190,12 @@ def probes_differ(stored: Sequence[float], probe: Sequence[float]) -> bool:
 
 
 def located(model: str) -> str:
-    """A folder by its whole path, so that it is found from anywhere."""
+    """The model's name, or a folder's absolute path, so that it is found from anywhere."""
     return str(Path(model).resolve()) if Path(model).is_dir() else model
 
 
 def _path(frame: pd.DataFrame, row: int, text: str) -> str:
-    """Beside the table's file, or else from the current folder."""
+    """Find a picture's file: beside the table's file, or else from the current folder."""
     source = Path(provenance_of(frame).source)
     folder = source.parent
     for path in (folder / text, Path(text), folder / text.replace("\\", "/"), source / text):

@@ -1,4 +1,4 @@
-"""From X, in any of its forms, to the numbers that a model takes."""
+"""The encoder, from X in any of its forms to the numbers that a model takes."""
 
 import warnings
 from collections.abc import Collection, Mapping
@@ -25,7 +25,7 @@ from semiprior.io.titles import natural, plain_title, with_titles
 
 @dataclass(frozen=True)
 class Encoder:
-    """What `fit` learnt of X's columns.
+    """The fitted preprocessing of X's columns.
 
     Attributes:
         features: None where X is an array that goes to the network as it is.
@@ -33,7 +33,7 @@ class Encoder:
         owner: The estimator's name, for messages.
         vocabularies: The terms of the text columns. Their numbers follow the other features.
         levels: Likewise the values of columns with very many. They come before the terms.
-        is_concealed: False if an earlier release fitted it, whose models hold rows and rare values.
+        is_concealed: Whether rare values are hashed, and the model holds no training row.
     """
 
     features: list[Feature] | None
@@ -60,7 +60,7 @@ class Encoder:
         ready: Mapping[str, Feature] | None = None,
         rows: np.ndarray | None = None,
     ) -> "Encoder":
-        """The user's own network takes every column, in the order given."""
+        """Fit to a table. The user's own network takes every column, in the order given."""
         frame, names = as_frame(X) if rows is None else as_frame(X).iloc[rows], []
         if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
             frame = frame.drop(columns=list(labels), errors="ignore")
@@ -132,7 +132,7 @@ class Encoder:
         return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
 
     def _texts(self, X: Any) -> pd.DataFrame | None:
-        """A model that reads one column of text, or of pictures, takes a list of its cells."""
+        """A list of cells as a table, if the model reads just one column of text or pictures."""
         used = [each for each in self.features or [] if each.width]
         if len(used) != 1 or not isinstance(used[0], Embedded | Bag):
             return None
@@ -147,7 +147,7 @@ class Encoder:
             warnings.warn(warning, stacklevel=2)
 
     def encode(self, X: Any, rows: np.ndarray | None, embedder: Embedder) -> Tensor:
-        """The rows at these positions, or all."""
+        """Encode the rows at these positions, or all."""
         if self.features is not None:
             table = self.table(X)
             values = encode_features(self.features, table, rows, embedder)

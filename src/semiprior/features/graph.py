@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -28,10 +28,14 @@ _FORMAT = Format("semiprior neighbours", version=1, noun="graph", cure="")
 # A search with fewer multiplications than this takes under a tenth of a second.
 _LEAST_WORK = 2e9
 _MOST_FILES = 32
+# Keeps a row whose neighbours are all left out from having no edge at all.
+SELF_LOOP = 1e-3
+# Whitening compares a row with so many neighbours, and adds this share of the mean variance.
+_COMPARED, _SHRINKAGE, _LEAST_VARIANCE = 3, 0.1, 1e-6
 
 
 class RandomWalk(NamedTuple):
-    """The symmetric edges, row after row, with shares that sum to 1.
+    """The transition matrix of the symmetrised graph, in compressed sparse rows.
 
     Attributes:
         firsts: Where each row's edges start.
@@ -48,14 +52,14 @@ class RandomWalk(NamedTuple):
     places: Tensor
 
     @classmethod
-    def of(cls, neighbours: Tensor, closeness: Tensor, own_weight: float) -> "RandomWalk":
+    def of(cls, neighbours: Tensor, closeness: Tensor) -> "RandomWalk":
         size, count = neighbours.shape
         own, is_edge = torch.arange(size, device=closeness.device), closeness.flatten() > 0
         starts, ends = own.repeat_interleave(count)[is_edge], neighbours.flatten()[is_edge]
         order = _nearby_order(starts, ends, size) if own.is_cpu else own
         places, weights = order.argsort(), closeness.flatten()[is_edge]
         starts, ends = places[starts], places[ends]
-        weights = torch.cat([weights, weights, weights.new_full((size,), own_weight)])
+        weights = torch.cat([weights, weights, weights.new_full((size,), SELF_LOOP)])
         pairs = torch.cat([starts, ends, own]) * size + torch.cat([ends, starts, own])
         pairs, numbers = pairs.unique(return_inverse=True)
         weights = weights.new_zeros(len(pairs)).index_add(0, numbers, weights)
@@ -72,7 +76,7 @@ class RandomWalk(NamedTuple):
         held: Tensor | None = None,
         hold: Hold | None = None,
     ) -> Tensor:
-        """At each step a row takes one share of its neighbours' mean, and one of its start.
+        """Iterate x ← shares[0] · P x + shares[1] · start.
 
         The `held` rows keep their start, or what `hold` makes of their new values.
         """
@@ -102,7 +106,7 @@ def _nearby_order(starts: Tensor, ends: Tensor, size: int) -> Tensor:
 
 
 def cached_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:
-    """As `nearest` gives them. A cache that cannot be used only costs time."""
+    """`nearest` through the cache. A cache that cannot be used only costs time."""
     if len(points) * points.numel() < _LEAST_WORK:
         return nearest(points, points, NEIGHBOURS, skip_first=True)
     digest = hashlib.sha256(repr((__version__, points.shape, points.device.type)).encode())
@@ -123,37 +127,30 @@ def cached_neighbours(points: Tensor) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class Graph:
-    """Each row's neighbours, and how close they are: both shaped (rows, neighbours)."""
+    """A k-nearest-neighbour graph. Neighbours and affinities are shaped (rows, neighbours)."""
 
     neighbours: Tensor
     closeness: Tensor
     axes: Tensor | None = None  # what the features were multiplied by first
-
-    # Keeps a row whose neighbours are all left out from having no edge at all.
-    own_weight: ClassVar[float] = 1e-3
-    # Whitening compares a row with so many neighbours, and adds this share of the mean variance.
-    compared: ClassVar[int] = 3
-    shrinkage: ClassVar[float] = 0.1
-    least_variance: ClassVar[float] = 1e-6
 
     @classmethod
     def of(cls, features: Tensor) -> "Graph":
         return cls(*cached_neighbours(directions(features)))
 
     def whitened(self, features: Tensor) -> "Graph":
-        """A second graph, in which the ways that neighbours often differ count for less."""
-        gaps, nearest_few = features.clone(), self.neighbours.T[: self.compared]
+        """The graph after whitening by the covariance of the differences between neighbours."""
+        gaps, nearest_few = features.clone(), self.neighbours.T[:_COMPARED]
         for column in nearest_few:
             gaps -= features[column] / len(nearest_few)
         variances, axes = torch.linalg.eigh(gaps.T @ gaps / len(gaps))
-        floor = self.shrinkage * variances.mean() + self.least_variance
+        floor = _SHRINKAGE * variances.mean() + _LEAST_VARIANCE
         axes = axes * (variances.clamp(min=0) + floor).rsqrt()
         points = features @ axes
         size = root_mean_square(points)
         return replace(Graph.of(points / size), axes=axes / size)
 
     def among(self, rows: Tensor) -> "Graph":
-        """The graph on these rows alone, numbered in their order."""
+        """The induced subgraph on these rows, numbered in their order."""
         numbers, rows = numbered(rows, len(self.neighbours)).to(self.device), rows.to(self.device)
         neighbours = numbers[self.neighbours[rows]]
         return Graph(neighbours.clamp(min=0), self.closeness[rows] * (neighbours >= 0), self.axes)
@@ -175,7 +172,7 @@ class Graph:
         held: Tensor,
         hold: Hold | None = None,
     ) -> Tensor:
-        """At each step a row takes this share from its neighbours, and the rest from its start.
+        """Label propagation with restarts: a row takes `share` from its neighbours each step.
 
         The `held` rows keep their start, or what `hold` makes of their new values.
         """
@@ -188,4 +185,4 @@ class Graph:
 
     @cached_property
     def _walk(self) -> RandomWalk:
-        return RandomWalk.of(self.neighbours, self.closeness, self.own_weight)
+        return RandomWalk.of(self.neighbours, self.closeness)

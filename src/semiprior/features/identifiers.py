@@ -1,4 +1,4 @@
-"""Columns that say which row, or which customer, this is. A model must not learn from them."""
+"""Detecting identifier columns, which a model must not learn from."""
 
 import re
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from semiprior.features.numbers import Number
 from semiprior.io.distinct import cell_texts, holds_lists
 from semiprior.io.numerals import plain, typed_numbers
-from semiprior.io.title_words import names_a_quantity, words_of
+from semiprior.io.titles import names_a_quantity, words_of
 
 _IDS = {"id", "uuid", "guid", "uid", "pid", "mrn", "ssn", "identifier"}
 _NUMBERINGS = {"key", "row", "rownum", "no", "nr", "num", "number", "ref", "serial", "idx", "#"}
@@ -44,8 +44,8 @@ class Identifier:
         return "an id, left out and copied to the predictions"
 
 
-class IdFinder:
-    """Tells ids by their titles and their cells."""
+class IdDetector:
+    """Detects ids by their titles and their cells."""
 
     def __init__(self, frame: pd.DataFrame, features: Iterable[object]) -> None:
         self._frame = frame
@@ -68,7 +68,7 @@ class IdFinder:
         is_named = column.title != "" or column.is_coded or is_numbered
         return column.title == "id" or (is_named and column.rows_each <= _MOST_ROWS_EACH)
 
-    def _column(self, name: str) -> "_Column | None":
+    def _column(self, name: str) -> "_ColumnProfile | None":
         cells = self._frame[name]
         if holds_lists(cells):
             return None
@@ -83,7 +83,7 @@ class IdFinder:
         are_filled = np.array([text != "" for text in texts])
         counts = np.bincount(codes % len(texts), minlength=len(texts))[are_filled]
         whole = None if numbers is None else numbers[kept][np.isfinite(numbers[kept])]
-        return _Column(name, counts, [*filter(None, texts)], whole)
+        return _ColumnProfile(name, counts, [*filter(None, texts)], whole)
 
     @cached_property
     def _distinct_rows(self) -> np.ndarray:
@@ -96,8 +96,8 @@ def is_titled_as_id(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class _Column:
-    """How often each of its distinct `texts` occurs, and its whole `numbers` in order, if any."""
+class _ColumnProfile:
+    """A column's counts of its distinct `texts`, and its whole `numbers` in order, if any."""
 
     name: str
     counts: np.ndarray
@@ -133,7 +133,7 @@ class _Column:
 
     @property
     def is_evenly_repeated(self) -> bool:
-        """As a customer is in a file of several months, and no measurement is by chance."""
+        """Whether most values recur equally often, as monthly customers do."""
         if len(self.counts) < (_FEWEST_ROWS if self.title else _FEWEST_UNTITLED):
             return False
         usual = np.bincount(self.counts).argmax()
@@ -151,7 +151,7 @@ class _Column:
 
     @property
     def _avoids_repeats(self) -> bool:
-        """Measurements in so narrow a range would repeat, as birthdays do. Or it rises in steps."""
+        """Whether it rises in steps, or has too few birthday collisions for chance."""
         assert self.numbers is not None
         count, steps = len(self.numbers), np.diff(self.numbers)
         expected = count * (count - 1) / 2 / (np.ptp(self.numbers) + 1)
@@ -161,7 +161,7 @@ class _Column:
 
 
 def _title_of(name: str) -> str:
-    """`owner id`, `id`, `owner`, `numbering`, or nothing."""
+    """Classify a title as `owner id`, `id`, `owner`, `numbering`, or nothing."""
     words, owners = words_of(name), set(_OWNERS.split())
     if len(words) == 1 and words[0].removesuffix("id") in owners - {words[0]}:
         return "owner id"

@@ -1,19 +1,23 @@
-"""The kinds of input. Each knows how far apart its rows are, and none reads a label."""
+"""Encoded features of tables, images and other arrays, each with its metric. None reads a label."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from semiprior.features.graph import Graph
-from semiprior.features.images import EdgeHistograms, are_images
+from semiprior.features.images import are_images, oriented_gradients
 from semiprior.features.neighbours import root_mean_square, spaced
 from semiprior.inference.cores import Cache
 
 Thing = TypeVar("Thing")
+
+_LEAST_KEPT = 0.9  # rows that make up this share of their source reuse its graph
+_SAMPLE_ROWS, _RANGE_QUANTILES = 5000, (0.001, 0.999)
+_LEAST_CHANGE, _LEAST_RANGE = 1e-3, 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,17 +27,15 @@ class Features:
     Attributes:
         source: The features that these are rows of, and which rows.
         device: Where graphs and closed-form models are computed. The values stay on the host.
-        least_kept: Rows that make up this share of their source reuse its graph.
     """
 
     values: Tensor
     source: tuple[Self, Tensor] | None = field(default=None, kw_only=True, repr=False)
     device: torch.device = field(default=torch.device("cpu"), kw_only=True)
-    _memory: Cache = field(default_factory=Cache, init=False, repr=False)
-    least_kept: ClassVar[float] = 0.9
+    _cache: Cache = field(default_factory=Cache, init=False, repr=False)
 
     def take(self, rows: Tensor) -> Self:
-        is_most = len(rows) >= self.least_kept * len(self.values)
+        is_most = len(rows) >= _LEAST_KEPT * len(self.values)
         return replace(self, values=self.values[rows], source=(self, rows) if is_most else None)
 
     def for_models(self, rows: Tensor) -> Tensor:
@@ -55,19 +57,21 @@ class Features:
     def shared(self, key: object, make: Callable[[Self], Thing]) -> tuple[Thing, Tensor]:
         """What `make` gives for the source, which is asked once; and where these rows lie in it."""
         if self.source is None:
-            return self._memory.once(key, lambda: make(self)), torch.arange(len(self.values))
+            return self._cache.once(key, lambda: make(self)), torch.arange(len(self.values))
         made, rows = self.source[0].shared(key, make)
         return made, rows[self.source[1]]
 
     def _graph(self, kind: str, make: Callable[[Self], Graph]) -> Graph:
         if self.source is None:
             return self.shared(kind, make)[0]
-        return self._memory.once(kind, lambda: Graph.among(*self.shared(kind, make)))
+        return self._cache.once(kind, lambda: Graph.among(*self.shared(kind, make)))
 
 
 class ImageFeatures(Features):
+    """Small images, which are compared by their oriented gradients."""
+
     def points(self) -> Tensor:
-        return _standardised(EdgeHistograms()(self.values))
+        return _standardised(oriented_gradients(self.values))
 
 
 class Slot(NamedTuple):
@@ -93,21 +97,18 @@ class TableFeatures(Features):
     terms: Tensor | None = None
     levels: int = 0
     slots: tuple[Slot, ...] = ()
-    sample_rows: ClassVar[int] = 5000
-    range_quantiles: ClassVar[tuple[float, float]] = (0.001, 0.999)
-    least_change: ClassVar[float] = 1e-3
-    least_range: ClassVar[float] = 0.5
 
     @classmethod
     def of(cls, values: Tensor, units: Tensor | None) -> "TableFeatures":
-        """The columns can stay standardised, or go by their range, which tames those that are
-        mostly constant, or return to their own `units`, which suits pixels and embeddings.
+        """Features with candidate scalings: standard, by range, and in their own `units`.
+
+        Ranges tame the columns that are mostly constant, and units suit pixels and embeddings.
         """
-        sample = spaced(values, cls.sample_rows)
+        sample = spaced(values, _SAMPLE_ROWS)
         deviations = sample.std(0, correction=0)
-        ends = np.quantile(sample.numpy(), cls.range_quantiles, axis=0)
+        ends = np.quantile(sample.numpy(), _RANGE_QUANTILES, axis=0)
         low, high = torch.from_numpy(ends).float()
-        ranges = (high - low + deviations).clamp(min=cls.least_range)
+        ranges = (high - low + deviations).clamp(min=_LEAST_RANGE)
         scales = [torch.ones_like(deviations), 1 / ranges]
         if units is not None:
             scales.append(units * (deviations > 0))
@@ -134,13 +135,13 @@ class TableFeatures(Features):
         def make() -> TableFeatures:
             source = self.source and (self.source[0].scaled(number), self.source[1])
             changes = (self.scales[number] - 1).abs()
-            if not source and (changes * self.values.any(0)).max() < self.least_change:
+            if not source and (changes * self.values.any(0)).max() < _LEAST_CHANGE:
                 source = self, torch.arange(len(self.values))
             return TableFeatures(
                 self.values * self.scales[number], source=source, device=self.device
             )
 
-        return self._memory.once(number, make)
+        return self._cache.once(number, make)
 
 
 def features_of(values: Tensor, *, is_table: bool, units: Tensor | None = None) -> Features:

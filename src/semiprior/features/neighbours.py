@@ -25,7 +25,7 @@ _FEWEST_BY_PAIRS = 3000  # fewer would not repay loading its kernel
 
 
 def nearest_among(points: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """Each point's largest products and whom they are with, the largest first. On the CPU."""
+    """Exact search of the points among themselves by inner product, best first, on the CPU."""
     best = points.new_full((len(points), count), -torch.inf)
     places, least = torch.zeros(best.shape, dtype=torch.long), best[:, 0].clone()
     found = best.numpy(), places.numpy(), least.numpy()
@@ -45,7 +45,7 @@ def _offer(
     places: np.ndarray,
     least: np.ndarray,
 ) -> None:
-    """Each product to its row and to its column, of which `least` is the last one kept."""
+    """Offer each product to the best of its row and of its column. `least` has their last."""
     theirs = least[column : column + block.shape[1]]
     for i in range(len(block)):
         products, bar = block[i], least[row + i]
@@ -120,5 +120,5 @@ def spaced(rows: Tensor, most: int) -> Tensor:
 
 
 def root_mean_square(values: Tensor) -> float:
-    """Or 1, where all are 0."""
+    """The root mean square, or 1 where all values are 0."""
     return float(values.square().mean().sqrt()) or 1.0

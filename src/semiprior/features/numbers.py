@@ -1,4 +1,4 @@
-"""A column of numbers as a feature."""
+"""Numeric features."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Number:
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str, numerals: Numerals) -> "Number | None":
-        """None if the column is empty."""
+        """Fit to a column, or give None if it is empty."""
         numbers = cls(name, 0, 1, False, numerals).values(frame)
         present = numbers[~np.isnan(numbers)]
         if not len(present):
@@ -71,7 +71,7 @@ def mean_and_scale(numbers: Numbers) -> tuple[float, float]:
 def refusing_strays(
     values: Numbers, frame: pd.DataFrame, name: str, kind: str, cure: str
 ) -> Numbers:
-    """Infinity stands for a cell that could not be read."""
+    """The values, or an error at the first infinity: a cell that could not be parsed."""
     for row in np.flatnonzero(np.isinf(values))[:1]:
         own = provenance_of(frame)
         is_first = own.source and not row and not own.rows_before

@@ -1,4 +1,4 @@
-"""Which rows are equal."""
+"""Finding duplicate rows, and the connected components of linked rows."""
 
 import numpy as np
 import torch

@@ -1,4 +1,4 @@
-"""A picture's file as the pixels that a pretrained model is shown."""
+"""Decoding and resizing pictures for a pretrained model."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ def opened(path: str) -> Image.Image:
 
 
 def whole(image: Image.Image, height: int, width: int, name: str) -> np.ndarray:
-    """All of it at this size, shaped (height, width, 3), from 0 to 255."""
+    """The whole picture resized, shaped (height, width, 3), from 0 to 255."""
     if image.mode.startswith(("I", "F")):
         grey = Image.fromarray(_scaled(image, name)).resize((width, height))
         return np.asarray(grey).clip(0, _WHITE)[..., np.newaxis].repeat(3, axis=2)
@@ -29,7 +29,7 @@ def whole(image: Image.Image, height: int, width: int, name: str) -> np.ndarray:
 
 
 def stretched(image: Image.Image) -> Image.Image:
-    """As models of format versions 1 and 2 were shown it, before it was cropped."""
+    """The picture in RGB, with deep pixels min-max scaled: for a model that `crops`."""
     if image.mode.startswith(("I", "F")):
         pixels = np.asarray(image, np.float64)
         image = Image.fromarray(np.uint8(_WHITE * (pixels - pixels.min()) / (np.ptp(pixels) or 1)))
@@ -37,7 +37,7 @@ def stretched(image: Image.Image) -> Image.Image:
 
 
 def _scaled(image: Image.Image, name: str) -> np.ndarray:
-    """By a fixed range, so that a dark frame stays darker than a bright one."""
+    """Scale deep pixels by a fixed range, so that a dark frame stays darker than a bright one."""
     pixels = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
     ranges = _RANGES if image.mode == "F" else _RANGES[-1:]
     # Filters overshoot a little.
@@ -51,7 +51,7 @@ def _scaled(image: Image.Image, name: str) -> np.ndarray:
 
 
 def _opaque(image: Image.Image) -> Image.Image:
-    """On white; or on black, if what it shows is itself nearly white."""
+    """Composite on white; or on black, if what it shows is itself nearly white."""
     if not image.has_transparency_data:
         return image.convert("RGB")
     image = image.convert("RGBA")

@@ -1,4 +1,4 @@
-"""What a column holds, as far as its cells tell: numbers, dates, or else categories."""
+"""Type inference: whether a column holds numbers, dates or categories, and in what format."""
 
 import shlex
 import warnings
@@ -11,7 +11,7 @@ import pandas as pd
 from semiprior.errors import DataError, TableWarning, did_you_mean, some_of
 from semiprior.io import cells as cell
 from semiprior.io.amounts import Amounts
-from semiprior.io.dates import ORDERS, Calendar, Stamps, typed_seconds
+from semiprior.io.dates import ORDERS, Calendar, ParsedTimes, typed_seconds
 from semiprior.io.distinct import Distinct, Mask, holds_lists
 from semiprior.io.numerals import (
     Numerals,
@@ -23,7 +23,7 @@ from semiprior.io.numerals import (
     typed_numbers,
 )
 from semiprior.io.provenance import provenance_of
-from semiprior.io.title_words import names_a_date
+from semiprior.io.titles import names_a_date
 
 MARKS = {"decimal-point": ".", "decimal-comma": ","}
 KINDS = ["category", "number", *MARKS, "date", *ORDERS, "id"]
@@ -40,12 +40,12 @@ _SAMPLE = 200
 
 @dataclass(frozen=True)
 class Recogniser:
-    """Each method takes a column's name, and the kind that the user says it is, if any."""
+    """Infers the types of a table's columns. A `kind` is the type that the user has stated."""
 
     frame: pd.DataFrame
 
     def spelling(self, name: str, kind: str = "") -> Numerals | Calendar | None:
-        """None for categories."""
+        """The column's format of numbers or of dates, or None for categories."""
         if kind and kind not in KINDS:
             raise DataError(
                 f"`{name}` cannot be read as `{kind}`.{did_you_mean(kind, KINDS)} The kinds are "
@@ -91,7 +91,7 @@ class Recogniser:
         return self._numerals(amounts, unit, MARKS.get(kind, ""), _gap_words(amounts.cells, words))
 
     def figures(self, name: str) -> Numerals:
-        """For costs and weights, where no bound or word can stand for a number."""
+        """The format of costs or weights, where no bound or word can stand for a number."""
         if typed_numbers(self.frame[name]) is None:
             amounts = Amounts.of(Distinct.of(self.frame, name))
             odd = _words(amounts.cells, _suited(amounts)[1] & (amounts.bounds == 0))
@@ -105,7 +105,7 @@ class Recogniser:
             return typed[1]
         stamps = self._stamps(name)
         if kind and not stamps.readings.are_read.any():  # a spreadsheet's days, and nothing else
-            stamps = Stamps.of(stamps.cells, Calendar())
+            stamps = ParsedTimes.of(stamps.cells, Calendar())
         cells, read = stamps.cells, stamps.readings.are_read
         has_date = bool(2 * cells.counts[stamps.have_date & read].sum() >= cells.counts[read].sum())
         odd = _words(cells, read & (stamps.have_date == has_date))
@@ -123,8 +123,8 @@ class Recogniser:
         order = orders[0] if len(orders) == 1 else ""
         return Calendar(order, has_date, bool(stamps.have_zone.any()), _gap_words(cells, odd))
 
-    def _stamps(self, name: str) -> Stamps:
-        return Stamps.of(Distinct.of(self.frame, name))
+    def _stamps(self, name: str) -> ParsedTimes:
+        return ParsedTimes.of(Distinct.of(self.frame, name))
 
     def _of_text(self, name: str) -> Numerals | Calendar | None:
         if typed := typed_seconds(self.frame[name]):
@@ -159,7 +159,7 @@ class Recogniser:
         return found if mark else replace(found, decimal=self._mark(amounts))
 
     def _mark(self, amounts: Amounts) -> str:
-        """The column's own, or else that of the table's other columns, or the usual one."""
+        """The decimal mark: the column's own, or else the other columns', or the usual one."""
         cells, possible = amounts.cells, marks_possible(amounts)
         if len(possible) == 1:
             return possible[0]
@@ -203,9 +203,9 @@ def _lie_within(numbers: np.ndarray, ends: tuple[int, int]) -> bool:
 
 
 def _has_dates(cells: Distinct, filled: list[str]) -> bool:
-    """By a sample, so that a column of other things costs little."""
+    """Whether a sample of the cells are mostly dates. Other columns thus cost little."""
     sample = filled[:: -(-len(filled) // _SAMPLE)]
-    stamps = Stamps.of(replace(cells, texts=sample))
+    stamps = ParsedTimes.of(replace(cells, texts=sample))
     return bool(stamps.readings.are_read.mean() >= 0.5)
 
 
@@ -240,7 +240,7 @@ def _is_mostly(cells: Distinct, read: Mask, odd: Mask, kind: str) -> bool:
 
 
 def _are_gap_words(cells: Distinct, odd: Mask) -> bool:
-    """A few words that recur, such as `not measured`. One that does not is likelier a slip."""
+    """Whether the odd cells are a few words that recur, such as `not measured`."""
     words, counts = cells.present(odd), cells.counts[odd]
     if not 0 < len(words) <= _MOST_WORDS or any(map(str.isdigit, "".join(words))):
         return False

@@ -1,4 +1,4 @@
-"""Columns of new rows that the model can make nothing of, though no cell is wrong."""
+"""Warnings of training-serving skew: columns of new rows that are unlike those of training."""
 
 from collections.abc import Iterator, Sequence
 

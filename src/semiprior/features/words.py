@@ -1,4 +1,4 @@
-"""A column of text as its *terms*: words, signs, and pairs of them that follow each other."""
+"""Bags of words. A text's *terms* are its unigrams and bigrams, of words and signs."""
 
 import re
 from collections import Counter
@@ -31,7 +31,7 @@ _MOST_IN_BAG = 500
 
 
 def tokens_of(text: str, *, segments: bool = True) -> list[str]:
-    """Models of format versions 1 and 2 know no `segments`. On ASCII the two ways agree."""
+    """The tokens, by graphemes if `segments` and else by code points. On ASCII the two agree."""
     return (_SEGMENT if segments and not text.isascii() else _TOKEN).findall(text.lower())
 
 
@@ -87,7 +87,7 @@ def term_numbers(
 
 
 def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray[np.float32]]:
-    """Rows of unit length in which a rarer term weighs more (TF-IDF), and each term's weight."""
+    """The TF-IDF matrix, with rows of unit length, and each term's IDF."""
     rows, places = np.nonzero(numbers)
     terms = numbers[rows, places].astype(int)
     counts = np.bincount(terms, minlength=1)
@@ -99,7 +99,7 @@ def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray
 
 @dataclass(frozen=True)
 class Bag:
-    """Stands in for a pretrained model's vectors: the commonest words by TF-IDF, standardised."""
+    """A bag of words: the commonest by TF-IDF, standardised. It stands in for an embedding."""
 
     name: str
     words: Sequence[Stored]
@@ -114,7 +114,7 @@ class Bag:
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str], descriptions: Iterable[str]) -> "Bag":
-        """The words of `descriptions` are kept even where they are not among the commonest."""
+        """Fit to the texts. The words of `descriptions` are kept even if they are rare."""
         wanted = {term for text in descriptions for term in terms_of(text)}
         single = [(term, rows) for term, rows in commonest_terms(texts) if " " not in term]
         kept = dict(

@@ -1,1 +1,1 @@
-"""Tables on disk, to and from data frames."""
+"""Reading and writing tables, and parsing their numbers and dates."""

@@ -1,4 +1,4 @@
-"""Cells such as `1 220 €`, `(4.5)` and `<8`, taken apart into numbers, units and bounds."""
+"""Parsing cells such as `1 220 €`, `(4.5)` and `<8` into numbers, units and bounds."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ _PARTS = (
 )
 # With # for the digits, and $ for the sign of any currency.
 _MONEY = r"[A-Z]{0,2}\$|USD|EUR|GBP|CHF|JPY|CNY|INR|[CA][AU]D|[SND][EOK]K|PLN|BRL|Rs\.?|kr\.?"
-_AROUND = re.compile(
+_AFFIXES = re.compile(
     rf"(?P<bound>[<>≤≥]?)=?(?P<sign>[-−–+(]?)(?P<money>{_MONEY}|)(?P<inner>[-−(]?)#"
     r"(?P<unit>(?:[^\W\d_]|[%‰°$/])(?:[^\W\d_]|[$/.])*|)(?P<tail>[-+)]?)"
 )
@@ -28,7 +28,7 @@ _MINUS = ("-", "−", "–", "(")
 _LONGEST_SYMBOL = 3
 
 
-class _Around(NamedTuple):
+class _Affixes(NamedTuple):
     sign: float = np.nan
     unit: str = ""
     bound: int = 0
@@ -36,7 +36,7 @@ class _Around(NamedTuple):
 
 @dataclass(frozen=True)
 class Amounts:
-    """`bounds` are −1 for "less than", 1 for "more than", and otherwise 0."""
+    """A column's cells as amounts. `bounds` are −1 for "less than", 1 for "more than", else 0."""
 
     cells: Distinct
     readings: Readings
@@ -51,7 +51,7 @@ class Amounts:
             digits = pc.replace_substring(digits, ".", ",")
         shapes = pc.binary_join_element_wise(before, after, pyarrow.scalar("#", texts.type))
         coded = shapes.fill_null("").dictionary_encode()
-        found = zip(*map(_around, coded.dictionary.to_pylist()), strict=True)
+        found = zip(*map(_affixes, coded.dictionary.to_pylist()), strict=True)
         signs, units, bounds = (np.array(each)[coded.indices.to_numpy()] for each in found)
         by_mark = {mark: signs * _numbers(digits, mark) for mark in DIGITS}
         return cls(cells, Readings(by_mark), units, bounds)
@@ -71,14 +71,16 @@ def _numbers(digits: pyarrow.Array, mark: str) -> Numbers:
     return np.where(np.isfinite(numbers), numbers, np.nan)
 
 
-def _around(shape: str) -> _Around:
+def _affixes(shape: str) -> _Affixes:
     shape = "".join(shape.split())
-    match = _AROUND.fullmatch("".join("$" if unicodedata.category(c) == "Sc" else c for c in shape))
+    match = _AFFIXES.fullmatch(
+        "".join("$" if unicodedata.category(c) == "Sc" else c for c in shape)
+    )
     if not match or ("(" in shape) != (")" in shape):
-        return _Around()
+        return _Affixes()
     unit = "".join(shape[slice(*match.span(part))] for part in ("money", "unit")).rstrip(".")
     if len(unit) > _LONGEST_SYMBOL:  # 1 year, 2 Years
         unit = unit.casefold().removesuffix("s")
     is_negative = any(match[part] in _MINUS for part in ("sign", "inner", "tail"))
     is_more = match["bound"] in (">", "≥") or match["tail"] == "+"
-    return _Around(-1.0 if is_negative else 1.0, unit, 1 if is_more else -bool(match["bound"]))
+    return _Affixes(-1.0 if is_negative else 1.0, unit, 1 if is_more else -bool(match["bound"]))

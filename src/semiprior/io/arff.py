@@ -1,4 +1,4 @@
-"""ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
+"""A reader of ARFF, dense or sparse, as Weka, Mulan, MEKA and Clus write it."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,8 +11,7 @@ import pandas as pd
 from semiprior.errors import DataError
 from semiprior.io import cells
 from semiprior.io.hierarchy import Hierarchy
-from semiprior.io.records import Record
-from semiprior.io.texts import text_frames
+from semiprior.io.records import Record, text_frames
 from semiprior.io.titles import refuse_duplicates
 
 # The column that a file's row weights go into, if it has any.
@@ -35,7 +34,7 @@ Lines = Iterator[tuple[int, str]]
 
 @dataclass(frozen=True)
 class Attribute:
-    """A nominal attribute has `values`, and a hierarchical one stands for many columns."""
+    """An `@attribute`. A nominal one has `values`, and a hierarchical one many columns."""
 
     name: str
     values: tuple[str, ...] = ()
@@ -69,7 +68,7 @@ class Header:
 
 
 def content(lines: Iterable[str]) -> Lines:
-    """The numbered lines without their comments, unless that leaves them empty."""
+    """The numbered lines without their comments, skipping those that are then empty."""
     for number, line in enumerate(lines, start=1):
         kept = _UNTIL_COMMENT.findall(line)[0] if "%" in line else line
         if kept := cells.composed(kept.strip()):
@@ -95,7 +94,7 @@ def read_header(lines: Lines, name: str) -> Header:
 
 
 def refuse_if_too_large(lines: Lines, name: str) -> None:
-    """Before any row is written out, for a sparse file may be small."""
+    """Check the size before any row is expanded, for a sparse file may be small."""
     width = sum(len(attribute.columns) for attribute in read_header(lines, name).attributes)
     if next(islice(lines, _MOST_CELLS // width, None), None):
         raise DataError(f"{name}: written out, the table has over {_MOST_CELLS:,} cells.")

@@ -22,7 +22,7 @@ class DeclaredLabels:
 
 
 def declared_labels(header: Header, path: Path) -> DeclaredLabels | None:
-    """By Clus's hierarchy, MEKA's -C, Mulan's XML file, or else the last attributes."""
+    """Find the labels by Clus's hierarchy, MEKA's -C, Mulan's XML, or the last attributes."""
     attributes = header.attributes
     hierarchies = [each.hierarchy for each in attributes if each.hierarchy]
     if hierarchies:

@@ -1,4 +1,4 @@
-"""What a cell means: nothing, yes or no, a number, or a word."""
+"""Parsing a single cell: as missing, yes or no, a number, or a word."""
 
 import math
 import re
@@ -42,7 +42,7 @@ DIGITS = {
 
 
 def composed(text: str) -> str:
-    """The one spelling of accented letters, which macOS and others store in two ways."""
+    """The text in Unicode's NFC, since macOS and others store accented letters in two ways."""
     if text.isascii():
         return text
     return _SURROGATE.sub("\ufffd", unicodedata.normalize("NFC", text))  # half of a cut emoji
@@ -59,7 +59,7 @@ def _narrow(match: re.Match[str]) -> str:
 
 
 def folded(text: str) -> str:
-    """The same for values that differ only in case, width or a full stop."""
+    """A normal form, the same for values that differ only in case, width or a full stop."""
     return unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
 
 

@@ -1,4 +1,4 @@
-"""A function of a Parquet table's batches, on Ray Data.
+"""Mapping a function over a Parquet table's batches, on Ray Data.
 
 Workers read their own pieces, as one process would. Ray runs a lost worker's piece again, and a
 piece's results count only once they are whole, so no row is lost or repeated.
@@ -34,7 +34,7 @@ class Cluster:
     workers: int
 
     def map(self, make: Maker, table: Path) -> Iterator[Any]:
-        """In the table's order. Each worker calls `make` once, and its result on each batch."""
+        """Results in the table's order. A worker calls `make` once, and its result on a batch."""
         whole = pieces_of(table)
         if not (rows := sum(len(piece.rows) for piece in whole)):
             raise DataError(f"{table}: the table has no rows.")
@@ -43,7 +43,7 @@ class Cluster:
         items = [{"piece": pickle.dumps(piece)} for piece in pieces]
         start = ray.put((make, _witnesses(whole), Path.cwd()))  # held here, for a new worker
         results = ray.data.from_items(items, override_num_blocks=len(items)).map(
-            _Worker,
+            _RayActor,
             fn_constructor_args=([start],),
             compute=ray.data.ActorPoolStrategy(
                 size=min(self.workers, len(pieces)), max_tasks_in_flight_per_actor=2
@@ -65,7 +65,7 @@ class Cluster:
 
 @contextmanager
 def joined(address: str | None, workers: int | None) -> Iterator[Cluster]:
-    """The cluster at this address, or else one on this machine that ends with the work."""
+    """Join the cluster at this address, or else start a local one that ends with the work."""
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     # Or Ray reports as an error that its own workers can be started again.
     os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
@@ -93,7 +93,7 @@ def _witnesses(pieces: list[RowGroup]) -> dict:
     return survey.witnesses
 
 
-class _Worker:
+class _RayActor:
     def __init__(self, start: list) -> None:
         make, witnesses, folder = ray.get(start[0])
         if folder.is_dir():  # the paths of the table and of its pictures may be relative
@@ -101,7 +101,7 @@ class _Worker:
         self._work, self._witnesses = make(), witnesses
 
     def __call__(self, row: dict[str, bytes]) -> dict[str, bytes]:
-        """The user's errors and warnings go back as values, to be shown as one process would."""
+        """Work on one piece. Errors and warnings go back as values, for the driver to raise."""
         answers, error = [], None
         with warnings.catch_warnings(record=True) as said:
             try:

@@ -1,4 +1,4 @@
-"""CoNLL files: a line for each word, and an empty one after each sentence, which is a row here."""
+"""Reading and writing CoNLL: a line for each word, and an empty one after each sentence."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -9,7 +9,7 @@ import pandas as pd
 
 from semiprior.errors import DataError, counted
 from semiprior.io.cells import composed
-from semiprior.io.texts import in_batches
+from semiprior.io.records import in_batches
 
 WORDS, TAGS = "words", "tags"
 
@@ -28,7 +28,7 @@ Line = tuple[int, list[str]]
 def sentence_frames(
     lines: Iterable[str], name: str, *, is_universal: bool
 ) -> Iterator[pd.DataFrame]:
-    """Each cell is a list with an entry for each word. One that has only blanks is missing."""
+    """A row for each sentence. Each cell lists its words' entries, or is missing if blank."""
     rest = _sentences(lines, is_universal)
     first = list(islice(rest, _SAMPLE))
     titles = list(_UNIVERSAL) if is_universal else _titles(first)
@@ -39,7 +39,7 @@ def sentence_frames(
 
 
 def write_sentences(batches: Iterable[pd.DataFrame], stream: BinaryIO, name: str) -> int:
-    """A column of the file for each of the frame's, with tabs between."""
+    """Write a tab-separated column for each of the frame's, and count the sentences."""
     rows = 0
     for frame in batches:
         for cells in frame.to_numpy().tolist():
@@ -93,7 +93,7 @@ def _is_inside(line: str) -> bool:
 
 
 def _titles(sentences: list[list[Line]]) -> list[str]:
-    """The word comes first, or after its number, and the tag last; or plainly the other way."""
+    """Guess the titles. The word is first, or after its number, and the tag last; or reversed."""
     lines = [cells for sentence in sentences for _, cells in sentence]
     is_numbered = any(len(sentence) > 1 for sentence in sentences) and all(
         len(cells) > 1 and cells[0] in (str(at), str(at + 1))
@@ -111,7 +111,7 @@ def _titles(sentences: list[list[Line]]) -> list[str]:
 
 
 def _tag_column(lines: list[list[str]], word: int, is_numbered: bool) -> int:
-    """The last that holds tags of spans, since notes may follow; or else the last of all.
+    """The last column that holds tags of spans, since notes may follow; or else the last.
 
     In numbered files it is the first, and the next has the spans that are nested in those.
     """

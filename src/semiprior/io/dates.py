@@ -1,4 +1,4 @@
-"""Dates and times of day, as seconds since 1970 or since midnight."""
+"""Parsing dates and times of day, as seconds since 1970 or since midnight."""
 
 import re
 import warnings
@@ -17,8 +17,17 @@ from semiprior.io.distinct import Distinct, Mask, Numbers, Readings
 from semiprior.io.hashing import Stored
 from semiprior.io.numerals import with_gaps
 from semiprior.io.provenance import table_name
-from semiprior.io.zones import MINUTES_AHEAD
 
+# Time zones, in hours ahead of UTC.
+# The American ones are those of RFC 5322. IST stands for three zones, so it is not here.
+_HOURS = {
+    **{"HST": -10, "AKST": -9, "AKDT": -8, "PST": -8, "PDT": -7, "MST": -7, "MDT": -6},
+    **{"CST": -6, "CDT": -5, "EST": -5, "EDT": -4, "BRT": -3, "WET": 0, "WEST": 1, "BST": 1},
+    **{"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SAST": 2, "HKT": 8, "SGT": 8, "AWST": 8},
+    **{"JST": 9, "KST": 9, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12},
+    "NZDT": 13,
+}
+_MINUTES_AHEAD = {name: round(60 * hours) for name, hours in _HOURS.items()}
 ORDERS = {
     "day-first": ("%d %m %Y", "%d %m %y"),
     "month-first": ("%m %d %Y", "%m %d %y"),
@@ -48,8 +57,8 @@ _EPOCH = datetime(1970, 1, 1)
 
 
 @dataclass(frozen=True)
-class Stamps:
-    """The distinct cells of a column, with their readings, and which have a date and a zone."""
+class ParsedTimes:
+    """A column's distinct cells parsed in each order, and which have a date and a zone."""
 
     cells: Distinct
     readings: Readings
@@ -57,8 +66,8 @@ class Stamps:
     have_zone: Mask
 
     @classmethod
-    def of(cls, cells: Distinct, known: "Calendar | None" = None) -> "Stamps":
-        """Some cells can be read only by the others, or by what is `known` of the column."""
+    def of(cls, cells: Distinct, known: "Calendar | None" = None) -> "ParsedTimes":
+        """Parse the cells. Some can be read only by the others, or by the `known` format."""
         texts, reads_zones = [*map(with_ascii_digits, cells.texts)], not known or known.reads_zones
         stamps = np.array([_stamp(text, reads_zones) for text in texts])
         are_read = ~np.isnan(stamps[:, : len(ORDERS)]).all(axis=1)
@@ -80,7 +89,7 @@ class Stamps:
 
     def check_zones(self) -> None:
         names = [(each := _CLOCK.search(text)) and each[9] for text in self.cells.texts]
-        are_odd = np.array([bool(name) and name not in MINUTES_AHEAD for name in names])
+        are_odd = np.array([bool(name) and name not in _MINUTES_AHEAD for name in names])
         if self.cells.present(are_odd := are_odd & self.readings.are_read & ~self.have_zone):
             place, text = self.cells.first(are_odd)
             raise DataError(
@@ -90,8 +99,9 @@ class Stamps:
 
     @property
     def orders(self) -> list[str]:
-        """Those that suit the column. A short year is taken to come last, unless the days would
-        then vary less than the years.
+        """The orders of day, month and year that suit the column.
+
+        A short year is taken to come last, unless the days would then vary less than the years.
         """
         possible = self.readings.possible
         if "year-first" not in possible or len(possible) == 1:
@@ -117,12 +127,12 @@ class Stamps:
 
 @dataclass(frozen=True)
 class Calendar:
-    """How a column spells its dates. A time with a zone is read in UTC.
+    """The format of a column of dates or times. A time with a zone is read in UTC.
 
     Attributes:
         order: Of a date like `10/01/2024`, if the column had any.
         gaps: Further words that stand for no date.
-        reads_zones: False in models of format versions 1 and 2, which drop a zone such as `EST`.
+        reads_zones: Whether a zone such as `EST` is read, or else dropped.
     """
 
     order: str = ""
@@ -132,12 +142,12 @@ class Calendar:
     reads_zones: bool = True
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
-        """NaN for a gap, and infinity for a cell that is no such date or time."""
+        """Each row's seconds: NaN for a gap, and infinity for a cell that cannot be parsed."""
         if typed := typed_seconds(frame[name]):
             seconds, found = typed
             self._compare_zones(found.has_zone, frame, name)
             return seconds if found.has_date == self.has_date else seconds + np.inf
-        stamps = Stamps.of(cells := Distinct.of(frame, name), self)
+        stamps = ParsedTimes.of(cells := Distinct.of(frame, name), self)
         if self.reads_zones:
             stamps.check_zones()
         suits = stamps.readings.are_read & (stamps.have_date == self.has_date)
@@ -146,7 +156,7 @@ class Calendar:
         seconds = np.where(suits, stamps.readings.under(self._order(stamps)), np.inf)
         return with_gaps(seconds, cells, self.gaps)
 
-    def _order(self, stamps: Stamps) -> str:
+    def _order(self, stamps: ParsedTimes) -> str:
         cells, doubtful = stamps.cells, stamps.readings.are_doubtful
         if not cells.present(doubtful) or self.order in stamps.readings.possible:
             return self.order
@@ -170,7 +180,7 @@ class Calendar:
 
 
 def typed_seconds(column: pd.Series) -> tuple[Numbers, Calendar] | None:
-    """If the cells are times already, and no text."""
+    """The seconds and the format of a column with a temporal dtype, or else None."""
     if isinstance(column.dtype, pd.ArrowDtype) or column.dtype.kind not in "mM":
         return None
     has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
@@ -192,8 +202,8 @@ def _stamp(text: str, reads_zones: bool) -> tuple[float, ...]:
     hours = int(hour) if half == "0" else int(hour) % 12 + 12 * (half in "pP")
     ahead = (60 * int(zone_hours) + int(zone_minutes)) * (-1 if sign == "-" else 1)
     has_offset = utc != "0" or sign != "0"
-    is_named = reads_zones and not has_offset and zone in MINUTES_AHEAD
-    ahead = MINUTES_AHEAD[zone] if is_named else ahead
+    is_named = reads_zones and not has_offset and zone in _MINUTES_AHEAD
+    ahead = _MINUTES_AHEAD[zone] if is_named else ahead
     seconds = 3600 * hours + 60 * (int(minute) - ahead) + float(second.replace(",", "."))
     date = f"{text[: clock.start()]} {text[clock.end() :]}".strip()
     if date in ("", "-", "−"):  # 08:00-17:00 is a span

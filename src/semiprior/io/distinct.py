@@ -1,4 +1,4 @@
-"""A column's distinct cells, and their values under each way of reading them."""
+"""A column's distinct cells, so that each is parsed once, under each candidate format."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ def holds_lists(cells: pd.Series) -> bool:
 
 
 def cell_texts(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
-    """A code for each cell, and the text of each code. Code −1, the last text, is for missing."""
+    """Factorise a column into codes and their texts. Code −1, the last text, is for missing."""
     if holds_lists(cells):
         raise DataError(f"`{cells.name}` holds lists. Give each of their entries its own column.")
     codes, uniques = pd.factorize(cells)
@@ -32,7 +32,7 @@ def cell_texts(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 
 def emptied(cells: pd.Series, marks: Iterable[str]) -> pd.Series:
-    """With each of the marks as a missing cell."""
+    """The column with each of the marks replaced by a missing cell."""
     codes, texts = cell_texts(cells)
     wanted = {without_point(text_of(mark)) for mark in marks} - {""}
     is_mark = np.array([without_point(text) in wanted for text in texts])
@@ -45,7 +45,7 @@ def _is_text(cells: pd.Series) -> bool:
 
 @dataclass(frozen=True)
 class Distinct:
-    """`texts` start with the file's witnesses, which no row of the frame refers to."""
+    """A factorised column. `texts` start with the file's witnesses, which no code refers to."""
 
     frame: pd.DataFrame
     name: str
@@ -83,7 +83,7 @@ class Distinct:
 
 @dataclass(frozen=True)
 class Readings:
-    """For each convention, such as "day first", each distinct cell's value, or NaN."""
+    """Each distinct cell's value, or NaN, under each candidate format, such as "day first"."""
 
     by_way: dict[str, Numbers]
 
@@ -103,6 +103,6 @@ class Readings:
         return [way for way, values in self.by_way.items() if not np.isnan(values[read]).any()]
 
     def under(self, way: str) -> Numbers:
-        """A cell that this way does not suit is read in the way that does."""
+        """The values under this format. A cell that it does not suit takes one that does."""
         found, *others = sorted(self.by_way.items(), key=lambda entry: entry[0] != way)
         return reduce(np.fmin, [np.where(np.isnan(found[1]), v, found[1]) for _, v in others])

@@ -1,4 +1,4 @@
-"""Words and values that few rows share are stored as hashes, so that a file does not spell them.
+"""Hashing rare words and values, so that a model file does not spell them.
 
 A hash hides a value from a reader, but lets a guess be checked. It is no formal privacy.
 """
@@ -19,6 +19,7 @@ def hash_of(text: str) -> int:
 
 
 def concealed(values: Sequence[Stored], rows_with: Mapping[str, int]) -> list[Stored]:
+    """The values, with a hash in place of each that fewer than `FEWEST_ROWS` rows have."""
     return [
         hash_of(each)
         if isinstance(each, str) and each and rows_with.get(each, 0) < FEWEST_ROWS
@@ -28,7 +29,7 @@ def concealed(values: Sequence[Stored], rows_with: Mapping[str, int]) -> list[St
 
 
 class Positions:
-    """Finds a text among stored values, which are numbered from `first`."""
+    """A look-up from a text to its place among plain and hashed values, from `first` on."""
 
     def __init__(self, values: Sequence[Stored], first: int = 0) -> None:
         numbered = [*enumerate(values, first)][::-1]

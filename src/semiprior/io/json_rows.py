@@ -1,4 +1,4 @@
-"""JSON and JSON Lines as data frames. Cells keep their types."""
+"""Reading JSON and JSON Lines as data frames. Cells keep their types."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from semiprior.errors import DataError
-from semiprior.io.texts import in_batches
+from semiprior.io.records import in_batches
 from semiprior.io.titles import one_line
 
 Row = dict[str, Any]
@@ -27,7 +27,7 @@ def line_frames(lines: Iterable[str], name: str) -> Iterator[pd.DataFrame]:
 
 
 def document_frames(lines: Iterable[str], name: str) -> Iterator[pd.DataFrame]:
-    """A list of rows, or one of the other layouts that pandas writes."""
+    """Read a list of rows, or one of the other layouts that pandas writes."""
     held = list(lines)
     if sum(line.startswith("{") and line.rstrip().endswith("}") for line in held[:2]) == 2:
         yield from line_frames(held, name)  # pandas and others call such a file .json too
@@ -75,7 +75,7 @@ def _is_as_long(part: Any, other: Any) -> bool:
 
 
 def _row(found: Any, name: str, prefix: str = "") -> Row:
-    """An object within a row gives columns such as `address.city`."""
+    """Flatten a row. An object within it gives columns such as `address.city`."""
     if not isinstance(found, dict):
         raise DataError(f'{name}: each row must be an object, as in {{"age": 31, "city": "Oslo"}}.')
     row: Row = {}

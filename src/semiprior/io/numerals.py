@@ -1,4 +1,4 @@
-"""How a column spells its numbers: decided once, and then held to in every table."""
+"""The format of a column's numbers: inferred once, and then held to in every table."""
 
 import warnings
 from collections import Counter
@@ -22,7 +22,7 @@ _TYPED = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 @dataclass(frozen=True)
 class Numerals:
-    """Only a cell like `7.500` depends on the decimal mark. Any other is read as it must be.
+    """The format of a column of numbers. Only a cell like `7.500` depends on the mark.
 
     Attributes:
         decimal: The mark, if anything told it.
@@ -39,7 +39,7 @@ class Numerals:
     has_bounds: bool = False
 
     def read(self, frame: pd.DataFrame, name: str) -> Numbers:
-        """NaN for a gap, and infinity for a cell that is no such number."""
+        """Each row's number: NaN for a gap, and infinity for a cell that cannot be parsed."""
         column = frame[name]
         if (numbers := typed_numbers(column)) is not None:
             return self._bare(numbers)
@@ -56,7 +56,7 @@ class Numerals:
         return with_gaps(numbers, cells, self.gaps)
 
     def _bare(self, numbers: Numbers) -> Numbers:
-        """They are taken to be in the unit. But a spreadsheet holds 5% as 0.05."""
+        """Take numbers without a unit to be in it, but for 0.05: a spreadsheet's 5%."""
         if self.unit != "%":
             return numbers
         return np.where((np.abs(numbers) < 1) & (numbers != 0), np.inf, numbers)
@@ -106,7 +106,7 @@ def marks_possible(amounts: Amounts) -> list[str]:
 
 
 def guessed_mark(amounts: Amounts, cure: str) -> str:
-    """Where nothing tells, the sign that a file of its kind does not use so is warned of."""
+    """Guess the decimal mark from the separator, and warn if the cells' sign is unusual."""
     cells, doubtful = amounts.cells, amounts.readings.are_doubtful
     has_semicolons, signs = provenance_of(cells.frame).separator == ";", amounts.signs_in(doubtful)
     mark = "," if has_semicolons and "," in signs else "."
@@ -127,7 +127,7 @@ def is_unusual(amounts: Amounts) -> bool:
 
 
 def commonest_unit(amounts: Amounts) -> str:
-    """Of the numbers other than 0, which often has none."""
+    """The commonest unit among the numbers other than 0, which often has none."""
     counted = amounts.readings.are_read & (amounts.readings.under(".") != 0)
     units = Counter(amounts.units[amounts.cells.codes[counted[amounts.cells.codes]]].tolist())
     return units.most_common(1)[0][0] if units else ""
@@ -149,7 +149,7 @@ def with_gaps(values: Numbers, cells: Distinct, words: Sequence[Stored]) -> Numb
 
 
 def typed_numbers(column: pd.Series) -> Numbers | None:
-    """If the cells are numbers already, and no text."""
+    """The cells as floats if their type is numeric, or else None."""
     if column.dtype == object and pd.api.types.infer_dtype(column) in _TYPED:
         return column.where(column.notna(), np.nan).to_numpy(np.float64)
     if pd.api.types.is_numeric_dtype(column):
@@ -158,7 +158,7 @@ def typed_numbers(column: pd.Series) -> Numbers | None:
 
 
 def plain(column: pd.Series) -> Numbers | None:
-    """If every cell is spelt as a program would: the usual column, which needs no closer look."""
+    """The fast path for a column of text in which every cell is a plain number; or else None."""
     if not isinstance(column.dtype, pd.StringDtype):
         return None
     try:

@@ -18,7 +18,7 @@ from pyarrow import types
 from semiprior.errors import DataError, some_of
 from semiprior.io.formats import PARQUET
 from semiprior.io.provenance import with_provenance
-from semiprior.io.texts import TEXT, rows_at_once
+from semiprior.io.records import TEXT, rows_at_once
 from semiprior.io.titles import natural, one_line, refuse_duplicates
 
 # A typed cell takes less memory than one of text.
@@ -59,7 +59,7 @@ class RowGroup:
         return [replace(self, rows=self.rows[start : start + most]) for start in starts]
 
     def batches(self, titles: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
-        """Indexed by their places in the table. With `titles`, only those columns are read."""
+        """The rows, indexed by their places in the table. `titles` selects columns."""
         with _opened(self.path) as file:
             names, index = _names(file, self.path)
             names = [name for name in names if titles is None or one_line(name) in titles]
@@ -143,7 +143,7 @@ def _files(table: Path) -> list[tuple[Path, Keys]]:
 
 
 def _refuse_versioned(table: Path) -> None:
-    """Such a folder keeps the files of deleted and changed rows, and a log says which count."""
+    """Refuse a lakehouse table, which keeps the files of deleted and changed rows."""
     folder = table.resolve()
     for name, pattern in _LOGS.items():
         above = (each.glob(pattern) for each in folder.parents)

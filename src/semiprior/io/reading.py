@@ -20,10 +20,9 @@ from semiprior.io.delimited import split_lines
 from semiprior.io.excel import sheet_records
 from semiprior.io.parquet import parquet_batches
 from semiprior.io.provenance import provenance_of, with_provenance
-from semiprior.io.records import Body, Record
+from semiprior.io.records import Record, TableBody, text_frames
 from semiprior.io.rewriting import with_plain_numbers
 from semiprior.io.survey import Survey
-from semiprior.io.texts import text_frames
 
 _UNTITLED = re.compile("Unnamed: [0-9]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -32,7 +31,7 @@ _SQLITE = "SQLite format 3\0"
 
 @dataclass(frozen=True)
 class TableFile:
-    """A file's frames have a `Provenance`.
+    """A table on disk, whose frames have a `Provenance`.
 
     Except in Parquet and JSON, cells stay text, so that `007`, `1,3` and `None` keep their
     spelling. Empty ones are missing, and the index holds each row's line.
@@ -153,7 +152,7 @@ class TableFile:
 
 
 def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[pd.DataFrame]:
-    body = Body(records, name)
+    body = TableBody(records, name)
     titles = [title or f"Unnamed: {at}" for at, title in enumerate(body.titles)]
     if len(set(titles)) < len(titles):  # a table that pandas has saved twice with its index
         titles = [own or f"Unnamed: {len(titles) + at}" for at, own in enumerate(body.titles)]

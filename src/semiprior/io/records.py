@@ -1,9 +1,15 @@
-"""Rows of text as people lay them out: finding the header among titles and empty rows."""
+"""From rows of text to data frames: finding the header, and batching the rows."""
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow
+import pyarrow.compute as pc
 
 from semiprior.errors import DataError, TableWarning
 from semiprior.io.titles import one_line, refuse_duplicates
@@ -14,9 +20,15 @@ Record = tuple[int, list[str]]
 SAMPLE_ROWS = 50
 
 _DASHES = re.compile(r"[\[(:]?[-–—]+[\]):]?")
+TEXT = pd.StringDtype("pyarrow")
+CELLS_AT_ONCE = 500_000
+# Each batch has a cost for each column, which must not outgrow that of its cells.
+FEWEST_ROWS = 256
+
+Row = TypeVar("Row")
 
 
-class Body:
+class TableBody:
     """A table's titles, of which some may be empty, and its rows, each as wide as those.
 
     Attributes:
@@ -73,3 +85,25 @@ def _header_position(rows: list[list[str]]) -> int:
     # A data frame saved with its index leaves the first title empty.
     above = rows[position - 1] if position else []
     return position - 1 if len(above) == 2 and not above[0] else position
+
+
+def rows_at_once(width: int) -> int:
+    return max(FEWEST_ROWS, CELLS_AT_ONCE // max(width, 1))
+
+
+def in_batches(rows: Iterable[Row], width: int) -> Iterator[list[Row]]:
+    rest = iter(rows)
+    while batch := list(islice(rest, rows_at_once(width))):
+        yield batch
+
+
+def text_frames(titles: Sequence[str], records: Iterable[Record]) -> Iterator[pd.DataFrame]:
+    """Batches of the records, indexed by line. An empty cell is missing."""
+    for batch in in_batches(records, len(titles)):
+        lines, rows = zip(*batch, strict=True)
+        cells = pyarrow.array(list(chain.from_iterable(rows)), pyarrow.large_string())
+        by_column = np.arange(len(cells)).reshape(len(rows), len(titles)).T.ravel()
+        cells = pc.if_else(pc.equal(cells, ""), None, cells).take(by_column)
+        columns = (cells.slice(at * len(rows), len(rows)) for at in range(len(titles)))
+        arrays = dict(zip(titles, map(pd.arrays.ArrowStringArray, columns), strict=True))
+        yield pd.DataFrame(arrays, pd.Index(lines, name="line"), copy=False)

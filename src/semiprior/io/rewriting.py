@@ -1,4 +1,4 @@
-"""Local spellings of numbers made plain, for a caller of `read_table` who goes on with pandas."""
+"""Normalising local spellings of numbers, for a caller of `read_table` who goes on with pandas."""
 
 import pandas as pd
 import pyarrow
@@ -9,7 +9,7 @@ from semiprior.io.provenance import provenance_of, with_provenance
 
 
 def with_plain_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """Only in columns where every cell with a digit is a number of one spelling."""
+    """Normalise the columns in which every cell with a digit is a number of one format."""
     # A plain frame gives its columns in half the time, which counts where there are thousands.
     columns, commas, is_changed = dict(pd.DataFrame(frame).items()), set(), False
     for name, cells in columns.items():

@@ -1,4 +1,4 @@
-"""The note that `suggest` leaves beside a table, so that `fit` knows which rows it chose."""
+"""The record that `suggest` leaves beside a table, so that `fit` knows the actively chosen rows."""
 
 import hashlib
 import json
@@ -25,7 +25,7 @@ def note_path(table: Path) -> Path:
 
 
 def remember(table: Path, rows: pd.DataFrame) -> None:
-    """Rows are known by a digest of their cells, so they may be moved, or saved anew."""
+    """Record the rows by a digest of their cells, so that they may be moved, or saved anew."""
     columns = list(rows.columns[:: -(-rows.shape[1] // _MOST_COLUMNS)])
     rounds, latest = _rounds(table), {"columns": columns, "rows": _digests(rows[columns])}
     if latest not in rounds:

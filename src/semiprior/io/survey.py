@@ -1,4 +1,4 @@
-"""A first pass over a long file, so that each batch is read as the whole would be."""
+"""A first pass over a long file, so that each batch is parsed as the whole would be."""
 
 from dataclasses import dataclass, field
 
@@ -16,8 +16,9 @@ _DATES = [f"^{a}[-/]{b}[-/][0-9]{{2}}" for a, b in [(_NO_MONTH, _FIELD), (_FIELD
 
 @dataclass
 class Survey:
-    """Each column's first cell that has a decimal point, a decimal comma, its day first, and its
-    month first, beyond doubt. `filled` says whether it has any cell.
+    """Collects *witnesses*: cells that prove a column's decimal mark or its order of dates.
+
+    `filled` says whether a column has any cell.
     """
 
     filled: dict[str, bool] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""Finding a column by its name, though its title is typed another way."""
+"""Columns' titles: matching one that is typed another way, and what one says of its cells."""
 
 import re
 from collections import Counter
@@ -9,6 +9,12 @@ import pandas as pd
 from semiprior.errors import DataError
 from semiprior.io.cells import composed
 from semiprior.io.provenance import provenance_of, with_provenance
+
+_QUANTITIES = """
+    age amount area balance cost count days depth distance dose duration fee height hours income
+    length minutes months price profit quantity rate revenue salary sales score seconds size speed
+    spend temperature tenure time total value volume weight width year years
+"""
 
 
 def one_line(title: object) -> str:
@@ -55,3 +61,19 @@ def _by_folded(titles: Iterable[str]) -> dict[str, list[str]]:
 def natural(name: str) -> str:
     """A sort key that puts x2 before x10."""
     return re.sub("[0-9]+", lambda digits: digits[0].zfill(12), name)
+
+
+def words_of(title: str) -> list[str]:
+    """The title's words in small letters: `customerID` gives `customer` and `id`."""
+    parted = re.sub("(?<=[a-z])(?=[A-Z])", " ", title)
+    return re.findall(r"[^\W\d_]+|#", parted.casefold())
+
+
+def names_a_quantity(title: str) -> bool:
+    return not set(_QUANTITIES.split()).isdisjoint(words_of(title))
+
+
+def names_a_date(title: str) -> bool:
+    words = words_of(title)
+    is_named = not {"date", "datum", "fecha", "day", "timestamp"}.isdisjoint(words)
+    return (is_named or words[-1:] in (["at"], ["on"])) and not names_a_quantity(title)

@@ -1,4 +1,4 @@
-"""A last row that adds up the others, as at the foot of a spreadsheet."""
+"""Detecting a last row of totals, as at the foot of a spreadsheet."""
 
 import re
 import warnings
@@ -47,7 +47,7 @@ def _ends_in_sum(frame: pd.DataFrame, name: str) -> bool:
 
 
 def _is_sum(numbers: np.ndarray) -> bool:
-    """Of terms so even that no heavy tail explains the last number."""
+    """Whether the last number is the sum of terms so even that no heavy tail explains it."""
     terms, last = numbers[:-1][np.isfinite(numbers[:-1])], numbers[-1]
     stands_out = abs(last) >= _FEWEST_TERMS * np.abs(terms).max(initial=0) > 0
     return bool(stands_out and np.isclose(terms.sum(), last, rtol=1e-3))

@@ -86,7 +86,7 @@ def _parquet(batches: Iterable[pd.DataFrame], stream: BinaryIO) -> int:
 
 
 def _arrow_table(frame: pd.DataFrame) -> pyarrow.Table:
-    """The first batch fixes the types, so none may depend on the cells that a batch has."""
+    """The batch with types that do not depend on its cells, as the first fixes the schema."""
     columns = {}
     for name, cells in frame.items():
         if cells.dtype == object:

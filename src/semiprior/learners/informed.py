@@ -11,8 +11,8 @@ from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.training.run import Run
+from semiprior.weak import prototypes
 from semiprior.weak.informed import as_if_informed, informed, pooled_hints
-from semiprior.weak.pooling import POOLING
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class NearestName:
     @torch.no_grad()
     def _model(self, data: Dataset) -> nn.Module:
         assert data.hints.descriptions is not None
-        naming, columns = POOLING.naming, data.hints.descriptions.columns
-        starts = naming.starts(data, pooled_hints(data).in_names)
+        columns = data.hints.descriptions.columns
+        starts = prototypes.initial_prototypes(data, pooled_hints(data).in_names)
         model = Perceptron([data.x.values.shape[1], data.space.width])
         weight, _ = (each.zero_() for each in model.parameters())
-        weight[:, columns] = data.space.layout.logits(starts.T).T / naming.temperature
+        weight[:, columns] = data.space.layout.logits(starts.T).T / prototypes.TEMPERATURE
         length = torch.full(weight.shape[1:], len(columns) ** -0.5)
         return Ensemble.around(model, length)
 

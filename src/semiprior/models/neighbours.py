@@ -1,4 +1,4 @@
-"""A model that gives a row the mean logits of its nearest stored points."""
+"""A nearest-neighbour model of logits."""
 
 from torch import Tensor
 

@@ -1,4 +1,4 @@
-"""One network for each of a row's parts."""
+"""Weight sharing: one network for each of a row's parts."""
 
 from collections.abc import Sequence
 

@@ -13,7 +13,7 @@ from semiprior.errors import DataError, RulesError, shortened
 from semiprior.inference.chains.checks import checked_emissions, checked_lengths, checked_tags
 from semiprior.inference.chains.lattice import Lattice
 from semiprior.inference.chains.posterior import ChainPosterior
-from semiprior.inference.chains.schemes import Pair, allowed_moves, no_such_tag
+from semiprior.inference.chains.schemes import Pair, allowed_transitions, no_such_tag
 from semiprior.inference.constant import DeviceConstant
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.logic.core.columns import UNKNOWN
@@ -56,7 +56,7 @@ class Chain(FingerprintedModule):
         super().__init__()
         self.tags, self.scheme, self.learn = _checked_names(tags), scheme, learn
         self._forbidden = DeviceConstant(
-            torch.from_numpy(~allowed_moves(self.tags, scheme, allowed))
+            torch.from_numpy(~allowed_transitions(self.tags, scheme, allowed))
         )
         if learn:
             count = len(self.tags)

@@ -1,4 +1,4 @@
-"""Which rules a table's rows break, how often, and where."""
+"""Checking a table against the rules: which its rows break, how often, and where."""
 
 from dataclasses import dataclass
 

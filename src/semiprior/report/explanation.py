@@ -1,4 +1,4 @@
-"""Why one row gets its prediction."""
+"""Explaining one row's prediction: the likeliest labels, and the rules that changed them."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The feedback on the hints, in words."""
+"""Wording the label model's diagnostics: coverage, conflicts and accuracy of the hints."""
 
 from collections.abc import Iterator
 

@@ -13,7 +13,7 @@ _MOST_ROWS = 400
 
 
 def importances(model: SemiSupervisedClassifier, rows: pd.DataFrame) -> dict[str, float] | None:
-    """How far a label's probabilities move on average when a column is shuffled among the rows.
+    """Each column's mean change of a label's probabilities when it is shuffled.
 
     The largest comes first. None if the columns are too many, or the rules too hard.
     """

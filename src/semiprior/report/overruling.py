@@ -1,4 +1,4 @@
-"""Where the rules change what the network would say by itself."""
+"""Finding the rules that overrule a model's unconstrained predictions."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -11,6 +11,8 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.theory import Rule
 from semiprior.logic.core.truth import NO, Assignments, truths
 from semiprior.rules import Rules
+
+_MOST_LINES = 15
 
 
 def unruled(rules: Rules, logits: Tensor, known: Assignments) -> Assignments:
@@ -39,9 +41,9 @@ class BusyLine:
     share: float
 
 
-def busiest_lines(by_row: list[list[Rule]], most: int = 15) -> list[BusyLine]:
+def busiest_lines(by_row: list[list[Rule]]) -> list[BusyLine]:
     """The statements that overrule the network on the largest shares of rows."""
     counts = Counter(
         line for row in by_row for line in {(r.place.line, r.place.quote): None for r in row}
     )
-    return [BusyLine(*line, rows / len(by_row)) for line, rows in counts.most_common(most)]
+    return [BusyLine(*line, rows / len(by_row)) for line, rows in counts.most_common(_MOST_LINES)]

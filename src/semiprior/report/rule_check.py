@@ -1,4 +1,4 @@
-"""What `rules check` finds out about a set of rules."""
+"""Static analysis for `rules check`: model counts, impossible values and implied rules."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ from semiprior.circuits.choosing import upper_count
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Listing
 from semiprior.io.cells import Value
-from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.solver import diagnosis
 from semiprior.progress import Progress
 from semiprior.rules import Rules
@@ -87,8 +86,7 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
 def _possible_states(rules: Rules, seconds: float) -> list[set[int]] | None:
     compiled = rules.compiled
     if isinstance(compiled, Listing):
-        filled = compiled.assignments[(compiled.assignments != UNKNOWN).all(axis=1)]
-        return [set(states) for states in filled.T.tolist()]
+        return [set(states) for states in compiled.filled.T.tolist()]
     if isinstance(compiled, Circuit):
         return compiled.possible_states(rules.theory.columns)
     return diagnosis.possible_states(rules.theory, seconds)

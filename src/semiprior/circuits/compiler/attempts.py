@@ -9,7 +9,7 @@ from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks
 from semiprior.circuits.compiler import blocks
 from semiprior.circuits.compiler.child import Child
-from semiprior.circuits.compiler.jobs import job_for
+from semiprior.circuits.compiler.jobs import cut_out
 from semiprior.circuits.diagnostics import causes_among, refusal
 from semiprior.circuits.gates import Gates, Subcircuit
 from semiprior.logic.core.formulas import Formula
@@ -105,9 +105,8 @@ class Compiler:
             return _Group(constraints, columns, Gates([]).finish(None))
         # No job takes all the time that is left, so that one hard group cannot starve the rest.
         deadline = min(self._deadline, time.monotonic() + self._seconds / 2)
-        subcircuit = self._child.compile(
-            job_for(self._theory, constraints, columns), deadline, progress
-        )
+        job = cut_out(self._theory.formulas, self._states, constraints, columns)
+        subcircuit = self._child.compile(job, deadline, progress)
         return None if subcircuit is None else _Group(constraints, columns, subcircuit)
 
     def _assemble(self, groups: Sequence[_Group]) -> Circuit:

@@ -1,14 +1,9 @@
 """The compilers' unit of work: one connected component of constraints."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from semiprior.logic.core.formulas import FALSE, TRUE, Formula, Formulas, Node, renumbered
-
-# The worker imports this module, and starts faster without the numpy that a theory needs.
-if TYPE_CHECKING:
-    from semiprior.logic.core.theory import Theory
 
 
 @dataclass(frozen=True)
@@ -20,14 +15,9 @@ class Job:
     constraints: tuple[Formula, ...]
 
 
-def job_for(theory: "Theory", constraints: Sequence[Formula], columns: Sequence[int]) -> Job:
-    states = {column: theory.columns[column].states for column in columns}
-    return cut_out(theory.formulas, states, constraints, columns)
-
-
 def cut_out(
     formulas: Formulas,
-    states: Mapping[int, int] | Sequence[int],
+    states: Sequence[int],
     constraints: Sequence[Formula],
     columns: Sequence[int],
 ) -> Job:

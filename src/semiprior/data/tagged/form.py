@@ -15,7 +15,7 @@ from semiprior.data.tagged.cells import Sentence
 from semiprior.data.tagged.schemes import OUTSIDE, Scheme, Tags
 from semiprior.errors import DataError, TableWarning, counted, some_of
 from semiprior.inference.chains.lattice import END, START
-from semiprior.inference.chains.schemes import allowed_moves, no_such_tag
+from semiprior.inference.chains.schemes import allowed_transitions, no_such_tag
 from semiprior.io.cells import folded, text_of
 from semiprior.io.provenance import row_name, table_name
 
@@ -183,7 +183,7 @@ class TagForm:
 
     @cached_property
     def _moves(self) -> np.ndarray:
-        return allowed_moves(self.tags, self.scheme.of_chain, None)
+        return allowed_transitions(self.tags, self.scheme.of_chain, None)
 
 
 def read_tagged(

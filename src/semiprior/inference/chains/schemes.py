@@ -15,22 +15,21 @@ _OUTSIDE = "O"
 
 @dataclass(frozen=True)
 class _Scheme:
-    """The letters that begin a span or go on with one, and those that may or must be its last."""
+    """The letters that go on with a span, and those that may or must be its last."""
 
-    begins: str
     continues: str
     may_close: str
     must_close: str
 
 
 _SCHEMES = {
-    "BIO": _Scheme("B", "I", "BI", ""),
-    "BIOES": _Scheme("BS", "IE", "ES", "ES"),
-    "BILOU": _Scheme("BU", "IL", "LU", "LU"),
+    "BIO": _Scheme("I", "BI", ""),
+    "BIOES": _Scheme("IE", "ES", "ES"),
+    "BILOU": _Scheme("IL", "LU", "LU"),
 }
 
 
-def allowed_moves(
+def allowed_transitions(
     tags: Sequence[Hashable], scheme: str | None, pairs: Iterable[Pair] | None
 ) -> np.ndarray:
     """A mask of the allowed transitions, laid out as `Lattice.transitions` is."""

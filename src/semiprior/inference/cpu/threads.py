@@ -10,6 +10,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -107,8 +108,9 @@ def _openmp_parallel() -> Any:
 
     It is None where there is no such.
     """
-    # Its extension module is the one handle to that library, and torch has no public name for it.
-    return getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    for library in Path(torch.__file__).parent.glob("lib/libtorch_cpu.*"):
+        return getattr(ctypes.CDLL(str(library)), "GOMP_parallel", None)
+    return None
 
 
 @cache

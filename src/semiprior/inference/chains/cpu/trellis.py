@@ -140,7 +140,7 @@ class Trellis(NamedTuple):
         arrivals: The sum of the previous place's alphas, each times its transition to the tag.
         peaks: In logarithms, what was taken from each term of that sum.
         shifts: What was taken from each place's scores.
-        counts: Laid out as `Moves.into`.
+        counts: Laid out as `Transitions.into`.
     """
 
     scores: Array
