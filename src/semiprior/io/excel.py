@@ -10,7 +10,13 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 import xlrd
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from semiprior.errors import DataError, did_you_mean, some_of
 from semiprior.io.cells import text_of
@@ -108,15 +114,17 @@ def sheet_records(path: Path, sheet: str | None) -> list[Record]:
     with path.open("rb") as stream:
         try:
             book = CalamineWorkbook.from_filelike(stream)
-            chosen = book.get_sheet_by_name(_chosen(book, sheet, path))
+            kind = xlrd.inspect_format(path)
+            chosen = _chosen(book, sheet, path, with_merges=kind != "ods")
             rows = [list(map(_text, row)) for row in chosen.to_python(False)]
-            markup = (_errors_of_xls if _is_xls(path) else _markup_of)(path, chosen.name)
+            markup = (_errors_of_xls if kind == "xls" else _markup_of)(path, chosen.name)
         except (CalamineError, ParseError, xlrd.XLRDError) as error:
             raise DataError(f"{path}: this is not a readable workbook: {error}") from error
     for (row, column), error_text in markup.errors.items():
         if row < len(rows) and column < len(rows[row]):
             rows[row][column] = error_text
-    merged = {corner: end[0] - corner[0] + 1 for corner, end in chosen.merged_cell_ranges or []}
+    ranges = [] if kind == "ods" else chosen.merged_cell_ranges  # calamine knows none in ODS
+    merged = {corner: end[0] - corner[0] + 1 for corner, end in ranges}
     # A merged cell holds for each of its rows. Across columns it is a title.
     for (top, left), count in (merged | markup.merges).items():
         for below in rows[top + 1 : top + count]:
@@ -133,10 +141,6 @@ def _text(cell: object) -> str:
     return f"{cell:.0f}" if is_whole else text_of(cell)
 
 
-def _is_xls(path: Path) -> bool:
-    return xlrd.inspect_format(path) == "xls"
-
-
 def _errors_of_xls(path: Path, sheet: str) -> _SheetMarkup:
     with xlrd.open_workbook(path, logfile=io.StringIO(), on_demand=True) as book:
         rows = enumerate(book.sheet_by_name(sheet).get_rows())
@@ -147,23 +151,26 @@ def _errors_of_xls(path: Path, sheet: str) -> _SheetMarkup:
         )
 
 
-def _chosen(book: CalamineWorkbook, sheet: str | None, path: Path) -> str:
+def _chosen(
+    book: CalamineWorkbook, sheet: str | None, path: Path, *, with_merges: bool
+) -> CalamineSheet:
     if sheet is not None:
         if sheet not in book.sheet_names:
             hint = did_you_mean(sheet, book.sheet_names)
             raise DataError(
                 f"{path}: no sheet is called `{sheet}`.{hint} It has {some_of(book.sheet_names)}."
             )
-        return sheet
+        return book.get_sheet_by_name(sheet, load_merged_cells=with_merges)
     sheets = [
-        book.get_sheet_by_name(each.name)
+        book.get_sheet_by_name(each.name, load_merged_cells=with_merges)
         for each in book.sheets_metadata
         if each.typ == SheetTypeEnum.WorkSheet and each.visible == SheetVisibleEnum.Visible
     ]
     filled = [each for each in sheets if each.height > 1]
-    tables = [each.name for each in [each for each in filled if each.width > 1] or filled]
+    tables = [each for each in filled if each.width > 1] or filled
     if len(tables) > 1:
-        raise DataError(f"{path}: {some_of(tables)} all hold a table. Choose one with --sheet.")
+        names = some_of([each.name for each in tables])
+        raise DataError(f"{path}: {names} all hold a table. Choose one with --sheet.")
     if not tables:
         raise DataError(f"{path}: no visible sheet holds a table.")
     return tables[0]
