@@ -18,7 +18,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torchcrf import CRF
 
 import semiprior as sp
-from semiprior.data.tagged.schemes import Scheme
+from semiprior.data.tagged.schemes import TagScheme
 from semiprior.data.tagged.vectors import WordEmbedder
 from semiprior.decisions.spans import Matches
 from semiprior.features.backbones import TEXT_MODEL
@@ -62,7 +62,7 @@ def vectors_of(texts):
 def peer(folder, count, seed, set_aside):
     """pytorch-crf on a linear layer, held to BIO and fitted by L-BFGS: a score for each decay."""
     train, test = tables(folder, count, seed, set_aside)
-    train, scheme = train.dropna(), Scheme("BIO")
+    train, scheme = train.dropna(), TagScheme("BIO")
     names = scheme.completed(" ".join(train.tags).split())
     tags = pad_sequence([torch.tensor([*map(names.index, each.split())]) for each in train.tags])
     (ours, mask), (theirs, test_mask) = vectors_of(train.words), vectors_of(test.words)

@@ -13,7 +13,7 @@ import torch
 import semiprior as sp
 from semiprior.data.block_store import Bins
 from semiprior.data.options import ReadOptions
-from semiprior.data.shards import Opened, draw
+from semiprior.data.shards import OpenParquet, draw
 from semiprior.io.parquet import pieces_of
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.streamed_boosting import StreamedBoosting, _Scores
@@ -31,7 +31,7 @@ TEST = stripes(1000, seed=1).dropna()
 
 
 def opened(table):
-    return Opened.of(table, pieces_of(table))
+    return OpenParquet.of(table, pieces_of(table))
 
 
 def quick(**settings):

@@ -10,7 +10,7 @@ from sklearn.metrics import f1_score
 
 import semiprior as sp
 from semiprior.data.tagged.form import TagReader, read_tagged
-from semiprior.data.tagged.schemes import Scheme
+from semiprior.data.tagged.schemes import TagScheme
 from semiprior.decisions.spans import Matches
 
 # A sentence is a row of stretches: each has a length, and is a span of some kind or outside.
@@ -33,12 +33,12 @@ def spelt(sentence, scheme):
 @given(stretches, st.sampled_from(list(LETTERS)))
 def test_every_scheme_gives_its_spans_back(sentence, scheme):
     tags, spans = spelt(sentence, scheme)
-    assert Scheme(scheme).spans(tags) == spans
+    assert TagScheme(scheme).spans(tags) == spans
 
 
 @given(stretches)
 def test_iob1_is_bio_inside_and_itself_outside(sentence):
-    (tags, spans), scheme = spelt(sentence, "BIO"), Scheme("IOB1")
+    (tags, spans), scheme = spelt(sentence, "BIO"), TagScheme("IOB1")
     assert scheme.spans(scheme.outward(tags)) == spans
     assert scheme.inward(scheme.outward(tags)) == tags
 
@@ -51,7 +51,7 @@ def test_span_f1_is_the_f1_of_all_candidate_spans(pairs):
         for (_, found), (_, true) in zip(ours, truth, strict=True)
         for span in {*found, *true, None}
     ]
-    scores = Matches.of(Scheme("BIO"), [t for t, _ in ours], [t for t, _ in truth]).scores()
+    scores = Matches.of(TagScheme("BIO"), [t for t, _ in ours], [t for t, _ in truth]).scores()
     assert scores.f1 == pytest.approx(f1_score(*zip(*flags, strict=True), zero_division=0))
 
 

@@ -1,4 +1,4 @@
-"""What a command said of a file, kept for as long as that and the files that it names are alike."""
+"""A cache of a command's output, valid while its file and the files that it names are unchanged."""
 
 import hashlib
 import json
@@ -12,12 +12,14 @@ from semiprior.files import cache_folder, write_whole
 
 
 class Answer(NamedTuple):
+    """A command's exit status and output."""
+
     text: str
     warnings: list[str]
 
 
 class AnswerCache:
-    """A cache that cannot be used only costs time."""
+    """A cache of a command's output for one file. One that cannot be used only costs time."""
 
     def __init__(self, file: Path, *settings: object) -> None:
         self._file = file

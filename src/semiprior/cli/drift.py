@@ -5,12 +5,12 @@ from dataclasses import asdict
 
 from semiprior.cli import options
 from semiprior.cli.options import with_options
-from semiprior.cli.using import Using, is_tagger
+from semiprior.cli.using import UseOptions, is_tagger
 
 
 @with_options
 def drift(
-    using: Using,
+    using: UseOptions,
     model: options.Model,
     table: options.Table,
     as_json: options.AsJson = False,

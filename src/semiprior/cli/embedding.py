@@ -57,7 +57,7 @@ def _columns(model: Any, source: TableSource) -> list[tuple[str, Pretrained]]:
 
 @dataclass(frozen=True)
 class _EmbeddingWords:
-    """It embeds the words of the sentences that a tagger is to be fitted to."""
+    """A Ray worker that embeds the words of a tagger's training sentences."""
 
     embedder: WordEmbedder
     form: TagForm
@@ -71,7 +71,7 @@ class _EmbeddingWords:
 
 @dataclass(frozen=True)
 class _Embedding:
-    """It embeds the rows that `fit` holds, and those with labels that it will stream."""
+    """A Ray worker that embeds the rows that `fit` will hold or stream."""
 
     columns: list[tuple[str, Pretrained]]
     held: np.ndarray

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Engine:
+    """The options that choose between this process and a Ray cluster."""
+
     engine: Annotated[
         Literal["local", "ray"], typer.Option(help="With ray, workers predict and embed.")
     ] = "local"

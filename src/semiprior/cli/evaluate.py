@@ -9,7 +9,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.tagging import evaluate_tagger, refuse_for_tags
-from semiprior.cli.using import Using, is_tagger
+from semiprior.cli.using import UseOptions, is_tagger
 from semiprior.errors import counted
 
 _MOST_LABELS = 30
@@ -17,7 +17,7 @@ _MOST_LABELS = 30
 
 @with_options
 def evaluate(
-    using: Using,
+    using: UseOptions,
     model: options.Model,
     table: options.Table,
     as_json: options.AsJson = False,

@@ -9,7 +9,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
-from semiprior.cli.using import Using
+from semiprior.cli.using import UseOptions
 from semiprior.errors import DataError, counted
 
 _MOST_RULES = 15
@@ -17,7 +17,7 @@ _MOST_RULES = 15
 
 @with_options
 def explain(
-    using: Using,
+    using: UseOptions,
     model: options.Model,
     table: options.Table,
     row: Annotated[int, typer.Option(metavar="N", help="The row, from 1 below the header.")],

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.using import Using
+from semiprior.cli.using import UseOptions
 from semiprior.errors import counted, needs_extra
 
 
@@ -22,7 +22,7 @@ def export(
 
     from semiprior.persist.contents import contents_of
 
-    print(write_onnx(Using().classifier(model), out))
+    print(write_onnx(UseOptions().classifier(model), out))
     if rows := contents_of(model).training_rows:
         warnings.warn(
             f"{model} is of an earlier release and holds {counted(rows, 'training row')}, and so "

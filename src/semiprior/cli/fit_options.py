@@ -39,6 +39,8 @@ def _name(text: str) -> Any:
 
 @dataclass(frozen=True)
 class FitOptions:
+    """The options of `fit` and `compare`."""
+
     rules: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules file.")] = None
     labels: options.Labels = None
     ignore: Annotated[list[str] | None, _columns("No feature; `predict` copies it.")] = None
@@ -54,8 +56,7 @@ class FitOptions:
     time: Annotated[str | None, _columns("Folds train on its past, and score its future.")] = None
     row_weights: Annotated[str | None, _columns("How much each row counts.")] = None
     metric: Annotated[
-        Literal["accuracy", "balanced", "f1", "auc", "average-precision", "log-loss"] | None,
-        typer.Option(help="What the model is chosen, used and scored for."),
+        str | None, _name("To choose and score by: accuracy, balanced, f1, auc, log-loss, ...")
     ] = None
     costs: Annotated[
         Path | None, typer.Option(metavar="TABLE", help="Its columns: truth, predicted and cost.")

@@ -17,7 +17,7 @@ from semiprior.cli import options
 from semiprior.cli.engine import Engine
 from semiprior.cli.options import with_options
 from semiprior.cli.tagging import TagOutput, refuse_for_tags
-from semiprior.cli.using import Using, as_fitted, copied_columns, is_tagger
+from semiprior.cli.using import UseOptions, as_fitted, copied_columns, is_tagger
 from semiprior.errors import counted
 from semiprior.progress import Progress
 
@@ -33,7 +33,7 @@ _DIGITS = 6
 
 @with_options
 def predict(
-    using: Using,
+    using: UseOptions,
     engine: Engine,
     model: options.Model,
     table: options.Table,
@@ -137,9 +137,9 @@ class LabelOutput:
 
 
 class _Predicting:
-    """It is sent the model file's bytes, since its machine may not have the file."""
+    """A Ray worker that predicts. It is sent the model's bytes, as its machine may lack the file."""
 
-    def __init__(self, stored: bytes, using: Using, asked: Any, skip_invalid: bool) -> None:
+    def __init__(self, stored: bytes, using: UseOptions, asked: Any, skip_invalid: bool) -> None:
         from semiprior.estimators.loading import load_to_predict
 
         with tempfile.TemporaryDirectory() as folder:

@@ -7,14 +7,14 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.options import with_options
-from semiprior.cli.using import Using
+from semiprior.cli.using import UseOptions
 from semiprior.errors import counted
 from semiprior.files import write_whole
 
 
 @with_options
 def propose(
-    using: Using,
+    using: UseOptions,
     model: options.Model,
     table: options.Table,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the rules.")],

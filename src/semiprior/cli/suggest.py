@@ -13,7 +13,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
-from semiprior.cli.using import Using, copied_columns, is_tagger
+from semiprior.cli.using import UseOptions, copied_columns, is_tagger
 from semiprior.errors import SemipriorError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def _columns(text: str) -> Any:
 
 @with_options
 def suggest(
-    using: Using,
+    using: UseOptions,
     model: Annotated[Path, typer.Argument(metavar="[MODEL]", help="Leave it out to start afresh.")],
     table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="The rows.")] = None,
     count: Annotated[int, typer.Option(min=1, help="How many rows of each kind.")] = 20,
@@ -86,7 +86,7 @@ def suggest(
 
 
 def _start(
-    using: Using, table: Path, count: int, ignore: list[str], text: list[str], *, as_json: bool
+    using: UseOptions, table: Path, count: int, ignore: list[str], text: list[str], *, as_json: bool
 ) -> None:
     from semiprior.io.provenance import row_name
     from semiprior.io.reading import TableFile

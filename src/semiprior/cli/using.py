@@ -23,7 +23,9 @@ Moved = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is, if
 
 
 @dataclass(frozen=True)
-class Using:
+class UseOptions:
+    """The options of the commands that use a fitted model."""
+
     unknown: options.Unknown = None
     text_model: Moved = None
     image_model: Moved = None

@@ -20,7 +20,7 @@ _LARGEST_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Grouping:
-    """What was found among the rows.
+    """The rows that are kept, and the groups in which they are held out.
 
     Attributes:
         kept: The rows that are left once each copy that adds nothing is dropped.

@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 2_000_000
 
 @dataclass(frozen=True)
 class InMemory:
-    """The table, and the numbers that `read` has made for each of its rows."""
+    """The labelled rows of a data frame, with the numbers that reading made for each."""
 
     table: pd.DataFrame
     known: np.ndarray
@@ -57,7 +57,9 @@ class InMemory:
 
 @dataclass(frozen=True)
 class OnDisk:
-    """`weight`, `groups` and `times` are columns of the drawn rows, under the file's titles.
+    """The labelled rows of a Parquet table.
+
+    `weight`, `groups` and `times` are columns of the drawn rows, under the file's titles.
 
     Attributes:
         skips: Whether labels that break the rules are set aside, rather than refused.

@@ -76,7 +76,7 @@ class Shard:
 
 @dataclass(frozen=True)
 class Subsample:
-    """The rows that `fit` holds.
+    """The rows of a large table that `fit` holds in memory.
 
     Attributes:
         frame: Indexed by their places in the table.
@@ -90,7 +90,7 @@ class Subsample:
     source: Shard
 
 
-class Opened(NamedTuple):
+class OpenParquet(NamedTuple):
     """A Parquet table's pieces, and its first rows."""
 
     path: Path
@@ -98,21 +98,21 @@ class Opened(NamedTuple):
     head: pd.DataFrame
 
     @classmethod
-    def of(cls, path: Path, pieces: list[RowGroup]) -> "Opened":
+    def of(cls, path: Path, pieces: list[RowGroup]) -> "OpenParquet":
         return cls(path, pieces, next(pieces[0].batches()))
 
 
-def if_large(table: Path) -> Opened | None:
+def if_large(table: Path) -> OpenParquet | None:
     """None unless it is Parquet with more cells than are read whole."""
     if not is_parquet(table) or not (table.is_file() or table.is_dir()):
         return None
     pieces = pieces_of(table)
     is_large = sum(len(piece.rows) * piece.columns for piece in pieces) > LIMITS.held_cells
-    return Opened.of(table, pieces) if is_large else None
+    return OpenParquet.of(table, pieces) if is_large else None
 
 
 def draw(
-    opened: Opened,
+    opened: OpenParquet,
     names: Sequence[str],
     rules: Rules | None,
     unknown: Sequence[str] | None,

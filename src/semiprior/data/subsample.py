@@ -62,7 +62,7 @@ def _columns(rows: np.ndarray) -> list[np.ndarray]:
 
 @dataclass(frozen=True)
 class PoolLimits:
-    """Most learners see at most `labelled` and `unlabelled` rows. Some stream the other labels.
+    """How many rows most learners see. Streamed learners see the other labelled rows too.
 
     Attributes:
         classes, class_cells: Valid labels are listed as classes up to this number, and while a

@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from semiprior.decisions.metrics import Answers
+from semiprior.decisions.metrics import Answers, Wording
 from semiprior.decisions.policy import Policy
 from semiprior.logic.core.columns import UNKNOWN
 
 _LEAST_PROBABILITY = 1e-15
+_NO_FEATURES = "ignoring the features"
 
 
 @dataclass(frozen=True)
-class Marked:
+class ScoredLabel:
     """One label, on the rows where it is known. The last state is for values that the model lacks.
 
     Attributes:
@@ -58,9 +59,9 @@ class Marked:
         return -levels, yes, no
 
 
-def marked(
+def scored_labels(
     answers: Answers, truth: Tensor, weight: Tensor, rare: Mapping[str, int]
-) -> Iterator[Marked]:
+) -> Iterator[ScoredLabel]:
     for at, (name, probabilities) in enumerate(answers.probabilities.items()):
         rows, states = truth[:, at] != UNKNOWN, probabilities.shape[1]
         true, predicted = (
@@ -72,38 +73,45 @@ def marked(
             state = rare.get(name, int(own @ (true == 1).to(own) <= own.sum() / 2))
             counted = torch.arange(3) == state
         chances = torch.tensor(probabilities, dtype=torch.float64)[rows].nan_to_num()
-        yield Marked(true, predicted, chances, weight[rows], counted)
+        yield ScoredLabel(true, predicted, chances, weight[rows], counted)
 
 
 @dataclass(frozen=True)
 class ByLabel(ABC):
-    """`rare` gives the rarer state of labels with two. Otherwise the rows that are scored tell."""
+    """A metric that is a mean over the labels, of a mean over each label's classes.
+
+    `rare` gives the rarer state of labels with two. Otherwise the rows that are scored tell.
+    """
 
     rare: Mapping[str, int] = field(default_factory=dict)
 
     name: ClassVar[str]
+    wording: ClassVar[Wording]
 
     def policy(self, probabilities: Mapping[str, np.ndarray], weight: Tensor) -> Policy | None:
         return None
 
     def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
         """NaN if it is defined for no label."""
-        labels = (each for each in marked(answers, truth, weight, self.rare) if len(each.truth))
+        labels = (
+            each for each in scored_labels(answers, truth, weight, self.rare) if len(each.truth)
+        )
         found = [values.mean() for values in map(self.of_classes, labels) if len(values)]
         return torch.stack(found).mean() if found else torch.tensor(torch.nan)
 
     @abstractmethod
-    def of_classes(self, label: Marked) -> Tensor:
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         """A value for each class that has one."""
 
 
 class Balanced(ByLabel):
-    """The mean of the classes' recalls."""
+    """Balanced accuracy: the mean of the classes' recalls."""
 
     name = "balanced"
+    wording = Wording("balanced accuracy", is_share=True)
     least_share = 1e-3
 
-    def of_classes(self, label: Marked) -> Tensor:
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         return label.hits[label.true > 0] / label.true[label.true > 0]
 
     def policy(self, probabilities: Mapping[str, np.ndarray], weight: Tensor) -> Policy:
@@ -116,9 +124,10 @@ class F1(ByLabel):
     """2 · hits / (true rows + answered rows)."""
 
     name = "f1"
+    wording = Wording("F1")
     rounds = 30
 
-    def of_classes(self, label: Marked) -> Tensor:
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         sizes = label.true + label.answered
         kept = label.counted & (sizes > 0)
         return 2 * label.hits[kept] / sizes[kept]
@@ -146,11 +155,12 @@ class F1(ByLabel):
 
 
 class Auc(ByLabel):
-    """The chance that a row of a class is ranked above another row. A tie counts half."""
+    """The area under the ROC curve. A tie counts half."""
 
     name = "auc"
+    wording = Wording("AUC", baseline=_NO_FEATURES)
 
-    def of_classes(self, label: Marked) -> Tensor:
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         areas = [
             no @ (yes.cumsum(0) - yes / 2) / yes.sum() / no.sum() for yes, no in label.rankings()
         ]
@@ -161,16 +171,20 @@ class AveragePrecision(ByLabel):
     """The precision down to each row of a class, averaged over those rows."""
 
     name = "average-precision"
+    wording = Wording("average precision", baseline=_NO_FEATURES)
 
-    def of_classes(self, label: Marked) -> Tensor:
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         means = [yes @ precisions(yes, no) / yes.sum() for yes, no in label.rankings()]
         return torch.stack(means) if means else torch.empty(0)
 
 
 class LogLoss(ByLabel):
-    name = "log-loss"
+    """The mean log-probability of the true class."""
 
-    def of_classes(self, label: Marked) -> Tensor:
+    name = "log-loss"
+    wording = Wording("log-loss", is_loss=True, baseline=_NO_FEATURES)
+
+    def of_classes(self, label: ScoredLabel) -> Tensor:
         chances = torch.nn.functional.pad(label.probabilities, (0, 1))
         of_truth = chances.gather(1, label.truth.unsqueeze(1)).clamp(min=_LEAST_PROBABILITY)
         return label.weight @ of_truth.log().to(label.weight) / label.weight.sum()

@@ -1,4 +1,4 @@
-"""Whether a model is right as often as it says."""
+"""Calibration: whether a model is right as often as it says."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Calibration:
-    """For each bin of confidence that has rows: its mean, the share right, and the rows."""
+    """A reliability diagram: for each bin of confidence, its mean, the share right and the rows."""
 
     confidence: np.ndarray
     right: np.ndarray

@@ -2,46 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from semiprior.decisions.by_label import F1, Auc, AveragePrecision, Balanced, LogLoss
 from semiprior.decisions.costs import Costs, DecidedBy
-from semiprior.decisions.metrics import Accuracy, Metric
+from semiprior.decisions.metrics import Accuracy, Metric, Wording
 from semiprior.errors import SemipriorError, did_you_mean
 
 _BY_LABEL = {kind.name: kind for kind in (Balanced, F1, Auc, AveragePrecision, LogLoss)}
 METRICS = ("accuracy", *_BY_LABEL)
 
 
-class Wording(NamedTuple):
-    title: str
-    is_share: bool = False
-    is_loss: bool = False
-
-    def figure(self, value: float) -> str:
-        return f"{value:.1%}" if self.is_share else f"{value:,.3f}"
-
-    def gain(self, value: float, error: float) -> str:
-        if self.is_share:
-            return f"{100 * value:+.1f} ± {100 * error:.1f} points"
-        return f"{abs(value):,.3f} ± {error:,.3f} {'better' if value >= 0 else 'worse'}"
-
-    def signed(self, value: float) -> float:
-        """Between a metric's value, of which more is better, and the figure that people know."""
-        return -value if self.is_loss else value
-
-
-WORDINGS = {
-    "accuracy": Wording("score", is_share=True),
-    "balanced": Wording("balanced accuracy", is_share=True),
-    "f1": Wording("F1"),
-    "auc": Wording("AUC"),
-    "average-precision": Wording("average precision"),
-    "log-loss": Wording("log-loss", is_loss=True),
+_BY_WORD = "giving each word its commonest tag"
+WORDINGS = {kind.name: kind.wording for kind in _BY_LABEL.values()} | {
+    "accuracy": Accuracy.wording,
     "cost": Wording("cost of a row", is_loss=True),
-    "r2": Wording("R²"),
-    "span-f1": Wording("span F1", is_share=True),
-    "word-accuracy": Wording("share of words tagged right", is_share=True),
+    "r2": Wording("R²", baseline="always predicting the mean"),
+    "span-f1": Wording("span F1", is_share=True, baseline=_BY_WORD),
+    "word-accuracy": Wording("share of words tagged right", is_share=True, baseline=_BY_WORD),
 }
 
 

@@ -1,8 +1,8 @@
-"""What a good answer is. `score`, `evaluate`, the verdict and the demo all go by one metric."""
+"""The interface of a metric, and standard errors by the infinitesimal jackknife."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -25,6 +25,27 @@ class Answers:
     probabilities: Mapping[str, np.ndarray]
 
 
+class Wording(NamedTuple):
+    """How a metric is printed. `baseline` names the model that learns nothing, if not the usual."""
+
+    title: str
+    is_share: bool = False
+    is_loss: bool = False
+    baseline: str = ""
+
+    def figure(self, value: float) -> str:
+        return f"{value:.1%}" if self.is_share else f"{value:,.3f}"
+
+    def gain(self, value: float, error: float) -> str:
+        if self.is_share:
+            return f"{100 * value:+.1f} ± {100 * error:.1f} points"
+        return f"{abs(value):,.3f} ± {error:,.3f} {'better' if value >= 0 else 'worse'}"
+
+    def signed(self, value: float) -> float:
+        """Between a metric's value, of which more is better, and the figure that people know."""
+        return -value if self.is_loss else value
+
+
 class Metric(Protocol):
     """A score, of which more is better, and the decisions that suit it. A loss is negated."""
 
@@ -35,7 +56,7 @@ class Metric(Protocol):
         """How to decide among rows like these. It reads no label. None is the likeliest answer."""
 
     def value(self, answers: Answers, truth: Tensor, weight: Tensor) -> Tensor:
-        """One number. Its slope in each row's `weight` gives its standard error.
+        """One number. Its gradient by each row's `weight` gives its standard error.
 
         `truth` is shaped like `answers.labels`, with −1 for unknown.
         """
@@ -45,6 +66,7 @@ class Accuracy:
     """The share of rows on which every known label is right."""
 
     name = "accuracy"
+    wording = Wording("score", is_share=True)
 
     def policy(self, probabilities: Mapping[str, np.ndarray], weight: Tensor) -> Policy | None:
         return None
@@ -94,8 +116,8 @@ def measure(
     weight = torch.ones(len(truth)) if weight is None else weight
     weight = weight.double().clone().requires_grad_()
     value = metric.value(answers, truth, weight)
-    slopes = torch.autograd.grad(value, weight)[0] if value.requires_grad else 0
-    influence = slopes * weight.detach()
+    gradient = torch.autograd.grad(value, weight)[0] if value.requires_grad else 0
+    influence = gradient * weight.detach()
     shares = weight.detach() / weight.detach().sum()
     groups = torch.arange(len(truth)) if groups is None else groups
     return Measured(value.item(), influence, groups, float(shares.square().sum()))

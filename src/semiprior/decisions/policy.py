@@ -1,4 +1,4 @@
-"""Deciding by what each answer is worth, where that is not just being right."""
+"""Bayes decisions: the answer of the greatest expected utility."""
 
 from dataclasses import dataclass
 

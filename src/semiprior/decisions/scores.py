@@ -16,7 +16,8 @@ from semiprior.decisions.predictions import Predictions
 
 @dataclass(frozen=True)
 class Scores:
-    """
+    """A model's scores on a labelled table, as `evaluate` prints them.
+
     Attributes:
         rows: How many rows had a label to compare with.
         accuracy: The share of them with every known label right.

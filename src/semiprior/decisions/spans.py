@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from semiprior.data.tagged.schemes import Scheme, Span
+from semiprior.data.tagged.schemes import Span, TagScheme
 from semiprior.decisions.metrics import Measured
 
 
 @dataclass(frozen=True)
 class KindScore:
-    """`spans` counts the true ones. A figure with nothing to count is 0."""
+    """One kind of span's scores. `spans` counts the true ones. With nothing to count, a figure is 0."""
 
     f1: float
     precision: float
@@ -28,7 +28,7 @@ class KindScore:
 
 @dataclass(frozen=True)
 class SpanScores:
-    """Of sentences that have all their tags.
+    """Span precision, recall and F1, of the sentences that have all their tags.
 
     Attributes:
         standard_error: That of `f1`.
@@ -52,7 +52,7 @@ class Matches:
 
     @classmethod
     def of(
-        cls, scheme: Scheme, predicted: Sequence[Sequence[str]], truth: Sequence[Sequence[str]]
+        cls, scheme: TagScheme, predicted: Sequence[Sequence[str]], truth: Sequence[Sequence[str]]
     ) -> "Matches":
         pairs = zip(predicted, truth, strict=True)
         return cls([({*scheme.spans(ours)}, {*scheme.spans(true)}) for ours, true in pairs])

@@ -18,7 +18,7 @@ from semiprior.logic.core.columns import Column
 
 
 class _LabelView(BaseEstimator):
-    """`places` are the positions of the scored labels among the model's."""
+    """A model seen through the labels at `places` alone, for a scikit-learn scorer."""
 
     def __init__(self, model: Any, places: list[int]) -> None:
         self.model = model
@@ -29,6 +29,8 @@ class _LabelView(BaseEstimator):
 
 
 class ScoredNumbers(RegressorMixin, _LabelView):
+    """The view of a regressor."""
+
     def truth(self, known: pd.DataFrame) -> np.ndarray:
         return known.to_numpy(np.float64)
 
@@ -37,7 +39,10 @@ class ScoredNumbers(RegressorMixin, _LabelView):
 
 
 class ScoredClasses(ClassifierMixin, _LabelView):
-    """One label keeps its classes. Several become 0s and 1s, with 1 for the later class."""
+    """The view of a classifier.
+
+    One label keeps its classes. Several become 0s and 1s, with 1 for the later class.
+    """
 
     @property
     def classes_(self) -> Any:

@@ -65,6 +65,8 @@ class SoftTargets:
 
 
 class _RowTargets:
+    """The recipe's targets for all training rows."""
+
     def __init__(
         self,
         rules: Rules,

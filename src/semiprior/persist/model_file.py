@@ -32,7 +32,7 @@ from semiprior.persist.serialisation import dumped, parsed
 from semiprior.rules import Rules
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.verdict import Verdict
-from semiprior.tasks.fitted import FittedClassifier, FittedRegressor, Targets
+from semiprior.tasks.fitted import FittedClassifier, FittedRegressor, TargetForm
 from semiprior.tensor_file import Description, Format, read_tensors, write_tensors
 
 if TYPE_CHECKING:
@@ -155,7 +155,7 @@ def _regressor(
     return FittedRegressor(
         encoder=_encoder(stored, "SemiSupervisedRegressor"),
         network=restore_ensemble(stored["members"], tensors, own),
-        targets=parsed(stored["targets"], Targets),
+        targets=parsed(stored["targets"], TargetForm),
         **shared,
     )
 

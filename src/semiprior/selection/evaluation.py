@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from semiprior.data.dataset import Dataset
-from semiprior.decisions.by_label import Auc, Marked, marked
+from semiprior.decisions.by_label import Auc, ScoredLabel, scored_labels
 from semiprior.decisions.metrics import Answers, Measured, Metric, measure
 from semiprior.decisions.policy import Policy, decided
 from semiprior.features.neighbours import spaced
@@ -157,13 +157,13 @@ class Focus:
 
     name: str
     state: int
-    label: Marked
+    label: ScoredLabel
 
     @classmethod
     def of(cls, evaluation: EvaluationSet, answers: Answers) -> "Focus | None":
         if evaluation.data.space.layout.states > _MOST_STATES:
             return None
-        labels = marked(answers, evaluation.truth, evaluation.weight.double(), {})
+        labels = scored_labels(answers, evaluation.truth, evaluation.weight.double(), {})
         found = [
             cls(name, state, label)
             for name, label in zip(answers.probabilities, labels, strict=True)

@@ -71,7 +71,7 @@ class Candidates:
 
 
 class Outcome(NamedTuple):
-    """`is_control` says whether the final model is to leave the unlabelled rows out."""
+    """The result of nested evaluation. With `is_control`, the final model uses no unlabelled row."""
 
     verdict: Verdict
     held_out: HeldOut | None = None

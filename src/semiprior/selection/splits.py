@@ -19,7 +19,7 @@ _LEAST_PAST = 0.5  # the share of labelled rows that a split by time never holds
 
 @dataclass(frozen=True)
 class Split:
-    """Positions of rows. The held-out ones, and their groups, are not even unlabelled rows."""
+    """One fold's row positions. Its held-out rows and their groups are not trained on at all."""
 
     training: Tensor
     held_out: Tensor

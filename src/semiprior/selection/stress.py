@@ -61,6 +61,8 @@ class _HeldLogits:
 
 
 class Stress:
+    """The stress tests of one fitted ensemble."""
+
     def __init__(self, data: Dataset, metric: Metric, run: Run) -> None:
         self._rows = spaced(data.labelled, _MOST_ROWS)
         self._data = replace(data, hints=Hints(), stream=None).take(self._rows)

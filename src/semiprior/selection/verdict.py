@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-from semiprior.decisions.goals import WORDINGS, Wording
+from semiprior.decisions.goals import WORDINGS
+from semiprior.decisions.metrics import Wording
 from semiprior.errors import counted, some_of
 
 Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "needed", "untested"]
@@ -181,12 +182,8 @@ class Verdict:
 
     @property
     def _always(self) -> str:
-        if self.metric in ("auc", "average-precision", "log-loss"):
-            return "ignoring the features"
-        if self.metric in ("span-f1", "word-accuracy"):
-            return "giving each word its commonest tag"
-        if self.metric == "r2":
-            return "always predicting the mean"
+        if self.wording.baseline:
+            return self.wording.baseline
         if self.commonest_answer:
             return f"always answering `{self.commonest_answer}`"
         return "always giving the commonest answer"

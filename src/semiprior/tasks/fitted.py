@@ -104,7 +104,7 @@ class FittedClassifier(FittedModel):
 
 
 @dataclass(frozen=True)
-class Targets:
+class TargetForm:
     """A regressor's outputs: their names if `y` had any, their shape, and their standardisation."""
 
     names: list[str]
@@ -121,5 +121,5 @@ class FittedRegressor(FittedModel):
 
     encoder: Encoder
     network: Ensemble
-    targets: Targets
+    targets: TargetForm
     row_counts: tuple[int, int, int] | None = None

@@ -30,7 +30,7 @@ from semiprior.selection.out_of_fold import BASE
 from semiprior.selection.plan import SECONDS_FOR_OTHERS, TOO_FEW, TOO_SLOW, Plan, affordable
 from semiprior.selection.splits import rows_held_out, splits_of
 from semiprior.selection.verdict import Verdict
-from semiprior.tasks.fitted import FittedRegressor, Targets
+from semiprior.tasks.fitted import FittedRegressor, TargetForm
 from semiprior.tasks.task import Task
 from semiprior.training.run import Run
 
@@ -130,7 +130,7 @@ class Regression(Task):
             held_out=selection.held_out,
             encoder=self.encoder,
             network=network,
-            targets=Targets(self.names, self.shape, model.centre.tolist(), model.scale.tolist()),
+            targets=TargetForm(self.names, self.shape, model.centre.tolist(), model.scale.tolist()),
             row_counts=(whole, some - whole, len(self.data) - some),
         )
 

@@ -36,7 +36,7 @@ USUAL_KEYS = tuple(keys[0] for keys in _KEYS)
 
 @dataclass(frozen=True)
 class Sentence:
-    """`starts` are where the words stand in the text."""
+    """A text, its words, and where in it they start."""
 
     text: str
     words: list[str]

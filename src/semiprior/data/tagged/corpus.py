@@ -15,7 +15,7 @@ _PLACES_AT_ONCE = 8192
 
 @dataclass(frozen=True)
 class Corpus:
-    """No sentence is empty.
+    """Sentences as one run of words. None is empty.
 
     Attributes:
         words: (words,), of texts.

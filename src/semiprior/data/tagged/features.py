@@ -22,7 +22,9 @@ _SHAPES = 5
 
 @dataclass(frozen=True)
 class WordFeatures:
-    """A word's company is the sum of its neighbours' vectors, over the unlabelled sentences.
+    """A word's features: its vector, its neighbours', and its usual context.
+
+    Its `company` is the sum of its neighbours' vectors, over the unlabelled sentences.
 
     Words that stand in the same places are so alike, even if only one of them was ever labelled.
 

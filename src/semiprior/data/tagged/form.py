@@ -12,7 +12,7 @@ import pandas as pd
 
 from semiprior.data.tagged import cells
 from semiprior.data.tagged.cells import Sentence
-from semiprior.data.tagged.schemes import OUTSIDE, Scheme, Tags
+from semiprior.data.tagged.schemes import OUTSIDE, Tags, TagScheme
 from semiprior.errors import DataError, TableWarning, counted, some_of
 from semiprior.inference.chains.lattice import END, START
 from semiprior.inference.chains.schemes import allowed_transitions, no_such_tag
@@ -43,7 +43,7 @@ def as_column(given: Any, name: str) -> pd.Series:
 
 @dataclass(frozen=True)
 class TagReader:
-    """Goes through a column of tags.
+    """A reader of a column of tags.
 
     Attributes:
         marks: Further spellings of an unknown cell or tag.
@@ -84,7 +84,7 @@ class TagForm:
     """
 
     layout: Literal["text", "list", "spans"]
-    scheme: Scheme
+    scheme: TagScheme
     tags: Sequence[str] = ()
     text_name: str = "words"
     tags_name: str = "tags"
@@ -192,7 +192,7 @@ def read_tagged(
     """For `fit`: the form that the columns have, the sentences, and their known tags."""
     filled = [cell for cell in column.tolist() if not reading.is_empty(cell)]
     are_lists = any(cells.listed(cell) for cell in filled)
-    form = TagForm("list" if are_lists else "text", Scheme("BIO"))
+    form = TagForm("list" if are_lists else "text", TagScheme("BIO"))
     if any(map(cells.holds_spans, filled)):
         form = replace(form, layout="spans", span_keys=cells.keys_in(filled))
         _refuse_lists_of_words(texts)
@@ -201,7 +201,7 @@ def read_tagged(
     sentences = form.sentences(texts)
     written = form.written(column, sentences, reading)
     present = list(filter(None, written))
-    scheme = form.scheme if form.layout == "spans" else Scheme.of(present)
+    scheme = form.scheme if form.layout == "spans" else TagScheme.of(present)
     found = (tag for tags in present for tag in tags if tag and scheme.fits(tag))
     form = replace(form, scheme=scheme, tags=scheme.completed(found), **named)
     _check_tags(form, table_name(column))

@@ -17,7 +17,7 @@ _PREFIXED = re.compile("[BIMESLU](?:[-_].+)?")
 
 
 class Span(NamedTuple):
-    """`stop` is past the end."""
+    """A run of words of one kind. `stop` is past the end."""
 
     start: int
     stop: int
@@ -25,7 +25,7 @@ class Span(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scheme:
+class TagScheme:
     """Tags such as `B-place`, in BIO, IOB1, BIOES, BILOU or BMES; or bare ones such as `place`.
 
     Bare tags are `runs` if there is an `O`: like neighbours then make one span. Otherwise they are
@@ -35,7 +35,7 @@ class Scheme:
     name: str
 
     @classmethod
-    def of(cls, sentences: Sequence[Tags]) -> "Scheme":
+    def of(cls, sentences: Sequence[Tags]) -> "TagScheme":
         """What most of the tags follow. The others are slips, for the caller to find."""
         counts = Counter(tag for tags in sentences for tag in tags if tag)
         prefixed = Counter({t: n for t, n in counts.items() if _PREFIXED.fullmatch(t.upper())})

@@ -32,7 +32,10 @@ Tokens = Sequence[str]
 
 @dataclass(frozen=True)
 class WordEmbedder:
-    """`keeps` says whether new vectors go into the cache, which predicting would flood."""
+    """Contextual word vectors from a pretrained model.
+
+    `keeps` says whether new vectors go into the cache, which predicting would flood.
+    """
 
     model: str
     device: str = "cpu"
