@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import semiprior as sp
-from semiprior.data.options import ReadOptions, RowFacts
-from semiprior.data.read import read
+from semiprior.data.options import ReadOptions
+from tests.datasets import read
 
 
 def noisy(random, rows, columns=6):
@@ -99,13 +99,12 @@ def test_given_groups_are_joined_by_copies():
 def test_with_times_a_customers_past_may_be_learnt_from():
     X, y = noisy(np.random.default_rng(0), 120)
     X["customer_id"] = np.arange(120) % 40
-    data, _ = read(X, y, facts=RowFacts(time=np.arange(120) // 40))
+    data, _ = read(X, y, time=np.arange(120) // 40)
     assert data.groups is None
 
 
 def test_a_held_out_row_bars_its_streamed_copies(monkeypatch):
-    from semiprior.data import read as reading
-    from semiprior.data import subsample
+    from semiprior.data import read as reading, subsample
 
     monkeypatch.setattr(reading, "LIMITS", subsample.PoolLimits(labelled=200))
     X, y = noisy(np.random.default_rng(0), 200)
