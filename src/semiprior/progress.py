@@ -42,7 +42,7 @@ class Progress:
                 self._appear()
             self._redraw()
 
-    def say(self, stage: str) -> None:
+    def describe(self, stage: str) -> None:
         """Name what is being done now."""
         self._heading = f"{self._title}: {stage}"
         self.advance(0)

@@ -78,8 +78,8 @@ def test_the_marginals_of_an_ordering_add_up_and_are_near_the_truth():
     marginals = sp.RulePrior(rules).posterior(logits).mean
     for axis in (1, 2):
         assert (marginals.view(-1, 7, 7).sum(axis) - 1).abs().max() < 0.02
-    unruled = logits.view(-1, 7, 7).softmax(2).flatten(1)
-    assert (marginals - truth).abs().mean() < (unruled - truth).abs().mean() / 3
+    unconstrained_mode = logits.view(-1, 7, 7).softmax(2).flatten(1)
+    assert (marginals - truth).abs().mean() < (unconstrained_mode - truth).abs().mean() / 3
 
 
 def test_on_cycles_training_has_a_bound_and_an_estimator_its_gradients():

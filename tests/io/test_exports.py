@@ -16,8 +16,8 @@ import xlwt
 from odf import opendocument, table, text
 
 import semiprior as sp
-from semiprior.features.recognition import Recogniser
-from semiprior.io.dates import Calendar
+from semiprior.features.recognition import TypeDetector
+from semiprior.io.dates import DateFormat
 
 CALC = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
 ROWS = [f"{at},item {at % 7},{at % 5},{'ab'[at % 2]}" for at in range(60)]
@@ -30,7 +30,7 @@ def read(path, content, **options):
 
 def values(cells):
     frame = pd.DataFrame({"x": cells})
-    return Recogniser(frame).spelling("x").read(frame, "x")
+    return TypeDetector(frame).spelling("x").read(frame, "x")
 
 
 def seconds(*stamps):
@@ -106,7 +106,7 @@ def test_an_ambiguous_zone_is_refused_and_an_old_model_still_drops_any():
     with pytest.raises(sp.DataError, match="time zone of `2024-01-31 10:00 IST`"):
         values(["2024-01-31 10:00 IST"])
     frame = pd.DataFrame({"x": ["2024-01-31 10:00 EST"]})
-    assert Calendar(reads_zones=False).read(frame, "x").tolist() == seconds("2024-01-31 10:00")
+    assert DateFormat(reads_zones=False).read(frame, "x").tolist() == seconds("2024-01-31 10:00")
 
 
 def test_digits_of_any_width_and_script_are_numbers():

@@ -191,7 +191,7 @@ def test_progress_names_the_stage_and_the_time_left(capsys, monkeypatch):
     now = [0.0]
     monkeypatch.setattr("semiprior.progress.time.monotonic", lambda: now[0])
     with Progress("Training", 1) as progress:
-        progress.say("fold 1 of 5")
+        progress.describe("fold 1 of 5")
         now[0] = 90.0
         progress.branch(0.5).reach(0.4)
     assert capsys.readouterr().err == "Training ...\nTraining: fold 1 of 5, about 6 min left ...\n"

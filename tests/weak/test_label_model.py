@@ -230,9 +230,9 @@ def test_a_rule_is_used_where_it_applies_though_training_never_saw_that(slope, t
     fitted(text, X.assign(flag=0)).save(tmp_path / "m")
     model = sp.load(tmp_path / "m")
     without, flagged = (model.predict_proba(X.assign(flag=flag))[:, 1] for flag in (None, 1))
-    rule, say = model.feedback_.rules[2], model.network_.votes.scale
-    assert rule.trust is None and say * rule.weight > 0.5
-    np.testing.assert_allclose(logit(flagged) - logit(without), say * rule.weight, rtol=1e-4)
+    rule, weight = model.feedback_.rules[2], model.network_.votes.scale
+    assert rule.trust is None and weight * rule.weight > 0.5
+    np.testing.assert_allclose(logit(flagged) - logit(without), weight * rule.weight, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Which rules lie on cycles. Those make compiling hard, and messages approximate."""
+"""Peeling a factor graph to its 2-core: the rules that lie on cycles."""
 
 from collections import defaultdict, deque
 from collections.abc import Collection, Sequence

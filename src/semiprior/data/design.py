@@ -15,7 +15,7 @@ from semiprior.features.columns import feature_of
 from semiprior.features.dates import DateTime
 from semiprior.features.numbers import Number
 from semiprior.features.patterns import pattern_numbers
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.io.provenance import row_name, table_name
 
 _MOST_COPIES = 20_000
@@ -87,7 +87,7 @@ def weights_of_part(given: Any, has_label: np.ndarray) -> Tensor:
     """A row with no label needs none."""
     frame = _column(given, len(has_label), "sample_weight")
     (name,) = frame.columns
-    feature = feature_of(frame, name, Recogniser(frame).figures(name))
+    feature = feature_of(frame, name, TypeDetector(frame).figures(name))
     weights = feature.values(frame) if isinstance(feature, Number) else np.full(len(frame), np.nan)
     for row in np.flatnonzero((weights < 0) | (np.isnan(weights) & has_label))[:1]:
         problem = f"`{name}` must be a number from 0 up, not {frame.iloc[row, 0]}"
@@ -103,7 +103,7 @@ def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
     """It reads any rows in the way that suits these."""
     frame = _time_column(given, rows)
     (name,) = frame.columns
-    spelling = Recogniser(frame).spelling(name)
+    spelling = TypeDetector(frame).spelling(name)
     feature = spelling and feature_of(frame, name, spelling)
     if not isinstance(feature, Number | DateTime):
         raise DataError(

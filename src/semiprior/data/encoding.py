@@ -19,7 +19,7 @@ from semiprior.features.columns import Feature, feature_of
 from semiprior.features.embeddings import Embedded, Medium, Pretrained
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import Slot
-from semiprior.features.recognition import MARKS, Recogniser
+from semiprior.features.recognition import MARKS, TypeDetector
 from semiprior.features.words import Bag, Vocabulary, texts_of
 from semiprior.io.provenance import require_columns
 from semiprior.rules import Rules
@@ -46,11 +46,11 @@ def input_features(
     table: pd.DataFrame, rules: Rules, kinds: Mapping[str, str]
 ) -> dict[str, Feature]:
     """A number that the rules read is read once, so that they and the learners agree on it."""
-    recogniser, found = Recogniser(table), {}
+    detector, found = TypeDetector(table), {}
     for name in numeric_inputs(rules):
         if (kind := kinds.get(name, "number")) not in ("number", *MARKS):
             raise DataError(f"the rules take `{name}` as a number, so it cannot be read as {kind}.")
-        found[name] = feature_of(table, name, recogniser.numerals(name, kind, takes_bounds=False))
+        found[name] = feature_of(table, name, detector.numerals(name, kind, takes_bounds=False))
     return found
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from semiprior.errors import DataError, shortened, some_of
 from semiprior.io.amounts import Amounts
 from semiprior.io.cells import MARKS_OF_UNKNOWN, text_of, whole_number, without_point
-from semiprior.io.distinct import Distinct, cell_texts, emptied
+from semiprior.io.distinct import DistinctCells, cell_texts, emptied
 from semiprior.io.provenance import provenance_of, table_name
 from semiprior.io.titles import names_a_quantity
 from semiprior.rules import Rules
@@ -116,7 +116,7 @@ def _texts(cells: pd.Series) -> tuple[np.ndarray, list[str]]:
 
 def check_not_quantities(labels: pd.DataFrame) -> None:
     for name in labels.columns[labels.nunique() > _MOST_CLASSES]:
-        if _is_quantity(cells := Distinct.of(labels, name)):
+        if _is_quantity(cells := DistinctCells.of(labels, name)):
             values, flag = cells.present(~cells.are_gaps), shlex.quote(f"{name}=category")
             raise DataError(
                 f"{table_name(labels)}: `{shortened(name)}` has {len(values):,} different numbers, "
@@ -127,7 +127,7 @@ def check_not_quantities(labels: pd.DataFrame) -> None:
             )
 
 
-def _is_quantity(cells: Distinct) -> bool:
+def _is_quantity(cells: DistinctCells) -> bool:
     amounts, filled = Amounts.of(cells), ~cells.are_gaps & (cells.counts > 0)
     are_numbers = amounts.readings.are_read & filled
     if are_numbers.sum() < _LEAST_NUMERIC * filled.sum():

@@ -16,7 +16,7 @@ from semiprior.decisions.metrics import Answers, Metric
 from semiprior.decisions.policy import Policy
 from semiprior.errors import DataError, counted, some_of
 from semiprior.features.numbers import Number
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.io.cells import text_of
 from semiprior.io.provenance import require_columns, row_name, table_name
 from semiprior.io.reading import read_table
@@ -97,7 +97,7 @@ def read_costs(given: Any, rules: Rules) -> Costs:
     frame = _frame(given)
     require_columns(frame, _TITLES, "a table of costs needs")
     labels = [column for column in rules.theory.declared if not column.is_input]
-    numbers = Number("cost", 0, 1, False, Recogniser(frame).figures("cost")).values(frame)
+    numbers = Number("cost", 0, 1, False, TypeDetector(frame).figures("cost")).values(frame)
     found: dict[tuple[str, int, int], float] = {}
     for at, (row, cost) in enumerate(zip(frame.to_dict("records"), numbers.tolist(), strict=True)):
         place = f"{table_name(frame)}, {row_name(frame, at)}"

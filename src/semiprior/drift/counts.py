@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from semiprior.drift.measures import Measures
+from semiprior.drift.measures import DriftFeatures
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN, run_means
 
 UNFAMILIAR_LEVELS = (0.1, 0.5, 0.9, 0.98)
@@ -42,8 +42,8 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What is counted. A *side* splits a column in two: at its mean, or at one of its codes.
+class Indicators:
+    """The binary indicators to count. A *side* splits a column at its mean, or at a code.
 
     Attributes:
         cuts: For each number, the quantiles that a row may lie below or above.
@@ -55,8 +55,8 @@ class Facts:
 
     @classmethod
     def of(
-        cls, measures: Measures, held_out: Measures, tails: np.ndarray, own_numbers: int
-    ) -> "Facts":
+        cls, measures: DriftFeatures, held_out: DriftFeatures, tails: np.ndarray, own_numbers: int
+    ) -> "Indicators":
         rows, width = measures.numbers.shape
         most = int(np.clip(_CUTS_IN_ALL // max(width, 1), _FEWEST_CUTS, _MOST_CUTS))
         cuts = run_means(np.sort(measures.numbers, axis=0), most)
@@ -79,7 +79,7 @@ class Facts:
         spaced = np.linspace(0, len(sides) - 1, count).round().astype(int)
         return cls(np.vstack([cuts, tails]), np.array(sides, int).reshape(-1, 2)[spaced])
 
-    def count(self, measures: Measures, sizes: list[int], unfamiliar: np.ndarray) -> Counts:
+    def count(self, measures: DriftFeatures, sizes: list[int], unfamiliar: np.ndarray) -> Counts:
         numbers, rows = measures.numbers, len(measures.numbers)
         signs = np.empty((len(self.sides), rows))
         for sign, (at, code) in zip(signs, self.sides, strict=True):

@@ -19,7 +19,7 @@ _LEAST_SCALE = 1e-6
 
 
 @dataclass(frozen=True)
-class Measures:
+class DriftFeatures:
     """The features that drift is measured on. Each array has a row for each row.
 
     Attributes:
@@ -38,7 +38,7 @@ class Measures:
 
 @dataclass(frozen=True)
 class Scales:
-    """Turns decoded rows into `Measures`."""
+    """Turns decoded rows into `DriftFeatures`."""
 
     values: list[FrequentValues]
     words: list[FrequentWords]
@@ -47,7 +47,7 @@ class Scales:
     scale: np.ndarray
 
     @classmethod
-    def of(cls, cells: DecodedRows) -> tuple["Scales", Measures]:
+    def of(cls, cells: DecodedRows) -> tuple["Scales", DriftFeatures]:
         """Fit to these cells, and give their features too."""
         topics = [Clusters.of(count_sketch(vectors), _MOST_TOPICS) for vectors in cells.vectors]
         values = [*map(FrequentValues.of, cells.categories)]
@@ -64,11 +64,11 @@ class Scales:
 
     @property
     def sizes(self) -> list[int]:
-        """How many codes there are, for each of `Measures.codes`."""
+        """How many codes there are, for each of `DriftFeatures.codes`."""
         sizes = [len(each.names) + 1 for each in self.values]
         return sizes + [len(each.centres) for each in self.topics]
 
-    def measure(self, cells: DecodedRows) -> Measures:
+    def measure(self, cells: DecodedRows) -> DriftFeatures:
         texts = [words.read(texts) for words, texts in zip(self.words, cells.texts, strict=True)]
         placed = [
             topics.place(count_sketch(vectors))
@@ -80,7 +80,7 @@ class Scales:
             values.codes(column)
             for values, column in zip(self.values, cells.categories, strict=True)
         ]
-        return Measures(
+        return DriftFeatures(
             (np.column_stack([cells.numbers, *derived]) - self.mean) / self.scale,
             cells.gaps,
             codes + [nearest for nearest, _ in placed],
@@ -90,7 +90,7 @@ class Scales:
 
 
 def statistics_of(columns: Columns) -> list[Statistic]:
-    """What each of `Measures.numbers` stands for."""
+    """What each of `DriftFeatures.numbers` stands for."""
     return [
         *columns.statistics,
         *(Statistic(name, ("short texts", "long texts")) for name in columns.texts),

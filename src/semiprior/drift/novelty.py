@@ -6,8 +6,8 @@ import numpy as np
 import scipy.sparse
 
 from semiprior.drift.clusters import Clusters, count_sketch
-from semiprior.drift.measures import Measures
-from semiprior.drift.ranks import FEWEST_IN_A_MEAN, Ranks
+from semiprior.drift.measures import DriftFeatures
+from semiprior.drift.ranks import FEWEST_IN_A_MEAN, QuantileSketch
 from semiprior.features.categories import CATEGORY_SIZE
 
 # Stored models rely on these four, so they are part of the model file's format.
@@ -21,7 +21,7 @@ _TAIL = 0.005
 
 
 @dataclass(frozen=True)
-class Norms:
+class NoveltyScorer:
     """Scores a row by its tails, its rare cells and its Mahalanobis distances.
 
     Attributes:
@@ -39,7 +39,7 @@ class Norms:
     parts: Clusters
 
     @classmethod
-    def of(cls, measures: Measures, sizes: list[int]) -> "Norms":
+    def of(cls, measures: DriftFeatures, sizes: list[int]) -> "NoveltyScorer":
         rows = len(measures.numbers)
         ordered = np.sort(np.nan_to_num(measures.numbers), axis=0)
         tail = max(FEWEST_IN_A_MEAN, round(_TAIL * rows))
@@ -57,7 +57,7 @@ class Norms:
             Clusters.of(points, _MOST_CLUSTERS),
         )
 
-    def scores(self, measures: Measures) -> list[np.ndarray]:
+    def scores(self, measures: DriftFeatures) -> list[np.ndarray]:
         """Scores for the farthest number, the rarest cell, the whole row, each text and vector."""
         numbers = np.nan_to_num(measures.numbers)
         # Each number is set against its own column's tail, or a long one would hide all others.
@@ -75,24 +75,24 @@ class Norms:
 class Novelty:
     """Calibrates the scores: `ranks` has each one's quantiles, and `overall` their norm's."""
 
-    norms: Norms
-    ranks: list[Ranks]
-    overall: Ranks
+    norms: NoveltyScorer
+    ranks: list[QuantileSketch]
+    overall: QuantileSketch
 
     @classmethod
-    def of(cls, norms: Norms, held_out: Measures) -> tuple["Novelty", np.ndarray]:
+    def of(cls, norms: NoveltyScorer, held_out: DriftFeatures) -> tuple["Novelty", np.ndarray]:
         """Calibrate on rows that the scorer was not fitted to, and give their novelty too."""
         scores = norms.scores(held_out)
-        ranks = [*map(Ranks.of, scores)]
+        ranks = [*map(QuantileSketch.of, scores)]
         combined = _combined(ranks, scores)
-        overall = Ranks.of(combined)
+        overall = QuantileSketch.of(combined)
         return cls(norms, ranks, overall), overall.share_below(combined)
 
-    def unfamiliar(self, measures: Measures) -> np.ndarray:
+    def unfamiliar(self, measures: DriftFeatures) -> np.ndarray:
         return self.overall.share_below(_combined(self.ranks, self.norms.scores(measures)))
 
 
-def _combined(ranks: list[Ranks], scores: list[np.ndarray]) -> np.ndarray:
+def _combined(ranks: list[QuantileSketch], scores: list[np.ndarray]) -> np.ndarray:
     """Near the largest surprisal, so that one is enough. The others break ties."""
     surprisals = [each.surprisal(score) for each, score in zip(ranks, scores, strict=True)]
     return np.linalg.norm(surprisals, ord=4, axis=0)
@@ -102,7 +102,7 @@ def _rarities(as_rare: np.ndarray, rows: int) -> np.ndarray:
     return np.log((rows + 0.5) / (as_rare + 0.5)).astype(np.float32)
 
 
-def _points(measures: Measures, sizes: list[int]) -> np.ndarray:
+def _points(measures: DriftFeatures, sizes: list[int]) -> np.ndarray:
     own = measures.numbers[:, : measures.numbers.shape[1] - len(measures.novelties)]
     rows = np.arange(len(own))
     parts = [count_sketch(np.nan_to_num(own).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))]

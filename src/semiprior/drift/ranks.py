@@ -16,7 +16,7 @@ def run_means(ordered: np.ndarray, most: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Ranks:
+class QuantileSketch:
     """The distribution of a score that is never negative.
 
     Attributes:
@@ -27,7 +27,7 @@ class Ranks:
     below: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Ranks":
+    def of(cls, scores: np.ndarray) -> "QuantileSketch":
         ordered = np.sort(scores.astype(np.float32))
         knots = np.unique(np.append(run_means(ordered, _MOST_KNOTS), np.float32(0)))
         return cls(knots, (np.searchsorted(ordered, knots) / (len(ordered) + 1)).astype(np.float32))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from semiprior.drift.cells import Columns, DecodedRows
-from semiprior.drift.counts import Counts, Facts
+from semiprior.drift.counts import Counts, Indicators
 from semiprior.drift.measures import Scales
-from semiprior.drift.novelty import Norms, Novelty
+from semiprior.drift.novelty import Novelty, NoveltyScorer
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN
 
 FEWEST_ROWS = 20
@@ -27,7 +27,7 @@ class Summary:
 
     scales: Scales
     novelty: Novelty
-    facts: Facts
+    facts: Indicators
     counts: Counts
     shares: list[np.ndarray]
     labelled: Counts | None = None
@@ -37,8 +37,8 @@ class Summary:
         cls, columns: Columns, fitting: DecodedRows, held_out: DecodedRows, shares: list[np.ndarray]
     ) -> "Summary":
         scales, fitted = Scales.of(fitting)
-        norms, measures = Norms.of(fitted, scales.sizes), scales.measure(held_out)
-        facts = Facts.of(fitted, measures, norms.tails, len(columns.statistics))
+        norms, measures = NoveltyScorer.of(fitted, scales.sizes), scales.measure(held_out)
+        facts = Indicators.of(fitted, measures, norms.tails, len(columns.statistics))
         novelty, unfamiliar = Novelty.of(norms, measures)
         counts = _without_scarce(facts.count(measures, scales.sizes, unfamiliar), scales)
         return cls(scales, novelty, facts, counts, shares)

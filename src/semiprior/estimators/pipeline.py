@@ -20,7 +20,7 @@ def fit(task: Task, run: Run, file: CheckpointFile, parameters: dict[str, Any]) 
             validation, outcome = None, Outcome(Verdict("untested", reason=plan.reason))
             if plan.splits:
                 validation = cross_fit(plan, task.data, run)
-                run.progress.say("weighing the learners")
+                run.progress.describe("weighing the learners")
                 outcome = evaluate(task.candidates(plan, validation))
             selection = task.refit(plan, validation, outcome, run)
             return task.fitted(selection, plan, validation, run)

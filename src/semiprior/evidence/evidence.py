@@ -36,9 +36,9 @@ class Evidence(ABC):
         """The evidence on these rows alone, numbered in their order."""
 
     def aims(self, space: LabelSpace, rows: Tensor) -> Tensor | None:
-        """Marginals t for rows that it covers, if each one's log-likelihood is ⟨l, t⟩ − A(l).
+        """The targets t of a cross-entropy ⟨l, t⟩ − A(l), if that is its log-likelihood.
 
-        A constant may be added. Networks then train more quickly, with no autograd.
+        They are marginals, for rows that it covers. Networks then train with no autograd.
         """
         return None
 

@@ -21,7 +21,7 @@ class Labels(Evidence):
 
     def __init__(self, space: LabelSpace, known: Tensor, are_fair: Tensor | None = None) -> None:
         self._space, self.known, self._are_fair = space, known, are_fair
-        self._has_label = space.is_told(known)
+        self._has_label = space.has_any_label(known)
         self._places = self._has_label.cumsum(0) - 1  # among the rows that have a label
 
     def covers(self, rows: Tensor) -> Tensor:

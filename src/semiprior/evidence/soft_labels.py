@@ -11,17 +11,17 @@ from semiprior.inference.label_space import Belief, LabelSpace
 
 @dataclass(frozen=True)
 class SoftLabels(Evidence):
-    """The label model's output: a target for each row, which counts where `is_guessed`, and π.
+    """The label model's output: a target for each row, which counts where `has_target`, and π.
 
     They allow for π and the features already, so they replace a belief rather than update it.
     """
 
     targets: Tensor
-    is_guessed: Tensor
+    has_target: Tensor
     mean: Tensor
 
     def covers(self, rows: Tensor) -> Tensor:
-        return self.is_guessed[rows]
+        return self.has_target[rows]
 
     def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
         """Minus the cross-entropy from the soft labels."""
@@ -32,7 +32,7 @@ class SoftLabels(Evidence):
         return space.marginals(self.targets[rows])
 
     def take(self, rows: Tensor) -> "SoftLabels":
-        return replace(self, targets=self.targets[rows], is_guessed=self.is_guessed[rows])
+        return replace(self, targets=self.targets[rows], has_target=self.has_target[rows])
 
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
         return sent(self.targets[rows], targets.device)

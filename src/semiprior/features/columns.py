@@ -12,10 +12,10 @@ from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import Embedded, Embedder
 from semiprior.features.identifiers import IdDetector, Identifier, is_titled_as_id
 from semiprior.features.numbers import Number
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.features.words import Bag
-from semiprior.io.dates import Calendar
-from semiprior.io.numerals import Numerals
+from semiprior.io.dates import DateFormat
+from semiprior.io.numerals import NumberFormat
 from semiprior.io.provenance import require_columns, table_name
 
 Feature = Number | DateTime | Category | Embedded | Bag | Identifier
@@ -32,10 +32,10 @@ def learn_features(
     finds_ids: bool = True,
 ) -> list[Feature]:
     """Fit a feature to each column. `kinds` overrule the inferred types."""
-    recogniser = Recogniser(frame)
+    detector = TypeDetector(frame)
     ready = {name: Identifier(name) for name, kind in kinds.items() if kind == "id"} | dict(ready)
     features = [
-        ready.get(name) or feature_of(frame, name, recogniser.spelling(name, kinds.get(name, "")))
+        ready.get(name) or feature_of(frame, name, detector.spelling(name, kinds.get(name, "")))
         for name in frame
     ]
     if finds_ids:
@@ -71,11 +71,13 @@ def _with_identifiers(
     return [Identifier(each.name) if each.name in ids else each for each in features]
 
 
-def feature_of(frame: pd.DataFrame, name: str, spelling: Numerals | Calendar | None) -> Feature:
+def feature_of(
+    frame: pd.DataFrame, name: str, spelling: NumberFormat | DateFormat | None
+) -> Feature:
     match spelling:
-        case Numerals():
+        case NumberFormat():
             return Number.of(frame, name, spelling) or Category(name, [])
-        case Calendar():
+        case DateFormat():
             return DateTime.of(frame, name, spelling) or Category(name, [])
     return Category.of(frame, name)
 

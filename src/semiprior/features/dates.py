@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from semiprior.features.numbers import mean_and_scale, refusing_strays
-from semiprior.io.dates import Calendar
+from semiprior.io.dates import DateFormat
 from semiprior.io.distinct import Numbers
 
 # Stored models rely on these, so they are part of the model file's format.
@@ -32,7 +32,7 @@ class DateTime:
     """
 
     name: str
-    calendar: Calendar
+    calendar: DateFormat
     first: float
     last: float
     mean: float
@@ -41,7 +41,7 @@ class DateTime:
     marks_gaps: bool
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str, calendar: Calendar) -> "DateTime | None":
+    def of(cls, frame: pd.DataFrame, name: str, calendar: DateFormat) -> "DateTime | None":
         """Fit to a column, or give None if it is empty."""
         seconds = cls(name, calendar, 0, 0, 0, 1, [], False).values(frame)
         present = seconds[~np.isnan(seconds)]

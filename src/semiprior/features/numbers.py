@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from semiprior.errors import DataError, shortened
 from semiprior.io.distinct import Numbers
 from semiprior.io.hashing import FEWEST_ROWS
-from semiprior.io.numerals import Numerals
+from semiprior.io.numerals import NumberFormat
 from semiprior.io.provenance import provenance_of, row_name, table_name
 
 MOST_DEVIATIONS = 10.0
@@ -23,10 +23,10 @@ class Number:
     mean: float
     scale: float
     marks_gaps: bool
-    numerals: Numerals = Numerals()
+    numerals: NumberFormat = NumberFormat()
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str, numerals: Numerals) -> "Number | None":
+    def of(cls, frame: pd.DataFrame, name: str, numerals: NumberFormat) -> "Number | None":
         """Fit to a column, or give None if it is empty."""
         numbers = cls(name, 0, 1, False, numerals).values(frame)
         present = numbers[~np.isnan(numbers)]

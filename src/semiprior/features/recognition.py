@@ -11,10 +11,10 @@ import pandas as pd
 from semiprior.errors import DataError, TableWarning, did_you_mean, some_of
 from semiprior.io import cells as cell
 from semiprior.io.amounts import Amounts
-from semiprior.io.dates import ORDERS, Calendar, ParsedTimes, typed_seconds
-from semiprior.io.distinct import Distinct, Mask, holds_lists
+from semiprior.io.dates import ORDERS, DateFormat, ParsedTimes, typed_seconds
+from semiprior.io.distinct import DistinctCells, Mask, holds_lists
 from semiprior.io.numerals import (
-    Numerals,
+    NumberFormat,
     commonest_unit,
     guessed_mark,
     is_unusual,
@@ -39,12 +39,12 @@ _SAMPLE = 200
 
 
 @dataclass(frozen=True)
-class Recogniser:
+class TypeDetector:
     """Infers the types of a table's columns. A `kind` is the type that the user has stated."""
 
     frame: pd.DataFrame
 
-    def spelling(self, name: str, kind: str = "") -> Numerals | Calendar | None:
+    def spelling(self, name: str, kind: str = "") -> NumberFormat | DateFormat | None:
         """The column's format of numbers or of dates, or None for categories."""
         if kind and kind not in KINDS:
             raise DataError(
@@ -66,20 +66,20 @@ class Recogniser:
         if numbers is None:
             return self._of_text(name)
         if _lie_within(numbers, _COMPACT_DATES) and self._stamps(name).readings.are_read[:-1].all():
-            return Calendar()
+            return DateFormat()
         if names_a_date(name) and _lie_within(numbers, _SERIAL_DAYS):
-            return Calendar()
+            return DateFormat()
         has_fraction = bool(np.any(numbers[np.isfinite(numbers)] % 1))
         if not isinstance(column.dtype, pd.StringDtype):
-            return Numerals("." * has_fraction)
+            return NumberFormat("." * has_fraction)
         if _proves_a_point(numbers):
-            return Numerals(".", ".")
+            return NumberFormat(".", ".")
         return self._of_text(name)
 
-    def numerals(self, name: str, kind: str, *, takes_bounds: bool = True) -> Numerals:
+    def numerals(self, name: str, kind: str, *, takes_bounds: bool = True) -> NumberFormat:
         if typed_numbers(self.frame[name]) is not None:
-            return Numerals(MARKS.get(kind, "."))
-        amounts = Amounts.of(Distinct.of(self.frame, name))
+            return NumberFormat(MARKS.get(kind, "."))
+        amounts = Amounts.of(DistinctCells.of(self.frame, name))
         unit, suits = _suited(amounts)
         if not takes_bounds and amounts.bounds.any():
             place, text = amounts.cells.first(amounts.bounds != 0)
@@ -90,22 +90,22 @@ class Recogniser:
         words = _words(amounts.cells, suits)
         return self._numerals(amounts, unit, MARKS.get(kind, ""), _gap_words(amounts.cells, words))
 
-    def figures(self, name: str) -> Numerals:
+    def figures(self, name: str) -> NumberFormat:
         """The format of costs or weights, where no bound or word can stand for a number."""
         if typed_numbers(self.frame[name]) is None:
-            amounts = Amounts.of(Distinct.of(self.frame, name))
+            amounts = Amounts.of(DistinctCells.of(self.frame, name))
             odd = _words(amounts.cells, _suited(amounts)[1] & (amounts.bounds == 0))
             if odd.any():
                 place, text = amounts.cells.first(odd)
                 raise DataError(f"{place}: `{name}` must be a number, not `{text}`.")
         return self.numerals(name, "number")
 
-    def calendar(self, name: str, kind: str = "") -> Calendar | None:
+    def calendar(self, name: str, kind: str = "") -> DateFormat | None:
         if typed := typed_seconds(self.frame[name]):
             return typed[1]
         stamps = self._stamps(name)
         if kind and not stamps.readings.are_read.any():  # a spreadsheet's days, and nothing else
-            stamps = ParsedTimes.of(stamps.cells, Calendar())
+            stamps = ParsedTimes.of(stamps.cells, DateFormat())
         cells, read = stamps.cells, stamps.readings.are_read
         has_date = bool(2 * cells.counts[stamps.have_date & read].sum() >= cells.counts[read].sum())
         odd = _words(cells, read & (stamps.have_date == has_date))
@@ -121,18 +121,18 @@ class Recogniser:
                 )
             orders = [regular]
         order = orders[0] if len(orders) == 1 else ""
-        return Calendar(order, has_date, bool(stamps.have_zone.any()), _gap_words(cells, odd))
+        return DateFormat(order, has_date, bool(stamps.have_zone.any()), _gap_words(cells, odd))
 
     def _stamps(self, name: str) -> ParsedTimes:
-        return ParsedTimes.of(Distinct.of(self.frame, name))
+        return ParsedTimes.of(DistinctCells.of(self.frame, name))
 
-    def _of_text(self, name: str) -> Numerals | Calendar | None:
+    def _of_text(self, name: str) -> NumberFormat | DateFormat | None:
         if typed := typed_seconds(self.frame[name]):
             return typed[1]
-        cells = Distinct.of(self.frame, name)
+        cells = DistinctCells.of(self.frame, name)
         filled = cells.present(~cells.are_gaps)
         if cell.are_yes_no(filled):
-            return None if cells.present(cells.among(_ANSWERS)) else Numerals()
+            return None if cells.present(cells.among(_ANSWERS)) else NumberFormat()
         if _has_dates(cells, filled):
             return self.calendar(name)
         amounts = Amounts.of(cells)
@@ -147,7 +147,9 @@ class Recogniser:
             return None
         return self._numerals(amounts, unit, "", _gap_words(cells, odd))
 
-    def _numerals(self, amounts: Amounts, unit: str, mark: str, gaps: tuple[str, ...]) -> Numerals:
+    def _numerals(
+        self, amounts: Amounts, unit: str, mark: str, gaps: tuple[str, ...]
+    ) -> NumberFormat:
         cells, signs = amounts.cells, amounts.signs_in(amounts.readings.are_read)
         if cells.present(amounts.bounds != 0):
             place, text = cells.first(amounts.bounds != 0)
@@ -155,7 +157,7 @@ class Recogniser:
                 f"{place}: `{cells.name}` has bounds such as `{text}`, which count as the number "
                 f"itself. If it holds categories, give {_flag(cells.name, 'category')}."
             )
-        found = Numerals(mark, ".," if mark else signs, unit, gaps, bool(amounts.bounds.any()))
+        found = NumberFormat(mark, ".," if mark else signs, unit, gaps, bool(amounts.bounds.any()))
         return found if mark else replace(found, decimal=self._mark(amounts))
 
     def _mark(self, amounts: Amounts) -> str:
@@ -183,7 +185,7 @@ class Recogniser:
         for name, column in self.frame.items():
             if pd.api.types.is_numeric_dtype(column) or holds_lists(column):
                 continue
-            amounts = Amounts.of(Distinct.of(self.frame, name))
+            amounts = Amounts.of(DistinctCells.of(self.frame, name))
             is_numeric = (amounts.readings.are_read | amounts.cells.are_gaps).all()
             if is_numeric and len(possible := marks_possible(amounts)) == 1:
                 found.add(possible[0])
@@ -202,7 +204,7 @@ def _lie_within(numbers: np.ndarray, ends: tuple[int, int]) -> bool:
     return len(present) > 0 and low <= present.min() and present.max() <= high
 
 
-def _has_dates(cells: Distinct, filled: list[str]) -> bool:
+def _has_dates(cells: DistinctCells, filled: list[str]) -> bool:
     """Whether a sample of the cells are mostly dates. Other columns thus cost little."""
     sample = filled[:: -(-len(filled) // _SAMPLE)]
     stamps = ParsedTimes.of(replace(cells, texts=sample))
@@ -216,11 +218,11 @@ def _suited(amounts: Amounts) -> tuple[str, Mask]:
     return unit, readings.are_read & ((amounts.units == unit) | is_bare)
 
 
-def _words(cells: Distinct, suits: Mask) -> Mask:
+def _words(cells: DistinctCells, suits: Mask) -> Mask:
     return ~suits & ~cells.are_gaps & (cells.counts > 0)
 
 
-def _is_mostly(cells: Distinct, read: Mask, odd: Mask, kind: str) -> bool:
+def _is_mostly(cells: DistinctCells, read: Mask, odd: Mask, kind: str) -> bool:
     """Whether the column is of this kind in spite of its odd cells. A near miss is warned of."""
     if not odd.any():
         return True
@@ -239,7 +241,7 @@ def _is_mostly(cells: Distinct, read: Mask, odd: Mask, kind: str) -> bool:
     return False
 
 
-def _are_gap_words(cells: Distinct, odd: Mask) -> bool:
+def _are_gap_words(cells: DistinctCells, odd: Mask) -> bool:
     """Whether the odd cells are a few words that recur, such as `not measured`."""
     words, counts = cells.present(odd), cells.counts[odd]
     if not 0 < len(words) <= _MOST_WORDS or any(map(str.isdigit, "".join(words))):
@@ -247,7 +249,7 @@ def _are_gap_words(cells: Distinct, odd: Mask) -> bool:
     return bool(counts.min() > 1 or counts.sum() > _MOST_STRAYS * len(cells.codes))
 
 
-def _gap_words(cells: Distinct, odd: Mask) -> tuple[str, ...]:
+def _gap_words(cells: DistinctCells, odd: Mask) -> tuple[str, ...]:
     if not _are_gap_words(cells, odd):
         return ()
     words = some_of([f"`{word}`" for word in cells.present(odd)])

@@ -24,7 +24,7 @@ _here = threading.local()
 _entering = threading.Lock()
 
 
-def side_by_side(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None]) -> list[Thing]:
+def run_concurrently(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], None]) -> list[Thing]:
     """Run the tasks on threads. After an error or an interrupt, `stop` should end the others."""
     cores = torch.get_num_threads()
     at_once = min(cores, len(tasks), _MOST_AT_ONCE)

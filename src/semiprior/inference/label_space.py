@@ -136,7 +136,7 @@ class LabelSpace(Shapes, ABC):
         """Assignments without their inputs."""
         return assignments[:, self.outputs.label_columns]
 
-    def is_told(self, assignments: Tensor) -> Tensor:
+    def has_any_label(self, assignments: Tensor) -> Tensor:
         """For each row, whether it knows any label or derived column."""
         return (self.answers(assignments) != UNKNOWN).any(1)
 

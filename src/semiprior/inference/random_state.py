@@ -39,7 +39,7 @@ def thread_generator() -> torch.Generator:
 
 
 @contextmanager
-def global_draws() -> Iterator[None]:
+def lent_global_generator() -> Iterator[None]:
     """For code that takes no generator: lets the global one stand in for this thread's."""
     if (own := thread_generator()) is torch.default_generator:
         yield

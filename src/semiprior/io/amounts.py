@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.compute as pc
 
 from semiprior.io.cells import DIGITS, GROUPING, with_ascii_digits
-from semiprior.io.distinct import Distinct, Mask, Numbers, Readings
+from semiprior.io.distinct import DistinctCells, Mask, Numbers, Readings
 from semiprior.io.provenance import provenance_of
 
 _BEFORE, _AFTER = r"(?:[^0-9.,]|[A-Za-z]\.){0,12}", "[^0-9]{0,20}"
@@ -38,13 +38,13 @@ class _Affixes(NamedTuple):
 class Amounts:
     """A column's cells as amounts. `bounds` are −1 for "less than", 1 for "more than", else 0."""
 
-    cells: Distinct
+    cells: DistinctCells
     readings: Readings
     units: np.ndarray
     bounds: np.ndarray
 
     @classmethod
-    def of(cls, cells: Distinct) -> "Amounts":
+    def of(cls, cells: DistinctCells) -> "Amounts":
         texts = pyarrow.array([*map(with_ascii_digits, cells.texts)], pyarrow.large_string())
         before, digits, after = pc.extract_regex(texts, _PARTS).flatten()
         if cells.name in provenance_of(cells.frame).decimal_commas:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from semiprior.errors import DataError, TableWarning
 from semiprior.io.cells import with_ascii_digits
-from semiprior.io.distinct import Distinct, Mask, Numbers, Readings
+from semiprior.io.distinct import DistinctCells, Mask, Numbers, Readings
 from semiprior.io.hashing import Stored
 from semiprior.io.numerals import with_gaps
 from semiprior.io.provenance import table_name
@@ -60,13 +60,13 @@ _EPOCH = datetime(1970, 1, 1)
 class ParsedTimes:
     """A column's distinct cells parsed in each order, and which have a date and a zone."""
 
-    cells: Distinct
+    cells: DistinctCells
     readings: Readings
     have_date: Mask
     have_zone: Mask
 
     @classmethod
-    def of(cls, cells: Distinct, known: "Calendar | None" = None) -> "ParsedTimes":
+    def of(cls, cells: DistinctCells, known: "DateFormat | None" = None) -> "ParsedTimes":
         """Parse the cells. Some can be read only by the others, or by the `known` format."""
         texts, reads_zones = [*map(with_ascii_digits, cells.texts)], not known or known.reads_zones
         stamps = np.array([_stamp(text, reads_zones) for text in texts])
@@ -126,7 +126,7 @@ class ParsedTimes:
 
 
 @dataclass(frozen=True)
-class Calendar:
+class DateFormat:
     """The format of a column of dates or times. A time with a zone is read in UTC.
 
     Attributes:
@@ -147,7 +147,7 @@ class Calendar:
             seconds, found = typed
             self._compare_zones(found.has_zone, frame, name)
             return seconds if found.has_date == self.has_date else seconds + np.inf
-        stamps = ParsedTimes.of(cells := Distinct.of(frame, name), self)
+        stamps = ParsedTimes.of(cells := DistinctCells.of(frame, name), self)
         if self.reads_zones:
             stamps.check_zones()
         suits = stamps.readings.are_read & (stamps.have_date == self.has_date)
@@ -179,14 +179,14 @@ class Calendar:
             warnings.warn(TableWarning(message), stacklevel=1)
 
 
-def typed_seconds(column: pd.Series) -> tuple[Numbers, Calendar] | None:
+def typed_seconds(column: pd.Series) -> tuple[Numbers, DateFormat] | None:
     """The seconds and the format of a column with a temporal dtype, or else None."""
     if isinstance(column.dtype, pd.ArrowDtype) or column.dtype.kind not in "mM":
         return None
     has_zone = isinstance(column.dtype, pd.DatetimeTZDtype)
     times = (column.dt.tz_convert(None) if has_zone else column).to_numpy()
     seconds = (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
-    return seconds, Calendar(has_date=column.dtype.kind == "M", has_zone=has_zone)
+    return seconds, DateFormat(has_date=column.dtype.kind == "M", has_zone=has_zone)
 
 
 def _stamp(text: str, reads_zones: bool) -> tuple[float, ...]:

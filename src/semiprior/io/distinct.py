@@ -44,7 +44,7 @@ def _is_text(cells: pd.Series) -> bool:
 
 
 @dataclass(frozen=True)
-class Distinct:
+class DistinctCells:
     """A factorised column. `texts` start with the file's witnesses, which no code refers to."""
 
     frame: pd.DataFrame
@@ -53,7 +53,7 @@ class Distinct:
     texts: list[str]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str) -> "Distinct":
+    def of(cls, frame: pd.DataFrame, name: str) -> "DistinctCells":
         (codes, texts), witnesses = (
             cell_texts(frame[name]),
             provenance_of(frame).witnesses.get(name, []),

@@ -12,7 +12,7 @@ import pyarrow
 from semiprior.errors import DataError, TableWarning
 from semiprior.io.amounts import Amounts
 from semiprior.io.cells import SHEET_ERRORS, truth
-from semiprior.io.distinct import Distinct, Mask, Numbers
+from semiprior.io.distinct import DistinctCells, Mask, Numbers
 from semiprior.io.hashing import Positions, Stored
 from semiprior.io.provenance import provenance_of
 
@@ -21,7 +21,7 @@ _TYPED = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 
 
 @dataclass(frozen=True)
-class Numerals:
+class NumberFormat:
     """The format of a column of numbers. Only a cell like `7.500` depends on the mark.
 
     Attributes:
@@ -45,7 +45,7 @@ class Numerals:
             return self._bare(numbers)
         if self._points_are_decimal(frame, name) and (numbers := plain(column)) is not None:
             return self._bare(numbers)
-        amounts = Amounts.of(cells := Distinct.of(frame, name))
+        amounts = Amounts.of(cells := DistinctCells.of(frame, name))
         numbers = amounts.readings.under(self._mark(amounts))
         is_bare = amounts.units == ""
         numbers = np.where(is_bare, self._bare(numbers), numbers)
@@ -133,7 +133,7 @@ def commonest_unit(amounts: Amounts) -> str:
     return units.most_common(1)[0][0] if units else ""
 
 
-def with_gaps(values: Numbers, cells: Distinct, words: Sequence[Stored]) -> Numbers:
+def with_gaps(values: Numbers, cells: DistinctCells, words: Sequence[Stored]) -> Numbers:
     """Each row's value, from those of the distinct cells."""
     errors: Mask = cells.among(SHEET_ERRORS)
     if cells.present(errors):

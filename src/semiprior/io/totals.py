@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semiprior.io.amounts import Amounts
-from semiprior.io.distinct import Distinct, holds_lists
+from semiprior.io.distinct import DistinctCells, holds_lists
 from semiprior.io.numerals import typed_numbers
 from semiprior.io.provenance import row_name, table_name
 
@@ -39,9 +39,9 @@ def _ends_in_sum(frame: pd.DataFrame, name: str) -> bool:
     numbers = typed_numbers(frame[name])
     if numbers is not None:
         return _is_sum(numbers)
-    if not Amounts.of(Distinct.of(frame.iloc[-1:], name)).readings.are_read.any():
+    if not Amounts.of(DistinctCells.of(frame.iloc[-1:], name)).readings.are_read.any():
         return False
-    cells = Distinct.of(frame, name)
+    cells = DistinctCells.of(frame, name)
     readings = Amounts.of(cells).readings
     return any(_is_sum(readings.under(mark)[cells.codes]) for mark in ".,")
 

@@ -59,7 +59,7 @@ class NearestName:
     def _model(self, data: Dataset) -> nn.Module:
         assert data.hints.descriptions is not None
         columns = data.hints.descriptions.columns
-        starts = prototypes.initial_prototypes(data, pooled_hints(data).in_names)
+        starts = prototypes.initial_prototypes(data, pooled_hints(data).reliability)
         model = Perceptron([data.x.values.shape[1], data.space.width])
         weight, _ = (each.zero_() for each in model.parameters())
         weight[:, columns] = data.space.layout.logits(starts.T).T / prototypes.TEMPERATURE

@@ -7,7 +7,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from semiprior.inference.random_state import global_draws, thread_generator
+from semiprior.inference.random_state import lent_global_generator, thread_generator
 
 
 class Perceptron(nn.Module):
@@ -20,7 +20,7 @@ class Perceptron(nn.Module):
 
     def __init__(self, sizes: Sequence[int], dropout: float = 0.0) -> None:
         super().__init__()
-        with global_draws():
+        with lent_global_generator():
             self.layers = nn.ModuleList(nn.Linear(*pair) for pair in pairwise(sizes))
         self.register_buffer("base", torch.zeros(sizes[-1]))
         self.settings = {"sizes": list(sizes)}

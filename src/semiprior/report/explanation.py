@@ -9,7 +9,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.inference.factored import Factored
 from semiprior.io.cells import Value
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.report.overruling import overruling, unruled
+from semiprior.report.overruling import overruling, unconstrained_mode
 
 Labels = dict[str, Value]
 
@@ -52,6 +52,6 @@ def explain(model: SemiSupervisedClassifier, row: pd.DataFrame, count: int) -> E
         for log_prob, assignment in zip(log_probs[0], top[0], strict=True)
         if log_prob.isfinite()
     ]
-    own = unruled(rules, logits, known)
+    own = unconstrained_mode(rules, logits, known)
     culprits = list(map(str, overruling(rules, own, best)[0]))
     return Explanation(spelt(known[0]), likeliest, spelt(own[0]), culprits)

@@ -14,7 +14,7 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.report.curves import Curves, curves_of
 from semiprior.report.importance import importances
-from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unruled
+from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unconstrained_mode
 from semiprior.tasks.classification import DESIGNS
 
 _MOST_ROWS = 2000
@@ -73,7 +73,7 @@ def findings_of(
 
     logits, inputs = model.logits(sample), model.known_cells(sample)
     predicted = predictions_from(rules, model.form_, logits, inputs, skip=True, decode=True)
-    own = unruled(rules, logits, rules.encode(inputs))
+    own = unconstrained_mode(rules, logits, rules.encode(inputs))
     by_row = overruling(rules, own, predicted.assignments)
     labelled = used[has_label] if has_label.any() else used[:1]
     known = rules.encode(model.known_cells(*(t.iloc[labelled] for t in (features, labels))))

@@ -15,7 +15,7 @@ from semiprior.rules import Rules
 _MOST_LINES = 15
 
 
-def unruled(rules: Rules, logits: Tensor, known: Assignments) -> Assignments:
+def unconstrained_mode(rules: Rules, logits: Tensor, known: Assignments) -> Assignments:
     """Each label's own likeliest value, beside the inputs and the labels that are known."""
     assignments, slices = known.copy(), rules.slices
     for at, column in enumerate(rules.theory.declared):

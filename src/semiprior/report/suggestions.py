@@ -159,7 +159,7 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
         LIMITS.space(rules, len(table)),
         np.flatnonzero((known != _UNUSABLE).all(axis=1)),
     )
-    has_label = space.is_told(torch.from_numpy(known[usable])).numpy()
+    has_label = space.has_any_label(torch.from_numpy(known[usable])).numpy()
     positions, logits = broken[:0], torch.empty(0, rules.width)
     if has_label.any() and count:
         most = min(_MOST_UNLABELLED_TO_CHECK, LIMITS.unlabelled_of_table(space, table.shape[1]))

@@ -82,7 +82,7 @@ def _announced(numbers: range, count: int, run: Run) -> float:
     span = f"fold {numbers.stop}"
     if len(numbers) > 1:
         span = f"folds {numbers.start + 1} to {numbers.stop}"
-    run.progress.say(f"{span} of {count}")
+    run.progress.describe(f"{span} of {count}")
     # The first round of several also builds the graphs, and tries the learners that then lose.
     more = numbers.start == 0 and numbers.stop < count
     return run.progress.share_left() * (len(numbers) + more) / (count - numbers.start + more)

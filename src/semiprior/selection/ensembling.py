@@ -81,7 +81,7 @@ def stacked_ensemble(
 
     rows = data.labelled_part if is_control else data
     learners = [learner for learner in plan.learners if learner.name in weights]
-    run.progress.say("the final model")
+    run.progress.describe("the final model")
     with run.progress.stage(plan.final_share):
         last = replace(run, is_control=is_control)
         models = fit_all(learners, rows, last, at_once=plan.is_parallel)

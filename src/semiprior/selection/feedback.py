@@ -95,8 +95,8 @@ def feedback_on(data: Dataset, places: Tensor, sources: list[SourceFeedback]) ->
         for claim, share in hints.shares
     ]
     is_checked = hints.descriptions is not None and bool(hints.votes or len(data.labelled))
-    in_names = pooled.in_names if is_checked else None
-    feedback = Feedback([], shares, sources, 0.0, in_names, pooled.is_clustered)
+    reliability = pooled.reliability if is_checked else None
+    feedback = Feedback([], shares, sources, 0.0, reliability, pooled.is_clustered)
     if pooled.trust is None:
         return feedback
     matrix, shown = LabelMatrix(hints.votes), shown_states(data)

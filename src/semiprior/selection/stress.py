@@ -23,7 +23,7 @@ from semiprior.features.dates import DateTime
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import TableFeatures
 from semiprior.features.neighbours import spaced
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.learners.forest import BestSplitTrees
 from semiprior.learners.kernel import Kernel
 from semiprior.learners.learner import Learner
@@ -198,5 +198,5 @@ def _ignored_dates(table: pd.DataFrame, names: Sequence[str]) -> Iterator[DateTi
     found = []
     for name in names:
         with warnings.catch_warnings(action="ignore"), suppress(DataError):
-            found.append(feature_of(table, name, Recogniser(table).spelling(name)))
+            found.append(feature_of(table, name, TypeDetector(table).spelling(name)))
     return (each for each in found if isinstance(each, DateTime))

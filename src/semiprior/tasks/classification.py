@@ -157,7 +157,7 @@ def streaming(data: Dataset, config: FitConfig, run: Run) -> Iterator[Dataset]:
     if not data.stream or not can_stream or not data.design.is_random:
         yield replace(data, stream=None) if data.stream else data
         return
-    run.progress.say(f"reading {data.stream.count:,} labelled rows")
+    run.progress.describe(f"reading {data.stream.count:,} labelled rows")
     with ExitStack() as files:
         with run.progress.stage(_SHARE_FOR_READING):
             how = data.x.values, data.space, run.processes.count, run.seed, run.progress

@@ -19,7 +19,7 @@ from semiprior.features.concealing import concealing
 from semiprior.features.embeddings import Embedder
 from semiprior.features.encoder import Encoder
 from semiprior.features.numbers import Number
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.io.numerals import typed_numbers
 from semiprior.learners.network import Pace, checked_copy
 from semiprior.learners.regression import RegressionData, RegressionNetwork, ScaledNetwork
@@ -215,7 +215,7 @@ def _numbers(cells: pd.Series) -> np.ndarray:
     if (typed := typed_numbers(cells)) is not None:
         return typed
     frame, name = cells.to_frame(), str(cells.name)
-    return Number(name, 0, 1, False, Recogniser(frame).figures(name)).values(frame)
+    return Number(name, 0, 1, False, TypeDetector(frame).figures(name)).values(frame)
 
 
 def _check(features: Tensor, targets: np.ndarray, unpaired: np.ndarray, names: list[str]) -> None:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from semiprior.inference.cores import libraries, side_by_side
+from semiprior.inference.cores import libraries, run_concurrently
 from semiprior.inference.random_state import borrowed_random_state, seed_torch
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint
@@ -75,7 +75,7 @@ class Run:
             most = max(_LONG_SECONDS, sum(costs) / 2)
             alone = [at for at in order if costs[at] > most]
             shared = sorted({*order} - {*alone}, key=lambda at: -costs[at])
-            side_by_side([partial(do, at) for at in shared], stop)
+            run_concurrently([partial(do, at) for at in shared], stop)
         for at in alone:
             do(at)
         return [results[at] for at in order]

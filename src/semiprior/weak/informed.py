@@ -58,7 +58,9 @@ def _soft_labels(data: Dataset) -> tuple[Tensor, Tensor]:
     if space.has_inputs:  # then π need not obey the rules on any one row
         base = space.targets(data.belief(space.scores_of(mean).expand_as(targets)))
     is_clear = (
-        estimate.trust is None or estimate.is_clustered or estimate.in_names >= _AMPLE_RELIABILITY
+        estimate.trust is None
+        or estimate.is_clustered
+        or estimate.reliability >= _AMPLE_RELIABILITY
     )
     # A close call is smoothed less, or the commonest value would win every one.
     smoothing = (_SMOOTHING_IF_CLEAR if is_clear else _SMOOTHING) * _margins(data, estimate.logits)
@@ -81,7 +83,7 @@ def _estimate(data: Dataset) -> LabelEstimate:
     reliability = 0.0
     if data.hints.descriptions is not None:
         reliability = _reliability(data, regularise.proportions, estimate, model, relevance)
-        estimate = replace(estimate, in_names=reliability)
+        estimate = replace(estimate, reliability=reliability)
     if not len(data.unlabelled) or not data.hints.are_on_rows:
         return estimate
     if data.hints.descriptions is not None:

@@ -48,14 +48,14 @@ class LabelEstimate:
 
     Attributes:
         precisions: For each rule of thumb, how often it is thought to be right.
-        in_names: How far the descriptions can be relied on, from 0 to 1.
+        reliability: How far the descriptions can be relied on, from 0 to 1.
         is_clustered: Whether clear clusters overruled the class prior.
     """
 
     logits: Tensor
     trust: VoteModel | None = None
     precisions: Tensor = torch.empty(0)
-    in_names: float = 0.0
+    reliability: float = 0.0
     is_clustered: bool = False
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from semiprior.errors import DataError
 from semiprior.io.amounts import Amounts
 from semiprior.io.cells import MARKS_OF_UNKNOWN, text_of, values_found
-from semiprior.io.distinct import Distinct, cell_texts
-from semiprior.io.numerals import Numerals, commonest_unit, typed_numbers
+from semiprior.io.distinct import DistinctCells, cell_texts
+from semiprior.io.numerals import NumberFormat, commonest_unit, typed_numbers
 from semiprior.io.provenance import row_name, table_name
 from semiprior.logic.core.columns import UNKNOWN, Column, Cut
 from semiprior.logic.core.truth import Assignments
@@ -51,7 +51,9 @@ def encode(columns: Sequence[Column], frame: pd.DataFrame) -> Assignments:
 def _numbers(frame: pd.DataFrame, name: str) -> np.ndarray:
     if (numbers := typed_numbers(frame[name])) is not None:
         return numbers
-    return Numerals(unit=commonest_unit(Amounts.of(Distinct.of(frame, name)))).read(frame, name)
+    return NumberFormat(unit=commonest_unit(Amounts.of(DistinctCells.of(frame, name)))).read(
+        frame, name
+    )
 
 
 def _intervals(cuts: Sequence[Cut], numbers: np.ndarray) -> Assignments:

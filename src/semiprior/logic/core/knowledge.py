@@ -1,4 +1,4 @@
-"""What a rules file says in place of labels. It guides learning, and forbids nothing."""
+"""Hints: rules of thumb, descriptions and expected shares."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
