@@ -4,6 +4,7 @@ python benchmarks/ablation.py FOLDER_OF_TASKS FOLDER_OF_MLBENCH_DATA [--jobs 2] 
 """
 
 import argparse
+import math
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from runs import add_run_options, run_all
 from tasks import print_table
 
 from semiprior.data.options import ReadOptions
-from semiprior.data.read import read
+from semiprior.data.read import TableReader
+from semiprior.data.source import TableSource
 from semiprior.evidence.hints import Hints
 from semiprior.features.backbones import TEXT_MODEL
 from semiprior.features.embeddings import Embedder
@@ -24,13 +26,13 @@ from semiprior.learners.defaults import FitConfig
 from semiprior.learners.learner import fit_seeded
 from semiprior.selection.cross_validation import cross_fit, fit_all
 from semiprior.selection.out_of_fold import BASE
-from semiprior.selection.plan import FitBudget
-from semiprior.selection.racing import Racing
-from semiprior.selection.stacking import Stacking
+from semiprior.selection.plan import plan_for
+from semiprior.selection.stacking import likeliest_weights, stacked_weights
 from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
 SEEDS = (10, 11, 12)
+SEMI_SUPERVISED = ("recipe", "kernel recipe", "graph")
 
 
 def changed(part, **settings):
@@ -61,14 +63,12 @@ def fit_without(step, learner, data, run):
         return fit_seeded(learner, data, run)
 
 
-def without(out_of_fold, name):
-    if name == BASE:
-        return replace(
-            out_of_fold, logits=out_of_fold.logits | {BASE: 0 * out_of_fold.logits[BASE]}
-        )
-    kept = [{k: v for k, v in fold.models.items() if k != name} for fold in out_of_fold.folds]
-    folds = [replace(fold, models=own) for fold, own in zip(out_of_fold.folds, kept, strict=True)]
-    return replace(out_of_fold, folds=folds)
+def without(out_of_fold, *names):
+    if BASE in names:
+        outputs = out_of_fold.outputs | {BASE: 0 * out_of_fold.outputs[BASE]}
+        return replace(out_of_fold, outputs=outputs)
+    kept = [name for name in out_of_fold.names if name not in names]
+    return replace(out_of_fold, folds=[fold.of_learners(kept) for fold in out_of_fold.folds])
 
 
 def worths(folders, name, count, seed):
@@ -76,7 +76,7 @@ def worths(folders, name, count, seed):
     task, labels = load(folders, name, count, seed, set_aside)
     media = [("text", [text_of(task)], TEXT_MODEL)] if text_of(task) else []
     reading = ReadOptions(task.rules, media=media, words=False)
-    data, schema = read(task.features(task.train), labels, reading)
+    data, schema = TableReader(TableSource(task.features(task.train), labels), reading).read()
     data = replace(data, hints=Hints())  # the names would stand in for most parts
     features = schema.encoder.encode(task.features(task.test), None, Embedder())
     truth = torch.as_tensor(task.rules.encode(task.test[task.rules.labels]))
@@ -85,8 +85,8 @@ def worths(folders, name, count, seed):
         return 100 * float((data.space.posterior(logits).mode == truth).all(1).float().mean())
 
     # Each learner is fitted once for each fold and once to all rows. Only the stacking is repeated.
-    run, stacking = Run(seed), Stacking()
-    plan = FitBudget(racing=Racing(after_folds=())).plan(data, FitConfig(), run)
+    run = Run(seed)
+    plan = replace(plan_for(data, FitConfig(), run), racing_seconds=math.inf)
     out_of_fold = cross_fit(plan, data, run, control=False).given
     models = fit_all(plan.learners, data, run)
     logits = {name: outputs_of(each, features) for name, each in models.items()}
@@ -95,13 +95,20 @@ def worths(folders, name, count, seed):
     def mix_score(weights):
         return score(sum(weight * logits[name] for name, weight in weights.items()))
 
-    whole, found = mix_score(stacking.weights(data, out_of_fold)), {}
+    whole, found = mix_score(stacked_weights(data, out_of_fold)), {}
     for part in logits:
-        weights = stacking.weights(data, without(out_of_fold, part))
+        weights = stacked_weights(data, without(out_of_fold, part))
         found["auto", part] = whole - mix_score(weights | {part: 0})
     found["auto", "fitted weights"] = whole - mix_score(dict.fromkeys(models, 1 / len(models)))
-    every = Stacking(least_shares=(0, 0)).weights(data, out_of_fold)
+    every = likeliest_weights(data, out_of_fold, out_of_fold.names)
     found["auto", "dropping small weights"] = whole - mix_score(every)
+
+    # The verdict's control, and a table with no unlabelled rows, have only these learners.
+    control = without(out_of_fold, *SEMI_SUPERVISED)
+    whole = mix_score(stacked_weights(data, control))
+    for part in control.names:
+        lesser = stacked_weights(data, without(control, part))
+        found["labels alone", part] = whole - mix_score(lesser)
 
     learners = {learner.name: learner for learner in plan.learners}
     for (owner, title), step in STEPS.items():
@@ -109,8 +116,9 @@ def worths(folders, name, count, seed):
             lesser = fit_without(step, learners[owner], data, run)
             found[owner, title] = score(logits[owner]) - score(outputs_of(lesser, features))
     one_scale = replace(data, x=replace(data.x, scales=(torch.ones(data.x.values.shape[1]),)))
-    lesser = outputs_of(fit_seeded(learners["recipe"], one_scale, run), features)
-    found["recipe", "the choice of scale"] = score(logits["recipe"]) - score(lesser)
+    for owner in ("recipe", "graph"):
+        lesser = outputs_of(fit_seeded(learners[owner], one_scale, run), features)
+        found[owner, "the choice of scale"] = score(logits[owner]) - score(lesser)
     print(name, count, seed, file=sys.stderr)
     return found
 
@@ -125,7 +133,7 @@ def print_results(results):
             }
             ends = (pick(by_task, key=by_task.get) for pick in (max, min))
             figures = (f"{by_task[title]:+.1f} ({title})" for title in ends)
-            rows.append([f"`{owner}`", part[1], f"{np.mean([*by_task.values()]):+.2f}", *figures])
+            rows.append([*part, f"{np.mean([*by_task.values()]):+.2f}", *figures])
     print_table(["In", "Part", "Mean", "At best", "At worst"], rows)
 
 

@@ -14,12 +14,12 @@ from sklearn.metrics import roc_auc_score
 import semiprior as sp
 from semiprior.data.block_store import Bins, Block
 from semiprior.data.options import ReadOptions
-from semiprior.data.read import read
 from semiprior.export.model import write_onnx
 from semiprior.learners import boosting
 from semiprior.learners.learner import fit_seeded
 from semiprior.training.boosting import Booster
 from semiprior.training.run import Run
+from tests.datasets import read
 
 
 def products(rows, values=(0, 1)):

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
-from semiprior.cli.using import Using
+from semiprior.cli.using import UseOptions
 from semiprior.errors import counted, needs_extra
 
 
@@ -20,9 +20,9 @@ def export(
     with needs_extra("onnx", "Exporting"):
         from semiprior.export.model import write_onnx
 
-    from semiprior.estimators.contents import contents_of
+    from semiprior.persist.contents import contents_of
 
-    print(write_onnx(Using().classifier(model), out))
+    print(write_onnx(UseOptions().classifier(model), out))
     if rows := contents_of(model).training_rows:
         warnings.warn(
             f"{model} is of an earlier release and holds {counted(rows, 'training row')}, and so "

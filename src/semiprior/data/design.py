@@ -1,50 +1,55 @@
 """The sampling design: how rows came to be labelled, with their weights and times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.data.taxonomy import with_ends
 from semiprior.errors import DataError
 from semiprior.features.columns import feature_of
 from semiprior.features.dates import DateTime
 from semiprior.features.numbers import Number
 from semiprior.features.patterns import pattern_numbers
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.io.provenance import row_name, table_name
-
-Sampling = Literal["random", "by-class", "positives"]
-SAMPLINGS = ("random", "by-class", "positives")
 
 _MOST_COPIES = 20_000
 
 
 @dataclass(frozen=True)
 class SamplingDesign:
-    """Each tensor has an entry for every row, or is None if all rows are alike in it.
+    """How the labelled rows were picked. `selection/designs.py` has the cases.
+
+    Each tensor has an entry for every row, or is None if all rows are alike in it.
 
     Attributes:
         weight: How much a labelled row counts, in learning and in scoring.
         times: Only their order matters.
-        suggested: The rows that a model chose for labelling. They teach, but are never scored.
+        suggested: The rows that active learning chose. They are trained on, but never scored.
+        is_random: Whether a row's chance of a label was independent of its class.
+        is_case_control: Whether rows of every class were picked, in proportions of no meaning.
+        unknown_marks: What means "no label", unless the user says.
     """
 
     weight: Tensor | None = None
     times: Tensor | None = None
     suggested: Tensor | None = None
-    sampling: Sampling = "random"
 
-    @property
-    def is_case_control(self) -> bool:
-        """Whether the labelled rows were picked by their class."""
-        return self.sampling == "by-class"
+    is_random: ClassVar[bool] = True
+    is_case_control: ClassVar[bool] = False
+    unknown_marks: ClassVar[Sequence[str] | None] = None
 
-    def take(self, rows: Tensor) -> "SamplingDesign":
-        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})  # type: ignore[arg-type]
+    def label_values(self, labels: pd.DataFrame) -> pd.DataFrame:
+        """The labels, completed so that they show every value that the model must have."""
+        return with_ends(labels, None)
+
+    def take(self, rows: Tensor) -> Self:
+        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
@@ -55,7 +60,7 @@ class SamplingDesign:
             return torch.ones(len(rows))
         return (self.weight[rows] / self.weight[rows].mean()).float()
 
-    def thinned(self, excess: Tensor, seed: int) -> tuple["SamplingDesign", Tensor]:
+    def thinned(self, excess: Tensor, seed: int) -> tuple[Self, Tensor]:
         """For rows that were so many times likelier to be drawn than the usual one: with weights
         that undo that, and a random part of the rows in which it is undone.
         """
@@ -82,7 +87,7 @@ def weights_of_part(given: Any, has_label: np.ndarray) -> Tensor:
     """A row with no label needs none."""
     frame = _column(given, len(has_label), "sample_weight")
     (name,) = frame.columns
-    feature = feature_of(frame, name, Recogniser(frame).figures(name))
+    feature = feature_of(frame, name, TypeDetector(frame).figures(name))
     weights = feature.values(frame) if isinstance(feature, Number) else np.full(len(frame), np.nan)
     for row in np.flatnonzero((weights < 0) | (np.isnan(weights) & has_label))[:1]:
         problem = f"`{name}` must be a number from 0 up, not {frame.iloc[row, 0]}"
@@ -98,7 +103,7 @@ def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
     """It reads any rows in the way that suits these."""
     frame = _time_column(given, rows)
     (name,) = frame.columns
-    spelling = Recogniser(frame).spelling(name)
+    spelling = TypeDetector(frame).spelling(name)
     feature = spelling and feature_of(frame, name, spelling)
     if not isinstance(feature, Number | DateTime):
         raise DataError(

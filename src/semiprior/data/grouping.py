@@ -12,7 +12,7 @@ from semiprior.data.intake import group_numbers
 from semiprior.errors import counted
 from semiprior.features.columns import id_candidates
 from semiprior.features.encoder import Encoder
-from semiprior.features.identifiers import IdFinder
+from semiprior.features.identifiers import IdDetector
 from semiprior.features.patterns import connected, firsts_of, pairs_of, pattern_numbers
 
 _LARGEST_SHARE = 0.5
@@ -20,7 +20,7 @@ _LARGEST_SHARE = 0.5
 
 @dataclass(frozen=True)
 class Grouping:
-    """What was found among the rows.
+    """The rows that are kept, and the groups in which they are held out.
 
     Attributes:
         kept: The rows that are left once each copy that adds nothing is dropped.
@@ -38,7 +38,7 @@ class Grouping:
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """The rows to be fitted: their cells, their encoded values, and what is known of each.
 
     Attributes:
@@ -54,7 +54,12 @@ class Rows:
 
 
 def grouping_of(
-    rows: Rows, encoder: Encoder, ignored: Sequence[str], given: Tensor | None, *, has_times: bool
+    rows: EncodedRows,
+    encoder: Encoder,
+    ignored: Sequence[str],
+    given: Tensor | None,
+    *,
+    has_times: bool,
 ) -> Grouping:
     """With times, folds go from past to future, where a customer's earlier rows are fair to use."""
     labelled = rows.is_labelled.nonzero()[:, 0]
@@ -86,7 +91,7 @@ def grouping_of(
 
 
 def _key_columns(table: pd.DataFrame, encoder: Encoder, ignored: Sequence[str]) -> list[str]:
-    finder = IdFinder(table, encoder.features or [])
+    finder = IdDetector(table, encoder.features or [])
     return [
         name
         for name in [*id_candidates(encoder.features or []), *ignored]

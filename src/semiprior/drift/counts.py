@@ -1,10 +1,10 @@
-"""How many rows each of many yes/no facts holds for. The counts of batches add up."""
+"""Binary indicators of a row, and their counts: the sufficient statistics of the tests."""
 
 from dataclasses import dataclass, fields
 
 import numpy as np
 
-from semiprior.drift.measures import Measures
+from semiprior.drift.measures import DriftFeatures
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN, run_means
 
 UNFAMILIAR_LEVELS = (0.1, 0.5, 0.9, 0.98)
@@ -17,7 +17,7 @@ _ROWS_FOR_A_SIDE = 10
 
 @dataclass(frozen=True)
 class Counts:
-    """Each array counts rows, but for `sums`, which totals each number.
+    """Counts of rows, but for `sums`, which totals each number. Those of batches add up.
 
     Attributes:
         below, above: For each cut and each number.
@@ -42,11 +42,11 @@ class Counts:
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What is counted. A *side* is about half of a column: its high numbers, or one of its codes.
+class Indicators:
+    """The binary indicators to count. A *side* splits a column at its mean, or at a code.
 
     Attributes:
-        cuts: For each number, values that a row may lie below or above.
+        cuts: For each number, the quantiles that a row may lie below or above.
         sides: A number's place and −1, or the place of a column of codes and a code.
     """
 
@@ -55,8 +55,8 @@ class Facts:
 
     @classmethod
     def of(
-        cls, measures: Measures, fresh: Measures, tails: np.ndarray, own_numbers: int
-    ) -> "Facts":
+        cls, measures: DriftFeatures, held_out: DriftFeatures, tails: np.ndarray, own_numbers: int
+    ) -> "Indicators":
         rows, width = measures.numbers.shape
         most = int(np.clip(_CUTS_IN_ALL // max(width, 1), _FEWEST_CUTS, _MOST_CUTS))
         cuts = run_means(np.sort(measures.numbers, axis=0), most)
@@ -64,7 +64,7 @@ class Facts:
             # The texts that shaped the scales seem so ordinary that new ones would pass every cut.
             is_derived = at >= own_numbers
             if is_derived or np.isnan(cuts[-1, at]):
-                numbers = (fresh if is_derived else measures).numbers[:, at]
+                numbers = (held_out if is_derived else measures).numbers[:, at]
                 present = np.sort(numbers[~np.isnan(numbers)])
                 is_enough = len(present) >= FEWEST_IN_A_MEAN
                 cuts[:, at] = (
@@ -79,7 +79,7 @@ class Facts:
         spaced = np.linspace(0, len(sides) - 1, count).round().astype(int)
         return cls(np.vstack([cuts, tails]), np.array(sides, int).reshape(-1, 2)[spaced])
 
-    def count(self, measures: Measures, sizes: list[int], unfamiliar: np.ndarray) -> Counts:
+    def count(self, measures: DriftFeatures, sizes: list[int], unfamiliar: np.ndarray) -> Counts:
         numbers, rows = measures.numbers, len(measures.numbers)
         signs = np.empty((len(self.sides), rows))
         for sign, (at, code) in zip(signs, self.sides, strict=True):

@@ -1,13 +1,13 @@
-"""What a model keeps of its training rows, to set new ones against."""
+"""The reference profile: what a model keeps of its training rows, to test new ones against."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from semiprior.drift.cells import Columns, DecodedRows
-from semiprior.drift.counts import Counts, Facts
+from semiprior.drift.counts import Counts, Indicators
 from semiprior.drift.measures import Scales
-from semiprior.drift.novelty import Norms, Novelty
+from semiprior.drift.novelty import Novelty, NoveltyScorer
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN
 
 FEWEST_ROWS = 20
@@ -17,28 +17,28 @@ _MOST_ROWS, _ALWAYS_ROWS, _MOST_CELLS = 12_000, 400, 5_000_000
 
 @dataclass(frozen=True)
 class Summary:
-    """One half of the rows says what to measure. The other is measured, as new rows will be.
+    """The reference profile. It is fitted to half the rows, and counts the held-out half.
 
     Attributes:
-        counts: Of that second half.
+        counts: Those of the held-out half, which is measured as new rows will be.
         shares: For each label, the share of training rows for which each value is predicted.
         labelled: The counts of the labelled rows, on which guarantees rest, if others were fitted.
     """
 
     scales: Scales
     novelty: Novelty
-    facts: Facts
+    facts: Indicators
     counts: Counts
     shares: list[np.ndarray]
     labelled: Counts | None = None
 
     @classmethod
     def of(
-        cls, columns: Columns, shaping: DecodedRows, fresh: DecodedRows, shares: list[np.ndarray]
+        cls, columns: Columns, fitting: DecodedRows, held_out: DecodedRows, shares: list[np.ndarray]
     ) -> "Summary":
-        scales, shaped = Scales.of(shaping)
-        norms, measures = Norms.of(shaped, scales.sizes), scales.measure(fresh)
-        facts = Facts.of(shaped, measures, norms.tails, len(columns.gauges))
+        scales, fitted = Scales.of(fitting)
+        norms, measures = NoveltyScorer.of(fitted, scales.sizes), scales.measure(held_out)
+        facts = Indicators.of(fitted, measures, norms.tails, len(columns.statistics))
         novelty, unfamiliar = Novelty.of(norms, measures)
         counts = _without_scarce(facts.count(measures, scales.sizes, unfamiliar), scales)
         return cls(scales, novelty, facts, counts, shares)

@@ -1,4 +1,4 @@
-"""What every kind of evidence offers."""
+"""The base class of evidence."""
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
@@ -36,15 +36,15 @@ class Evidence(ABC):
         """The evidence on these rows alone, numbered in their order."""
 
     def aims(self, space: LabelSpace, rows: Tensor) -> Tensor | None:
-        """Marginals t for rows that it covers, if each one's log-likelihood is ⟨l, t⟩ − A(l).
+        """The targets t of a cross-entropy ⟨l, t⟩ − A(l), if that is its log-likelihood.
 
-        A constant may be added. Networks then train more quickly, with no autograd.
+        They are marginals, for rows that it covers. Networks then train with no autograd.
         """
         return None
 
     @torch.enable_grad()
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
-        """Bayes' rule on these rows' targets: the log-likelihood's slope is their change."""
+        """Bayes' rule on these rows' targets: their change is the log-likelihood's gradient."""
         belief = Belief(space, space.scores_of(targets), inputs)
         scores = belief.scores.clone().requires_grad_()
         fit = self.log_likelihood(replace(belief, scores=scores), rows).sum()

@@ -1,4 +1,4 @@
-"""What the hints come to, once they are weighed and pooled."""
+"""Soft labels from the label model."""
 
 from dataclasses import dataclass, replace
 
@@ -11,20 +11,20 @@ from semiprior.inference.label_space import Belief, LabelSpace
 
 @dataclass(frozen=True)
 class SoftLabels(Evidence):
-    """A target for each row, which counts where `is_guessed`, and π.
+    """The label model's output: a target for each row, which counts where `has_target`, and π.
 
     They allow for π and the features already, so they replace a belief rather than update it.
     """
 
     targets: Tensor
-    is_guessed: Tensor
+    has_target: Tensor
     mean: Tensor
 
     def covers(self, rows: Tensor) -> Tensor:
-        return self.is_guessed[rows]
+        return self.has_target[rows]
 
     def log_likelihood(self, belief: Belief, rows: Tensor) -> Tensor:
-        """That of a label drawn from the guess, on average."""
+        """Minus the cross-entropy from the soft labels."""
         targets = sent(self.targets[rows], belief.scores.device)
         return (belief.scores * targets).sum(1) - belief.space.log_partition(belief)
 
@@ -32,7 +32,7 @@ class SoftLabels(Evidence):
         return space.marginals(self.targets[rows])
 
     def take(self, rows: Tensor) -> "SoftLabels":
-        return replace(self, targets=self.targets[rows], is_guessed=self.is_guessed[rows])
+        return replace(self, targets=self.targets[rows], has_target=self.has_target[rows])
 
     def update(self, space: LabelSpace, targets: Tensor, inputs: Tensor, rows: Tensor) -> Tensor:
         return sent(self.targets[rows], targets.device)

@@ -1,4 +1,4 @@
-"""From a table's columns to the numbers that a network reads."""
+"""Inferring a feature for each of a table's columns, and encoding rows with them."""
 
 from collections.abc import Mapping
 
@@ -10,12 +10,12 @@ from semiprior.errors import DataError, some_of
 from semiprior.features.categories import Category, warn_if_mostly_single
 from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import Embedded, Embedder
-from semiprior.features.identifiers import Identifier, IdFinder, is_titled_as_id
+from semiprior.features.identifiers import IdDetector, Identifier, is_titled_as_id
 from semiprior.features.numbers import Number
-from semiprior.features.recognition import Recogniser
+from semiprior.features.recognition import TypeDetector
 from semiprior.features.words import Bag
-from semiprior.io.dates import Calendar
-from semiprior.io.numerals import Numerals
+from semiprior.io.dates import DateFormat
+from semiprior.io.numerals import NumberFormat
 from semiprior.io.provenance import require_columns, table_name
 
 Feature = Number | DateTime | Category | Embedded | Bag | Identifier
@@ -31,11 +31,11 @@ def learn_features(
     *,
     finds_ids: bool = True,
 ) -> list[Feature]:
-    """`kinds` overrule what some columns' cells suggest."""
-    recogniser = Recogniser(frame)
+    """Fit a feature to each column. `kinds` overrule the inferred types."""
+    detector = TypeDetector(frame)
     ready = {name: Identifier(name) for name, kind in kinds.items() if kind == "id"} | dict(ready)
     features = [
-        ready.get(name) or feature_of(frame, name, recogniser.spelling(name, kinds.get(name, "")))
+        ready.get(name) or feature_of(frame, name, detector.spelling(name, kinds.get(name, "")))
         for name in frame
     ]
     if finds_ids:
@@ -64,18 +64,20 @@ def id_candidates(features: list[Feature]) -> list[str]:
 def _with_identifiers(
     frame: pd.DataFrame, features: list[Feature], declared: set[str]
 ) -> list[Feature]:
-    finder = IdFinder(frame.iloc[:_ROWS_SEARCHED], features)
+    finder = IdDetector(frame.iloc[:_ROWS_SEARCHED], features)
     ids = {name for name in id_candidates(features) if name not in declared and finder.is_id(name)}
     if all(each.name in ids for each in features if each.width):
         ids = set(filter(is_titled_as_id, ids))  # the user means the others to be learnt from
     return [Identifier(each.name) if each.name in ids else each for each in features]
 
 
-def feature_of(frame: pd.DataFrame, name: str, spelling: Numerals | Calendar | None) -> Feature:
+def feature_of(
+    frame: pd.DataFrame, name: str, spelling: NumberFormat | DateFormat | None
+) -> Feature:
     match spelling:
-        case Numerals():
+        case NumberFormat():
             return Number.of(frame, name, spelling) or Category(name, [])
-        case Calendar():
+        case DateFormat():
             return DateTime.of(frame, name, spelling) or Category(name, [])
     return Category.of(frame, name)
 
@@ -83,7 +85,7 @@ def feature_of(frame: pd.DataFrame, name: str, spelling: Numerals | Calendar | N
 def encode_features(
     features: list[Feature], frame: pd.DataFrame, rows: np.ndarray | None, embedder: Embedder
 ) -> NDArray[np.float32]:
-    """The rows at these positions, or all."""
+    """Encode the rows at these positions, or all."""
     rows = np.arange(len(frame)) if rows is None else rows
     used = [feature for feature in features if feature.width]
     require_columns(frame, [feature.name for feature in used], "the model was fitted with")

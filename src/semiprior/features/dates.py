@@ -1,4 +1,4 @@
-"""A column of dates or times as features: how late each is, and its place in each cycle."""
+"""Dates and times as features: a linear trend, and cyclical encodings."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from semiprior.features.numbers import mean_and_scale, refusing_strays
-from semiprior.io.dates import Calendar
+from semiprior.io.dates import DateFormat
 from semiprior.io.distinct import Numbers
 
 # Stored models rely on these, so they are part of the model file's format.
@@ -25,14 +25,14 @@ _MOST_SPREADS = 10
 
 @dataclass(frozen=True)
 class DateTime:
-    """A time outside those of training counts as the nearest of them, except in its cycles.
+    """A trend and cyclical features. The trend is clipped to the range of training.
 
     Attributes:
         cycles: Those that the training rows go round, and differ in.
     """
 
     name: str
-    calendar: Calendar
+    calendar: DateFormat
     first: float
     last: float
     mean: float
@@ -41,8 +41,8 @@ class DateTime:
     marks_gaps: bool
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str, calendar: Calendar) -> "DateTime | None":
-        """None if the column is empty."""
+    def of(cls, frame: pd.DataFrame, name: str, calendar: DateFormat) -> "DateTime | None":
+        """Fit to a column, or give None if it is empty."""
         seconds = cls(name, calendar, 0, 0, 0, 1, [], False).values(frame)
         present = seconds[~np.isnan(seconds)]
         if not len(present):

@@ -1,4 +1,4 @@
-"""A column of numbers as a feature."""
+"""Numeric features."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from semiprior.errors import DataError, shortened
 from semiprior.io.distinct import Numbers
 from semiprior.io.hashing import FEWEST_ROWS
-from semiprior.io.numerals import Numerals
+from semiprior.io.numerals import NumberFormat
 from semiprior.io.provenance import provenance_of, row_name, table_name
 
 MOST_DEVIATIONS = 10.0
@@ -23,11 +23,11 @@ class Number:
     mean: float
     scale: float
     marks_gaps: bool
-    numerals: Numerals = Numerals()
+    numerals: NumberFormat = NumberFormat()
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, name: str, numerals: Numerals) -> "Number | None":
-        """None if the column is empty."""
+    def of(cls, frame: pd.DataFrame, name: str, numerals: NumberFormat) -> "Number | None":
+        """Fit to a column, or give None if it is empty."""
         numbers = cls(name, 0, 1, False, numerals).values(frame)
         present = numbers[~np.isnan(numbers)]
         if not len(present):
@@ -71,7 +71,7 @@ def mean_and_scale(numbers: Numbers) -> tuple[float, float]:
 def refusing_strays(
     values: Numbers, frame: pd.DataFrame, name: str, kind: str, cure: str
 ) -> Numbers:
-    """Infinity stands for a cell that could not be read."""
+    """The values, or an error at the first infinity: a cell that could not be parsed."""
     for row in np.flatnonzero(np.isinf(values))[:1]:
         own = provenance_of(frame)
         is_first = own.source and not row and not own.rows_before

@@ -1,4 +1,4 @@
-"""A column of text as its *terms*: words, signs, and pairs of them that follow each other."""
+"""Bags of words. A text's *terms* are its unigrams and bigrams, of words and signs."""
 
 import re
 from collections import Counter
@@ -13,6 +13,7 @@ import regex
 import scipy.sparse
 from numpy.typing import NDArray
 
+from semiprior.features.categories import repeated
 from semiprior.io.cells import text_of
 from semiprior.io.distinct import cell_texts
 from semiprior.io.hashing import Positions, Stored
@@ -27,11 +28,10 @@ MOST_IN_A_ROW = 1024
 
 _MOST_TERMS = 30_000
 _MOST_IN_BAG = 500
-_FEWEST_ROWS = 2
 
 
 def tokens_of(text: str, *, segments: bool = True) -> list[str]:
-    """Models of format versions 1 and 2 know no `segments`. On ASCII the two ways agree."""
+    """The tokens, by graphemes if `segments` and else by code points. On ASCII the two agree."""
     return (_SEGMENT if segments and not text.isascii() else _TOKEN).findall(text.lower())
 
 
@@ -46,10 +46,9 @@ def text_terms(text: str) -> list[str]:
 
 
 def commonest_terms(texts: Iterable[str]) -> list[tuple[str, int]]:
-    """With how many texts hold each. One that only one text holds says nothing of another."""
+    """The terms that several texts hold, each with its document frequency."""
     counts = Counter(term for text in texts for term in terms_of(text))
-    repeated = sorted((-rows, term) for term, rows in counts.items() if rows >= _FEWEST_ROWS)
-    return [(term, -rows) for rows, term in repeated]
+    return [(term, counts[term]) for term in repeated(counts)]
 
 
 def texts_of(frame: pd.DataFrame, name: str, rows: np.ndarray) -> list[str]:
@@ -88,7 +87,7 @@ def term_numbers(
 
 
 def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray[np.float32]]:
-    """Rows of unit length in which a rarer term weighs more (TF-IDF), and each term's weight."""
+    """The TF-IDF matrix, with rows of unit length, and each term's IDF."""
     rows, places = np.nonzero(numbers)
     terms = numbers[rows, places].astype(int)
     counts = np.bincount(terms, minlength=1)
@@ -100,7 +99,7 @@ def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray
 
 @dataclass(frozen=True)
 class Bag:
-    """Stands in for a pretrained model's vectors: the commonest words by TF-IDF, standardised."""
+    """A bag of words: the commonest by TF-IDF, standardised. It stands in for an embedding."""
 
     name: str
     words: Sequence[Stored]
@@ -115,7 +114,7 @@ class Bag:
 
     @classmethod
     def of(cls, name: str, texts: Sequence[str], descriptions: Iterable[str]) -> "Bag":
-        """The words of `descriptions` are kept even where they are not among the commonest."""
+        """Fit to the texts. The words of `descriptions` are kept even if they are rare."""
         wanted = {term for text in descriptions for term in terms_of(text)}
         single = [(term, rows) for term, rows in commonest_terms(texts) if " " not in term]
         kept = dict(

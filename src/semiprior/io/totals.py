@@ -1,4 +1,4 @@
-"""A last row that adds up the others, as at the foot of a spreadsheet."""
+"""Detecting a last row of totals, as at the foot of a spreadsheet."""
 
 import re
 import warnings
@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from semiprior.io.amounts import Amounts
-from semiprior.io.distinct import Distinct, holds_lists
+from semiprior.io.distinct import DistinctCells, holds_lists
 from semiprior.io.numerals import typed_numbers
 from semiprior.io.provenance import row_name, table_name
 
@@ -39,15 +39,15 @@ def _ends_in_sum(frame: pd.DataFrame, name: str) -> bool:
     numbers = typed_numbers(frame[name])
     if numbers is not None:
         return _is_sum(numbers)
-    if not Amounts.of(Distinct.of(frame.iloc[-1:], name)).readings.are_read.any():
+    if not Amounts.of(DistinctCells.of(frame.iloc[-1:], name)).readings.are_read.any():
         return False
-    cells = Distinct.of(frame, name)
+    cells = DistinctCells.of(frame, name)
     readings = Amounts.of(cells).readings
     return any(_is_sum(readings.under(mark)[cells.codes]) for mark in ".,")
 
 
 def _is_sum(numbers: np.ndarray) -> bool:
-    """Of terms so even that no heavy tail explains the last number."""
+    """Whether the last number is the sum of terms so even that no heavy tail explains it."""
     terms, last = numbers[:-1][np.isfinite(numbers[:-1])], numbers[-1]
     stands_out = abs(last) >= _FEWEST_TERMS * np.abs(terms).max(initial=0) > 0
     return bool(stands_out and np.isclose(terms.sum(), last, rtol=1e-3))

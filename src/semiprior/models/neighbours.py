@@ -1,4 +1,4 @@
-"""A model that gives a row the mean logits of its nearest stored points."""
+"""A nearest-neighbour model of logits."""
 
 from torch import Tensor
 
@@ -8,7 +8,7 @@ from semiprior.models.stored import Stored
 
 
 class NeighbourModel(Stored):
-    """`axes` turn the features first, unless they are empty."""
+    """Weighted k-nearest neighbours by cosine, after projecting onto `axes` if there are any."""
 
     axes: Tensor
     points: Tensor

@@ -1,21 +1,25 @@
-"""What all priors share."""
+"""The base class of priors."""
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from semiprior.errors import RulesError
-from semiprior.inference.corrected import Corrected
+from semiprior.inference.factored import LoopyFactored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.chain import Chain
-from semiprior.priors.pretrained import KeepsValues
+from semiprior.priors.pretrained import FingerprintedModule
 from semiprior.rules import Rules
 
+_OTHER_LAYOUT = (
+    "this state was saved under rules with another logit layout: their labels, values or order "
+    "differ. Load it with the rules that it was trained with."
+)
 
-class Prior(KeepsValues):
+
+class Prior(FingerprintedModule):
     """A density p(θ) over a model's predictions, which need not be normalised.
 
     A prior with rules keeps a fingerprint of their logit layout in its `state_dict`, and refuses
@@ -33,19 +37,16 @@ class Prior(KeepsValues):
         if rules is not None and not isinstance(rules, Rules):
             raise TypeError(f"expected `Rules`, such as `Rules.load(path)`, not {rules!r}.")
         self.rules = rules
-        self._space = Corrected(rules) if rules is not None and compiles else None
+        self._space = LoopyFactored(rules) if rules is not None and compiles else None
         if rules is not None:
-            self.register_buffer(
-                "fingerprint", torch.tensor([*rules.fingerprint], dtype=torch.uint8)
-            )
-            self.register_load_state_dict_pre_hook(_refuse_another_layout)
+            self._register_fingerprint(rules.fingerprint, _OTHER_LAYOUT)
 
     @property
     def space(self) -> LabelSpace:
         if self._space is None:
             if self.rules is None:
                 raise RulesError("this prior was given no rules, so it has no posterior.")
-            self._space = Corrected(self.rules)
+            self._space = LoopyFactored(self.rules)
         return self._space
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
@@ -58,17 +59,3 @@ class Prior(KeepsValues):
     def posterior(self, logits: Tensor, inputs: Any = None) -> Posterior:
         """The distribution over the valid labels. Of `inputs`, only the input columns are read."""
         return self.space.posterior(logits, inputs)
-
-    def _check_loaded(self) -> None:
-        _refuse_another_layout(self, self.state_dict(), "")
-
-
-def _refuse_another_layout(prior: Prior, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    stored = state.get(f"{prefix}fingerprint")
-    if stored is None or stored.is_meta:
-        return
-    if prior.rules and bytes(stored.tolist()) != prior.rules.fingerprint:
-        raise RulesError(
-            "this state was saved under rules with another logit layout: their labels, values or "
-            "order differ. Load it with the rules that it was trained with."
-        )

@@ -1,4 +1,4 @@
-"""For someone who has to act on the ranking of rows: what each threshold would bring."""
+"""Precision-recall and gain curves of the rarest value, and what each threshold would bring."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,8 @@ import torch
 from semiprior.decisions.by_label import precisions
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.costs import Costs
-from semiprior.selection.evaluation import Focus, Graded
+from semiprior.selection.evaluation import Focus
+from semiprior.selection.nested import Graded
 
 PER_ROWS = 1000
 
@@ -18,7 +19,7 @@ _MOST_POINTS = 400
 
 @dataclass(frozen=True)
 class Threshold:
-    """Of `PER_ROWS` rows. `cost` is None without costs."""
+    """The outcomes at one threshold, among `PER_ROWS` rows. `cost` is None without costs."""
 
     least: float | None
     flagged: float
@@ -41,11 +42,11 @@ class Threshold:
 
 @dataclass(frozen=True)
 class Curves:
-    """Of the rarest value, down the held-out rows from the likeliest.
+    """The rarest value's curves, down the held-out rows from the likeliest.
 
     Attributes:
         thresholds: The first is for the model's own answers, and has no `least`.
-        calibration: Of that value's probability.
+        calibration: That of this value's probability.
     """
 
     title: str
@@ -58,7 +59,7 @@ class Curves:
 
 
 def curves_of(graded: Graded, costs: Costs | None) -> Curves | None:
-    if (focus := Focus.of(graded.evaluation, graded.evaluation.answers(graded.logits))) is None:
+    if (focus := Focus.of(graded.evaluation, graded.evaluation.answers(graded.outputs))) is None:
         return None
     label, state = focus.label, focus.state
     levels, yes, no = label.ranking(state)

@@ -1,4 +1,4 @@
-"""Which columns a model's predictions depend on."""
+"""Permutation importance (Breiman, 2001) of a table's columns, for the report."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ _MOST_ROWS = 400
 
 
 def importances(model: SemiSupervisedClassifier, rows: pd.DataFrame) -> dict[str, float] | None:
-    """How far a label's probabilities move on average when a column is shuffled among the rows.
+    """Each column's mean change of a label's probabilities when it is shuffled.
 
     The largest comes first. None if the columns are too many, or the rules too hard.
     """

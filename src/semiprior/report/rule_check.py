@@ -1,4 +1,4 @@
-"""What `rules check` finds out about a set of rules."""
+"""Static analysis for `rules check`: model counts, impossible values and implied rules."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ from semiprior.circuits.choosing import upper_count
 from semiprior.circuits.circuit import Circuit
 from semiprior.circuits.compiled import Blocks, Listing
 from semiprior.io.cells import Value
-from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.solver import diagnosis
 from semiprior.progress import Progress
 from semiprior.rules import Rules
@@ -20,7 +19,7 @@ class Line:
 
 @dataclass(frozen=True)
 class RuleCheck:
-    """`count` is None for blocks; `forced` and `impossible` are None if time ran out."""
+    """The findings. `count` is None for blocks; `forced` and `impossible` if time ran out."""
 
     labels: int
     derived: int
@@ -45,7 +44,7 @@ class RuleCheck:
 
 
 def check_rules(rules: Rules, seconds: float) -> RuleCheck:
-    """`seconds` bounds each of the two searches: for impossible values, and for implied rules."""
+    """Count the rules, and search for impossible values and implied rules, `seconds` for each."""
     theory, compiled = rules.theory, rules.compiled
     is_blocks = isinstance(compiled, Blocks)
     blocks = compiled if isinstance(compiled, Blocks) else Blocks((), ())
@@ -87,8 +86,7 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
 def _possible_states(rules: Rules, seconds: float) -> list[set[int]] | None:
     compiled = rules.compiled
     if isinstance(compiled, Listing):
-        filled = compiled.assignments[(compiled.assignments != UNKNOWN).all(axis=1)]
-        return [set(states) for states in filled.T.tolist()]
+        return [set(states) for states in compiled.filled.T.tolist()]
     if isinstance(compiled, Circuit):
         return compiled.possible_states(rules.theory.columns)
     return diagnosis.possible_states(rules.theory, seconds)

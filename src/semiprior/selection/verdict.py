@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-from semiprior.decisions.goals import WORDINGS, Wording
+from semiprior.decisions.goals import WORDINGS
+from semiprior.decisions.metrics import Wording
 from semiprior.errors import counted, some_of
 
 Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "needed", "untested"]
@@ -29,7 +30,7 @@ class Verdict:
             rows or not.
         standard_error: That of the difference; or, with no unlabelled rows, of the one score.
         rows: How many held-out rows were scored.
-        chosen: The models that make the predictions, each with its share of the say.
+        chosen: The models that make the predictions, each with its share of the ensemble.
         uses_unlabelled: Whether one of them learnt from the unlabelled rows.
         estimate, estimate_error: The score to expect on new rows, and its standard error. It
             covers the whole procedure: the mix of learners, and the choice to use the rows or not.
@@ -181,10 +182,8 @@ class Verdict:
 
     @property
     def _always(self) -> str:
-        if self.metric in ("auc", "average-precision", "log-loss"):
-            return "ignoring the features"
-        if self.metric in ("span-f1", "word-accuracy"):
-            return "giving each word its commonest tag"
+        if self.wording.baseline:
+            return self.wording.baseline
         if self.commonest_answer:
             return f"always answering `{self.commonest_answer}`"
         return "always giving the commonest answer"

@@ -186,7 +186,9 @@ class Booster:
         return math.sqrt(_LEAST_GAIN / max(gain, TINY))
 
     def _dataset(self, block: Block) -> lightgbm.Dataset:
-        return lightgbm.Dataset(_BlockReader(block), reference=self._bin_reference, params=self._settings)
+        return lightgbm.Dataset(
+            _BlockReader(block), reference=self._bin_reference, params=self._settings
+        )
 
     def _stage(
         self, rows: _BlockSums, dataset: lightgbm.Dataset, seed: int
@@ -222,7 +224,9 @@ class Booster:
             self._add(rows, stage)
         return rows
 
-    def _add(self, rows: _BlockSums, stage: Stage, own: tuple[str, np.ndarray] | None = None) -> None:
+    def _add(
+        self, rows: _BlockSums, stage: Stage, own: tuple[str, np.ndarray] | None = None
+    ) -> None:
         for text in stage if len(rows.block) else ():
             added = own[1] if own and own[0] == text else self._predicted(text, rows.block)
             rows.sums[:] += added.reshape(rows.sums.shape) / len(stage)

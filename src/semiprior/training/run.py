@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from semiprior.inference.cores import libraries, side_by_side
+from semiprior.inference.cores import libraries, run_concurrently
 from semiprior.inference.random_state import borrowed_random_state, seed_torch
 from semiprior.progress import Progress
 from semiprior.training.checkpoint import Checkpoint
@@ -28,7 +28,6 @@ class Run:
         part: Which of a learner's fits this is, such as `fold 0`.
         is_control: Whether it is the second fit of that part, without the unlabelled rows. It
             has the first one's seeds, so that only the rows differ.
-        variant: Sets this fit's entry in the checkpoint apart from a like one.
     """
 
     seed: int
@@ -37,7 +36,6 @@ class Run:
     progress: Progress = field(default_factory=lambda: Progress("Training", 1, show=False))
     part: str = ""
     is_control: bool = False
-    variant: str = ""
 
     def title(self, learner: str) -> str:
         """The name of this fit's seeds."""
@@ -45,7 +43,7 @@ class Run:
 
     def entry(self, learner: str) -> str:
         """The name of this fit in the checkpoint."""
-        return self.title(learner) + " control" * self.is_control + self.variant
+        return self.title(learner) + " control" * self.is_control
 
     def reseed(self, name: str) -> int:
         """Each part draws from a seed of its own, so that a resumed fit can skip finished ones."""
@@ -77,7 +75,7 @@ class Run:
             most = max(_LONG_SECONDS, sum(costs) / 2)
             alone = [at for at in order if costs[at] > most]
             shared = sorted({*order} - {*alone}, key=lambda at: -costs[at])
-            side_by_side([partial(do, at) for at in shared], stop)
+            run_concurrently([partial(do, at) for at in shared], stop)
         for at in alone:
             do(at)
         return [results[at] for at in order]
