@@ -32,7 +32,7 @@ from semiprior.training.loop import outputs_of
 from semiprior.training.run import Run
 
 SEEDS = (10, 11, 12)
-SEMI_SUPERVISED = ("recipe", "kernel recipe", "graph")
+SEMI_SUPERVISED = ("recipe", "graph")
 
 
 def changed(part, **settings):
@@ -49,8 +49,6 @@ STEPS = {
     ("recipe", "weight decay"): {"weight_decay": lambda labelled: 0.0},
     ("recipe", "more decay for many columns"): {"_MOST_DECAY_FACTOR": 1},
     ("recipe", "the moving average"): changed("schedule", averaging=0),
-    ("recipe", "the falling rate"): changed("schedule", cooling=0),
-    ("kernel recipe", "later rounds"): {"_ROUNDS": 1},
     ("graph", "whitening"): {"_MOST_WHITENED": 0},
     ("graph", "the recipe's rounds"): {"_ROUNDS": 0},
 }

@@ -35,6 +35,15 @@ def test_stored_models_of_classes_images_and_numbers(version):
     np.testing.assert_allclose(outputs, record["regressor"], atol=1e-5)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_keeps_the_members_of_learners_that_are_no_longer_tried(version):
+    model = sp.load(STORED / f"classes-{version}.model")
+    record = json.loads((STORED / f"others-{version}.json").read_text())
+    assert {"kernel recipe", "linear"} <= {*model.verdict_.chosen}
+    confidence = model.predictions(np.array(record["rows"])).confidence
+    np.testing.assert_allclose(confidence, record["classes"], rtol=1e-4)
+
+
 def test_a_stored_rules_file_means_what_it_did():
     rules = sp.Rules.load(STORED / "language-1.rules")
     assert (rules.width, rules.count()) == (21, 382)

@@ -60,7 +60,7 @@ def test_a_checkpoint_of_each_format_version_resumes(tmp_path, version):
 
 
 def test_of_a_version_1_checkpoint_only_a_fold_that_needs_another_scale_is_trained_again(tmp_path):
-    """The file holds all five folds' networks, of 26 steps in each fold."""
+    """The file holds all five folds' networks, and two in each are still trained, of 10 steps."""
     shutil.copy(STORED / "auto-1.checkpoint", tmp_path / "c")
     points, steps = np.random.RandomState(6).normal(size=(60, 2)) * [30, 1], []
     classes = points @ [1, 20] > 0
@@ -72,7 +72,7 @@ def test_of_a_version_1_checkpoint_only_a_fold_that_needs_another_scale_is_train
     model = sp.SemiSupervisedClassifier(augment=augment, steps=10, random_state=0)
     few = np.where(np.arange(60) < 25, classes, -1)
     model.fit(points, few, checkpoint=tmp_path / "c", resume=True)
-    assert 26 <= len(steps) <= 2 * 26  # that fold, and perhaps networks for all the rows
+    assert 20 <= len(steps) <= 2 * 20  # that fold, and perhaps networks for all the rows
     assert model.score(points, classes) > 0.85
 
 

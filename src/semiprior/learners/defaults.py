@@ -14,7 +14,6 @@ from semiprior.learners.convolutional import ImageNetwork
 from semiprior.learners.forest import BestSplitTrees, Trees
 from semiprior.learners.informed import NearestName, WeaklySupervised
 from semiprior.learners.kernel import Kernel
-from semiprior.learners.kernel_recipe import KernelRecipe
 from semiprior.learners.learner import Learner
 from semiprior.learners.methods import Choice
 from semiprior.learners.network import Network, checked_copy
@@ -85,7 +84,7 @@ def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
     return [
         each
         for each in learners
-        if not isinstance(each, LinearNetwork | Kernel | Trees | Boosting | WordRegression)
+        if not isinstance(each, Kernel | Trees | Boosting | WordRegression)
     ]
 
 
@@ -99,13 +98,13 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
     plain = replace(network, choice=Choice("supervised", choice.output)).with_steps(steps)
     learners: list[Learner] = [plain]
     if isinstance(data.x, TableFeatures):
-        linear = LinearNetwork(choice=plain.choice, augment=config.augment).with_steps(steps)
-        learners += [linear, Kernel(), Trees(), BestSplitTrees(), Boosting(), WordRegression()]
+        learners += [Kernel(), Trees(), BestSplitTrees(), Boosting(), WordRegression()]
         learners += [StreamedNetwork(), StreamedBoosting()]
         if slots_in(data) and not isinstance(plain, SharedNetwork):
             shared = SharedNetwork(choice=plain.choice, augment=config.augment)
             learners.append(shared.with_steps(steps))
         if data.design.is_case_control and choice.has_prior:
+            linear = LinearNetwork(choice=plain.choice, augment=config.augment).with_steps(steps)
             learners += [Contrast(linear), Contrast(Boosting())]
     if choice.has_prior:
         recipe_choice = replace(choice, method="recipe")
@@ -115,8 +114,7 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
             if isinstance(data.space, Listed):
                 schedule = replace(schedule, refreshes=_REFRESHES_OF_CLASSES)
             recipe = replace(recipe, schedule=schedule)
-        learners.append(recipe)
-        learners += [KernelRecipe(), Propagation()]
+        learners += [recipe, Propagation()]
     return [learner for learner in learners if learner.cost(data) is not None]
 
 
@@ -127,7 +125,7 @@ def _for_soft_labels(data: Dataset, config: FitConfig) -> list[Any]:
 
 
 def _is_recipe(learner: Learner) -> bool:
-    return learner.name == "recipe" or isinstance(learner, KernelRecipe | Propagation)
+    return learner.name == "recipe" or isinstance(learner, Propagation)
 
 
 def _network(data: Dataset, config: FitConfig) -> Network:

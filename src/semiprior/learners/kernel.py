@@ -56,10 +56,10 @@ class Kernel:
         gram.diagonal().add_(tuned.ridge / weights.double())
         by_row = torch.cholesky_solve((targets - means).double(), torch.linalg.cholesky(gram))
         coefficients = torch.linalg.solve_triangular(factor.T, basis @ by_row.float(), upper=True)
-        return kernel_model(data, centres, tuned.gamma, coefficients.contiguous(), means).cpu()
+        return _kernel_model(data, centres, tuned.gamma, coefficients.contiguous(), means).cpu()
 
 
-def kernel_model(
+def _kernel_model(
     data: Dataset, centres: Tensor, gamma: Tensor, coefficients: Tensor, means: Tensor
 ) -> KernelModel:
     """A regression on the targets, as a model that gives logits."""

@@ -46,8 +46,6 @@ _COSTLY_EDGES, _COSTLY_BATCH, _COSTLY_REFRESHES = 100_000, 32, 4
 class TableNetwork(Network):
     """A multilayer perceptron, trained with Gaussian noise on its features."""
 
-    schedule: Schedule = Schedule(cooling=0.3)
-
     @on_best_scale
     def fit_to(self, data: Dataset, run: Run) -> nn.Module:
         network = super().fit_to(data, run)
@@ -105,7 +103,7 @@ class TableNetwork(Network):
 
 @dataclass(frozen=True)
 class LinearNetwork(TableNetwork):
-    """Logistic regression, trained like the other networks but in half of their steps."""
+    """Logistic regression in half of a network's steps, for labels that were picked by class."""
 
     name: str = "linear"
     schedule: Schedule = Schedule(learning_rate=0.015, cooling=0.3)

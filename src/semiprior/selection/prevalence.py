@@ -18,6 +18,7 @@ from semiprior.features.neighbours import spaced
 from semiprior.inference.label_space import Belief
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.learners.methods import Choice
+from semiprior.learners.perceptron import LinearNetwork
 from semiprior.selection.cross_validation import cross_fit
 from semiprior.selection.label_shift import minimised
 from semiprior.selection.plan import Plan
@@ -30,7 +31,7 @@ from semiprior.training.run import Run
 _GIVE_SHARES = "Or give the true shares: `expect` in the rules, or `proportions` in Python."
 
 _DEPLETED = 1.3
-_LEARNERS, _STEPS = ("linear", "kernel", "trees", "boosting", "words"), 200
+_LEARNERS, _STEPS = ("kernel", "trees", "boosting", "words"), 200
 _FEWEST_UNLABELLED, _MOST_ROWS, _RESAMPLES, _ROUNDS = 30, 5000, 12, 60
 _PSEUDO_COUNT = 0.5  # the labelled rows' own shares count as so many rows for each class
 _BEND = 0.1  # the deviation of a normal prior on the calibration's quadratic term
@@ -69,7 +70,8 @@ def _out_of_sample(data: Dataset, run: Run) -> tuple[Scored, Scored]:
     if not (splits := splits_of(part, run)):
         raise DataError(f"too few labels to find the true shares. Label more. {_GIVE_SHARES}")
     offered = default_learners(part, FitConfig(Choice(weight=0), steps=_STEPS))
-    plan = Plan([each for each in offered if each.name in _LEARNERS], splits)
+    quick = [each for each in offered if each.name in _LEARNERS]
+    plan = Plan([LinearNetwork().with_steps(_STEPS), *quick], splits)
     with run.progress.stage(0):
         out_of_fold = cross_fit(plan, part, replace(run, checkpoint=Checkpoint())).given
     weights = stacked_weights(part, out_of_fold)
