@@ -9,12 +9,13 @@ import sys
 import time
 import warnings
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import peers
-from few_labels import TASKS, TITLES, load, text_of
+from few_labels import TASKS, TITLES, load, published, text_of
 from runs import add_run_options, run_all
 from tasks import SEEDS, print_table, spread
 
@@ -22,10 +23,27 @@ import semiprior as sp
 from semiprior.decisions.calibration import Calibration
 
 RECIPE_ALONE = [("digits", 50), ("xray", 200), ("intents", 450), ("satellite", 60)]
+# The peers cannot read the classes' names, so this is the run to set beside them on `intents`.
+NAMED, NAMELESS = ("intents", 450), ("intents, no names", 450)
+
+
+def without_names(task):
+    """The task with codes such as `c17` for its classes, which describe nothing."""
+    labels = task.rules.labels
+    codes = {
+        label: {value: f"c{at}" for at, value in enumerate(sorted(task.train[label].unique()))}
+        for label in labels
+    }
+    train, test = (
+        table.assign(**{label: table[label].map(codes[label]) for label in labels})
+        for table in (task.train, task.test)
+    )
+    return replace(task, rules=sp.Rules.from_labels(train[labels]), train=train, test=test)
 
 
 def ours(folders, name, count, seed, method):
-    task, labels = load(folders, name, count, seed)
+    split = without_names if (name, count) == NAMELESS else published
+    task, labels = load(folders, name, count, seed, split)
     model = sp.SemiSupervisedClassifier(task.rules, method, text=text_of(task), random_state=seed)
     start = time.perf_counter()
     model.fit(task.features(task.train), labels)
@@ -91,6 +109,12 @@ def print_results(results, of_peers):
         rows.append([title, *own, *(f"{of_peers[task][name]:.1f}" for name in names)])
     print_table(["Task : labels", "`auto`", "Over the best peer", "`supervised`", *names], rows)
 
+    scores = column(NAMELESS, "auto", "score")
+    best = max(of_peers[NAMED].values())
+    figures = [spread(scores), f"{best:.1f}", f"{np.mean(scores) - best:+.1f}"]
+    header = ["Task : labels", "`auto`", "Best peer", "Over the best peer"]
+    print_table(header, [["{} : {:,}".format(*NAMELESS), *figures]])
+
     rows, misses, within = [], [], []
     for task, title in TITLES.items():
         verdicts = column(task, "auto", "verdict")
@@ -133,6 +157,7 @@ def main():
     # Labels-only runs come first: they fill the cache of embeddings, which is not to be timed.
     runs = [(*t, seed, m) for m in ("supervised", "auto") for seed in SEEDS for t in TASKS]
     runs += [(*task, seed, "recipe") for task in RECIPE_ALONE for seed in SEEDS]
+    runs += [(*NAMELESS, seed, "auto") for seed in SEEDS]
     results = run_all(ours, arguments.folders, runs, arguments)
     print_results(results, run_all(best_of_peers, arguments.folders, TASKS, arguments))
 
