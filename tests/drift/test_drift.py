@@ -106,7 +106,8 @@ def test_shares_obey_rules_with_inputs_and_heed_rules_of_thumb():
 
 def test_batches_give_what_the_whole_does(model):
     rows = customers(300, 1).query("age > 40")
-    assert drift_of(model, [rows[:1], rows[1:70], rows[70:]]) == model.drift(rows)
+    batches = map(model.monitored, [rows[:1], rows[1:70], rows[70:]])
+    assert drift_of(model.model_, batches) == model.drift(rows)
 
 
 @pytest.mark.parametrize(

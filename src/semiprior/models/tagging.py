@@ -23,7 +23,7 @@ class Decoded(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TagModel:
-    """The emissions are features · `weights` + `bias`. The chain learns no more."""
+    """A linear-chain CRF (Lafferty et al., 2001) with emissions features · `weights` + `bias`."""
 
     features: WordFeatures
     weights: Tensor
@@ -42,7 +42,7 @@ class TagModel:
         return {"weights": self.weights, "bias": self.bias} | transitions
 
     def emissions(self, corpus: Corpus) -> Tensor:
-        """(words, tags)."""
+        """Each word's score for each tag: (words, tags)."""
         emissions = torch.empty(len(corpus.words), len(self.bias))
         for rows in corpus.batches():
             features = self.features(corpus.take(rows))
@@ -58,7 +58,7 @@ class TagModel:
 
 
 def decoded(chain: Chain, emissions: Tensor, corpus: Corpus) -> Decoded:
-    """The corpus's known tags are kept, and inform the others."""
+    """Viterbi decoding, given the corpus's known tags."""
     tags, confidence = torch.empty_like(corpus.known), torch.empty(len(corpus))
     for rows in corpus.batches():
         at, lengths = corpus.places(rows), corpus.lengths[rows]
