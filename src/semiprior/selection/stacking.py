@@ -23,6 +23,7 @@ NORMAL_PRIORS = {BASE: (0.0, 0.5), VOTES: (0.5, 0.3)}
 _SHAPE, _INFORMED, _RIVAL_RATE = 0.1, (1.5, 2.0), 6.0
 # A small weight is mostly chance, the more so the less the held-out labels tell. A learner is left
 # out if its share is below this over the root of their total log-loss, kept within those bounds.
+# That also saves its final fit.
 _CHANCE_SHARE, _LEAST_SHARES = 3.0, (0.04, 0.15)
 _LEAST_WEIGHT, _MOST_EVALUATIONS = 1e-4, 40
 

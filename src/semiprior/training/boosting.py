@@ -31,6 +31,7 @@ _PATIENCE, _LEAST_GAIN = 4, 2e-4
 _LEAST_HESSIAN = 1e-3
 _MOST_DEPTH = 14  # a stored model walks every tree as far as the deepest
 _ROWS_AT_ONCE = 50_000
+_ROWS_FOR_ROW_WISE = 100_000  # from so many on, histograms are summed row by row
 
 # Each process's trees, in LightGBM's text format. A process that had no rows adds none.
 Stage = list[str]
@@ -77,9 +78,7 @@ class Booster:
             "max_depth": _MOST_DEPTH,
             "num_threads": self._threads,
             "verbosity": -1,
-            # Left alone, LightGBM picks its way of summing by timing both.
             "deterministic": True,
-            "force_col_wise": True,
             # So that it takes each of our bins as one of its own.
             "min_data_in_bin": 1,
             "max_bin": MOST_BINS + 1,
@@ -209,7 +208,9 @@ class Booster:
                 hessians[at] = weights[at] * (marginals * (1 - marginals)).clamp_(_LEAST_HESSIAN)
             return derivatives.reshape(2, *added.shape)
 
-        trees = lightgbm.Booster(self._settings | {"seed": seed % 2**31}, dataset)
+        # Left alone, LightGBM picks its way of summing by timing both, so a seed would not fix it.
+        way = "force_row_wise" if len(rows.block) >= _ROWS_FOR_ROW_WISE else "force_col_wise"
+        trees = lightgbm.Booster(self._settings | {way: True, "seed": seed % 2**31}, dataset)
         for _ in range(ROUNDS_PER_STAGE):
             trees.update(fobj=objective)
         # LightGBM has the training rows' sums already, and shows them only to a metric.
