@@ -137,7 +137,7 @@ class LabelOutput:
 
 
 class _Predicting:
-    """A Ray worker that predicts. It is sent the model's bytes, as its machine may lack the file."""
+    """A Ray worker that predicts. It is sent the model's bytes, as it may lack the file."""
 
     def __init__(self, stored: bytes, using: UseOptions, asked: Any, skip_invalid: bool) -> None:
         from semiprior.estimators.loading import load_to_predict

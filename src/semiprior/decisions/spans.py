@@ -13,7 +13,7 @@ from semiprior.decisions.metrics import Measured
 
 @dataclass(frozen=True)
 class KindScore:
-    """One kind of span's scores. `spans` counts the true ones. With nothing to count, a figure is 0."""
+    """One kind's scores. `spans` counts the true ones. With nothing to count, a figure is 0."""
 
     f1: float
     precision: float

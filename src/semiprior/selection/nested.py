@@ -71,7 +71,7 @@ class Candidates:
 
 
 class Outcome(NamedTuple):
-    """The result of nested evaluation. With `is_control`, the final model uses no unlabelled row."""
+    """The result of `evaluate`. With `is_control`, the final model uses no unlabelled row."""
 
     verdict: Verdict
     held_out: HeldOut | None = None
