@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import torch
 
+import semiprior as sp
 from semiprior.errors import DataError
 from semiprior.features import embedding_cache, graph
 from semiprior.files import write_whole
@@ -80,8 +81,9 @@ def test_a_checkpoint_is_its_owners_alone_from_the_start(tmp_path, monkeypatch, 
 
     monkeypatch.setattr(os, "open", watched)
     monkeypatch.setattr(Checkpoint, "seconds", 0)
-    Checkpoint(path).keep("network", {"weight": torch.ones(2)})
-    assert modes == [0o600] and path.stat().st_mode & 0o777 == 0o600
+    model = sp.SemiSupervisedClassifier(method="supervised", steps=1)
+    model.fit([[0], [1]], [0, 1], checkpoint=path)
+    assert set(modes) == {0o600} and path.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("is_older", [False, True])

@@ -56,7 +56,7 @@ def answers(model, X):
 def test_the_verdict_foretells_the_score_on_rows_without_labels(case):
     verdict, is_new = case.model.verdict_, case.y.isna()
     score = case.model.score(case.X[is_new], case.truth[is_new])
-    assert score > verdict.commonest
+    assert score >= max(verdict.commonest, 0.7)
     assert verdict.estimate == pytest.approx(score, abs=0.02 + 3 * verdict.estimate_error)
 
 
@@ -74,7 +74,7 @@ def test_a_stopped_fit_resumes_to_the_same_model(case, tmp_path, monkeypatch):
 
     def keep_and_stop(checkpoint, name, state):
         keep(checkpoint, name, state)
-        kept.append(name)
+        kept.extend([name] * file.exists())
         if len(kept) == 3:
             raise KeyboardInterrupt
 
