@@ -125,7 +125,7 @@ def test_stored_trees_give_the_loss_that_they_were_grown_for(rows):
     frame, checkpoint = stripes(rows), Checkpoint(write=lambda states: None)
     data, _ = read(frame[["u", "v"]], frame.y, ReadOptions())
     with streaming(data, FitConfig(), Run(0)) as data:
-        model = StreamedBoosting(rounds=50).fit(data, Run(0, checkpoint=checkpoint))
+        model = StreamedBoosting(rounds=200).fit(data, Run(0, checkpoint=checkpoint))
         block = data.stream.block(0)
         logits = model(torch.from_numpy(data.stream.store.bins.values(block.numbers)))
     (state,) = checkpoint.states.values()

@@ -43,15 +43,16 @@ def on_both(device, model, X, y):
     assert device.in_steps and not any(device.in_steps)
 
 
-def table(is_partial):
-    frame = animals(40, 9)
+def table(is_partial, rows=40):
+    frame = animals(rows, 9)
     if is_partial:
         frame.loc[frame[LABELS[0]].dropna().index[::2], LABELS[0]] = None
     return frame.drop(columns=["id", *LABELS]), frame[LABELS]
 
 
 def test_the_default_learners(device):
-    on_both(device, sp.SemiSupervisedClassifier(sp.Rules.parse(LISTED)), *table(False))
+    """Most rows are labelled, so that the kernel is among them without cross-validation."""
+    on_both(device, sp.SemiSupervisedClassifier(sp.Rules.parse(LISTED)), *table(False, rows=17))
     assert {"_embedding_bag_forward_only", "cholesky_solve", "_softmax"} <= device.used
 
 

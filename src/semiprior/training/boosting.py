@@ -10,7 +10,7 @@ Importing this module loads LightGBM, which prediction does without.
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -93,7 +93,7 @@ class Booster:
 
     def grow(
         self,
-        blocks: list[Callable[[], Block]],
+        blocks: Sequence[Callable[[], Block]],
         validation: Block | None,
         rounds: int,
         seed: int,
@@ -198,7 +198,7 @@ class Booster:
         weights = torch.from_numpy(rows.block.weights / rows.block.weights.mean()).unsqueeze(1)
         derivatives = np.empty((2, *rows.sums.T.shape), np.float32).mT  # in LightGBM's order
 
-        def objective(added: np.ndarray, _: lightgbm.Dataset) -> np.ndarray:
+        def objective(added: np.ndarray, _: lightgbm.Dataset) -> tuple[np.ndarray, np.ndarray]:
             gradients, hessians = torch.from_numpy(derivatives)
             for at in _batches(rows.block):
                 sums = rows.sums[at] + added.reshape(rows.sums.shape)[at].astype(np.float32)
@@ -206,7 +206,7 @@ class Booster:
                 marginals = marginals @ self._to_logits.T
                 gradients[at] = weights[at] * (by_logit @ self._to_logits.T)
                 hessians[at] = weights[at] * (marginals * (1 - marginals)).clamp_(_LEAST_HESSIAN)
-            return derivatives.reshape(2, *added.shape)
+            return derivatives[0].reshape(added.shape), derivatives[1].reshape(added.shape)
 
         # Left alone, LightGBM picks its way of summing by timing both, so a seed would not fix it.
         way = "force_row_wise" if len(rows.block) >= _ROWS_FOR_ROW_WISE else "force_col_wise"
@@ -214,9 +214,14 @@ class Booster:
         for _ in range(ROUNDS_PER_STAGE):
             trees.update(fobj=objective)
         # LightGBM has the training rows' sums already, and shows them only to a metric.
-        shown = []
-        trees.eval_train(lambda added, _: shown.append(added.copy()) or [])
-        return trees.model_to_string(), shown[0]
+        added = np.empty(rows.sums.shape)
+
+        def keep(sums: np.ndarray, _: lightgbm.Dataset) -> list:
+            added[:] = sums.reshape(added.shape)
+            return []
+
+        trees.eval_train(keep)
+        return trees.model_to_string(), added
 
     def _summed(self, block: Block, sums: np.ndarray | int = 0, done: int = 0) -> _BlockSums:
         """`sums` are those of the first `done` stages."""
@@ -230,12 +235,12 @@ class Booster:
     ) -> None:
         for text in stage if len(rows.block) else ():
             added = own[1] if own and own[0] == text else self._predicted(text, rows.block)
-            rows.sums[:] += added.reshape(rows.sums.shape) / len(stage)
+            rows.sums[:] += added / len(stage)
 
     def _predicted(self, text: str, block: Block) -> np.ndarray:
         trees, reader = lightgbm.Booster(model_str=text), _BlockReader(block)
         parts = [trees.predict(reader[at], num_threads=self._threads) for at in _batches(block)]
-        return np.concatenate(parts)
+        return np.concatenate(parts).reshape(len(block), -1)
 
     def _logits(self, sums: np.ndarray) -> Tensor:
         return torch.addmm(self._start, torch.from_numpy(sums), self._to_logits)

@@ -1,7 +1,7 @@
 """L-BFGS (Liu and Nocedal, 1989) with a backtracking line search, for a strongly convex loss.
 
-SciPy's takes five times as long on 70,000 weights, as it works in double precision.
-`torch.optim.LBFGS` is nearly as quick as this, but adds over a second to a fit by its imports.
+SciPy's takes over twice as long on 70,000 weights, as it works in double precision.
+`torch.optim.LBFGS`, like any optimiser class of torch, adds a second to a fit by its imports.
 """
 
 from collections import deque

@@ -186,7 +186,7 @@ def _batches(
 def _by_hand(
     network: Any, objective: Objective, features: Tensor, batches: Batches
 ) -> Iterator[Tensor]:
-    """Set the weights' gradients for each batch in turn. What it yields is finite if the loss is."""
+    """Set the gradients for each batch in turn. What it yields is finite if the loss is."""
     assert objective.gradients
     by_step = features.unflatten(0, batches.rows.shape).unbind(1)
     return map(network.set_gradients, by_step, objective.gradients(batches))

@@ -14,7 +14,7 @@ _MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 class AdamW:
     """AdamW (Loshchilov and Hutter, 2019), by torch's functional form.
 
-    The class `torch.optim.AdamW` takes over a second to load, and over twice as long for a step.
+    The class `torch.optim.AdamW` takes a second to load, and twice as long for a small step.
     """
 
     def __init__(self, weights: list[Tensor], weight_decay: float = 0.0) -> None:
