@@ -203,8 +203,9 @@ class Rules:
 
     @property
     def inputs(self) -> list[str]:
-        """The table's columns that the rules read."""
-        columns = self.knowledge.theory.declared
+        """The table's columns that the rules need. An annotator's is optional, so left out."""
+        knowledge = self.knowledge
+        columns = [c for c in knowledge.theory.declared if c.name not in knowledge.annotators]
         return [c.name for c in columns if c.is_input and not c.test] + [*self.knowledge.texts]
 
     @property

@@ -31,7 +31,7 @@ class DiesOnce:
         return self.work(frame)
 
 
-def counting_letters(name, device):
+def counting_letters(*_):
     return lambda texts: np.array([[1, text.count("o"), text.count("e")] for text in texts])
 
 

@@ -46,9 +46,7 @@ def test_every_form_gives_the_model_of_the_plain_one(y, plain):
 @pytest.mark.parametrize(
     ("y", "message"),
     [
-        ([[0], [1, 2]] * 30, "MultiLabelBinarizer"),
-        ([{"a"}, {"a", "b"}] * 30, "MultiLabelBinarizer"),
-        (pd.Series([("a",), ()] * 30), "MultiLabelBinarizer"),
+        (pd.DataFrame({"a": [[0], [1, 2]] * 30, "b": [0, 1] * 30}), "MultiLabelBinarizer"),
         (pd.DataFrame(FLAGS, columns=["a", "a"]), "two columns"),
         (np.zeros((60, 2, 2)), "shape"),
         (np.zeros((60, 0)), "shape"),

@@ -254,3 +254,15 @@ def test_features_that_leave_no_doubt_give_finite_guesses():
 def test_a_value_that_nothing_speaks_for_gets_a_warning(slope):
     with pytest.warns(UserWarning, match="nothing speaks for k = q, k = r, z"):
         fitted("label k in {p, q, r}\nlabel z\ninput u number\nsoft: u > 1 -> k = p", slope[0])
+
+
+def test_rules_on_noise_are_found_out_beside_three_views():
+    random = np.random.default_rng(1)
+    truth = random.integers(2, size=ROWS)
+    X = pd.DataFrame(random.normal(size=(ROWS, 12))).add_prefix("x")
+    X.iloc[:, :3] += 1.4 * (truth[:, None] - 0.5)
+    rules = "".join(f"soft: {x} > 0.6 -> y\nsoft: {x} < -0.6 -> not y\n" for x in X)
+    model = fitted(f"label y\ninput {', '.join(X)} number\n{rules}", X)
+    trust = [rule.trust for rule in model.feedback_.rules]
+    assert min(trust[:6]) > 0.8 and max(trust[6:]) < 0.7
+    assert model.score(X, truth) > ((X.iloc[:, :3].sum(axis=1) > 0) == truth).mean() - 0.03

@@ -55,14 +55,15 @@ def demo_files() -> dict[str, str]:
 def _sort_messages() -> None:
     from semiprior.cli import shop_messages as task
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
+    from semiprior.features.backbones import has_text_extra
+    from semiprior.features.text_models import AUTO, NO_MODEL
     from semiprior.rules import Rules
 
     train, test = task.tables(seed=0)
     print(f"{len(train):,} made-up messages to a shop have no labels. This is all that is known:\n")
     everything = task.NAMES + task.DESCRIPTIONS + task.HEURISTICS + task.SHARES
     print(textwrap.indent(everything.split("\n", 1)[1], "  "), flush=True)
-    reader = TEXT_MODEL if has_text_extra() else NO_MODEL
+    reader = AUTO if has_text_extra() else NO_MODEL
     if reader == NO_MODEL:
         print("The extra `text` is missing, so the messages are read by their words alone.")
     fits = {"the topics' names": task.NAMES, "all of the above": everything}

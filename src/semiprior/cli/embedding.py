@@ -16,8 +16,10 @@ from semiprior.data.tagged.vectors import HALF, WordEmbedder
 from semiprior.errors import SemipriorError
 from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.features import embedding_cache
-from semiprior.features.backbones import NO_MODEL, pinned
+from semiprior.features.backbones import pinned
 from semiprior.features.embeddings import Embedder, Pretrained, located
+from semiprior.features.text_models import NO_MODEL
+from semiprior.features.words import texts_of
 from semiprior.io.titles import with_titles
 from semiprior.progress import Progress
 from semiprior.tasks.fitted_tagger import text_model_revision
@@ -45,14 +47,18 @@ def embed_ahead(model: Any, source: TableSource, table: Path, engine: Engine) ->
 
 
 def _columns(model: Any, source: TableSource) -> list[tuple[str, Pretrained]]:
-    texts = [*source.roles.text, *(source.rules.knowledge.texts if source.rules else ())]
-    columns = [(name, Pretrained("text", model.text_model)) for name in dict.fromkeys(texts)]
-    columns += [(name, Pretrained("image", model.image_model)) for name in source.roles.image]
-    if columns := [(name, each) for name, each in columns if each.name != NO_MODEL]:
-        return [(name, each.at_a_revision("cpu")) for name, each in columns]
-    raise SemipriorError(
-        "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
-    )
+    named = [*source.roles.text, *(source.rules.knowledge.texts if source.rules else ())]
+    columns, every = [], np.arange(len(source.X))
+    for name in dict.fromkeys(named if model.text_model != NO_MODEL else ()):
+        texts = texts_of(source.X, name, every)
+        columns.append((name, Pretrained.for_texts(model.text_model, texts, "cpu")))
+    for name in source.roles.image:
+        columns.append((name, Pretrained("image", model.image_model).at_a_revision("cpu")))
+    if not columns:
+        raise SemipriorError(
+            "`fit` uses --engine ray to embed --text and --image, and has neither. Leave it out."
+        )
+    return [(name, part) for name, each in columns for part in each.parts]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from semiprior.cli.fit_options import FitOptions
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import columns_in_words, rows_in_words
 from semiprior.cli.tagging import reading_of_tags
-from semiprior.errors import SemipriorError, counted
+from semiprior.errors import SemipriorError, counted, some_of
 from semiprior.files import is_stream, write_whole
 
 
@@ -34,7 +34,7 @@ def fit(
     ] = False,
 ) -> None:
     """Fit a model to a table in which some label cells are empty, or all."""
-    inputs = (table, chosen.rules, chosen.label_sample, chosen.costs)
+    inputs = (table, chosen.rules, chosen.label_sample, chosen.costs, *(chosen.labels_from or ()))
     options.check_output(out, *inputs)
     engine.check(table)
     if report:
@@ -101,6 +101,9 @@ def _reading_of_labels(model: Any, source: Any) -> Iterator[str]:
             drawn += f", and streamed all {model.streamed_rows_:,} that have labels"
         yield f"Training drew on {drawn}."
     yield from columns_in_words(model.columns_)
+    if listed := model.form_.listed:
+        labels = some_of(model.rules_.labels, 8)
+        yield f"Read `{listed.title}` as lists, of the yes/no labels {labels}."
     if model.learn_rules:
         yield f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey."
     if len(model.skipped_rows_):

@@ -15,8 +15,6 @@ from semiprior.errors import SemipriorError, some_of
 from semiprior.io.formats import is_conll
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from semiprior.data.source import TableSource
     from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.estimators.tagger import SemiSupervisedTagger
@@ -44,6 +42,8 @@ class FitOptions:
     rules: Annotated[Path | None, typer.Option(metavar="FILE", help="The rules file.")] = None
     labels: options.Labels = None
     ignore: Annotated[list[str] | None, _columns("No feature; `predict` copies it.")] = None
+    key: Annotated[str | None, _columns("It names a row, and is no feature.")] = None
+    labels_from: options.LabelsFrom = None
     unknown: options.Unknown = None
     read_as: Annotated[
         list[str] | None,
@@ -85,9 +85,19 @@ class FitOptions:
         bool, typer.Option("--skip-invalid", help="Go on without labels that break the rules.")
     ] = False
     text_model: Annotated[
-        str | None, _name("A sentence-transformers model, its folder, or none.")
+        str | None, _name("A sentence-transformers model, its folder, auto or none.")
     ] = None
     image_model: Annotated[str | None, _name("A transformers image model, or its folder.")] = None
+    teacher: Annotated[
+        str | None, _name("A language or entailment model that answers for some rows.")
+    ] = None
+    teacher_url: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="Send those rows to this OpenAI-compatible server."),
+    ] = None
+    teacher_rows: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many rows, if not 400.")
+    ] = None
     words: Annotated[
         bool, typer.Option(help="Learn from a text's words too, beside its pretrained vector.")
     ] = True
@@ -135,8 +145,12 @@ class FitOptions:
             text=roles.text or None,
             image=roles.image or None,
             words=self.words,
+            teacher=self.teacher,
+            teacher_url=self.teacher_url,
+            teacher_rows=self.teacher_rows,
+            key=roles.key[0] if roles.key else None,
             ignore=roles.ignore or None,
-            read_as=_kinds(features, self.read_as or []) or None,
+            read_as=_kinds([*features.columns, *roles.labels], self.read_as or []) or None,
             steps=self.steps,
             **self._shared,
         )
@@ -168,6 +182,7 @@ class FitOptions:
         from semiprior.data.source import Roles, open_table
         from semiprior.features.embeddings import Embedder
         from semiprior.io.reading import TableFile
+        from semiprior.teacher.asking import Teacher
         from semiprior.training.distributed import Processes
         from semiprior.training.run import seed_from
 
@@ -176,12 +191,18 @@ class FitOptions:
         how = ReadOptions(
             rules,
             embedder=Embedder(verbose=True),
+            kinds={
+                name: kind
+                for name, _, kind in (each.rpartition("=") for each in self.read_as or ())
+            },
+            teacher=Teacher(self.teacher) if self.teacher else None,
             unknown=as_marks(self.unknown),
             seed=seed_from(self.seed),
             sharing=Processes(self.device),
         )
         file = TableFile(table, self.encoding, self.sheet)
-        return open_table(file, roles, how, self._budget, holds_all=holds_all)
+        tables = [TableFile(path, self.encoding).read() for path in self.labels_from or ()]
+        return open_table(file, roles, how, self._budget, holds_all=holds_all, labels_from=tables)
 
     @property
     def _budget(self) -> Budget:
@@ -200,7 +221,9 @@ class FitOptions:
         }
 
 
-def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:
+def _kinds(titles: list[str], given: list[str]) -> dict[str, str]:
+    import pandas as pd
+
     from semiprior.io.wildcards import matching_columns
 
     kinds: dict[str, str] = {}
@@ -208,6 +231,6 @@ def _kinds(features: pd.DataFrame, given: list[str]) -> dict[str, str]:
         columns, _, kind = each.rpartition("=")
         if not columns or not kind.strip():
             raise SemipriorError(f"--read-as takes COL=KIND, as in zip=category, and not `{each}`.")
-        names = matching_columns(features, [columns], "--read-as")
+        names = matching_columns(pd.DataFrame(columns=titles), [columns], "--read-as")
         kinds |= dict.fromkeys(names, kind.strip().lower())
     return kinds

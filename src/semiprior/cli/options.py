@@ -29,6 +29,10 @@ Table = Annotated[
     ),
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
+LabelsFrom = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="TABLE", help="Labels in a table of their own, joined by the key."),
+]
 AllowDrift = Annotated[
     bool, typer.Option("--allow-drift", help="Go on though the rows are unlike those of training.")
 ]

@@ -18,7 +18,7 @@ from semiprior.cli.engine import Engine
 from semiprior.cli.options import with_options
 from semiprior.cli.tagging import TagOutput, refuse_for_tags
 from semiprior.cli.using import UseOptions, as_fitted, copied_columns, is_tagger
-from semiprior.errors import counted
+from semiprior.errors import SemipriorError, counted
 from semiprior.progress import Progress
 
 if TYPE_CHECKING:
@@ -73,8 +73,10 @@ def predict(
     allow_drift: options.AllowDrift = False,
 ) -> None:
     """Predict valid labels for each row. Labels already filled in are kept."""
-    options.check_output(out, model, table)
+    options.check_output(out, model, table, *using.labels_from or ())
     engine.check(table)
+    if engine.is_ray and using.labels_from:
+        raise SemipriorError("--labels-from is joined in one process. Leave out --engine ray.")
 
     from semiprior.estimators.loading import load_to_predict
 
@@ -121,7 +123,8 @@ class LabelOutput:
         features = classifier.checked_features(frame)
         predictions = classifier.answers(frame, features, known=frame)
         labels = predictions.sure_labels(self.min_confidence, self.max_error)
-        result = pd.concat([copied_columns(classifier, frame, self.keep), labels], axis=1)
+        lists = [listed.joined(labels)] if (listed := classifier.form_.listed) else []
+        result = pd.concat([copied_columns(classifier, frame, self.keep), *lists, labels], axis=1)
         extras = [pd.DataFrame({"confidence": predictions.confidence}, frame.index)]
         if self.unfamiliar:
             extras[0]["unfamiliar"] = classifier.unfamiliar(frame)

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 NAMES = """\
-# Made-up messages to a shop, each on one topic.
-label topic in {delivery, refund, account, faulty}
+# Made-up messages to a shop, each on one topic. `other` is for those that fit no name.
+label topic in {delivery, refund, account, faulty, other}
 input message text
 """
 DESCRIPTIONS = """\
@@ -21,11 +21,11 @@ soft: message contains "please" -> topic = refund
 """
 SHARES = """\
 expect 40%: topic = delivery
-expect 15%: topic = account
+expect 5%: topic = account
 """
 
 _TRAINING_ROWS, _TEST_ROWS = 1000, 300
-_TOPICS = {"delivery": 0.42, "refund": 0.23, "account": 0.14, "faulty": 0.21}
+_TOPICS = {"delivery": 0.42, "refund": 0.2, "account": 0.06, "faulty": 0.12, "other": 0.2}
 _ITEMS = "kettle lamp backpack blender tent router chair watch speaker printer heater camera"
 _DAYS = ["on Monday", "last week", "ten days ago", "yesterday", "in March", "at the weekend"]
 _OPENINGS = [
@@ -97,6 +97,18 @@ _TEMPLATES = {
         Two screws are missing from the {item}, and it wobbles.
         The {item} that I got {day} has already fallen apart.
         Is it normal for the {item} to leak?
+    """,
+    "other": """
+        Are you hiring? I have worked in retail for years.
+        I applied for the sales job {day}, and would love an interview.
+        Do you offer summer jobs for students?
+        Is your shop in town open on Sundays?
+        What are the opening hours of your shop at Easter?
+        Is there parking near your shop?
+        I write for a local paper. Could I interview your founder?
+        Would you sponsor our children's football team?
+        Our agency can double your followers in a month.
+        Happy holidays to all of your staff!
     """,
 }
 

@@ -27,6 +27,7 @@ class UseOptions:
     """The options of the commands that use a fitted model."""
 
     unknown: options.Unknown = None
+    labels_from: options.LabelsFrom = None
     text_model: Moved = None
     image_model: Moved = None
     encoding: options.Encoding = "utf-8"
@@ -42,6 +43,7 @@ class UseOptions:
         """The model that was read from `path`, with these options."""
         if (kind := model.model_.kind) == "tagger":
             refuse_for_tags({"--image-model": self.image_model, "--row-seconds": self.row_seconds})
+            refuse_for_tags({"--labels-from": self.labels_from})
             model.relocate(text_model=self.text_model)
         elif kind == "classifier":
             if self.row_seconds is not None:
@@ -68,13 +70,23 @@ class UseOptions:
 
         frame, survey = TableFile(table, self.encoding, self.sheet).read(), Survey()
         survey.see(frame)
-        return as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
+        frame = as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
+        if not self._joins(model, frame):
+            return frame
+        tables = [TableFile(path, self.encoding).read() for path in self.labels_from or ()]
+        return model.with_labels(frame, frame, tables)
 
     def batches(self, model: Any, table: Path) -> Iterator[pd.DataFrame]:
         from semiprior.io.reading import TableFile
 
         for frame in TableFile(table, self.encoding, self.sheet).batches():
+            if self._joins(model, frame):  # an item's judgements may lie in any batch
+                yield self.rows(model, table)
+                return
             yield as_fitted(model, frame)
+
+    def _joins(self, model: Any, frame: pd.DataFrame) -> bool:
+        return bool(self.labels_from) or (not is_tagger(model) and model.has_judgements(frame))
 
 
 def is_tagger(model: Any) -> bool:
@@ -89,7 +101,9 @@ def as_fitted(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
     if is_tagger(model):
         return sentences_as_fitted(model, frame)
     others = [*model.encoder_.names, *model.ignored_columns_]
-    return labelled_as(without_totals(frame), model.rules_, model.unknown, others)
+    return labelled_as(
+        model.form_.unlisted(without_totals(frame)), model.rules_, model.unknown, others
+    )
 
 
 def copied_columns(model: Predictor, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:

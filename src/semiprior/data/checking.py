@@ -37,6 +37,7 @@ class CheckedTable:
         usable, skipped: The positions of the rows to learn from, and of those with invalid labels.
         is_even: Whether `usable` stands for the weights too, by repeating rows.
         priors: The evidence on the class proportions.
+        annotators: The columns that hold votes, each with its label.
     """
 
     X: Any
@@ -53,6 +54,7 @@ class CheckedTable:
     is_even: bool
     groups: Tensor | None
     priors: list[Evidence]
+    annotators: dict[str, str]
 
     @property
     def answers(self) -> Assignments:
@@ -70,21 +72,34 @@ def checked_table(source: TableSource, how: ReadOptions) -> CheckedTable:
     table = pd.DataFrame(index=range(len(dense(X)))) if is_array else as_frame(X)
     y = labels.as_given(source.y, how.rules, len(table))
     rules, given, sample, weight = _labels(y, source, how)
+    titles = dict(zip(dict.fromkeys(source.annotators.values()), given.columns, strict=False))
+    annotators = {
+        **rules.knowledge.annotators,
+        **{x: titles[y] for x, y in source.annotators.items()},
+    }
 
-    table = with_titles(table, rules.inputs)
-    require_columns(table, rules.inputs, "the rules take as input")
+    table = with_titles(table, [*rules.inputs, *annotators])
+    require_columns(table, [*rules.inputs, *annotators], "the rules take as input")
     require_columns(table, [*how.kinds.keys() - set(given)], "`read_as` names")
     _check_ignored(X, how, rules)
     inputs = input_features(table, rules, how.kinds)
-    X = table if isinstance(X, pd.DataFrame) and set(rules.inputs) - set(map(str, X)) else X
+    X = (
+        table
+        if isinstance(X, pd.DataFrame) and {*rules.inputs, *annotators} - set(map(str, X))
+        else X
+    )
     table = with_numbers(table, inputs.values())
 
     frame = intake.beside(table, taxonomy.with_ends(given, rules), rules)
     if weight is not None and not weight.all():
         frame = frame.assign(**{name: frame[name].where(weight.numpy() > 0) for name in given})
     known, usable, skipped = intake.checked_rows(rules, frame, skip=how.skip_invalid)
+    usable = usable if source.is_repeat is None else usable[~source.is_repeat[usable]]
     usable, is_even = counted_rows(weight, usable, may_repeat=not how.holds_out)
-    form = labels.label_form(labels.shape_of(y), rules, given)
+    form = labels.label_form(labels.shape_of(y), rules, _with_votes(given, source))
+    form = replace(form, listed=source.listed)
+    for name in set(rules.outputs).intersection(getattr(X, "columns", ())) if form.listed else ():
+        raise DataError(f"`{name}` is both a column and an item of the lists. Rename one.")
     times, suggested = times_from(source.time, len(table)), mask_from(source.suggested, len(table))
     return CheckedTable(
         X,
@@ -104,6 +119,7 @@ def checked_table(source: TableSource, how: ReadOptions) -> CheckedTable:
             intake.label_sample(rules, sample, skip=how.skip_invalid),
             intake.shares(rules, form, source.proportions),
         ),
+        annotators,
     )
 
 
@@ -116,7 +132,7 @@ def _labels(
     for warning in label_checks.suspect_labels(given):
         warnings.warn(warning, stacklevel=1)
     weight = weights_from(source.weight, given.notna().any(axis=1).to_numpy())
-    found = given if weight is None else given[weight.numpy() > 0]
+    found = _with_votes(given if weight is None else given[weight.numpy() > 0], source)
     sample = None
     if source.label_sample is not None:
         sample = labels.label_frame(source.label_sample, how.rules, [*given.columns], how.unknown)
@@ -127,6 +143,18 @@ def _labels(
     label_checks.check_not_quantities(found[undeclared])
     label_checks.check_classes(found, is_told=how.unknown is not None)
     return how.rules_for(how.design.label_values(found)), given, sample, weight
+
+
+def _with_votes(given: pd.DataFrame, source: TableSource) -> pd.DataFrame:
+    """With more rows for the annotators' answers, which also show what values the labels have."""
+    if not source.annotators:
+        return given
+    titles = dict(zip(dict.fromkeys(source.annotators.values()), given.columns, strict=True))
+    votes = [
+        source.X[x].dropna().astype(object).to_frame(titles[label])
+        for x, label in source.annotators.items()
+    ]
+    return with_provenance(pd.concat([given.astype(object), *votes], ignore_index=True), given)
 
 
 def _check_ignored(X: Any, how: ReadOptions, rules: Rules) -> None:

@@ -14,12 +14,13 @@ from semiprior.data.options import ReadOptions
 from semiprior.data.schema import numeric_inputs
 from semiprior.errors import DataError, SemipriorError
 from semiprior.features.arrays import as_frame
-from semiprior.features.backbones import NO_MODEL, TEXT_MODEL, has_text_extra
+from semiprior.features.backbones import has_text_extra
 from semiprior.features.columns import Feature, feature_of
 from semiprior.features.embeddings import Embedded, Medium, Pretrained
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import Slot
 from semiprior.features.recognition import MARKS, TypeDetector
+from semiprior.features.text_models import AUTO, NO_MODEL
 from semiprior.features.words import Bag, Vocabulary, texts_of
 from semiprior.io.provenance import require_columns
 from semiprior.rules import Rules
@@ -55,7 +56,7 @@ def input_features(
 
 
 def media_of(how: ReadOptions, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
-    media: dict[Medium, tuple[list[str], str]] = {"text": ([], TEXT_MODEL)}
+    media: dict[Medium, tuple[list[str], str]] = {"text": ([], AUTO)}
     media |= {medium: (list(names), model) for medium, names, model in how.media}
     names, model = media["text"]
     return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
@@ -86,12 +87,16 @@ def encoder_for(
         if medium == "text" and _by_words_alone(model):
             ready |= {name: _bag(table, name, rows, rules) for name in names}
             continue
+        if medium == "text":
+            ready |= {
+                name: how.text_feature(name, model, table, rows, how.embedder) for name in names
+            }
+            continue
         pretrained = Pretrained(medium, model).at_a_revision(how.embedder.device)
         # Images that share a network are centred and scaled alike.
-        are_alike = medium == "image" and image_labels
-        for alike in [names] if are_alike else ([name] for name in names):
-            found = [how.embedder.vectors(table, name, pretrained, rows) for name in alike]
-            ready |= {each.name: each for each in Embedded.alike(alike, pretrained, found)}
+        for alike in [names] if image_labels else ([name] for name in names):
+            found = Embedded.alike(alike, pretrained, table, rows, how.embedder)
+            ready |= {each.name: each for each in found}
     if rules.knowledge.descriptions and not media["text"][0]:
         warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
     columns = rules.knowledge.theory.declared

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -12,11 +14,15 @@ from torch.nn.functional import normalize
 
 from semiprior.evidence.claims import Claim, claims_on
 from semiprior.evidence.hints import Descriptions, ExpectedShare, Hints, RuleInputs
+from semiprior.evidence.judgements import Judgements
 from semiprior.features.columns import Feature
 from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.encoder import Encoder
 from semiprior.features.words import Bag
 from semiprior.inference.layout import Layout
 from semiprior.io import cells
+from semiprior.io.titles import with_titles
+from semiprior.logic.core import encoding
 from semiprior.logic.core.columns import Column
 from semiprior.rules import Rules
 
@@ -36,8 +42,11 @@ def descriptions_of(rules: Rules) -> list[list[str]]:
         written.setdefault((each.label, str(each.value)), []).append(each.text)
     labels = [column for column in rules.theory.declared if column.is_label]
     flags = _in_words([label.name for label in labels])
+    catch_alls = rules.knowledge.catch_alls
     return [
-        written.get((label.name, str(value)), [name] if name else [])
+        written.get(
+            (label.name, str(value)), [name] * bool(name and catch_alls.get(label.name) != value)
+        )
         for label, flag in zip(labels, flags, strict=True)
         for value, name in zip(label.values, _names(label, flag), strict=True)
     ]
@@ -70,10 +79,29 @@ def votes_on(table: pd.DataFrame, rules: Rules) -> tuple[Claim, ...]:
     return tuple(claim.open_rows() for claim in claims)
 
 
+def judgements_on(
+    table: pd.DataFrame, rules: Rules, annotators: Mapping[str, str]
+) -> tuple[Judgements, ...]:
+    """Of the `annotators`' columns, each with its label. One that the table lacks has no votes."""
+    declared = {column.name: column for column in rules.knowledge.theory.declared}
+    spans, found = Layout(rules.theory.declared).spans, []
+    table = with_titles(table, annotators)
+    for label in dict.fromkeys(annotators.values()):
+        voters = tuple(name for name in annotators if annotators[name] == label)
+        as_label = [replace(declared[label], name=name) for name in voters]
+        # A declared column may have further values, such as `unsure`, which abstain.
+        own = [declared.get(column.name, column) for column in as_label]
+        encoding.refuse_strange_values(own, table, encoding.encode(own, table))
+        states = encoding.encode(as_label, table)
+        found.append(Judgements.of_states(label, spans[label], voters, states))
+    return tuple(found)
+
+
 def hints_on(
-    table: pd.DataFrame, rows: np.ndarray, rules: Rules, features: list[Feature], embedder: Embedder
+    table: pd.DataFrame, rows: np.ndarray, rules: Rules, encoder: Encoder, embedder: Embedder
 ) -> Hints:
-    """On these rows, of a table whose columns are encoded as `features`."""
+    """On these rows, of a table whose columns the `encoder` reads."""
+    features = encoder.features or []
     knowledge, theory = rules.knowledge, rules.knowledge.theory
     claims = claims_on(table, theory, [each.rule for each in knowledge.expectations])
     shares = map(ExpectedShare, claims, (each.share for each in knowledge.expectations))
@@ -91,6 +119,11 @@ def hints_on(
         tuple(shares),
         ballots=tuple(at for feature, places in placed if feature.name in choices for at in places),
         readings=tuple(_reading(columns, choices) for columns in inputs),
+        judgements=judgements_on(table, rules, encoder.annotators),
+        annotator_rules=tuple(
+            x.open_rows() for x in claims_on(table, theory, knowledge.annotator_rules)
+        ),
+        has_only_votes=not encoder.annotators.keys().isdisjoint(encoder.names),
     )
     return hints.take(torch.from_numpy(rows), len(table))
 
@@ -106,6 +139,8 @@ def unspoken(rules: Rules, hints: Hints) -> list[str]:
     is_spoken = torch.zeros(layout.states, dtype=torch.bool)
     if hints.descriptions is not None:
         is_spoken = hints.descriptions.vectors.any(1)
+    for each in hints.judgements:
+        is_spoken[each.span] = True
     for claim in hints.votes:
         for span, leads in zip(claim.spans, claim.leads(), strict=True):
             is_spoken[span] |= leads[claim.cases].any(0)

@@ -29,6 +29,16 @@ def as_labels(y: Any) -> pd.DataFrame | np.ndarray:
     return found
 
 
+def as_column(y: Any) -> pd.Series | None:
+    """`y` as a series, if it has just one cell for each row."""
+    if isinstance(y, pd.DataFrame | pd.Series):
+        return y if isinstance(y, pd.Series) else y.iloc[:, 0] if y.shape[1] == 1 else None
+    if isinstance(y, list | tuple) and all(isinstance(cell, set | frozenset | None) for cell in y):
+        return pd.Series(y, dtype=object)
+    is_plain = isinstance(y, list | tuple | np.ndarray) and not np.ma.isMaskedArray(y)
+    return pd.Series(cells) if is_plain and (cells := as_labels(y)).ndim == 1 else None
+
+
 def _converted(y: Any) -> pd.DataFrame | np.ndarray:
     if hasattr(y, "to_pandas"):  # Arrow, Polars and Hugging Face's datasets
         y = y.to_pandas()

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from semiprior.data import label_checks
-from semiprior.data.label_arrays import as_labels, checked_cells
+from semiprior.data.label_arrays import as_column, as_labels, checked_cells
+from semiprior.data.label_lists import LabelList
 from semiprior.data.taxonomy import ENDED
 from semiprior.errors import DataError, RulesError, shortened, some_of
 from semiprior.io import cells
@@ -34,6 +35,21 @@ class LabelForm:
 
     shape: Shape
     spellings: dict[str, list[Value]]
+    listed: LabelList | None = None
+
+    def unlisted(self, y: Any) -> Any:
+        """`y` with a column for each label, if it has the column of lists in their place."""
+        if self.listed is None:
+            return y
+        if not isinstance(y, pd.DataFrame):
+            cells = as_column(y)
+            return y if cells is None else self.listed.expanded(cells, [*self.spellings])
+        y = with_titles(y, [self.listed.title])
+        if self.listed.title not in y.columns or self.spellings.keys() <= {*y.columns}:
+            return y
+        return y.assign(
+            **dict(self.listed.expanded(y[self.listed.title], [*self.spellings]).items())
+        )
 
     def frame(self, rules: Rules, assignments: Assignments) -> pd.DataFrame:
         states = dict(zip(rules.names, assignments.T, strict=True))
@@ -43,6 +59,8 @@ class LabelForm:
         return pd.DataFrame(spelt)
 
     def like_y(self, labels: pd.DataFrame) -> Any:
+        if self.listed:
+            return self.listed.joined(labels).to_numpy()
         if self.shape == "frame":
             return labels
         return labels.iloc[:, 0].to_numpy() if self.shape == "vector" else labels.to_numpy()

@@ -22,9 +22,11 @@ from semiprior.data.row_stream import RowStream
 from semiprior.data.schema import RowSummary, Schema
 from semiprior.data.source import TableSource
 from semiprior.data.subsample import LIMITS
+from semiprior.data.teacher_rows import teacher_judgements
 from semiprior.errors import DataError, some_of
 from semiprior.evidence.hints import Hints
 from semiprior.evidence.labels import Labels
+from semiprior.features.columns import NoFeatureError
 from semiprior.features.concealing import concealing
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import TableFeatures
@@ -49,7 +51,8 @@ class TableReader:
 
     def read(self) -> tuple[Dataset, Schema]:
         rows, rules = self.rows, self.rows.rules
-        has_hints = bool(rules.knowledge.heuristics or media_of(self.how, rules)["text"][0])
+        texts = media_of(self.how, rules)["text"][0]
+        has_hints = any([rules.knowledge.heuristics, texts, rows.annotators, self.how.teacher])
         if not (size := len(rows.usable if has_hints else self.labelled)):
             raise _nothing_to_learn_from(rows.table, rules)
         space = LIMITS.space(rules, min(size, LIMITS.labelled))
@@ -75,14 +78,22 @@ class TableReader:
         features = encoder.for_learners(values, is_table=not self.how.has_own_network)
         if isinstance(features, TableFeatures) and self.image_labels:
             features = replace(features, slots=slots_of(encoder.features or [], self.image_labels))
-        hints = hints_on(rows.table, pool, rules, encoder.features or [], self.how.embedder)
-        if not len(self.labelled):
-            _check_hints_alone(rows.table, rules, hints)
+        hints = hints_on(rows.table, pool, rules, encoder, self.how.embedder)
         evidence = Labels(space, known, are_fair), *rows.priors
         data = Dataset(
             space, features, evidence, rows.form, hints, groups=grouping.groups, design=design
         )
 
+        if teacher := self.how.teacher:
+            sharing = self.how.sharing  # of several processes, only the first asks
+            asks = sharing is None or sharing.rank == 0
+            taught = (
+                teacher_judgements(teacher, data, rows.table.iloc[pool], encoder) if asks else ()
+            )
+            taught = sharing.gathered(taught)[0] if sharing else taught
+            data = replace(data, hints=replace(hints, judgements=(*hints.judgements, *taught)))
+        if not len(self.labelled):
+            _check_hints_alone(rows.table, rules, data.hints)
         counts = _counts(rows.answers[np.unique(rows.usable)])
         summary = RowSummary(counts, pool, rows.skipped, distinct, None, 0, copies, grouping.notes)
         if subsample := self.source.subsample:
@@ -107,16 +118,20 @@ class TableReader:
     def encoder(self, pool: np.ndarray, counted: np.ndarray | None) -> Encoder:
         """The encoder for a table, fitted to the `counted` rows or all."""
         rows, how = self.rows, self.how
-        is_named = rows.form.shape == "frame"
-        return encoder_for(
-            rows.X,
-            counted,
-            pool,
-            how,
-            rows.rules,
-            rows.inputs,
-            self.image_labels,
-            is_named=is_named,
+
+        def fitted(how: ReadOptions) -> Encoder:
+            given = how, rows.rules, rows.inputs, self.image_labels
+            found = encoder_for(rows.X, counted, pool, *given, is_named=rows.form.shape == "frame")
+            return replace(found, annotators=rows.annotators)
+
+        # New rows may lack the annotators' columns, so those are features only if nothing else is.
+        try:
+            return fitted(replace(how, ignored=[*how.ignored, *rows.annotators]))
+        except NoFeatureError:
+            if not rows.annotators:
+                raise
+        return fitted(
+            replace(how, kinds=dict.fromkeys(rows.annotators, "category") | dict(how.kinds))
         )
 
     def grouped(
@@ -128,7 +143,9 @@ class TableReader:
             order = fixed_order(values, torch.from_numpy(rows.known[pool]))
             return pool[order.numpy()], values[order], self.given_groups(pool[order.numpy()])
         cells = rows.table if rows.is_array else encoder.table(rows.X)
-        facts = rows.design.weight, rows.design.times, rows.groups
+        # Each item's votes are evidence of their own, so none is dropped as a copy.
+        places = torch.arange(len(cells)) if rows.annotators else None
+        facts = rows.design.weight, rows.design.times, rows.groups, places
         encoded = EncodedRows(
             cells.iloc[pool],
             values,
@@ -150,6 +167,8 @@ class TableReader:
         """All the labelled rows, where the pool holds only some."""
         # Near copies cannot be told among streamed rows, and would give held-out rows away.
         if not isinstance(data.x, TableFeatures) or grouping.has_near_copies:
+            return None
+        if self.source.subsample and self.source.listed:
             return None
         rows, source, how, table = (
             self.rows,
@@ -192,7 +211,8 @@ def _counts(labels: np.ndarray) -> tuple[int, int, int]:
 
 
 def _check_hints_alone(table: pd.DataFrame, rules: Rules, hints: Hints) -> None:
-    if hints.descriptions is None and not any(len(claim.rows) for claim in hints.votes):
+    has_votes = any(len(claim.rows) for claim in hints.votes) or hints.judgements
+    if hints.descriptions is None and not has_votes:
         raise _nothing_to_learn_from(table, rules)
     if silent := some_of(unspoken(rules, hints), 6):
         problem = f"nothing speaks for {silent}, so answers of that kind are mere guesses"

@@ -1,19 +1,26 @@
 """The table that `fit` is given, and the one way to it from a file."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 
 from semiprior.circuits.budget import Budget
+from semiprior.data.design import mask_from
+from semiprior.data.label_arrays import as_column, as_labels
+from semiprior.data.label_checks import without_marks as without_minus_one
 from semiprior.data.label_columns import labelled_as, without_marks
+from semiprior.data.label_lists import LabelList, can_be_listed
+from semiprior.data.label_tables import ANNOTATOR, item_keys, joined, judged_rows, label_titles
 from semiprior.data.options import ReadOptions
 from semiprior.data.shards import Subsample, draw, if_large
-from semiprior.errors import SemipriorError, some_of
+from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.features.arrays import as_frame
 from semiprior.io.arff import WEIGHT
+from semiprior.io.distinct import emptied, holds_lists
 from semiprior.io.provenance import require_columns
 from semiprior.io.reading import TableFile
 from semiprior.io.suggested import recalled
@@ -23,7 +30,8 @@ from semiprior.io.wildcards import matching_columns
 from semiprior.rules import Rules
 
 # Each of these names one column, which may be an input of the rules, and is else no feature.
-_OF_ROWS = ("group", "time", "row_weights")
+_OF_ROWS = ("group", "time", "row_weights", "key")
+_LEAST_OVERLAP = 0.1  # in the table itself, a few items with two annotators may be equal by chance
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class Roles:
     group: Sequence[str] = ()
     time: Sequence[str] = ()
     row_weights: Sequence[str] = ()
+    key: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -45,6 +54,10 @@ class TableSource:
     """X and y in any form that `fit` takes, with all else that is said of their rows.
 
     Attributes:
+        labels_from: Tables of more labels, until `with_all_labels` has joined them.
+        annotators: The columns of X that hold votes, each with its label.
+        is_repeat: For each row, whether an earlier one stands for its item.
+        listed: The column of lists that `y` was made from.
         subsample: If X holds only some rows of a Parquet table, the way to the others.
         roles, rules: Of a file: its columns' roles, and the rules, given or declared.
     """
@@ -57,6 +70,10 @@ class TableSource:
     suggested: Any = None
     label_sample: Any = None
     proportions: Any = None
+    labels_from: Sequence[pd.DataFrame] = ()
+    annotators: Mapping[str, str] = field(default_factory=dict)
+    is_repeat: np.ndarray | None = None
+    listed: LabelList | None = None
     subsample: Subsample | None = None
     roles: Roles = field(default_factory=Roles)
     rules: Rules | None = None
@@ -69,6 +86,68 @@ class TableSource:
         whole = {k: each for k, each in by_row.items() if each is not None and len(each) == len(X)}
         return replace(self, **{k: getattr(each, "iloc", each)[:-1] for k, each in whole.items()})
 
+    def with_all_labels(self, how: ReadOptions) -> Self:
+        """With the other tables' labels joined, votes as columns of X, and lists as labels."""
+        X = self.X
+        if isinstance(X, pd.DataFrame) and (self.labels_from or self.y is not None):
+            X = with_titles(as_frame(X), [ANNOTATOR])
+            if self.labels_from or ANNOTATOR in X.columns.difference(
+                how.rules.inputs if how.rules else []
+            ):
+                return self._joined(X, how)
+        elif self.labels_from:
+            raise DataError("`labels_from` is joined by X's columns, so X must be a data frame.")
+        y, listed = _unlisted(self.y, how)
+        return replace(self, y=y, listed=listed)
+
+    def _joined(self, X: pd.DataFrame, how: ReadOptions) -> Self:
+        y, tables = self.y, self.labels_from
+        if y is None:
+            y = pd.DataFrame(index=X.index, columns=label_titles(X, tables), dtype=object)
+            y = y.iloc[:, 0] if y.shape[1] == 1 and how.rules else y
+        if len(own := pd.DataFrame(y if isinstance(y, pd.Series) else as_labels(y))) != len(X):
+            raise DataError(f"X has {counted(len(X), 'row')}, but the labels have {len(own)}.")
+        if own.columns.tolist() == [0]:  # a plain vector
+            own.columns = pd.Index(
+                [*(how.rules.labels if how.rules else label_titles(X, tables)), "y"][:1]
+            )
+        own = without_minus_one(own.rename(columns=str), how.rules, how.unknown)
+        tables = [
+            without_marks(each, [*own.columns.intersection(each.columns)], how.unknown)
+            for each in tables
+        ]
+        keys = item_keys(X, how.key, () if tables else how.ignored)
+        items, judged = judged_rows(X, own, tables, keys)
+        if not tables and judged.overlap < _LEAST_OVERLAP:
+            y, listed = _unlisted(y, how)
+            return replace(self, y=y, listed=listed)
+        cells, listed = _unlisted(judged.labels, how)
+        found = joined(X, items, judged._replace(labels=cells), are_votes=judged.overlap > 0)
+        X = X.drop(columns=ANNOTATOR, errors="ignore").assign(**dict(found.votes.items()))
+        is_vector = np.ndim(y) == 1 and not listed
+        suggested = mask_from(self.suggested, len(X))
+        return replace(
+            self,
+            X=X,
+            y=found.labels.iloc[:, 0] if is_vector else found.labels,
+            suggested=found.is_active | (False if suggested is None else suggested.numpy()),
+            labels_from=(),
+            annotators=found.annotators,
+            is_repeat=found.is_repeat,
+            listed=listed,
+        )
+
+
+def _unlisted(y: Any, how: ReadOptions) -> tuple[Any, LabelList | None]:
+    """`y`, or the yes/no labels that it holds if it is one column of lists."""
+    cells = as_column(y)
+    if cells is None or how.kinds.get(str(cells.name or "y")) == "category":
+        return y, None
+    if (listed := LabelList.of(cells, how.rules)) is None:
+        return y, None
+    cells = cells if holds_lists(cells) else emptied(cells, how.unknown or ())
+    return listed.expanded(cells, how.rules.labels if how.rules else None), listed
+
 
 def open_table(
     file: TableFile,
@@ -77,20 +156,26 @@ def open_table(
     budget: Budget | None = None,
     *,
     holds_all: bool = False,
+    labels_from: Sequence[pd.DataFrame] = (),
 ) -> TableSource:
     """Read a file for `fit`. Of large Parquet it holds a subsample, unless `holds_all`.
 
     `budget` is for the rules that an ARFF file declares.
     """
     rules, subsample = options.rules, None
-    if not holds_all and (large := if_large(file.path)):
-        names = _label_names(large.head, roles, rules, options.unknown)
+    large = None if holds_all or labels_from else if_large(file.path)
+    names = _label_names(large.head, roles, options, []) if large else []
+    if large and _can_be_sampled(large.head, names, options):
         assert options.sharing is not None
         how = rules, options.unknown, options.seed, options.sharing
         subsample = draw(large, names, *how, verbose=options.embedder.verbose)
     frame = subsample.frame if subsample else without_totals(file.read())
     if rules or roles.labels or roles.tags:
-        names = _label_names(frame, roles, rules, options.unknown)
+        frame = frame.reindex(
+            columns=[*frame.columns, *(given := label_titles(frame, labels_from))]
+        )
+        names = _label_names(frame, roles, options, given)
+        frame = frame.drop(columns=[name for name in given if name not in names])
     else:
         names, rules = _declared_labels(file, frame, budget or Budget())
     if options.rules:
@@ -98,12 +183,24 @@ def open_table(
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
     frame = without_marks(frame, names, options.unknown)
     roles = _matched(frame, replace(roles, labels=names), rules)
-    group, time, weight = (
+    group, time, weight, _ = (
         frame[named[0]] if (named := getattr(roles, role)) else None for role in _OF_ROWS
     )
     suggested = recalled(file.path, frame, frame[names].notna().any(axis=1).to_numpy())
     rows = frame.drop(columns=names), frame[names], group, weight, time, suggested
-    return TableSource(*rows, subsample=subsample, roles=roles, rules=rules)
+    source = TableSource(
+        *rows, labels_from=labels_from, subsample=subsample, roles=roles, rules=rules
+    )
+    key = roles.key[0] if roles.key else None
+    source = source.with_all_labels(replace(options, rules=rules, key=key, ignored=roles.ignore))
+    ignored = [name for name in roles.ignore if name in source.X.columns]
+    return replace(source, roles=replace(roles, ignore=ignored))
+
+
+def _can_be_sampled(head: pd.DataFrame, names: list[str], options: ReadOptions) -> bool:
+    """Judgements and lists have to be seen together, so such a table is read whole."""
+    is_listed = len(names) == 1 and names[0] in head and LabelList.of(head[names[0]], options.rules)
+    return not is_listed and ANNOTATOR not in with_titles(head, [ANNOTATOR])
 
 
 def no_labels() -> SemipriorError:
@@ -114,15 +211,21 @@ def no_labels() -> SemipriorError:
 
 
 def _label_names(
-    frame: pd.DataFrame, roles: Roles, rules: Rules | None, unknown: Sequence[str] | None
+    frame: pd.DataFrame, roles: Roles, options: ReadOptions, given: list[str]
 ) -> list[str]:
-    frame = labelled_as(frame, rules, unknown) if rules else frame
+    """`given` are the columns that come from tables of labels."""
+    rules = options.rules
+    frame = labelled_as(frame, rules, options.unknown) if rules else frame
     names = matching_columns(frame, roles.labels, "--labels")
     names += matching_columns(frame, roles.tags, "--tags")
     if rules is None:
         return names
+    if len(lists := names or given) == 1 and can_be_listed(rules) and lists[0] not in rules.outputs:
+        return lists
     # With no label at all, a table may lack their columns. With some, a missing one is a slip.
-    has_hints = rules.knowledge.heuristics or rules.knowledge.texts or roles.text
+    knowledge = rules.knowledge
+    hints = knowledge.heuristics, knowledge.texts, knowledge.annotators, roles.text, options.teacher
+    has_hints = any(hints) or given
     spelt = {str(title).casefold() for title in frame.columns}
     is_bare = has_hints and spelt.isdisjoint(name.casefold() for name in rules.outputs)
     needed = rules.inputs if is_bare else [*rules.needed_among(frame), *rules.inputs]

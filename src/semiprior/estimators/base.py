@@ -17,7 +17,7 @@ from semiprior.training.distributed import Processes, is_first_process
 from semiprior.training.run import Run, seed_from
 
 # They say where and how a model was fitted or is used, or are in the file under keys of their own.
-_NOT_STORED = ("device", "verbose", "rules", "costs", "allow_drift")
+_NOT_STORED = ("device", "verbose", "rules", "costs", "allow_drift", "teacher_url")
 
 
 class Estimator(ModelUser, BaseEstimator):

@@ -12,6 +12,7 @@ from torch import nn
 
 from semiprior.data import labels
 from semiprior.data.label_checks import as_marks
+from semiprior.data.label_tables import as_tables
 from semiprior.data.options import ReadOptions
 from semiprior.data.read import TableReader
 from semiprior.data.source import Roles, TableSource, open_table
@@ -23,7 +24,8 @@ from semiprior.errors import DataError, SemipriorError
 from semiprior.estimators.base import Estimator, as_names
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.predictor import Predictor, fitted
-from semiprior.features.backbones import IMAGE_MODEL, TEXT_MODEL
+from semiprior.features.backbones import IMAGE_MODEL
+from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
 from semiprior.io.reading import TableFile
 from semiprior.learners.defaults import FitConfig
@@ -35,6 +37,7 @@ from semiprior.rules import Rules
 from semiprior.selection.comparison import MethodScore, compare_methods
 from semiprior.tasks.classification import DESIGNS, Classification
 from semiprior.tasks.monitoring import drift_of
+from semiprior.teacher.asking import Teacher
 from semiprior.training.loop import Augment
 from semiprior.training.objective import Output
 from semiprior.training.recipe import Recipe
@@ -59,8 +62,15 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         learn_rules: Without `rules`: learn them from the labels, and obey those.
         text, image: The columns that hold prose, and those that hold paths of pictures.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
-            With `none`, a text is read by its words alone.
+            `a+b` joins two. `auto` chooses by the texts' language, and with `none` a text is read
+            by its words alone.
         words: Whether a text's words and pairs of words are features too, beside its vector.
+        teacher: A language or entailment model, by its name on the hub or its folder, that
+            answers for some rows. Predicting never needs it.
+        teacher_url: A server that speaks OpenAI's chat protocol, to which those rows are then
+            sent. Its key is read from `OPENAI_API_KEY`.
+        teacher_rows: How many rows the teacher is asked about, at most. By default 400.
+        key: The column that names a row, by which `labels_from` is joined. It is no feature.
         ignore: Columns of X that are no features. An id among them still keeps rows in one fold.
         read_as: For some columns, what they hold, in place of what their cells suggest: `category`,
             `number`, `decimal-point`, `decimal-comma`, `date`, `day-first`, `month-first`,
@@ -110,9 +120,13 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         learn_rules: bool = False,
         text: str | Sequence[str] | None = None,
         image: str | Sequence[str] | None = None,
-        text_model: str = TEXT_MODEL,
+        text_model: str = AUTO,
         image_model: str = IMAGE_MODEL,
         words: bool = True,
+        teacher: StrPath | None = None,
+        teacher_url: str | None = None,
+        teacher_rows: int | None = None,
+        key: str | None = None,
         ignore: str | Sequence[str] | None = None,
         read_as: Mapping[str, str] | None = None,
         unknown: Any = None,
@@ -138,6 +152,10 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         self.text_model = text_model
         self.image_model = image_model
         self.words = words
+        self.teacher = teacher
+        self.teacher_url = teacher_url
+        self.teacher_rows = teacher_rows
+        self.key = key
         self.ignore = ignore
         self.read_as = read_as
         self.unknown = unknown
@@ -161,6 +179,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         sample_weight: Any = None,
         time: Any = None,
         suggested: Any = None,
+        labels_from: Any = None,
         checkpoint: StrPath | None = None,
         resume: bool = False,
     ) -> Self:
@@ -179,13 +198,14 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             sample_weight: How much each labelled row counts. A row of weight 0 is left out.
             time: A date or a number for each row. Folds train on the past, and score the future.
             suggested: The rows that `suggest` chose, as bools or positions. They are not scored.
+            labels_from: A table of more labels, or its path, or a list of those. With a column
+                `annotator`, several people may have judged a row, and their votes are weighed.
             checkpoint: A file to keep the work in, every few seconds. It is left in place.
             resume: Go on from that file, if it exists.
         """
         file, run = CheckpointFile(checkpoint, resume), self._new_run()
-        source = TableSource(
-            X, y, groups, sample_weight, time, suggested, label_sample, proportions
-        )
+        of_rows = groups, sample_weight, time, suggested
+        source = TableSource(X, y, *of_rows, label_sample, proportions, as_tables(labels_from))
         return self._fit(self._task(source, self.method, run, file.reader), run, file)
 
     def compare(
@@ -211,19 +231,24 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             task = task.corrected(run)
             return compare_methods(task.whole, task.config, methods, task.goal.metric, run)
 
-    def predict(self, X: Any, known: Any = None, *, max_error: float | None = None) -> Any:
+    def predict(
+        self, X: Any, known: Any = None, *, max_error: float | None = None, labels_from: Any = None
+    ) -> Any:
         """The valid labels that suit the metric or the costs, shaped and spelt like `y`.
 
         Labels filled in in `known`, which is shaped like `y`, are kept and inform the others. With
         `max_error`, rows are left missing so that at most that share of the others is wrong.
+        Any annotators' votes, in their columns of X or in `labels_from`, are weighed.
         """
-        predicted = self.predictions(X, known).sure_labels(max_error=max_error)
+        predicted = self.predictions(X, known, labels_from=labels_from).sure_labels(
+            max_error=max_error
+        )
         return self.form_.like_y(predicted)
 
     def predict_sets(self, X: Any, known: Any = None, *, coverage: float = 0.95) -> Any:
         """Shaped like `y`: tuples of values, which hold the truth in that share of rows."""
         sets = self.predictions(X, known).sets(coverage)
-        return self.form_.like_y(sets)
+        return sets if self.form_.listed else self.form_.like_y(sets)
 
     def predict_proba(self, X: Any, known: Any = None) -> Any:
         """Probabilities in the order of `classes_`; for several labels, a list of them."""
@@ -242,7 +267,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         them on which every known label is right.
         """
         truth = labels.label_frame(
-            y, self.rules_, list(self.form_.spellings), as_marks(self.unknown)
+            self.form_.unlisted(y), self.rules_, list(self.form_.spellings), as_marks(self.unknown)
         )
         return measured(self.predictions(X), truth, self.goal_.metric, sample_weight).value
 
@@ -280,7 +305,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         if isinstance(given.X, TableSource):
             return given.X
         if not isinstance(given.X, str | Path):
-            return given.without_totals()
+            return given.without_totals().with_all_labels(how)
         named: list[Any] = [
             [] if given.y is None else given.y,
             given.groups,
@@ -297,7 +322,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             as_names(each if isinstance(each, str | None) else [*each]) for each in named
         )
         roles = replace(self._roles, labels=y, group=group, time=time, row_weights=weight)
-        source = open_table(TableFile(Path(given.X)), roles, how, holds_all=reader.holds_all)
+        file, tables = TableFile(Path(given.X)), given.labels_from
+        source = open_table(file, roles, how, holds_all=reader.holds_all, labels_from=tables)
         suggested = source.suggested if given.suggested is None else given.suggested
         more = {"label_sample": given.label_sample, "proportions": given.proportions}
         return replace(source, suggested=suggested, **more)
@@ -316,6 +342,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             embedder=self._embedder,
             kinds={str(name): kind for name, kind in (self.read_as or {}).items()},
             unknown=as_marks(self.unknown),
+            key=self.key,
+            teacher=Teacher.of(self.teacher, self.teacher_url, self.teacher_rows, self._embedder),
             words=self.words,
             has_own_network=self.network is not None,
             skip_invalid=self.skip_invalid,
@@ -329,8 +357,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
 
     @property
     def _roles(self) -> Roles:
-        ignore, text, image = map(as_names, (self.ignore, self.text, self.image))
-        return Roles(ignore=ignore, text=text, image=image)
+        ignore, text, image, key = map(as_names, (self.ignore, self.text, self.image, self.key))
+        return Roles(ignore=[*dict.fromkeys(key + ignore)], text=text, image=image, key=key)
 
     def _with_roles(self, how: ReadOptions, roles: Roles) -> ReadOptions:
         text, image = (

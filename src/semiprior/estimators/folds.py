@@ -41,6 +41,7 @@ def known_labels(model: Any, y: Any) -> pd.DataFrame:
     model = innermost(model)
     if is_regressor(model):  # to which −1 is a number like any other
         return pd.DataFrame(y).astype("Float64").rename(columns=str)
+    y = model.form_.unlisted(y) if hasattr(model, "form_") else y
     frame = labels.label_frame(y, _rules_of(model), _names_of(model))
     given = getattr(model, "unknown", None)
     marks = {"", *map(text_of, [] if given is None else np.ravel(np.array(given, object)))}

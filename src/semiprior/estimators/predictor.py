@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -13,8 +14,11 @@ from torch import Tensor, nn
 
 from semiprior.data import intake, labels
 from semiprior.data.label_checks import as_marks
+from semiprior.data.label_columns import labelled_as
+from semiprior.data.label_tables import ANNOTATOR, as_tables, item_keys, joined, judged_rows
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.estimators.refusals import NewRows
+from semiprior.features.arrays import as_frame
 from semiprior.features.embeddings import Embedded, Embedder, located
 from semiprior.files import StrPath
 from semiprior.inference.torch_defaults import torch_defaults
@@ -100,6 +104,7 @@ class Predictor(NetworkUser):
     """A classifier's predictions."""
 
     unknown: Any
+    key: str | None
     skip_invalid: bool
     allow_drift: bool
 
@@ -111,14 +116,43 @@ class Predictor(NetworkUser):
     form_ = fitted("schema.form")
     declares_values_ = fitted("schema.declares_values")
 
-    def predictions(self, X: Any, known: Any = None, *, decode: bool = True) -> Predictions:
+    def predictions(
+        self, X: Any, known: Any = None, *, decode: bool = True, labels_from: Any = None
+    ) -> Predictions:
         """Labels, confidence and probabilities in one pass."""
+        if labels_from is not None or (known is not None and self.has_judgements(X)):
+            X = known = self.with_labels(X, known, as_tables(labels_from))
         features = self.checked_features(X)
         found = self.answers(X, features, known, decode=decode)
         if self.allow_drift:
             return found
         NewRows.of(self.model_, X, features, promises=False).check(self.model_)
         return replace(found, check_basis=partial(self._check_basis, X))
+
+    def has_judgements(self, X: Any) -> bool:
+        """Whether X has a row for each judgement of the model's annotators."""
+        is_table = isinstance(X, pd.DataFrame) and self.encoder_.annotators
+        return bool(is_table) and ANNOTATOR in with_titles(as_frame(X), [ANNOTATOR])
+
+    def with_labels(self, X: Any, known: Any, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """X with the labels of `known` and of these tables, and a column for each annotator."""
+        X, names = with_titles(self.encoder_.table(X), [ANNOTATOR]), [*self.form_.spellings]
+        own = self.known_labels(pd.DataFrame(index=X.index) if known is None else known)
+        marks = as_marks(self.unknown)
+        tables = [labelled_as(self.form_.unlisted(x), self.rules_, marks) for x in tables]
+        others = [
+            *names,
+            *self.encoder_.annotators,
+            *filter(None, [self.form_.listed and self.form_.listed.title]),
+        ]
+        keys = item_keys(
+            X.drop(columns=others, errors="ignore"),
+            self.key,
+            () if tables else self.ignored_columns_,
+        )
+        items, judged = judged_rows(X, own, tables, keys)
+        found = joined(X, items, judged, are_votes=bool(self.encoder_.annotators))
+        return X.assign(**dict(found.labels.items()), **dict(found.votes.items()))
 
     def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
         """`predictions` for rows that are encoded already, however unlike training they are."""
@@ -165,7 +199,7 @@ class Predictor(NetworkUser):
 
     def known_labels(self, known: Any) -> pd.DataFrame:
         """A column for each label, whose cells are missing where `known` does not have it."""
-        names = list(self.form_.spellings)
+        names, known = list(self.form_.spellings), self.form_.unlisted(known)
         if isinstance(known, pd.DataFrame):
             known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
             known = known.reindex(columns=names)
@@ -195,5 +229,9 @@ class StoredClassifier(Predictor):
     network, device = None, "cpu"
 
     def __init__(self, model: FittedClassifier, parameters: dict[str, Any]) -> None:
-        self.model_, self.unknown = model, parameters.get("unknown")
+        self.model_, self.unknown, self.key = (
+            model,
+            parameters.get("unknown"),
+            parameters.get("key"),
+        )
         self.skip_invalid = self.allow_drift = self.verbose = False

@@ -15,8 +15,8 @@ from semiprior.drift.result import Drift
 from semiprior.errors import DataError, SemipriorError
 from semiprior.estimators.base import Estimator
 from semiprior.estimators.predictor import fitted
-from semiprior.features.backbones import TEXT_MODEL
 from semiprior.features.embeddings import located
+from semiprior.features.text_models import SMALL_MODEL
 from semiprior.files import StrPath
 from semiprior.io.cells import text_of
 from semiprior.io.provenance import table_name, with_provenance
@@ -59,7 +59,7 @@ class SemiSupervisedTagger(Estimator):
         self,
         method: str = "auto",
         *,
-        text_model: StrPath = TEXT_MODEL,
+        text_model: StrPath = SMALL_MODEL,
         unknown: Any = None,
         skip_invalid: bool = False,
         random_state: Any = None,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from semiprior.evidence.claims import Claim, numbered
+from semiprior.evidence.judgements import Judgements
 
 
 class Descriptions(NamedTuple):
@@ -38,6 +39,8 @@ class Hints:
         votes: The rules of thumb, each on the rows where it applies.
         ballots: The features that repeat inputs with listed values, and would only echo the votes.
         readings: For each rule of thumb, what it reads.
+        annotator_rules: Those that made columns into `judgements`. They serve the feedback alone.
+        has_only_votes: Whether the features are the annotators' columns, for want of any other.
     """
 
     votes: tuple[Claim, ...] = ()
@@ -45,6 +48,9 @@ class Hints:
     shares: tuple[ExpectedShare, ...] = ()
     ballots: tuple[int, ...] = ()
     readings: tuple[RuleInputs, ...] = ()
+    judgements: tuple[Judgements, ...] = ()
+    annotator_rules: tuple[Claim, ...] = ()
+    has_only_votes: bool = False
 
     def __bool__(self) -> bool:
         return self.are_on_rows or bool(self.shares)
@@ -52,7 +58,7 @@ class Hints:
     @property
     def are_on_rows(self) -> bool:
         """Whether they tell one row from another, as shares alone do not."""
-        return bool(self.votes) or self.descriptions is not None
+        return bool(self.votes or self.judgements) or self.descriptions is not None
 
     @property
     def has_learnt_votes(self) -> bool:
@@ -63,6 +69,8 @@ class Hints:
         return replace(
             self,
             votes=tuple(claim.renumbered(numbers) for claim in self.votes),
+            annotator_rules=tuple(claim.renumbered(numbers) for claim in self.annotator_rules),
+            judgements=tuple(each.take(rows) for each in self.judgements),
             shares=tuple(
                 ExpectedShare(claim.renumbered(numbers), share) for claim, share in self.shares
             ),

@@ -52,7 +52,7 @@ def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
     if isinstance(feature, Embedded):
         vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
         unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))
-        standard = g("Div", g("Sub", unit, feature.mean), float(feature.scale))
+        standard = g("Div", g("Sub", unit, feature.mean), np.array(feature.scale, float))
         return [g("Where", g("IsNaN", standard), 0.0, standard)]
     assert isinstance(feature, Number)
     numbers = g("Unsqueeze", g.input(feature.name, DOUBLE), [1])

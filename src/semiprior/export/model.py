@@ -13,6 +13,7 @@ from semiprior.export.inputs import InputStates
 from semiprior.export.members import logits_of
 from semiprior.export.votes import with_votes
 from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded
 from semiprior.files import StrPath, write_whole
 from semiprior.io.cells import text_of, whole_number
 from semiprior.logic.core.columns import UNKNOWN
@@ -55,6 +56,11 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         summary += (
             f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
         )
+    for each in model.features_:
+        if isinstance(each, Embedded) and each.medium == "text":
+            summary += f' Give `{each.name}` as `semiprior.text_vectors(texts, "{each.model}")`.'
+    if model.model_.confusions:
+        summary += " It takes no annotator's votes."
     if names := [f"`{name}`" for name in g.inputs_for("terms")]:
         summary += f" Give a text's words as {some_of(names)}: see `semiprior.text_terms`."
     if names := [f"`{name}`" for name in g.inputs_for("text")]:

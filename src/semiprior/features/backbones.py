@@ -21,8 +21,6 @@ Loaded = TypeVar("Loaded")
 
 _PINNED = re.compile("(.+)@([0-9a-f]{40})")
 
-TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-NO_MODEL = "none"  # a text is then read by its words alone
 IMAGE_MODEL = "facebook/dinov2-small"
 
 # Its vector tells whether a model is still the same. As a picture's path, it stands for a gradient.
@@ -43,9 +41,16 @@ def revision_of(name: str, download: Callable[[], object]) -> str:
     """The model's commit in the local cache, after a download if need be. Empty for a folder."""
     if Path(name).is_dir() or _PINNED.fullmatch(name):
         return ""
-    if not (found := _downloaded(name)):
+    if not _downloaded(name):
         download()
-    return found or _downloaded(name)
+    return folder.name if (folder := _downloaded(name)) else ""
+
+
+def folder_of(name: str) -> Path | None:
+    """Where the files of a model, which may be pinned, lie on this machine."""
+    if Path(name).is_dir():
+        return Path(name)
+    return _downloaded(*match.groups()) if (match := _PINNED.fullmatch(name)) else _downloaded(name)
 
 
 def loaded(name: str, load: Callable[..., Loaded], **options: Any) -> Loaded:
@@ -60,40 +65,41 @@ def loaded(name: str, load: Callable[..., Loaded], **options: Any) -> Loaded:
     return load(name, revision=revision, **options)
 
 
-def _downloaded(name: str, revision: str | None = None) -> str:
+def _downloaded(name: str, revision: str | None = None) -> Path | None:
     try:
         from huggingface_hub import try_to_load_from_cache
     except ImportError:  # loading the model says which extra is missing
-        return ""
+        return None
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
-        return ""
+        return None
     # sentence-transformers also knows its own models by their last names.
     for repository in [name] + [f"sentence-transformers/{name}"] * ("/" not in name):
         for file in ("config.json", "modules.json"):
             if isinstance(path := try_to_load_from_cache(repository, file, revision=revision), str):
-                return Path(path).parent.name
-    return ""
+                return Path(path).parent
+    return None
 
 
 def sentence_model(name: str, device: str) -> Any:
     with needs_extra("text", "A pretrained model of text"):
         from sentence_transformers import SentenceTransformer
-    with _loading(name, "--text-model"):
+    with loading(name, "--text-model"):
         model = loaded(name, SentenceTransformer, device=device, trust_remote_code=False)
     if getattr(model.tokenizer, "pad_token", "") is None:  # as with GPT-2; the mask hides it
         model.tokenizer.pad_token = model.tokenizer.eos_token or model.tokenizer.unk_token
     return model
 
 
-@lru_cache(maxsize=2)
-def text_backbone(name: str, device: str) -> Backbone:
+@lru_cache(maxsize=3)
+def text_backbone(name: str, device: str, prompt: str = "") -> Backbone:
     """A text encoder. A long text's vector is the mean of its pieces', by their lengths."""
     model = sentence_model(name, device)
+    most = model.max_seq_length and model.max_seq_length - len(prompt.encode())
 
     def embed(texts: Sequence[str]) -> np.ndarray:
-        pieces = [_pieces(text, model.tokenizer, model.max_seq_length) for text in texts]
+        pieces = [_pieces(text, model.tokenizer, most) for text in texts]
         flat = [piece for each in pieces for piece in each]
-        vectors = np.asarray(model.encode(flat, show_progress_bar=False))
+        vectors = np.asarray(model.encode(flat, prompt=prompt or None, show_progress_bar=False))
         parts = np.split(vectors, np.cumsum([len(each) for each in pieces[:-1]], dtype=int))
         lengths = ([len(piece) for piece in each] for each in pieces)
         return np.stack(
@@ -132,7 +138,7 @@ def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
         from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
         from semiprior.features import pictures
-    with _loading(name, "--image-model"):
+    with loading(name, "--image-model"):
         processor = loaded(name, AutoImageProcessor.from_pretrained, trust_remote_code=False)
         model, report = loaded(
             name, AutoModel.from_pretrained, trust_remote_code=False, output_loading_info=True
@@ -170,7 +176,7 @@ def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
 
 
 @contextmanager
-def _loading(name: str, option: str) -> Iterator[None]:
+def loading(name: str, option: str) -> Iterator[None]:
     from transformers.utils import logging
 
     logging.disable_progress_bar()

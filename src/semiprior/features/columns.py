@@ -24,6 +24,10 @@ _ROWS_SEARCHED = 50_000
 _MOST_SEARCHED = 200  # in a wider table, an id has a title or stands at an edge
 
 
+class NoFeatureError(DataError):
+    """A table has no column to learn from."""
+
+
 def learn_features(
     frame: pd.DataFrame,
     kinds: Mapping[str, str],
@@ -45,7 +49,7 @@ def learn_features(
     if not any(feature.width for feature in features):
         ids = some_of([f"`{each.name}`" for each in features if isinstance(each, Identifier)])
         cure = f" Ids are left out: {ids}. To keep one, give --read-as COL=number." * bool(ids)
-        raise DataError(f"{table_name(frame)}: no column is left to learn from.{cure}")
+        raise NoFeatureError(f"{table_name(frame)}: no column is left to learn from.{cure}")
     return features
 
 

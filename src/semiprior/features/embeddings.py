@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,17 @@ from numpy.typing import NDArray
 
 from semiprior.errors import DataError, SemipriorError
 from semiprior.features import backbones, embedding_cache
-from semiprior.features.backbones import pinned, revision_of
+from semiprior.features.backbones import folder_of, pinned, revision_of
+from semiprior.features.languages import are_foreign
+from semiprior.features.text_models import (
+    ENGLISH_MODEL,
+    MULTILINGUAL_MODEL,
+    chosen_model,
+    languages_of,
+    parts_of,
+    prompt_of,
+)
+from semiprior.features.words import texts_of
 from semiprior.io.distinct import cell_texts
 from semiprior.io.provenance import provenance_of, row_name, table_name
 from semiprior.progress import Progress
@@ -33,33 +44,56 @@ class _CachedVectors(NamedTuple):
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A model on the hub, at the commit `revision`, or in a folder.
+    """A model on the hub, at the commit `revision`, or in a folder. `+` joins several of either.
 
     Attributes:
         crops: Whether it is shown only a picture's centre.
+        prompts: For each of the joined models, what goes before a text.
     """
 
     medium: Medium
     name: str
     revision: str = ""
     crops: bool = False
+    prompts: Sequence[str] = ()
+
+    @classmethod
+    def for_texts(cls, name: str, texts: Sequence[str], device: str) -> "Pretrained":
+        """The model that `name` stands for on these texts, pinned and with its prompts."""
+        model = cls("text", chosen_model(name, texts)).at_a_revision(device)
+        return replace(model, prompts=[prompt_of(each.name, each.folder) for each in model.parts])
+
+    @property
+    def parts(self) -> list["Pretrained"]:
+        names = parts_of(self.name)
+        revisions, prompts = (
+            [*each, *[""] * len(names)] for each in (self.revision.split("+"), self.prompts)
+        )
+        return [
+            Pretrained(self.medium, name, revision, self.crops, [prompt])
+            for name, revision, prompt in zip(names, revisions, prompts, strict=False)
+        ]
+
+    @property
+    def folder(self) -> Path | None:
+        return folder_of(pinned(self.name, self.revision))
 
     def at_a_revision(self, device: str) -> "Pretrained":
         """The model pinned to its revision in the local cache, unless it has its own."""
-        found = self.revision or revision_of(self.name, lambda: self.backbone(device))
-        return replace(self, revision=found)
+        found = [x.revision or revision_of(x.name, partial(x.backbone, device)) for x in self.parts]
+        return replace(self, revision="+".join(found) if any(found) else "")
 
     def backbone(self, device: str) -> backbones.Backbone:
         name = pinned(self.name, self.revision)
         if self.medium == "text":
-            return backbones.text_backbone(name, device)
+            return backbones.text_backbone(name, device, "".join(self.prompts))
         return backbones.image_backbone(name, device, self.crops)
 
     def keys_for(self, contents: Iterable[bytes]) -> list[bytes]:
-        way = b"" if self.medium == "text" or self.crops else b"whole\0"
-        return embedding_cache.keys_for(
-            pinned(self.name, self.revision), (way + c for c in contents)
-        )
+        is_whole = self.medium == "image" and not self.crops
+        way = b"whole\0" if is_whole else "".join(self.prompts).encode()
+        name = pinned(self.name, self.revision)
+        return embedding_cache.keys_for(name, (way + each for each in contents))
 
 
 @dataclass(frozen=True)
@@ -73,9 +107,15 @@ class Embedder:
         self, frame: pd.DataFrame, name: str, model: Pretrained, rows: np.ndarray
     ) -> tuple[NDArray[np.float32], list[float]]:
         """A unit vector for each of these rows, or NaNs for an empty cell. And the probe."""
+        found = [self._of_part(frame, name, part, rows) for part in model.parts]
+        vectors = np.hstack([each for each, _ in found]) / np.float32(len(found) ** 0.5)
+        return vectors, [number for _, probe in found for number in probe]
+
+    def _of_part(
+        self, frame: pd.DataFrame, name: str, model: Pretrained, rows: np.ndarray
+    ) -> tuple[NDArray[np.float32], list[float]]:
         found, codes, keys, probe = self.by_key(frame, name, model, rows)
-        width = len(found[next(iter(keys.values()))]) if keys else 1
-        table = np.full((codes.max(initial=-1) + 2, width), np.nan, np.float32)
+        table = np.full((codes.max(initial=-1) + 2, len(found[probe])), np.nan, np.float32)
         for code, key in keys.items():
             table[code] = found[key]
         table /= np.linalg.norm(table, axis=1, keepdims=True).clip(min=1e-12)
@@ -121,64 +161,86 @@ class Embedded:
     """A column's embedding, centred and scaled as a whole. An empty cell counts as the mean.
 
     Attributes:
+        scale: Joined models each have their own, so that they count alike. It is then a list.
         probe: The start of the vector that the model gave a fixed text or picture.
-        revision, crops: As in `Pretrained`.
+        revision, crops, prompts: As in `Pretrained`.
+        languages: Those that the model is trusted with. If empty, all.
     """
 
     name: str
     medium: Medium
     model: str
     mean: list[float]
-    scale: float
+    scale: float | list[float]
     probe: Sequence[float] = ()
     revision: str = ""
     crops: bool = False
+    prompts: Sequence[str] = ()
+    languages: Sequence[str] = ()
 
     @property
     def width(self) -> int:
         return len(self.mean)
 
     @classmethod
-    def of(
-        cls, name: str, model: Pretrained, vectors: np.ndarray, probe: list[float]
-    ) -> "Embedded":
-        present = vectors[~np.isnan(vectors[:, 0])]
-        if not len(present):
-            raise DataError(
-                f"the {model.medium} column `{name}` is empty. Fill it in, or ignore it."
-            )
-        scale = float(np.sqrt(present.var(axis=0).mean()))
-        mean = present.mean(axis=0).tolist()
-        scale = scale if scale > 1e-6 else 1
-        return cls(name, model.medium, located(model.name), mean, scale, probe, model.revision)
-
-    @classmethod
     def alike(
         cls,
         names: Sequence[str],
         model: Pretrained,
-        found: Sequence[tuple[np.ndarray, list[float]]],
+        frame: pd.DataFrame,
+        rows: np.ndarray,
+        embedder: Embedder,
     ) -> list["Embedded"]:
-        """Columns with one centre and scale, from the vectors and the probe of each."""
-        each = [cls.of(name, model, *own) for name, own in zip(names, found, strict=True)]
-        if len(each) == 1:
-            return each
-        pooled = cls.of("", model, np.vstack([own[0] for own in found]), found[0][1])
-        return [replace(pooled, name=name) for name in names]
+        """Fit to these rows of some columns, which then share one centre and scale."""
+        means, scales, probes = [], [], []
+        for part in model.parts:
+            found = [embedder.vectors(frame, name, part, rows) for name in names]
+            present = [vectors[~np.isnan(vectors[:, 0])] for vectors, _ in found]
+            for name in (name for name, own in zip(names, present, strict=True) if not len(own)):
+                raise DataError(
+                    f"the {model.medium} column `{name}` is empty. Fill it in, or ignore it."
+                )
+            pooled = np.vstack(present) / np.float32(len(model.parts) ** 0.5)
+            deviation = float(np.sqrt(pooled.var(axis=0).mean()))
+            means += pooled.mean(axis=0).tolist()
+            scales += [deviation if deviation > 1e-6 else 1.0] * pooled.shape[1]
+            probes += found[0][1]
+        scale = scales if len(model.parts) > 1 else scales[0]
+        described = model.medium, located(model.name), means, scale, probes, model.revision
+        return [cls(name, *described, prompts=model.prompts) for name in names]
+
+    @classmethod
+    def of_text(
+        cls, name: str, model: str, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder
+    ) -> "Embedded":
+        texts = texts_of(frame, name, rows)
+        chosen = Pretrained.for_texts(model, texts, embedder.device)
+        (found,) = cls.alike([name], chosen, frame, rows, embedder)
+        folders = [part.folder for part in chosen.parts]
+        return replace(found, languages=languages_of(chosen.name, folders, texts))
 
     def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
-        model = Pretrained(self.medium, self.model, self.revision, self.crops)
-        vectors, probe = embedder.vectors(
-            frame, self.name, model.at_a_revision(embedder.device), rows
-        )
-        if vectors.shape[1] not in (1, self.width) or probes_differ(self.probe, probe):
+        model = Pretrained(self.medium, self.model, self.revision, self.crops, self.prompts)
+        pinned_model = model.at_a_revision(embedder.device)
+        vectors, probe = embedder.vectors(frame, self.name, pinned_model, rows)
+        if vectors.shape[1] != self.width or probes_differ(self.probe, probe):
             raise SemipriorError(
                 f"`{self.model}` is not the {self.medium} model that `{self.name}` was fitted "
                 f"with. Name that one with --{self.medium}-model, or fit again."
             )
-        return np.nan_to_num((vectors - np.array(self.mean, np.float32)) / np.float32(self.scale))
+        mean, scale = (np.array(each, np.float32) for each in (self.mean, self.scale))
+        return np.nan_to_num((vectors - mean) / scale)
+
+    def are_unreadable(self, frame: pd.DataFrame) -> np.ndarray:
+        """For each row, whether its text is in none of the `languages`."""
+        if not self.languages:
+            return np.zeros(len(frame), bool)
+        codes, texts = cell_texts(frame[self.name])
+        return are_foreign(texts, self.languages)[codes]
 
     def __str__(self) -> str:
+        if self.model == MULTILINGUAL_MODEL:
+            return "prose, by a multilingual model"
         return "prose" if self.medium == "text" else "pictures"
 
 
@@ -191,7 +253,8 @@ def probes_differ(stored: Sequence[float], probe: Sequence[float]) -> bool:
 
 def located(model: str) -> str:
     """The model's name, or a folder's absolute path, so that it is found from anywhere."""
-    return str(Path(model).resolve()) if Path(model).is_dir() else model
+    paths = {part: Path(part) for part in parts_of(model)}
+    return "+".join(str(path.resolve()) if path.is_dir() else part for part, path in paths.items())
 
 
 def _path(frame: pd.DataFrame, row: int, text: str) -> str:
@@ -206,14 +269,13 @@ def _path(frame: pd.DataFrame, row: int, text: str) -> str:
     )
 
 
-def text_vectors(
-    texts: Iterable[str | None], model: str = backbones.TEXT_MODEL
-) -> NDArray[np.float32]:
+def text_vectors(texts: Iterable[str | None], model: str = ENGLISH_MODEL) -> NDArray[np.float32]:
     """The unit vectors that a classifier reads these texts as, or NaNs for an empty one.
 
-    A text that is too long for the pretrained `model` is cut into pieces, and has their mean.
+    `model` is the classifier's, which `semiprior export` names. The default is that for English.
+    A text that is too long for it is cut into pieces, and has their mean.
     """
-    # With the probe, even empty texts show how wide a vector is.
-    frame = pd.DataFrame({"text": [*texts, backbones.PROBE]})
-    pretrained = Pretrained("text", model).at_a_revision("cpu")
-    return Embedder().vectors(frame, "text", pretrained, np.arange(len(frame)))[0][:-1]
+    frame = pd.DataFrame({"text": [*texts]}, dtype=object)
+    rows = np.arange(len(frame))
+    pretrained = Pretrained.for_texts(model, texts_of(frame, "text", rows), "cpu")
+    return Embedder().vectors(frame, "text", pretrained, rows)[0]

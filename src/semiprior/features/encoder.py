@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
@@ -34,6 +34,7 @@ class Encoder:
         vocabularies: The terms of the text columns. Their numbers follow the other features.
         levels: Likewise the values of columns with very many. They come before the terms.
         is_concealed: Whether rare values are hashed, and the model holds no training row.
+        annotators: The columns that hold votes, each with its label. New rows may lack them.
     """
 
     features: list[Feature] | None
@@ -43,6 +44,7 @@ class Encoder:
     vocabularies: tuple[Vocabulary, ...] = ()
     levels: tuple[LevelIndex, ...] = ()
     is_concealed: bool = False
+    annotators: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def for_array(cls, X: Any, owner: str) -> "Encoder":
@@ -123,7 +125,13 @@ class Encoder:
             return texts
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and self.names:
-            return with_titles(frame, self.names)
+            frame = with_titles(frame, [*self.names, *self.annotators])
+            absent = [name for name in self.names if name in self.annotators and name not in frame]
+            return (
+                frame.assign(**dict.fromkeys(absent))
+                if 0 < len(absent) < len(self.annotators)
+                else frame
+            )
         if frame.shape[1] != self.count:
             raise DataError(
                 f"X has {frame.shape[1]} features, but {self.owner} is expecting {self.count} "
@@ -141,6 +149,11 @@ class Encoder:
             return None
         is_flat = np.asarray(cells, object).ndim == 1
         return pd.Series(cells, dtype=object).to_frame(used[0].name) if is_flat else None
+
+    def are_unreadable(self, table: pd.DataFrame) -> np.ndarray:
+        """For each row, whether it has a text that its pretrained model cannot read."""
+        embedded = (each for each in self.features or [] if isinstance(each, Embedded))
+        return np.any([np.zeros(len(table), bool), *(x.are_unreadable(table) for x in embedded)], 0)
 
     def warn_of_surprises(self, X: Any, encoded: Tensor) -> None:
         for warning in surprises(self.features or [], self.levels, self.table(X), encoded.numpy()):

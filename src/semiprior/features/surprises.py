@@ -17,6 +17,7 @@ from semiprior.io.provenance import table_name
 _FEWEST_ROWS = 10
 # Rows like those of training lie along its mean vector by 1, and unrelated vectors by 0.
 _LEAST_LIKENESS = 0.15
+_MISTAKEN = 0.02  # so many texts may be taken for foreign though they are not
 
 
 def surprises(
@@ -37,9 +38,20 @@ def _problem(feature: Feature, column: pd.Series, encoded: np.ndarray) -> str | 
         had_gaps = isinstance(feature, Number | DateTime) and feature.marks_gaps
         had_gaps |= isinstance(feature, Category) and "" in feature.values
         return "is empty, unlike in training" if is_many and not had_gaps else None
+    if (
+        isinstance(feature, Embedded)
+        and (are_foreign := feature.are_unreadable(column.to_frame())).mean() > _MISTAKEN
+    ):
+        example = shortened(column.iloc[are_foreign.argmax()], 30)
+        return (
+            f"has texts in a language that the model cannot read, such as `{example}`. Their "
+            "answers are guesses, with a confidence to match. Fit to a table that has such texts"
+        )
     if isinstance(feature, Embedded) and is_many:
         mean = np.array(feature.mean)
-        likeness = 1 + feature.scale * encoded[filled].mean(axis=0) @ mean / (mean @ mean)
+        likeness = 1 + (np.array(feature.scale) * encoded[filled].mean(axis=0)) @ mean / (
+            mean @ mean
+        )
         problem = f"is quite unlike that of training. Is `{feature.model}` still the same model"
         return f"{problem}? If so, expect poor predictions" if likeness < _LEAST_LIKENESS else None
     if isinstance(feature, Category):

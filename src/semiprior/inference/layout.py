@@ -21,6 +21,10 @@ class Layout:
         labels = [column for column in columns if column.is_label]
         self.sizes = [label.states for label in labels]
         self.first_states = list(accumulate(self.sizes, initial=0))[:-1]
+        self.spans = {
+            label.name: slice(first, first + label.states)
+            for label, first in zip(labels, self.first_states, strict=True)
+        }
         self.width = sum(label.width for label in labels)
         self.states = sum(self.sizes)
         self.label_columns = torch.tensor([at for at, c in enumerate(columns) if c.is_label])

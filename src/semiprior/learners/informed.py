@@ -11,8 +11,9 @@ from semiprior.learners.learner import Learner, fit_seeded
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.training.run import Run
-from semiprior.weak import prototypes
+from semiprior.weak.descriptions import initial_prototypes
 from semiprior.weak.informed import as_if_informed, informed, pooled_hints
+from semiprior.weak.prototypes import TEMPERATURE
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,10 @@ class NearestName:
     def _model(self, data: Dataset) -> nn.Module:
         assert data.hints.descriptions is not None
         columns = data.hints.descriptions.columns
-        starts = prototypes.initial_prototypes(data, pooled_hints(data).reliability)
+        starts = initial_prototypes(data, pooled_hints(data).reliability)
         model = Perceptron([data.x.values.shape[1], data.space.width])
         weight, _ = (each.zero_() for each in model.parameters())
-        weight[:, columns] = data.space.layout.logits(starts.T).T / prototypes.TEMPERATURE
+        weight[:, columns] = data.space.layout.logits(starts.T).T / TEMPERATURE
         length = torch.full(weight.shape[1:], len(columns) ** -0.5)
         return Ensemble.around(model, length)
 

@@ -58,11 +58,8 @@ class CheckpointFile:
 def _fingerprint(task: Task, parameters: dict[str, Any], seed: int) -> str:
     """A digest of the rows, the rules and the settings: another fit's states are of no use."""
     data = task.data
-    settings = {
-        name: value
-        for name, value in parameters.items()
-        if name not in _NOT_IN_FINGERPRINT and (name, value) not in migrations.LATER_DEFAULTS
-    }
+    given = migrations.as_fingerprinted(parameters)
+    settings = {name: value for name, value in given.items() if name not in _NOT_IN_FINGERPRINT}
     tensors = data.tensors() | data.design.tensors()
     tensors |= {} if data.groups is None else {"groups": data.groups}
     return checksum(repr((json.dumps([seed, settings]), *task.texts)), tensors)
@@ -71,14 +68,14 @@ def _fingerprint(task: Task, parameters: dict[str, Any], seed: int) -> str:
 def _states(path: StrPath, fingerprint: str, task: Task, run: Run) -> dict[str, State]:
     version, description, tensors = read_tensors(path, FORMAT)
     if description["fingerprint"] != fingerprint:
-        if not task.has_ids_or_copies or not migrations.may_have_other_rows(version):
+        if not task.is_not_read_as_written or not migrations.may_have_other_rows(version):
             raise ModelFileError(
                 f"{path}: this checkpoint is of a fit with another table, rules or options. "
                 f"Give the same ones again. {FORMAT.cure[:-1]} to start afresh."
             )
         warnings.warn(
-            f"{path}: its networks learnt from ids or copies, or are of another fit, so they are "
-            "trained afresh.",
+            f"{path}: its networks learnt from ids, copies or votes, or are of another fit, so "
+            "they are trained afresh.",
             stacklevel=2,
         )
         return {}

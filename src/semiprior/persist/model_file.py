@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from torch import Tensor, nn
 
 from semiprior.circuits.budget import Budget
@@ -69,6 +70,7 @@ def write_model(path: StrPath, model: Any, parameters: dict[str, Any]) -> None:
         "vocabularies": encoder.vocabularies,
         "levels": encoder.levels,
         "is_concealed": encoder.is_concealed,
+        "annotators": encoder.annotators,
     }
     write_tensors(path, FORMAT, dumped(description | own), tensors)
 
@@ -102,6 +104,7 @@ def _encoder(stored: Description, owner: str) -> Encoder:
         parsed(stored["vocabularies"], tuple[Vocabulary, ...]),
         parsed(stored["levels"], tuple[LevelIndex, ...]),
         stored["is_concealed"],
+        stored.get("annotators", {}),
     )
 
 
@@ -111,6 +114,7 @@ def _describe_classifier(model: FittedClassifier) -> tuple[Description, Tensors]
     description = {
         "members": describe_members(model.network),
         "trust": model.network.votes,
+        "confusions": model.confusions,
         "rules": {"source": source, "budget": rules.budget},
         "declares_values": model.schema.declares_values,
         "labels": model.schema.form,
@@ -136,6 +140,7 @@ def _classifier(
     return FittedClassifier(
         schema=Schema(rules, stored["declares_values"], form, encoder),
         network=network,
+        confusions=parsed(stored.get("confusions", {}), dict[str, np.ndarray]),
         feedback=parsed(stored.get("feedback"), Feedback | None),
         decision_rule=parsed(stored["deciding"], DecisionRule),
         familiarity=parsed(stored.get("familiarity"), Familiarity | None),

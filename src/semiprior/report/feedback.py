@@ -29,16 +29,41 @@ def in_words(feedback: Feedback, table: pd.DataFrame) -> Iterator[str]:
         yield from _of_rules(feedback, table)
     if feedback.trust_in_names is not None:
         yield f"Trust in the names and descriptions: {feedback.trust_in_names:.0%}."
-    furthest = sorted(feedback.shares, key=lambda share: -abs(share.found - share.expected))
-    if furthest:
-        yield "Shares, as found" + " in clear clusters" * feedback.is_clustered + ":"
-    for share in sorted(furthest[:_MOST_SHARES], key=lambda share: share.line):
-        yield f"  {share.found:4.0%}  {shortened(share.rule, 70)}"
+    yield from _of_voters(feedback)
+    yield from _of_shares(feedback)
     if feedback.sources:
         is_scored = any(source.gain is not None for source in feedback.sources)
         yield "What each kind of hint did" + (":" if is_scored else " (only labels can score it):")
     width = max((len(source.source) for source in feedback.sources), default=0)
     yield from (f"  {each.source:<{width}}  {effect_of(each)}" for each in feedback.sources)
+
+
+def _of_voters(feedback: Feedback) -> Iterator[str]:
+    voters = sorted(feedback.annotators, key=lambda each: each.accuracy or 0)
+    has_one_label = len({each.label for each in voters}) == 1
+    if voters:
+        yield "Who judged the rows, the least accurate first. Accuracy is estimated:"
+        yield "      rows  accuracy"
+    for each in voters[:_MOST_RULES]:
+        accuracy = "-" if each.accuracy is None else f"{each.accuracy:.0%}"
+        name = each.name if has_one_label else f"{each.name}, on {each.label}"
+        yield f"  {each.rows:8,}  {accuracy:>8}  {shortened(name, 70)}"
+    if len(voters) > _MOST_RULES:
+        yield f"  and {len(voters) - _MOST_RULES:,} more; --report shows all."
+    for label, alpha in [*feedback.agreement.items()][:_MOST_SHARES]:
+        yield f"Agreement on `{label}`: {alpha:.2f} (Krippendorff's α; 0 is chance, and 1 is full)."
+
+
+def _of_shares(feedback: Feedback) -> Iterator[str]:
+    if largest := sorted(feedback.class_shares.items(), key=lambda pair: -pair[1]):
+        yield (
+            "Shares that the rows suggest" + ", without any `expect`" * bool(feedback.shares) + ":"
+        )
+    yield from (f"  {share:4.0%}  {shortened(name, 70)}" for name, share in largest[:_MOST_SHARES])
+    if len(largest) > _MOST_SHARES:
+        yield f"  and {len(largest) - _MOST_SHARES:,} smaller ones."
+    for each in [each for each in feedback.shares if each.disagrees][:_MOST_SHARES]:
+        yield f"The rows suggest {each.found:.0%}, and disagree with line {each.line}: {each.rule}"
 
 
 def _of_rules(feedback: Feedback, table: pd.DataFrame) -> Iterator[str]:

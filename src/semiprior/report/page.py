@@ -23,6 +23,7 @@ from semiprior.report import feedback, plots
 from semiprior.report.curves import PER_ROWS
 from semiprior.report.findings import findings_of
 from semiprior.report.importance import MOST_COLUMNS
+from semiprior.report.missed_topics import missed_topics
 from semiprior.selection.comparison import MethodScore
 
 _MOST_LABELS = 50
@@ -62,13 +63,15 @@ def _of_classifier(model: SemiSupervisedClassifier, X: Any, y: Any) -> dict[str,
     if isinstance(X, str | Path) or model.features_ is None:
         raise SemipriorError("a classifier's report needs its table, as a data frame or an array.")
     features = model.encoder_.table(X)
-    labels = model.known_labels(as_given(y, model.rules_, len(features)))
+    labels = model.known_labels(as_given(model.form_.unlisted(y), model.rules_, len(features)))
     found = findings_of(model, features, labels)
+    assert model.model_.schema.row_summary is not None
     by_label = found.held_out.scores.labels if found.held_out else {}
     scored = [(name, score) for name, score in by_label.items() if score is not None]
     return {
         "model": model,
         "found": found,
+        "missed_topics": missed_topics(model, features.iloc[model.model_.schema.row_summary.used]),
         "worst_labels": sorted(scored, key=lambda pair: pair[1])[:_MOST_LABELS],
         "label_count": len(scored),
         "rules_of_thumb": feedback.least_trusted_first(model.feedback_) if model.feedback_ else [],
@@ -136,5 +139,6 @@ def _render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters["percent"] = "{:.1%}".format
+    environment.filters["shortened"] = shortened
     environment.filters["number"] = "{:,}".format
     return environment.get_template(template).render(plots=plots, bar=_bar, **values)

@@ -77,7 +77,8 @@ def check_rules(rules: Rules, seconds: float) -> RuleCheck:
         impossible=None if possible is None else impossible,
         implied=[Line(place.line, place.quote) for place in implied],
         lines_not_checked=unchecked,
-        rules_of_thumb=sum(rule.belief is None for rule in rules.knowledge.heuristics),
+        rules_of_thumb=sum(rule.belief is None for rule in rules.knowledge.heuristics)
+        + len(rules.knowledge.annotators),
         descriptions=len(rules.knowledge.descriptions),
         shares=len(rules.knowledge.expectations),
     )

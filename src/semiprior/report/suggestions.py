@@ -16,12 +16,13 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.evidence.labels import Labels
 from semiprior.features.arrays import as_frame
-from semiprior.features.backbones import TEXT_MODEL
 from semiprior.features.columns import Feature
-from semiprior.features.embeddings import Embedded, Embedder, Pretrained
+from semiprior.features.embeddings import Embedded, Embedder
 from semiprior.features.encoder import Encoder
+from semiprior.features.facility_location import greedy_facility_location
 from semiprior.features.kinds import Features, TableFeatures
 from semiprior.features.neighbours import root_mean_square, spaced
+from semiprior.features.text_models import AUTO
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
@@ -32,7 +33,6 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.models.tagging import decoded
 from semiprior.progress import Progress
-from semiprior.report.facility_location import greedy_facility_location
 from semiprior.selection.cross_validation import cross_fit
 from semiprior.selection.plan import Plan
 from semiprior.selection.splits import splits_of
@@ -133,8 +133,7 @@ def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()
     at = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
     embedder, ready = Embedder(verbose=bool(texts)), dict[str, Feature]()
     for name in texts:
-        model = Pretrained("text", TEXT_MODEL).at_a_revision(embedder.device)
-        ready[name] = Embedded.of(name, model, *embedder.vectors(features, name, model, at))
+        ready[name] = Embedded.of_text(name, AUTO, features, at, embedder)
     encoder = Encoder.for_table(features, "suggest", has_own_network=False, ready=ready)
     table = TableFeatures.of(encoder.encode(features, at, embedder), None)
     points = table.values * table.scales[-1]  # by their ranges, which tames the mostly constant

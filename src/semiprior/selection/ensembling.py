@@ -46,7 +46,10 @@ def stacked_candidates(
         reason = too_few_scored(len(whole), what, has_suggested=has_suggested)
         return Candidates(given.rows, given.parts, logits, None, None, whole, reason)
     others = None
-    if control and (_differ(given, control) or data.proportions_sample_size):
+    has_raced = len(validation.of_all.names) > len(
+        given.names
+    )  # then the rows were tried, and lost
+    if control and (_differ(given, control) or has_raced or data.proportions_sample_size):
         others = cross_stacked(data, control.among(kept), is_control=True)
     scored = scored_part(data, whole)
     evaluation = evaluation_of(data, metric, given.rows[scored])
@@ -97,7 +100,7 @@ def even_ensemble(data: Dataset, plan: Plan, run: Run) -> Selection:
     members: dict[str, list[nn.Module]] = {}
     for repeat in range(plan.repeats):
         with run.progress.stage(1 / plan.repeats):
-            part = "" if plan.is_auto else str(repeat)
+            part = run.part if plan.is_auto else str(repeat)
             models = fit_all(plan.learners, data, replace(run, part=part), at_once=plan.is_parallel)
         for name, model in models.items():
             if not any(model in others for others in members.values()):

@@ -7,7 +7,9 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.decisions.metrics import Accuracy
+from semiprior.evidence.judgements import judged_logits
 from semiprior.evidence.labels import Labels
+from semiprior.inference.proportions import TINY
 from semiprior.learners.informed import NearestName, WeaklySupervised
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.selection.cross_validation import CrossValidation
@@ -20,10 +22,10 @@ from semiprior.selection.evaluation import (
     stacked_part,
 )
 from semiprior.selection.feedback import SourceFeedback
-from semiprior.selection.nested import FEWEST_SCORED, HeldOut
+from semiprior.selection.nested import FEWEST_SCORED, Graded, HeldOut
 from semiprior.selection.out_of_fold import BASE, OutOfFold
 from semiprior.selection.plan import Plan
-from semiprior.weak.informed import pooled_hints
+from semiprior.weak.informed import pooled_hints, without_shares
 
 TOGETHER = "all hints, beside the labels"
 
@@ -33,9 +35,14 @@ def sources_of(
 ) -> list[SourceFeedback]:
     """Each kind against the others, with the labels hidden; then all of them against none."""
     hints = data.hints
+    people, teacher = (
+        tuple(x for x in hints.judgements if x.is_teacher == kind) for kind in (False, True)
+    )
     kinds = [
         ("rules of thumb", hints.votes, replace(hints, votes=(), readings=())),
         ("names and descriptions", hints.descriptions, replace(hints, descriptions=None)),
+        ("annotators", people, replace(hints, judgements=teacher)),
+        ("the teacher", teacher, replace(hints, judgements=people)),
         ("expected shares", hints.shares, replace(hints, shares=())),
     ]
     found = []
@@ -44,7 +51,8 @@ def sources_of(
         logits = pooled_hints(blind).logits
         for name, own, rest in kinds:
             if own:
-                without = pooled_hints(replace(blind, hints=rest)).logits
+                other = without_shares(blind) if own is hints.shares else replace(blind, hints=rest)
+                without = pooled_hints(other).logits
                 found.append(_compared(name, data, rows, (logits, without)))
     if held_out and validation and hints.are_on_rows and len(data.unlabelled):
         alone = _on_labels_alone(plan, validation.of_all)
@@ -85,3 +93,27 @@ def _compared(
     evaluation = evaluation_of(data, Accuracy(), rows[whole])
     score, without = (evaluation.score(evaluation.answers(logits[whole])) for logits in both)
     return replace(feedback, gain=(score - without).value, gain_error=(score - without).error)
+
+
+def voters_beside(data: Dataset, graded: Graded) -> dict[str, float]:
+    """The scores of the teacher alone, and of the model with its annotators' votes."""
+    (evaluation, logits), layout, found = graded, data.space.layout, {}
+    judgements = [each.take(evaluation.rows) for each in data.hints.judgements]
+    if taught := [each for each in judgements if each.is_teacher]:
+        scores = torch.zeros(len(logits), layout.states)
+        for each in taught:
+            scores[:, each.span] = (each.tallies + TINY).log()
+        is_asked = torch.stack([each.tallies.any(1) for each in taught]).all(0)
+        if (count := int(is_asked.sum())) >= FEWEST_SCORED:
+            words = "the teacher alone" + f", on {count:,} of them" * (count < len(logits))
+            found[words] = evaluation.score(
+                evaluation.answers(layout.logits(scores)), is_asked
+            ).value
+    if len(taught) < len(judgements) and not data.hints.has_only_votes:
+        people = len(judgements) - len(taught)  # they come first; no held-out label may rate them
+        confusions = pooled_hints(without_labels(data)).confusions[:people]
+        voted = logits + judged_logits(judgements[:people], confusions, layout)
+        found["where the annotators have voted too"] = evaluation.score(
+            evaluation.answers(voted)
+        ).value
+    return found

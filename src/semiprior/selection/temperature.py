@@ -10,16 +10,21 @@ from semiprior.data.dataset import Dataset
 from semiprior.features.neighbours import spaced
 from semiprior.features.patterns import pattern_numbers
 from semiprior.logic.core.columns import UNKNOWN
+from semiprior.selection.ensembling import even_ensemble
 from semiprior.selection.nested import Graded, Selection, with_estimate
 from semiprior.selection.out_of_fold import logits_for
+from semiprior.selection.plan import Plan
+from semiprior.training.run import Run
+from semiprior.weak.informed import pooled_hints
 
 _MOST_ROWS, _EDGE_VISITS = 1000, 2_000_000
 _MOST_UNTESTED = 200  # with more labels, or with hints, it is not for want of rows
-_LEAST_FACTOR = 0.02
+_LEAST_FACTOR, _MOST_FACTOR = 0.02, 4.0
 # So many rows, answered by chance, are added to those that were held out.
 _PRIOR_ROWS = 3.0
 # With more, stacking calibrates well by itself, and the folds understate the final model.
 _FEW_ROWS = 12
+_FEWEST_TO_SPLIT, _SPLIT, _AMPLE_ROWS = 100, 8, 100  # rows; one in so many; rows for each logit
 
 
 @torch.no_grad()
@@ -36,6 +41,30 @@ def tempered(selection: Selection, data: Dataset) -> Selection:
         held_out = replace(held_out, graded=Graded(evaluation, logits))
         verdict = with_estimate(verdict, evaluation, evaluation.answers(logits))
     return Selection(selection.model, verdict, held_out)
+
+
+def tempered_by_hints(selection: Selection, data: Dataset, plan: Plan, run: Run) -> Selection:
+    """With no row held out: with the mean confidence that the label model expects to be right."""
+    if not data.hints.are_on_rows or not len(data.blank) or data.rules.evaluator == "blocks":
+        return selection
+    if (accuracy := pooled_hints(data).accuracy) is None:
+        return selection
+    model, rows = selection.model, spaced(data.blank, _most_rows(data))
+    if _FEWEST_TO_SPLIT <= len(data.blank) < _AMPLE_ROWS * data.space.width:
+        # A model is far surer of its few training rows than of new ones, so a second one stands in.
+        rows, every = spaced(data.blank[::_SPLIT], _most_rows(data)), torch.arange(len(data))
+        rest = data.take(every[~torch.isin(every, rows)])
+        with run.progress.stage(0):
+            model = even_ensemble(rest, plan, replace(run, part="calibration")).model
+    with torch.no_grad():
+        selection.model.rescale(
+            _factor_to(_Answered.of(data, rows, logits_for(model, data, rows)), accuracy)
+        )
+    return selection
+
+
+def _most_rows(data: Dataset) -> int:
+    return max(50, min(_MOST_ROWS, _EDGE_VISITS // (1 + data.rules.edges)))
 
 
 @dataclass(frozen=True)
@@ -60,7 +89,7 @@ class _Answered:
 
 
 def _factor(selection: Selection, data: Dataset) -> float:
-    most = max(50, min(_MOST_ROWS, _EDGE_VISITS // (1 + data.rules.edges)))
+    most = _most_rows(data)
 
     def by_final_model(rows: Tensor) -> _Answered:
         rows = spaced(rows, most)
@@ -90,9 +119,15 @@ def _factor_for(answered: _Answered, right: float, count: int) -> float:
     usual, by_chance = answered.confidence(1.0), answered.confidence(_LEAST_FACTOR)
     vouched = (count * right + _PRIOR_ROWS * by_chance) / (count + _PRIOR_ROWS)
     wanted = usual - (usual - vouched) * min(1, _FEW_ROWS / count)
-    if not by_chance < wanted < usual:
-        return 1.0 if wanted >= usual else _LEAST_FACTOR
-    return float(brentq(lambda x: answered.confidence(x) - wanted, _LEAST_FACTOR, 1, xtol=5e-3))
+    return 1.0 if wanted >= usual else _factor_to(answered, wanted, 1.0)
+
+
+def _factor_to(answered: _Answered, confidence: float, most: float = _MOST_FACTOR) -> float:
+    """The one that gives this mean confidence, or comes nearest."""
+    ends = _LEAST_FACTOR, most
+    if not answered.confidence(ends[0]) < confidence < answered.confidence(ends[1]):
+        return ends[answered.confidence(ends[0]) < confidence]
+    return float(brentq(lambda x: answered.confidence(x) - confidence, *ends, xtol=5e-3))
 
 
 def _untested_share(data: Dataset) -> float:

@@ -45,6 +45,7 @@ class Verdict:
             the score without them.
         forward_by, forward: A column of dates, if later rows are clearly harder to predict from
             earlier ones, and the score on those.
+        beside: Further scores on the held-out rows, such as the teacher's, each under its words.
         caveats: Sentences on what the estimate rests on.
     """
 
@@ -74,6 +75,7 @@ class Verdict:
     without_carriers: float | None = None
     forward_by: str = ""
     forward: float | None = None
+    beside: dict[str, float] = field(default_factory=dict)
 
     sure: ClassVar[float] = 2.0  # standard errors
 
@@ -83,7 +85,8 @@ class Verdict:
         scores += ("without_carriers", "forward")
         given = {key: value for key in scores if (value := getattr(self, key)) is not None}
         figures: dict[str, Any] = {key: WORDINGS[name].signed(each) for key, each in given.items()}
-        return replace(self, metric=name, **figures)
+        beside = {words: WORDINGS[name].signed(each) for words, each in self.beside.items()}
+        return replace(self, metric=name, beside=beside, **figures)
 
     @property
     def wording(self) -> Wording:
@@ -164,6 +167,7 @@ class Verdict:
             found["without the unlabelled rows"] = self.without_unlabelled
         found[f"without {some_of([f'`{name}`' for name in self.carriers])}"] = self.without_carriers
         found[f"forward in time, by `{self.forward_by}`"] = self.forward
+        found |= self.beside
         found[self._always] = self.commonest
         return {words: score for words, score in found.items() if score is not None}
 

@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from semiprior.data.dataset import Dataset
@@ -24,13 +25,15 @@ from semiprior.selection.feedback import Feedback, feedback_on
 from semiprior.selection.nested import FEWEST_SCORED, Candidates, Outcome, Selection
 from semiprior.selection.plan import Plan
 from semiprior.selection.positives import Positives
-from semiprior.selection.sources import sources_of
+from semiprior.selection.sources import sources_of, voters_beside
 from semiprior.selection.stress import reliance_of
+from semiprior.selection.temperature import tempered_by_hints
 from semiprior.selection.thresholds import untested_rule
 from semiprior.tasks.fitted import FittedClassifier
 from semiprior.tasks.monitoring import summarise
 from semiprior.tasks.task import Task
 from semiprior.training.run import Run
+from semiprior.weak.informed import pooled_hints
 
 DESIGNS = {kind.name: kind() for kind in (RandomSample, ByClass, Positives)}
 
@@ -62,9 +65,12 @@ class Classification(Task):
         return self.data.rules.source.text, self.data.rules.source.attachments
 
     @property
-    def has_ids_or_copies(self) -> bool:
+    def is_not_read_as_written(self) -> bool:
         copies = self.schema.row_summary and self.schema.row_summary.copies
-        return self.data.groups is not None or bool(self.schema.encoder.ids or copies)
+        encoder, form = self.schema.encoder, self.schema.form
+        return self.data.groups is not None or any(
+            [encoder.ids, copies, encoder.annotators, form.listed]
+        )
 
     @property
     def design(self) -> RandomSample:
@@ -101,6 +107,9 @@ class Classification(Task):
             selection = stacked_ensemble(self.data, plan, validation, outcome, run)
         else:
             selection = even_ensemble(self.data, plan, run)
+            selection = (
+                tempered_by_hints(selection, self.data, plan, run) if plan.is_auto else selection
+            )
         return self.design.calibrated(selection, self.whole, self.data, plan, self.goal.metric)
 
     def fitted(
@@ -115,6 +124,7 @@ class Classification(Task):
         if graded := selection.held_out and selection.held_out.graded:
             policy = graded.evaluation.policy(graded.outputs)
             rule = DecisionRule(goal, policy, self.design.guarantees(graded))
+            verdict = replace(verdict, beside=voters_beside(data, graded))
         else:
             rule = untested_rule(selection, data, goal)
         rows = replace(rows, streamed=data.stream.count if data.stream else 0)
@@ -125,6 +135,7 @@ class Classification(Task):
             ignored=[name for name in table.columns if name in unused],
             schema=replace(self.schema, row_summary=rows),
             network=selection.model,
+            confusions=_confusions(data),
             feedback=self._feedback(selection, plan, validation),
             decision_rule=rule,
             familiarity=Familiarity.of(data, self.schema) if self.config.network is None else None,
@@ -166,6 +177,13 @@ def streaming(data: Dataset, config: FitConfig, run: Run) -> Iterator[Dataset]:
             yield replace(data, stream=stream)
 
 
+def _confusions(data: Dataset) -> dict[str, np.ndarray]:
+    if not data.hints.judgements or data.hints.has_only_votes:
+        return {}
+    pairs = zip(data.hints.judgements, pooled_hints(data).confusions, strict=True)
+    return {each.label: own.numpy() for each, own in pairs if not each.is_teacher}
+
+
 def _caveats(data: Dataset, selection: Selection) -> Iterator[str]:
     if any(isinstance(each, SharedPerceptron) for each in selection.model.modules()):
         pairs = [f"`{slot.name}` for {' and '.join(slot.labels)}" for slot in slots_in(data)]
@@ -177,6 +195,8 @@ def _caveats(data: Dataset, selection: Selection) -> Iterator[str]:
             "them. Other labels may explain those just as well, and `confidence` cannot tell. "
             f"Label {FEWEST_SCORED} rows wholly to check."
         )
+    if any(each.is_teacher for each in data.hints.judgements):
+        yield "The teacher's answers are model-labelled. They teach, and are never scored as truth."
     if data.design.times is not None and graded:
         yield "Each scored row was predicted from earlier rows alone."
     if count := int((~data.design.are_fair(data.labelled)).sum()):

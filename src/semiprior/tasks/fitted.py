@@ -10,13 +10,14 @@ import torch
 from torch import Tensor
 
 from semiprior.data import intake
-from semiprior.data.hints import votes_on
+from semiprior.data.hints import judgements_on, votes_on
 from semiprior.data.schema import Schema
 from semiprior.decisions.conformal import DecisionRule
 from semiprior.decisions.predictions import predictions_from
-from semiprior.drift.familiarity import Familiarity
+from semiprior.drift.familiarity import Familiarity, guessed
 from semiprior.drift.reliance import Reliance
 from semiprior.drift.summary import Summary
+from semiprior.evidence.judgements import judged_logits
 from semiprior.features.encoder import Encoder
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
@@ -53,12 +54,17 @@ class FittedModel:
 
 @dataclass(frozen=True, kw_only=True)
 class FittedClassifier(FittedModel):
-    """How to read a row, how to turn it into logits, and how to decide on those."""
+    """How to read a row, how to turn it into logits, and how to decide on those.
+
+    Attributes:
+        confusions: By label, the annotators' P(answer | truth), unless those are features.
+    """
 
     kind = "classifier"
 
     schema: Schema
     network: Ensemble
+    confusions: dict[str, np.ndarray] = field(default_factory=dict)
     feedback: Feedback | None = None
     decision_rule: DecisionRule = DecisionRule()
     familiarity: Familiarity | None = None
@@ -77,13 +83,18 @@ class FittedClassifier(FittedModel):
         return self.schema.form.spellings
 
     def logits(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
-        """The network's `outputs`, shrunk far from the training rows, plus its votes."""
+        """The network's `outputs`, shrunk far from the training rows, plus any votes."""
         logits = self.familiarity.shrunk(outputs, encoded) if self.familiarity else outputs
-        if (votes := self.network.votes) is None:
-            return logits
+        logits = guessed(logits, torch.from_numpy(self.encoder.are_unreadable(table)))
         rules = self.schema.rules
-        matrix = LabelMatrix(votes_on(self.schema.table(table), rules))
-        return logits + votes.logits(matrix, Layout(rules.theory.declared), logits)
+        if votes := self.network.votes:
+            matrix = LabelMatrix(votes_on(self.schema.table(table), rules))
+            logits = logits + votes.logits(matrix, Layout(rules.theory.declared), logits)
+        if self.confusions:
+            judgements = judgements_on(table, rules, self.encoder.annotators)
+            confusions = [torch.tensor(self.confusions[each.label]) for each in judgements]
+            logits = logits + judged_logits(judgements, confusions, Layout(rules.theory.declared))
+        return logits
 
     @torch.no_grad()
     def predicted_counts(self, table: pd.DataFrame, encoded: Tensor) -> list[np.ndarray]:

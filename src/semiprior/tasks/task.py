@@ -29,7 +29,8 @@ class Task(ABC):
         return ()
 
     @property
-    def has_ids_or_copies(self) -> bool:
+    def is_not_read_as_written(self) -> bool:
+        """Whether ids, copies, annotators or lists of labels were found in the table."""
         return False
 
     @contextmanager

@@ -17,6 +17,7 @@ _BETA_SHAPE, _DEVIATION = (8.0, 1.5), 1.5
 _WEIGHT_GRID = (-6.0, 12.0, 73)
 _COVERAGE_PENALTY = 50.0  # for claiming more rows for a value than it has
 _AMPLE_CORRELATION, _MOST_VIEWS = 0.08, 20
+_CLEAR_DEVIATIONS, _AMPLE_IN_A_TRIPLET = 2.0, 0.12
 
 
 class AccuracyPosterior:
@@ -91,7 +92,12 @@ def view_redundancy(data: Dataset) -> float:
             for span, leads in zip(claim.spans, claim.leads(), strict=True):
                 own[claim.rows, span] += (leads - leads.mean(1, keepdim=True))[claim.cases]
     directions = normalize((scores - scores.mean(1, keepdim=True)).flatten(1))
+    correlations, by_chance = directions @ directions.T, len(data) ** -0.5
     ones, others = torch.triu_indices(len(groups), len(groups), 1)
-    correlation = (directions @ directions.T)[ones, others].abs().mean()
-    correlation -= (1 + 2 * len(ones) ** -0.5) * len(data) ** -0.5  # more than chance gives
-    return float((correlation / _AMPLE_CORRELATION).clamp(0, 1))
+    mean = correlations[ones, others].abs().mean() - (1 + 2 * len(ones) ** -0.5) * by_chance
+    # Rules on noise would hide the views in the mean. Three columns that all agree are views
+    # whatever the others do, as in the triplet method (Fu et al., 2020).
+    pairs = correlations.fill_diagonal_(-1)
+    triplet = pairs[:, :, None].minimum(pairs[:, None]).minimum(pairs).max()
+    clear = (triplet - _CLEAR_DEVIATIONS * by_chance) * _AMPLE_CORRELATION / _AMPLE_IN_A_TRIPLET
+    return float((torch.maximum(mean, clear) / _AMPLE_CORRELATION).clamp(0, 1))

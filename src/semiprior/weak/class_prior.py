@@ -31,6 +31,7 @@ class PosteriorRegulariser:
         proportions: The share of each state of each label, as far as it is known or guessed.
         base: The logits of a row of which nothing else is known.
         is_expected: For each state, whether an `expect` mentions its label.
+        seen: For each state, how many rows show its label.
     """
 
     _start: np.ndarray  # where the last search ended
@@ -53,7 +54,7 @@ class PosteriorRegulariser:
             self.is_expected[span] = True
 
         expected = torch.tensor([_blended(*each, labels) for each in shares])
-        seen = layout.totals(labels.sum(0)) + data.proportions_sample_size
+        self.seen = seen = layout.totals(labels.sum(0)) + data.proportions_sample_size
         by_labels = layout.probabilities(data.space.marginals(data.proportions))
         guess = _guessed_prior(data, relevance)
         guess = guess.lerp(by_labels, seen / (seen + _GUESSED_ROWS)).clamp(min=_LEAST**2)
@@ -69,8 +70,12 @@ class PosteriorRegulariser:
         slack = _LOOSE_SLACK / (1 + seen * self.proportions / _HALVING_ROWS)
         self._set_targets(self.proportions, expected, slack.clamp(min=_SLACK), _SLACK)
 
+    def as_expected(self, logits: Tensor) -> Tensor:
+        """The logits of all rows, shifted to meet each `expect` and no other share."""
+        return self(logits, only_expected=True) if self.is_expected.any() else logits
+
     @torch.enable_grad()
-    def __call__(self, logits: Tensor) -> Tensor:
+    def __call__(self, logits: Tensor, *, only_expected: bool = False) -> Tensor:
         """The logits of all rows, shifted by the multipliers that L-BFGS finds for the dual."""
         from scipy.optimize import minimize  # slow to load
 
@@ -102,6 +107,8 @@ class PosteriorRegulariser:
             return loss.item(), torch.autograd.grad(loss, scaled)[0].double().numpy()
 
         reach = (_MOST_MULTIPLIER * spread.sqrt()).tolist()
+        if only_expected:
+            reach[: self._layout.states] = [0.0] * self._layout.states
         self._start = minimize(
             dual,
             self._start,

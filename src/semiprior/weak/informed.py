@@ -1,4 +1,4 @@
-"""From the hints to soft labels: first the class prior, then descriptions, then votes."""
+"""From the hints to soft labels: first the class prior, then descriptions, votes and judgements."""
 
 from dataclasses import replace
 
@@ -9,16 +9,20 @@ from torch.nn.functional import pad
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.soft_labels import SoftLabels
 from semiprior.models.votes import VoteModel
-from semiprior.weak import prototypes
+from semiprior.weak import descriptions
 from semiprior.weak.class_prior import PosteriorRegulariser
+from semiprior.weak.dawid_skene import judged
 from semiprior.weak.label_model import LabelEstimate, LabelModel
+from semiprior.weak.prototypes import prototype_logits
 from semiprior.weak.states import best_states, held_states, predicted_states
 
 _PRIOR_ROWS = 5.0  # the descriptions' reliability starts as sure as so many labels would make it
 # Beside descriptions this reliable the ridge regression adds nothing. Below, it comes back quickly.
 _AMPLE_RELIABILITY, _FADING_POWER = 0.55, 3.0
+_CONTRARY_KAPPA = -0.1
 # EM ends too sure of itself: less so where the rows form clear clusters or descriptions decide.
 _SMOOTHING, _SMOOTHING_IF_CLEAR = 0.3, 0.02
+_TOLERANCE = 0.06  # of a share, in deviations of one row
 
 
 def pooled_hints(data: Dataset) -> LabelEstimate:
@@ -74,9 +78,28 @@ def _margins(data: Dataset, logits: Tensor) -> Tensor:
     return (best[..., 0] - best[..., 1]).mean(1)
 
 
+def without_shares(data: Dataset) -> Dataset:
+    if not data.hints.shares:
+        return data
+    return data.once("without shares", lambda: replace(data, hints=replace(data.hints, shares=())))
+
+
 def _estimate(data: Dataset) -> LabelEstimate:
-    relevance = prototypes.description_relevance(data)
+    if data.hints.shares and data.hints.are_on_rows:
+        # Shares that the other hints meet by themselves could only disturb them.
+        free = pooled_hints(without_shares(data))
+        states = held_states(data, free.logits)
+        gaps = ((float(claim.chance(states).mean()) - x, x) for claim, x in data.hints.shares)
+        if all(gap**2 <= _TOLERANCE**2 * share * (1 - share) for gap, share in gaps):
+            return free
+    relevance = descriptions.description_relevance(data)
     regularise = PosteriorRegulariser(data, relevance)
+    estimate = _by_rules(data, regularise, relevance)
+    return judged(data, regularise, estimate) if data.hints.judgements else estimate
+
+
+def _by_rules(data: Dataset, regularise: PosteriorRegulariser, relevance: float) -> LabelEstimate:
+    """What the descriptions, the rules of thumb and the shares say."""
     prior = regularise.base.expand(len(data), -1)
     model = LabelModel(data, regularise) if data.hints.votes else None
     estimate = model.start() if model else LabelEstimate(prior)
@@ -84,14 +107,23 @@ def _estimate(data: Dataset) -> LabelEstimate:
     if data.hints.descriptions is not None:
         reliability = _reliability(data, regularise.proportions, estimate, model, relevance)
         estimate = replace(estimate, reliability=reliability)
-    if not len(data.unlabelled) or not data.hints.are_on_rows:
+    if not len(data.unlabelled) or (model is None and data.hints.descriptions is None):
         return estimate
+    if model and 0 < reliability < _AMPLE_RELIABILITY:
+        # A name is weaker evidence than rules are, and must not turn their meaning round.
+        voted = model.refined(replace(estimate, reliability=0.0), prior, 1.0)
+        states, every = held_states(data, voted.logits), torch.ones(len(data))
+        if (
+            descriptions.description_kappa(data, regularise.proportions, states, every)
+            < _CONTRARY_KAPPA
+        ):
+            return voted
     if data.hints.descriptions is not None:
-        described = prototypes.prototype_logits(data, regularise, reliability)
+        described, accuracy = prototype_logits(data, regularise, reliability)
         if model is None:
-            return replace(estimate, logits=regularise(described))
+            return replace(estimate, logits=described, accuracy=accuracy)
         # Beside rules they are one more labelling function, whose accuracy is their reliability.
-        noise = 1 - min(reliability, prototypes.MOST_RELEVANCE)
+        noise = 1 - min(reliability, descriptions.MOST_RELEVANCE)
         ratios = predicted_states(data, described) / regularise.proportions
         prior = prior + data.space.layout.logits(ratios.lerp(torch.ones(()), noise).log())
     assert model is not None
@@ -106,14 +138,14 @@ def _reliability(
     model: LabelModel | None,
     relevance: float,
 ) -> float:
-    """The descriptions' reliability. Votes may be wrong, so only labels can bring it down."""
+    """The descriptions' reliability. Votes may be noise, so only labels can bring it down."""
     states = held_states(data, estimate.logits)
-    prior = relevance if model else max(relevance, prototypes.FULL_RELIABILITY)
+    prior = relevance if model else max(relevance, descriptions.FULL_RELIABILITY)
     if model and (weights := model.row_weights(estimate)).any():
         voted = best_states(data.space.layout, states)
-        prior = max(prior, prototypes.description_kappa(data, proportions, voted, weights))
+        prior = max(prior, descriptions.description_kappa(data, proportions, voted, weights))
     if not (labelled := len(data.labelled)):
         return prior
     weights = torch.zeros(len(data)).index_fill(0, data.labelled, 1)
-    by_labels = prototypes.description_kappa(data, proportions, states, weights)
+    by_labels = max(descriptions.description_kappa(data, proportions, states, weights), 0)
     return (_PRIOR_ROWS * prior + labelled * by_labels) / (_PRIOR_ROWS + labelled)

@@ -12,17 +12,22 @@ from torch import Tensor
 from semiprior.data.dataset import Dataset
 from semiprior.evidence.claims import Claim
 from semiprior.features.kinds import TableFeatures
-from semiprior.inference.factored import Factored
 from semiprior.inference.proportions import TINY
 from semiprior.models.votes import LabelMatrix, VoteModel
 from semiprior.weak.accuracy import AccuracyPosterior, view_redundancy
 from semiprior.weak.class_prior import PosteriorRegulariser
 from semiprior.weak.ridge import LeaveOutRidge, LinearDiscriminant, ridge_basis
-from semiprior.weak.states import best_states, held_states, predicted_states, shown_states
+from semiprior.weak.states import (
+    best_states,
+    held_states,
+    neighbour_kappa,
+    predicted_states,
+    shown_states,
+    with_marginals,
+)
 
 _ROUNDS = 4  # with the class prior enforced
 _FREE_ROUNDS, _MIXTURE_STEPS = 3, 8  # without it, to look for clusters in the ridge's predictions
-_SCALING_STEPS, _SCALING_FLOOR = 8, 1e-3
 _MOSTLY_REDUNDANT = 0.5  # past this, the ridge leaves out the columns that hold votes
 # Where nothing can check the ridge, this much goes to π on rows with a vote, so it overrules none.
 _UNCHECKED_SMOOTHING = 0.5
@@ -50,6 +55,8 @@ class LabelEstimate:
         precisions: For each rule of thumb, how often it is thought to be right.
         reliability: How far the descriptions can be relied on, from 0 to 1.
         is_clustered: Whether clear clusters overruled the class prior.
+        accuracy: A guess at how often a model of the logits is right, if they do not show that.
+        confusions: For each of the judgements, P(answer | truth).
     """
 
     logits: Tensor
@@ -57,6 +64,8 @@ class LabelEstimate:
     precisions: Tensor = torch.empty(0)
     reliability: float = 0.0
     is_clustered: bool = False
+    accuracy: float | None = None
+    confusions: tuple[Tensor, ...] = ()
 
 
 class LabelModel:
@@ -102,7 +111,7 @@ class LabelModel:
         free = replace(estimate, is_clustered=True)
         for _ in range(_FREE_ROUNDS):
             free = self._round(free, prior, basis, ridge_weight)
-            if not ridge_weight or _neighbour_kappa(data, self._answers(free)) < _HOPELESS_KAPPA:
+            if not ridge_weight or neighbour_kappa(data, self._answers(free)) < _HOPELESS_KAPPA:
                 return estimate
         is_better = _clusters_win(data, self._matrix, self._answers(estimate), self._answers(free))
         return free if is_better else estimate
@@ -150,7 +159,7 @@ class LabelModel:
             states = self._layout.log_theta(self._layout.logits(scores)).exp()
             smoothed = states.lerp(proportions, self._smoothing)
             scores = smoothed.clamp(min=torch.finfo(smoothed.dtype).tiny).log()  # some underflow
-        return _with_marginals(self._data, scores) - self._regularise.base
+        return with_marginals(self._data, scores) - self._regularise.base
 
     def _leave_rule_out(
         self, estimate: LabelEstimate, unvoted: Tensor, left_out: Callable[[Tensor], Tensor]
@@ -197,40 +206,18 @@ class LabelModel:
         return best_states(self._layout, held_states(self._data, estimate.logits))
 
 
-def _with_marginals(data: Dataset, scores: Tensor) -> Tensor:
-    """Iterative scaling to logits that keep each label's probabilities under its `scores` alone.
-
-    Labels that rules tie together would else each add the same evidence again.
-    """
-    layout = data.space.layout
-    logits = layout.logits(scores)
-    if len(layout.sizes) > 1 and data.rules.theory.hard:
-        wanted = layout.log_theta(logits).exp() + _SCALING_FLOOR
-        for _ in range(_SCALING_STEPS):
-            ratios = wanted / (predicted_states(data, logits).clamp(min=0) + _SCALING_FLOOR)
-            logits = logits + Factored.damping * layout.logits(ratios.log())
-    return logits
-
-
 def _clusters_win(data: Dataset, matrix: LabelMatrix, held: Tensor, free: Tensor) -> bool:
     """Whether the answers without the class prior, `free`, may replace those `held` to it."""
     most_apart = 1 - _CLEAR_KAPPA
     if ((free.sum(0) + 1) / (held.sum(0) + 1)).log().abs().max() > _SAME_SHARE:
-        most_apart = min(most_apart, _CLEARER * (1 - _neighbour_kappa(data, held)))
+        most_apart = min(most_apart, _CLEARER * (1 - neighbour_kappa(data, held)))
     has_text = isinstance(data.x, TableFeatures) and data.x.terms is not None
     loss = _mean_accuracy(matrix, held) - _mean_accuracy(matrix, free)
     suits_rules = loss <= (_MOST_LOSS_IN_TEXT if has_text else _MOST_LOSS)
-    return suits_rules and 1 - _neighbour_kappa(data, free) <= most_apart
+    return suits_rules and 1 - neighbour_kappa(data, free) <= most_apart
 
 
 def _mean_accuracy(matrix: LabelMatrix, answers: Tensor) -> float:
     sizes = torch.tensor(matrix.sizes).float()
     weights = 1 / (sizes + _ROWS_OF_A_RULE)
     return float(weights @ matrix.totals(matrix.chances(answers)) / (weights @ sizes + TINY))
-
-
-def _neighbour_kappa(data: Dataset, answers: Tensor) -> float:
-    """Cohen's κ between each row's answers and its neighbours'."""
-    apart = (answers * (1 - data.x.graph.averaged(answers))).mean(0).sum()
-    by_chance = answers.mean(0) @ (1 - answers.mean(0))
-    return float(1 - apart / by_chance) if by_chance else 0.0

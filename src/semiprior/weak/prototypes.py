@@ -1,109 +1,216 @@
 """Zero-shot classification by prototypes, which start at the values' descriptions.
 
-Rounds of soft k-means then move each prototype to its rows, with label propagation in between.
+Rounds of soft k-means move each prototype to its rows, with label propagation in between. The rows
+decide how far they move, and how even the values' shares are.
 """
 
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import logsigmoid, normalize
 
 from semiprior.data.dataset import Dataset
 from semiprior.inference.listed import Listed
 from semiprior.weak.class_prior import PosteriorRegulariser
-from semiprior.weak.states import best_states, held_states
+from semiprior.weak.descriptions import description_cosines, initial_prototypes, text_directions
+from semiprior.weak.states import best_states, held_states, neighbour_kappa
 
-TEMPERATURE = 0.06  # of cosines
-FULL_RELIABILITY = 0.5  # from here up, a description counts as `_DESCRIPTION_ROWS` labelled rows
-MOST_RELEVANCE = 0.8
+TEMPERATURE = 0.045  # of cosines
 
-_DESCRIPTION_ROWS = 0.7
-_RELEVANCE_PER_COSINE = 2.5
-_ROUNDS = 4
-_ANCHORING = 0.4  # the first prototype's share in the score, which keeps a value from wandering off
-_WHITENING = 3.0  # what many descriptions share counts for less, the more so the smaller this is
-_SMOOTHING, _SMOOTHING_STEPS = 0.95, 20
-_SHARPNESS = 2.0  # multiplies the smoothed log-probabilities
-_FLOOR = 1e-4
-
-
-def description_relevance(data: Dataset) -> float:
-    """How near the usual row is to some description, from 0 to `MOST_RELEVANCE`."""
-    if data.hints.descriptions is None or not len(data):
-        return 0.0
-    nearest = _cosines(data).amax(1).mean()
-    return float((_RELEVANCE_PER_COSINE * nearest).clamp(0, MOST_RELEVANCE))
-
-
-def description_kappa(data: Dataset, proportions: Tensor, states: Tensor, weights: Tensor) -> float:
-    """Cohen's κ between the nearest description and other evidence's `states`."""
-    layout, rows = data.space.layout, weights.nonzero()[:, 0]
-    ours = best_states(layout, _thresholded(data, _cosines(data), proportions, _names(data))[rows])
-    shares, states = weights[rows] / weights.sum(), states[rows]
-    by_chance = (shares @ ours) @ (shares @ states)
-    agreed = shares @ (ours * states).sum(1)
-    possible = (len(layout.sizes) - by_chance).clamp(min=_FLOOR)
-    return float(((agreed - by_chance) / possible).clamp(0, 1))
+_ROUNDS, _SMOOTHING_STEPS, _BALANCING_STEPS, _LEVEL_STEPS = 4, 12, 12, 10
+_REACH, _MOST_SMOOTHING = 0.5, 0.95  # propagation goes further the more rows a value has
+_SHARPNESS, _FLOOR = 4.0, 1e-4
+_START_ROWS, _START_LENGTH = 3.0, 0.7  # a first prototype counts as so many rows
+# Prototypes stay put if neighbours agree by the first κ, since the clusters are then not the
+# classes. From the second, the first prototype keeps only the least share of the score.
+_UNCLEAR_KAPPA, _CLEAR_KAPPA, _LEAST_ANCHORING = 0.6, 0.85, 0.3
+_USELESS_KAPPA = 0.4  # here propagation would only wash the rarer values out
+# The Dirichlet prior on the shares has a strength of 1 where the answers' shares diverge from its
+# mean by this much of their entropy. Chance and the names' own biases give about half of that.
+_USUAL_DIVERGENCE, _MOST_STRENGTH = 0.06, 3.0
+_LABELS_TO_DOUBLE = 3.0  # the strength doubles once the labels show a value so many times
+# A row fits no prototype if its best cosine is below this share of that of the rows that do.
+_FIRST_LEVEL, _LEVEL = 0.6, 0.5
+# A linear fit of the accuracy to the neighbours' purity, the descriptions' distinctness and chance.
+_PER_PURITY, _PER_DISTINCTNESS, _PER_CHANCE, _MOST_ACCURACY = 0.84, 0.27, 0.08, 0.95
 
 
-def initial_prototypes(data: Dataset, reliability: float) -> Tensor:
-    """A unit vector for each state, from its descriptions and its labelled rows."""
-    labels = data.space.layout.one_hot(data.known[data.labelled]).float()
-    weight = _DESCRIPTION_ROWS * min(reliability / FULL_RELIABILITY, 1)
-    return normalize(weight * _names(data) + labels.T @ _points(data)[data.labelled])
+class Described(NamedTuple):
+    """Each row's logits, and a guess at the share of rows that they get right."""
+
+    logits: Tensor
+    accuracy: float
 
 
-def prototype_logits(data: Dataset, regularise: PosteriorRegulariser, reliability: float) -> Tensor:
-    layout, points, starts = data.space.layout, _points(data), initial_prototypes(data, reliability)
-    weights, graph = _state_weights(data), data.x.graph
-    scores = own = _thresholded(data, points @ starts.T, regularise.proportions, starts)
-    starts_near = len(data.labelled) >= max(layout.sizes)
-    for left in reversed(range(_ROUNDS - starts_near)):
-        first = held_states(data, regularise(layout.logits(weights / TEMPERATURE * scores)))
-        beliefs = graph.smoothed(first, _SMOOTHING, _SMOOTHING_STEPS, data.labelled)
-        smooth = layout.logits(beliefs.clamp_(min=0).add_(_FLOOR).log_().mul_(weights))
-        if not left:
-            break
-        states = held_states(data, regularise(smooth.mul_(_SHARPNESS)))
-        centres = states.T @ points / (states.sum(0).unsqueeze(1) + _FLOOR)
-        lengths = centres.norm(dim=1)
-        usual = layout.at_logits(lengths).mean().clamp(min=_FLOOR)
-        nearness = torch.addmm(-lengths.square() / (2 * usual), points, centres.T / usual)
-        scores = nearness.lerp_(own, _ANCHORING)
-    return smooth
+@dataclass(frozen=True)
+class _Rivals:
+    """The `states` with a prototype that compete for a row.
+
+    They are a label's values, of which the `rest` take the rows that fit none. Or they are the
+    yeses of yes/no labels, and the `rest` their noes.
+    """
+
+    states: Tensor
+    rest: Tensor
+    are_flags: bool = False
 
 
-def _cosines(data: Dataset) -> Tensor:
-    return data.once("cosines to descriptions", lambda: _points(data) @ _names(data).T)
+def prototype_logits(
+    data: Dataset, regularise: PosteriorRegulariser, reliability: float
+) -> Described:
+    return _SoftKMeans(data, regularise, initial_prototypes(data, reliability)).fitted()
 
 
-def _names(data: Dataset) -> Tensor:
-    return data.once("whitened descriptions", lambda: _whitened_descriptions(data))
+class _SoftKMeans:
+    def __init__(self, data: Dataset, regularise: PosteriorRegulariser, starts: Tensor) -> None:
+        self._data, self._layout, self._regularise = data, data.space.layout, regularise
+        self._starts, self._weights = starts, _state_weights(data)
+        self._groups = [each for each in _rivals(data, starts) if self._weights[each.states].any()]
+        count = max([2, *(len(each.states) for each in self._groups)])
+        self._smoothing = min(1 - 1 / (1 + _REACH * math.sqrt(len(data) / count)), _MOST_SMOOTHING)
+
+    def fitted(self) -> Described:
+        data, layout, points = self._data, self._layout, text_directions(self._data)
+        own = points @ self._starts.T
+        free = self._beliefs(
+            own, self._starts, _FIRST_LEVEL, [0.0] * len(self._groups), expects=False
+        )
+        answers = best_states(layout, free)
+        strengths = [self._strength(answers, each) for each in self._groups]
+        kappa = neighbour_kappa(data, answers * self._weights)
+        clarity = float(np.interp(kappa, [_UNCLEAR_KAPPA, _CLEAR_KAPPA], [0, 1]))
+        self._smoothing *= float(np.interp(kappa, [_USELESS_KAPPA, _UNCLEAR_KAPPA], [0, 1]))
+        beliefs = self._beliefs(own, self._starts, _FIRST_LEVEL, strengths)
+        for _ in range(_ROUNDS if clarity else 0):
+            states = held_states(data, self._sharpened(beliefs))
+            totals = states.T @ points + _START_ROWS * _START_LENGTH * self._starts
+            centres = totals / (states.sum(0) + _START_ROWS).unsqueeze(1)
+            lengths = centres.norm(dim=1)
+            usual = (
+                lengths[torch.cat([each.states for each in self._groups])].mean().clamp(min=_FLOOR)
+            )
+            nearness = torch.addmm(
+                (usual - lengths.square() / usual) / 2, points, centres.T / usual
+            )
+            scores = own.lerp(nearness, clarity * (1 - _LEAST_ANCHORING))
+            beliefs = self._beliefs(scores, centres, _LEVEL, strengths)
+        return Described(self._sharpened(beliefs), self._accuracy(beliefs))
+
+    def _sharpened(self, beliefs: Tensor) -> Tensor:
+        scores = _SHARPNESS * self._weights * (beliefs.clamp(min=0) + _FLOOR).log()
+        return self._regularise.as_expected(self._layout.logits(scores))
+
+    def _beliefs(
+        self,
+        cosines: Tensor,
+        centres: Tensor,
+        level: float,
+        strengths: list[float],
+        *,
+        expects: bool = True,
+    ) -> Tensor:
+        """Each row's probability of each state, averaged with its neighbours'."""
+        data, scores = self._data, self._regularise.proportions.log().repeat(len(cosines), 1)
+        for group, strength in zip(self._groups, strengths, strict=True):
+            own, fit = cosines[:, group.states], torch.full((len(cosines), 1), torch.inf)
+            if len(group.rest):
+                fit = (own.amax(1, keepdim=True) - self._level(own, level)) / TEMPERATURE
+            among = self._balanced(own / TEMPERATURE, fit[:, 0] > 0, group, strength)
+            chosen = among.log_softmax(1) + logsigmoid(fit)
+            if group.are_flags:
+                yes = chosen.exp() + (1 - chosen.exp()) * _second(own, centres[group.states], fit)
+                yes = yes.clamp(_FLOOR**2, 1 - _FLOOR / 100)
+                scores[:, group.states], scores[:, group.rest] = yes.log(), (-yes).log1p()
+            else:
+                rest = logsigmoid(-fit) + scores[:, group.rest].log_softmax(1)
+                scores[:, group.rest] = -torch.inf
+                scores[:, group.states] = chosen
+                scores[:, group.rest] = scores[:, group.rest].logaddexp(rest)
+        logits = self._layout.logits(self._weights * scores)
+        first = held_states(data, self._regularise.as_expected(logits) if expects else logits)
+        return data.x.graph.smoothed(first, self._smoothing, _SMOOTHING_STEPS, data.labelled)
+
+    def _level(self, cosines: Tensor, share: float) -> Tensor:
+        best = self._data.x.graph.smoothed(cosines, 0.5, 4, self._data.labelled[:0]).amax(1)
+        level = best.mean()
+        for _ in range(_LEVEL_STEPS):
+            level = share * best[best >= level.clamp(max=best.max())].mean()
+        return level
+
+    def _balanced(self, logits: Tensor, fits: Tensor, group: _Rivals, strength: float) -> Tensor:
+        """The logits, less `strength` times the log of each value's share over the prior's."""
+        if not strength or not fits.any():
+            return logits
+        prior = self._regularise.proportions[group.states]
+        strengths = strength * (1 + self._regularise.seen[group.states] * prior / _LABELS_TO_DOUBLE)
+        odds, bias = logits[fits].softmax(1).clamp_(min=_FLOOR**4), torch.zeros_like(prior)
+        for _ in range(_BALANCING_STEPS):
+            shares = bias.exp() * (odds.T @ (odds @ bias.exp()).reciprocal())
+            ratios = normalize(shares, 1, 0) / normalize(prior, 1, 0) + _FLOOR**2
+            bias = (bias - ratios.log()) * strengths / (1 + strengths)
+        return logits + bias
+
+    def _strength(self, answers: Tensor, group: _Rivals) -> float:
+        """Of the prior on the shares: the further the free answers are from it, the weaker."""
+        shares = normalize(answers[:, group.states].sum(0) + 0.5, 1, 0)
+        prior = normalize(self._regularise.proportions[group.states], 1, 0)
+        divergence = float(shares @ (shares / prior).log()) / math.log(max(len(shares), 2))
+        return min((_USUAL_DIVERGENCE / max(divergence, _FLOOR)) ** 2, _MOST_STRENGTH)
+
+    def _accuracy(self, beliefs: Tensor) -> float:
+        answers, cosines, accuracy = (
+            best_states(self._layout, beliefs),
+            description_cosines(self._data),
+            1.0,
+        )
+        for group in self._groups:
+            states = torch.cat([group.states, group.rest]).unique()
+            purity = beliefs[:, states].where(answers[:, states] > 0, 1).amin(1).mean()
+            distinctness = _distinctness(answers[:, group.states], cosines[:, group.states])
+            found = _PER_PURITY * float(purity) + _PER_DISTINCTNESS * distinctness
+            accuracy *= min(found + _PER_CHANCE / len(states), _MOST_ACCURACY)
+        return accuracy
 
 
-def _whitened_descriptions(data: Dataset) -> Tensor:
-    """Each label's descriptions, by what sets them apart from each other."""
+def _rivals(data: Dataset, starts: Tensor) -> list[_Rivals]:
     assert data.hints.descriptions is not None
-    vectors = data.hints.descriptions.vectors.clone()
-    for group in vectors.split(data.space.layout.sizes):
-        if (is_described := group.any(1)).sum() > 1:
-            centred = group[is_described] - group[is_described].mean(0)
-            left, sizes, right = torch.linalg.svd(centred, full_matrices=False)
-            floor = _WHITENING * sizes.square().mean() + _FLOOR
-            group[is_described] = left * (sizes * (sizes.square() + floor).rsqrt()) @ right
-    return normalize(vectors)
+    is_described, has_start = data.hints.descriptions.vectors.any(1), starts.any(1)
+    labels = [column for column in data.rules.theory.declared if column.is_label]
+    has_several, groups, yeses = sum(each.is_yes_no for each in labels) > 1, [], []
+    for label in labels:
+        span = data.space.layout.spans[label.name]
+        states, is_rest = torch.arange(span.start, span.stop), ~has_start[span]
+        has_centre = has_start[span].clone()
+        if (catch_all := data.rules.knowledge.catch_alls.get(label.name)) is not None:
+            at = label.values.index(catch_all)
+            is_rest[at], has_centre[at] = True, is_described[span][at]
+        if label.is_yes_no and has_several and not is_described[span.start]:
+            yeses += [span.start + 1] * bool(has_centre[1])
+        elif has_centre.any():
+            groups.append(_Rivals(states[has_centre], states[is_rest]))
+    flags = torch.tensor(yeses, dtype=torch.long)
+    return groups + [_Rivals(flags, flags - 1, are_flags=True)] * bool(yeses)
 
 
-def _thresholded(data: Dataset, cosines: Tensor, proportions: Tensor, prototypes: Tensor) -> Tensor:
-    """The values with no prototype get their share of rows: those that suit the others least."""
-    layout, is_blank = data.space.layout, ~prototypes.any(1)
-    if not is_blank.any():
-        return cosines
-    best = layout.per_label(
-        lambda own: own.amax(-1, keepdim=True).expand_as(own), cosines.masked_fill(is_blank, -1)
-    )
-    places = (layout.totals(proportions * is_blank).clamp(max=1) * (len(cosines) - 1)).long()
-    bars = best[:, is_blank].sort(0).values.gather(0, places[is_blank].unsqueeze(0))
-    return torch.where(is_blank, torch.zeros(len(places)).masked_scatter(is_blank, bars), cosines)
+def _second(cosines: Tensor, centres: Tensor, fit: Tensor) -> Tensor:
+    """The chance of each label beside a row's best: if their sum fits the row better than that."""
+    best, at = cosines.max(1, keepdim=True)
+    directions = normalize(centres)
+    lengths = (2 + 2 * (directions @ directions.T)[at[:, 0]]).clamp(min=1).sqrt()
+    gains = ((best + cosines) / lengths - best) / TEMPERATURE
+    return (gains.sigmoid() * fit.sigmoid()).scatter(1, at, 0)
+
+
+def _distinctness(answers: Tensor, cosines: Tensor) -> float:
+    """From −1 to 1: how much nearer a value's rows are to its own description than to the next."""
+    sizes = answers.sum(0)
+    means = answers.T @ cosines / sizes.clamp(min=1).unsqueeze(1)
+    own, rivals = means.diagonal().clone(), means.fill_diagonal_(0).amax(1)
+    return float(normalize(sizes, 1, 0) @ ((own - rivals) / own.clamp(min=1e-3)).clamp(-1, 1))
 
 
 def _state_weights(data: Dataset) -> Tensor:
@@ -118,9 +225,3 @@ def _state_weights(data: Dataset) -> Tensor:
         if (settles := (values == space.size) & is_described).any():
             weights = settles.float()
     return weights.repeat_interleave(torch.tensor(sizes))
-
-
-def _points(data: Dataset) -> Tensor:
-    assert data.hints.descriptions is not None
-    columns = data.hints.descriptions.columns
-    return data.once("directions of text", lambda: normalize(data.x.values[:, columns]))

@@ -14,6 +14,7 @@ from torch.nn.functional import normalize
 
 from semiprior.errors import SemipriorError
 from semiprior.features import backbones, embedding_cache
+from semiprior.features.text_models import SMALL_MODEL
 from semiprior.io.cells import composed
 from semiprior.progress import Progress
 
@@ -81,7 +82,7 @@ def word_backbone(name: str, device: str) -> Callable[[Sequence[Tokens]], list[n
     if (network := model.transformers_model) is None:
         raise SemipriorError(
             f"`{name}` does not read words in their context, which tagging needs. Give "
-            f"--text-model a transformer, such as {backbones.TEXT_MODEL}."
+            f"--text-model a transformer, such as {SMALL_MODEL}."
         )
     if network.config.is_encoder_decoder:
         network = network.get_encoder()

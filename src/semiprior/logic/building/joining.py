@@ -22,7 +22,7 @@ Side = tuple[Source, Knowledge]
 Edits = Iterator[tuple[Token, str]]
 
 _TRUTHS = {"true": "all()", "false": "any()"}
-_HOLDING_VALUES = ("comparison", "set", "about")
+_HOLDING_VALUES = ("comparison", "set", "about", "otherwise")
 
 
 def joined(first: Side, second: Side) -> Source:

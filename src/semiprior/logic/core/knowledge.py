@@ -1,7 +1,7 @@
 """Hints: rules of thumb, descriptions and expected shares."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from semiprior.io.cells import Value
 from semiprior.logic.core.formulas import Formulas
@@ -34,6 +34,9 @@ class Knowledge:
             lacks the inputs that only they mention.
         texts: The columns that are declared as text.
         heuristics: The rules of thumb: each `soft:`, and each `soft p:` that mentions an input.
+        catch_alls: For some labels, the value for rows that fit none of the others.
+        annotators: The inputs that hold votes for a label, each with its name. The rules that say
+            so are the `annotator_rules`, and not among the `heuristics`.
     """
 
     theory: Theory
@@ -41,6 +44,9 @@ class Knowledge:
     heuristics: tuple[Rule, ...] = ()
     descriptions: tuple[Description, ...] = ()
     expectations: tuple[Expectation, ...] = ()
+    catch_alls: Mapping[str, Value] = field(default_factory=dict)
+    annotators: Mapping[str, str] = field(default_factory=dict)
+    annotator_rules: tuple[Rule, ...] = ()
 
 
 def projected(theory: Theory, rules: Sequence[Rule], columns: Collection[int]) -> Theory:

@@ -90,17 +90,19 @@ class FormulaBuilder:
         self._repeats = outer_repeats
 
     def subject(self, about: Syntax, bindings: Bindings) -> tuple[Column, Value]:
-        """The label that an `about` describes, and which of its values."""
-        name, relation, value, _ = about.children
+        """The label that an `about` or `otherwise` speaks of, and which of its values."""
+        name, relation, value, *_ = about.children
         column = self.column(name, bindings)
         if column is None and name.data == "word":
             raise self._unknown(name, name.children[0])
         if column is None or not (label := self._columns[column]).is_label:
-            raise self._error(name, "`about` describes a label, and this is none.")
-        if relation is None and label.is_yes_no:
+            raise self._error(name, f"`{about.data}` describes a label, and this is none.")
+        if relation is None and label.is_yes_no and about.data == "about":
             return label, True
         if relation != "=":
-            example = f"about {label.name} = {label.values[0]}: ..."
+            example = f"{about.data} {label.name} = {label.values[0]}" + ": ..." * (
+                about.data == "about"
+            )
             raise self._error(relation or name, f"say which value is described: `{example}`.")
         if not (state := self._state(column, value, bindings)):
             raise self._error(

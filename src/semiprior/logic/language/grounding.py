@@ -4,15 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from semiprior.io.cells import Value
 from semiprior.logic.core import limits
 from semiprior.logic.core.formulas import Table
 from semiprior.logic.core.knowledge import Description, Expectation, Knowledge, projected
 from semiprior.logic.core.source import Place, Source, whole_line
 from semiprior.logic.core.theory import Rule, Theory
+from semiprior.logic.language.annotators import annotators_of
 from semiprior.logic.language.constants import Bindings, ConstantEvaluator
 from semiprior.logic.language.declarations import SymbolTable
 from semiprior.logic.language.expressions import FormulaBuilder
 from semiprior.logic.language.syntax import ParsedRules, Syntax, unquoted
+
+_CATCH_ALLS = ("other", "none", "misc")
 
 
 def ground(source: Source, read: Callable[[str], str]) -> tuple[Theory, Knowledge]:
@@ -40,6 +44,7 @@ class _Grounder:
         self._heuristics: list[_Instance] = []
         self._expected: list[tuple[_Instance, float]] = []
         self._descriptions: list[Description] = []
+        self._catch_alls: dict[str, Value] = {}
 
     def grounded(self, source: Source) -> tuple[Theory, Knowledge]:
         statements, columns = self._document.statements, self._declared.columns
@@ -58,19 +63,29 @@ class _Grounder:
             self._drop_restated()
         self._expressions.thresholds.resolve(columns)
         whole = Theory(columns, self._expressions.formulas, list(map(self._guarded, self._rules)))
-        knowledge = Knowledge(
-            whole,
-            tuple(self._declared.texts),
-            tuple(map(self._guarded, self._heuristics)),
-            tuple(self._descriptions),
-            tuple(Expectation(each.rule, share) for each, share in self._expected),
-        )
         beside = [*self._heuristics, *(each for each, _ in self._expected)]
         spare = {at for each in beside for at in each.inputs}
         spare -= {at for each in self._rules for at in each.inputs}
+        annotators = self._annotators(whole, spare) if source.version >= 3 else {}
+        knowledge = Knowledge(
+            whole,
+            tuple(self._declared.texts),
+            tuple(
+                self._guarded(x) for x in self._heuristics if annotators.keys().isdisjoint(x.inputs)
+            ),
+            tuple(self._descriptions),
+            tuple(Expectation(each.rule, share) for each, share in self._expected),
+            self._implied_catch_alls() | self._catch_alls,
+            {columns[at].name: columns[label].name for at, label in annotators.items()},
+            tuple(self._guarded(x) for x in self._heuristics if annotators.keys() & {*x.inputs}),
+        )
         if not spare:
             return whole, knowledge
         return projected(whole, whole.rules, set(range(len(columns))) - spare), knowledge
+
+    def _annotators(self, whole: Theory, spare: set[int]) -> dict[int, int]:
+        expected = {at for each, _ in self._expected for at in each.inputs}
+        return annotators_of(whole, [*map(self._guarded, self._heuristics)], spare - expected)
 
     def _drop_restated(self) -> None:
         """A soft rule that several statements give counts once, as the last of them has it."""
@@ -95,7 +110,7 @@ class _Grounder:
             loops, body = rule.children
             for iteration in self._expressions.iterations(loops, bindings):
                 self._unroll(body, place, iteration, soft)
-        elif soft is not None and rule.data in ("soft", "expect", "about"):
+        elif soft is not None and rule.data in ("soft", "expect", "about", "otherwise"):
             problem = "the rule is already soft." if rule.data == "soft" else "this is no rule."
             at = rule.children[1] if rule.data == "soft" else None
             raise self._document.error(
@@ -106,6 +121,8 @@ class _Grounder:
             self._unroll(rule.children[-1], place, bindings, rule)
         elif rule.data == "about":
             self._describe(rule, bindings)
+        elif rule.data == "otherwise":
+            self._add_catch_all(rule, bindings)
         elif rule.data == "expect":
             self._expect(rule, place, bindings)
         elif soft is not None and soft.children[1] is None:
@@ -151,6 +168,17 @@ class _Grounder:
         if not (text := unquoted(statement.children[-1]).strip()):
             raise self._document.error(statement.children[-1], "the description is empty.")
         self._descriptions.append(Description(label.name, value, text))
+
+    def _add_catch_all(self, statement: Syntax, bindings: Bindings) -> None:
+        label, value = self._expressions.subject(statement, bindings)
+        if (other := self._catch_alls.setdefault(label.name, value)) != value:
+            problem = f"`{label.name}` has `{other}` for that already. Keep one."
+            raise self._document.error(statement, problem)
+
+    def _implied_catch_alls(self) -> dict[str, Value]:
+        labels = (column for column in self._declared.columns if column.is_label)
+        values = ((label.name, value) for label in labels for value in reversed(label.values))
+        return {name: value for name, value in values if str(value).casefold() in _CATCH_ALLS}
 
     def _is_about_labels(self, rule: Rule, advice: str) -> bool:
         """Whether a hint mentions a label. Only an iteration of a loop is allowed not to."""

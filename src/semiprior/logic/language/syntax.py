@@ -89,6 +89,8 @@ def _with_keywords(tokens: list[Token]) -> Iterator[Token]:
             yield token.update("_EXPECT")
         elif token == "about" and starts and after in _NAMES and later not in _SOUGHT:
             yield token.update("_ABOUT")
+        elif token == "otherwise" and starts and after in _NAMES and later not in _SOUGHT:
+            yield token.update("_OTHERWISE")
         elif (
             token == "derived" and before == "_NEWLINE" and after in _NAMES and later not in _SOUGHT
         ):
@@ -153,7 +155,7 @@ class ParsedRules:
             form = _FORMS.get(before[0]) if before else None
             hint = form or wanted or "To go on over several lines, open a bracket."
             return place.error(f"the statement ends too early. {hint}")
-        if before[:1] in (["about"], ["expect"]):
+        if before and before[0] in _FORMS:
             hint = _FORMS[before[0]]
         elif self._is_in_path(token):
             hint = PATH_FORM
@@ -188,6 +190,7 @@ class ParsedRules:
 
 _FORMS = {
     "about": 'Write it as in `about kind = spam: "adverts and prize draws"`.',
+    "otherwise": "Write it as in `otherwise topic = other`.",
     "expect": "Write it as in `expect 13%: kind = spam`.",
 }
 PATH_FORM = (

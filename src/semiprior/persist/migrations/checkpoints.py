@@ -16,9 +16,11 @@ from semiprior.data.source import TableSource
 from semiprior.features.categories import Category
 from semiprior.features.columns import Feature
 from semiprior.features.dates import DateTime
+from semiprior.features.embeddings import Embedded, Embedder, Pretrained
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import TableFeatures
 from semiprior.features.numbers import Number
+from semiprior.features.text_models import AUTO, SMALL_MODEL
 from semiprior.io.distinct import cell_texts
 from semiprior.io.titles import natural
 from semiprior.learners.scaling import best_scale
@@ -27,16 +29,24 @@ from semiprior.training.checkpoint import State
 from semiprior.training.run import Run
 
 # An argument that is newer than version 1 is in a fingerprint only if it is changed.
-LATER_DEFAULTS = [("words", True), ("sampling", "random")]
+_LATER_DEFAULTS = [("words", True), ("sampling", "random")]
+
+
+def as_fingerprinted(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The arguments as every version has them, so that a new default spoils no checkpoint."""
+    kept = {
+        name: value for name, value in parameters.items() if (name, value) not in _LATER_DEFAULTS
+    }
+    return kept | {"text_model": SMALL_MODEL} if kept.get("text_model") == AUTO else kept
 
 
 def reader_for(version: int | None) -> type[TableReader]:
     """The reader whose dataset suits the networks of such a checkpoint."""
-    return Version1Reader if version == 1 else TableReader
+    return {1: Version1Reader, 2: Version2Reader, None: TableReader}.get(version, TableReader)
 
 
 def may_have_other_rows(version: int) -> bool:
-    """Before version 3, ids were features, and copies were neither dropped nor grouped."""
+    """Before version 3, ids and votes were features, lists were classes, and copies were kept."""
     return version < 3
 
 
@@ -59,7 +69,23 @@ def migrated_states(
     return {name: state for name, state in states.items() if suits(name)}
 
 
-class Version1Reader(TableReader):
+class Version2Reader(TableReader):
+    """It reads text by one small model, with no prompt."""
+
+    def __init__(self, source: TableSource, how: ReadOptions) -> None:
+        super().__init__(source, replace(how, text_feature=_text_without_prompt))
+
+
+def _text_without_prompt(
+    name: str, model: str, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder
+) -> Embedded:
+    pretrained = Pretrained("text", SMALL_MODEL if model == AUTO else model)
+    return Embedded.alike([name], pretrained.at_a_revision(embedder.device), frame, rows, embedder)[
+        0
+    ]
+
+
+class Version1Reader(Version2Reader):
     """It takes dates and amounts as categories, and neither groups, orders nor streams rows."""
 
     holds_all = True

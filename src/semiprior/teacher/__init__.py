@@ -1,0 +1,1 @@
+"""A language model as a labelling function: it answers for some rows, and never for `predict`."""
