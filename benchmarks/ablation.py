@@ -20,8 +20,8 @@ from semiprior.data.options import ReadOptions
 from semiprior.data.read import TableReader
 from semiprior.data.source import TableSource
 from semiprior.evidence.hints import Hints
-from semiprior.features.backbones import TEXT_MODEL
 from semiprior.features.embeddings import Embedder
+from semiprior.features.text_models import AUTO
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.learner import fit_seeded
 from semiprior.selection.cross_validation import cross_fit, fit_all
@@ -72,7 +72,7 @@ def without(out_of_fold, *names):
 def worths(folders, name, count, seed):
     """For each part, by how many points the score falls without it."""
     task, labels = load(folders, name, count, seed, set_aside)
-    media = [("text", [text_of(task)], TEXT_MODEL)] if text_of(task) else []
+    media = [("text", [text_of(task)], AUTO)] if text_of(task) else []
     reading = ReadOptions(task.rules, media=media, words=False)
     data, schema = TableReader(TableSource(task.features(task.train), labels), reading).read()
     data = replace(data, hints=Hints())  # the names would stand in for most parts

@@ -21,7 +21,7 @@ import semiprior as sp
 from semiprior.data.tagged.schemes import TagScheme
 from semiprior.data.tagged.vectors import WordEmbedder
 from semiprior.decisions.spans import Matches
-from semiprior.features.backbones import TEXT_MODEL
+from semiprior.features.text_models import SMALL_MODEL
 
 COUNTS, SET_ASIDE = (100, 300), 1500
 DECAYS = (1, 0.3, 0.1)
@@ -54,7 +54,7 @@ def ours(folder, count, seed, set_aside):
 def vectors_of(texts):
     """The tagger's two vectors for each word, side by side, and which places hold a word."""
     sentences = [text.split() for text in texts]
-    flat = WordEmbedder(TEXT_MODEL)(sentences)[0].float()
+    flat = WordEmbedder(SMALL_MODEL)(sentences)[0].float()
     by_place = pad_sequence(flat.split([len(words) for words in sentences]))
     return by_place, by_place.any(-1).any(-1)
 
