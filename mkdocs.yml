@@ -48,6 +48,7 @@ nav:
   - How-to guides:
       - how-to/write-rules.md
       - how-to/hints.md
+      - how-to/teacher.md
       - how-to/rare-outcomes.md
       - how-to/uncertainty.md
       - how-to/drift.md
