@@ -49,7 +49,7 @@ def test_min_confidence_keeps_the_levels_that_are_sure():
 
 def test_min_confidence_empties_exactly_the_unsure_cells(run, folder):
     table = animals(30, 0, seed=1).assign(size=np.linspace(0, 4, 30), coat="fur", weight=1.0)
-    table.to_csv("t.csv", index=False)
+    pd.concat([table[:15], animals(15, 0, seed=2)]).to_csv("t.csv", index=False)
     run("predict m t.csv --out p.csv --probabilities --min-confidence 0.8")
     predicted = pd.read_csv("p.csv")
     unsure = (predicted["P(flies)"] - 0.5).abs() < 0.3

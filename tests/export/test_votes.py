@@ -90,7 +90,7 @@ def test_the_demo_s_messages(run, monkeypatch, tmp_path, flags):
         return np.array([sum(draw(seed).normal(size=16) for seed in [0, *s]) for s in seeds])
 
     monkeypatch.setenv("SEMIPRIOR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(backbones, "text_backbone", lambda name, device: embed)
+    monkeypatch.setattr(backbones, "text_backbone", lambda *_: embed)
     for name, text in demo_files().items():
         Path(name).write_text(text, "utf-8")
     run(f"fit messages.csv --rules topics.rules --steps 20 --out m {flags}")

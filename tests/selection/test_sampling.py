@@ -7,6 +7,7 @@ import torch
 from sklearn.metrics import f1_score, roc_auc_score
 
 import semiprior as sp
+from semiprior.selection.positives import _bound
 from semiprior.selection.splits import splits_of
 from semiprior.training.run import Run
 from tests.datasets import read
@@ -165,3 +166,11 @@ def test_sets_from_positives_cover_both_values():
     is_covered = np.array([truth in own for truth, own in zip(TRUTH, sets, strict=True)])
     assert min(is_covered[TRUTH].mean(), is_covered[~TRUTH].mean()) > 0.85
     assert np.mean([len(own) for own in sets]) < 1.3
+
+
+def test_few_positives_seldom_give_a_bound_far_below_the_share():
+    random, bounds = np.random.default_rng(0), []
+    for _ in range(100):
+        scores = np.r_[random.uniform(0.7, 1, 40), random.random(1000)]
+        bounds.append(_bound(torch.tensor(scores), torch.arange(1040) < 40))
+    assert np.quantile(bounds, 0.05) > 0.2 and np.median(bounds) == pytest.approx(0.3, abs=0.03)

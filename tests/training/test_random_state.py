@@ -56,7 +56,7 @@ def test_loading_and_predicting_neither_wait_for_a_fit_nor_draw(tmp_path, monkey
 
 def test_a_pretrained_model_loads_in_its_turn():
     pytest.importorskip("transformers")
-    with ThreadPoolExecutor(1) as pool, backbones._loading("model", "--text-model"):
+    with ThreadPoolExecutor(1) as pool, backbones.loading("model", "--text-model"):
         assert not pool.submit(random_state._turn.acquire, blocking=False).result()
 
 

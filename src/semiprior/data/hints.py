@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import regex
 import torch
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from semiprior.evidence.claims import Claim, claims_on
@@ -31,6 +32,15 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SHORTEST_WORD = 3
 # Such a name of a yes/no label says only that it is one.
 _EMPTY_NAMES = frozenset(["label", "class", "target", "outcome", "answer", "result", "truth"])
+
+# The mean of these is what a model's vectors share whatever the topic.
+_ANYTHING = """
+    granite, a violin concerto, photosynthesis, she folded the map, Peru, the tide is rising, oboe,
+    two dozen marbles, who painted the ceiling?, sourdough, a rusty anchor, long division, giraffes,
+    he whistled all the way home, embroidery, the Bronze Age, why do owls hoot?, canoe, drizzle,
+    they planted tulips, chess openings, a lighthouse, saffron, the moons of Jupiter, grammar,
+    we counted the stairs, beekeeping, a wool scarf, glaciers move slowly, origami, tennis, copper
+"""
 
 _Placed = list[tuple[Feature, range]]
 
@@ -159,22 +169,30 @@ def _descriptions(rules: Rules, placed: _Placed, embedder: Embedder) -> Descript
     by_state = descriptions_of(rules)
     texts = [text for each in by_state for text in each]
     parts = [(_vectors(feature, texts, embedder), places) for feature, places in placed if texts]
-    found = [(vectors, places) for vectors, places in parts if vectors is not None]
-    if not found:
+    if not (found := [(*own, places) for own, places in parts if own is not None]):
         return None
-    vectors = normalize(torch.from_numpy(np.hstack([vectors for vectors, _ in found])))
+    vectors, origin = (torch.from_numpy(np.hstack([each[at] for each in found])) for at in (0, 1))
     states = torch.repeat_interleave(torch.tensor([len(each) for each in by_state]))
-    totals = torch.zeros(len(by_state), vectors.shape[1]).index_add(0, states, vectors)
-    columns = torch.tensor([at for _, places in found for at in places], dtype=torch.long)
-    return Descriptions(columns, normalize(totals)) if totals.any() else None
+
+    def means(own: Tensor) -> Tensor:
+        own = normalize(own) * vectors.any(1, keepdim=True)
+        return normalize(torch.zeros(len(by_state), own.shape[1]).index_add(0, states, own))
+
+    columns = torch.tensor([at for *_, places in found for at in places], dtype=torch.long)
+    described = Descriptions(columns, means(vectors), origin, means(vectors - origin))
+    return described if vectors.any() else None
 
 
-def _vectors(feature: Feature, texts: list[str], embedder: Embedder) -> np.ndarray | None:
-    """The texts as they would be encoded in this column, if it is one of text."""
+def _vectors(
+    feature: Feature, texts: list[str], embedder: Embedder
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The texts as this column would encode them, and its origin; if it is one of text."""
     if isinstance(feature, Bag):
         has_word = [bool(feature.places_in(text)) for text in texts]
-        return feature.standardised(texts) * np.array(has_word)[:, np.newaxis]
+        vectors = feature.standardised(texts) * np.array(has_word)[:, np.newaxis]
+        return vectors, feature.standardised([""])[0]
     if not isinstance(feature, Embedded) or feature.medium != "text":
         return None
-    frame, rows = pd.DataFrame({feature.name: texts}), np.arange(len(texts))
-    return feature.encoded(frame, rows, Embedder(embedder.device))
+    frame = pd.DataFrame({feature.name: [*texts, *_ANYTHING.split(",")]})
+    vectors = feature.encoded(frame, np.arange(len(frame)), Embedder(embedder.device))
+    return vectors[: len(texts)], vectors[len(texts) :].mean(axis=0)

@@ -192,7 +192,10 @@ def open_table(
         *rows, labels_from=labels_from, subsample=subsample, roles=roles, rules=rules
     )
     key = roles.key[0] if roles.key else None
-    source = source.with_all_labels(replace(options, rules=rules, key=key, ignored=roles.ignore))
+    if not roles.tags:
+        source = source.with_all_labels(
+            replace(options, rules=rules, key=key, ignored=roles.ignore)
+        )
     ignored = [name for name in roles.ignore if name in source.X.columns]
     return replace(source, roles=replace(roles, ignore=ignored))
 

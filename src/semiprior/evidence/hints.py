@@ -10,10 +10,16 @@ from semiprior.evidence.judgements import Judgements
 
 
 class Descriptions(NamedTuple):
-    """For each state of each label, a vector like the features in `columns`; or zeros."""
+    """For each state of each label, a vector like the features in `columns`; or zeros.
+
+    `origin` is the vector of a text on nothing in particular, unlike the features' own centre,
+    which lies near the largest class. `from_origin` are the vectors as seen from there.
+    """
 
     columns: Tensor
     vectors: Tensor
+    origin: Tensor
+    from_origin: Tensor
 
 
 class RuleInputs(NamedTuple):

@@ -49,7 +49,9 @@ _BOUND = (
 _STEPS, _FEWEST_ROWS = 450, 10
 # In choosing among bounds on the share, each counts as so many standard errors higher. The least of
 # many noisy ones would else be too low.
-_CAUTION, _LEAST_RECALL = 4.0, 0.1
+_CAUTION = 4.0
+# A bound rests on at least this share of the positives, and on so many unless that is over half.
+_LEAST_RECALL, _FEWEST_FOUND = 0.1, 15
 _SLOPES, _ROUNDS = (0.5, 0.7, 1.0, 1.3, 1.7, 2.2, 3.0, 4.0), 40
 
 
@@ -237,7 +239,8 @@ def _bound(chances: Tensor, is_given: Tensor) -> float:
     recall = found / (len(positives) + 1)
     ratios = above / (len(others) + 1) / recall
     errors = ((1 - recall) / found + 1 / above).sqrt()
-    cautious = (ratios * (1 + _CAUTION * errors)).where(recall >= _LEAST_RECALL, torch.inf)
+    least = np.clip(_FEWEST_FOUND / len(positives), _LEAST_RECALL, 0.5)
+    cautious = (ratios * (1 + _CAUTION * errors)).where(recall >= least, torch.inf)
     return float(ratios[cautious.argmin()].clamp(max=0.95))
 
 

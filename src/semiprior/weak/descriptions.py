@@ -39,9 +39,13 @@ def description_kappa(data: Dataset, proportions: Tensor, states: Tensor, weight
 
 def initial_prototypes(data: Dataset, reliability: float) -> Tensor:
     """A unit vector for each state, from its descriptions and its labelled rows."""
+    return _with_labelled(data, _names(data), text_directions(data), reliability)
+
+
+def _with_labelled(data: Dataset, names: Tensor, points: Tensor, reliability: float) -> Tensor:
     labels = data.space.layout.one_hot(data.known[data.labelled]).float()
     weight = _DESCRIPTION_ROWS * min(reliability / FULL_RELIABILITY, 1)
-    return normalize(weight * _names(data) + labels.T @ text_directions(data)[data.labelled])
+    return normalize(weight * names + labels.T @ points[data.labelled])
 
 
 def description_cosines(data: Dataset) -> Tensor:
@@ -82,3 +86,11 @@ def text_directions(data: Dataset) -> Tensor:
     assert data.hints.descriptions is not None
     columns = data.hints.descriptions.columns
     return data.once("directions of text", lambda: normalize(data.x.values[:, columns]))
+
+
+def plain_cosines(data: Dataset, reliability: float) -> Tensor:
+    """Of each row with each first prototype, from the origin. No class's share sways them."""
+    own = data.hints.descriptions
+    assert own is not None
+    points = normalize(data.x.values[:, own.columns] - own.origin)
+    return points @ _with_labelled(data, own.from_origin, points, reliability).T

@@ -16,7 +16,12 @@ from torch.nn.functional import logsigmoid, normalize
 from semiprior.data.dataset import Dataset
 from semiprior.inference.listed import Listed
 from semiprior.weak.class_prior import PosteriorRegulariser
-from semiprior.weak.descriptions import description_cosines, initial_prototypes, text_directions
+from semiprior.weak.descriptions import (
+    description_cosines,
+    initial_prototypes,
+    plain_cosines,
+    text_directions,
+)
 from semiprior.weak.states import best_states, held_states, neighbour_kappa
 
 TEMPERATURE = 0.045  # of cosines
@@ -34,7 +39,7 @@ _USELESS_KAPPA = 0.4  # here propagation would only wash the rarer values out
 _USUAL_DIVERGENCE, _MOST_STRENGTH = 0.06, 3.0
 _LABELS_TO_DOUBLE = 3.0  # the strength doubles once the labels show a value so many times
 # A row fits no prototype if its best cosine is below this share of that of the rows that do.
-_FIRST_LEVEL, _LEVEL = 0.6, 0.5
+_FIRST_LEVEL, _LEVEL, _MOST_SHARE = 0.57, 0.5, 0.7
 # A linear fit of the accuracy to the neighbours' purity, the descriptions' distinctness and chance.
 _PER_PURITY, _PER_DISTINCTNESS, _PER_CHANCE, _MOST_ACCURACY = 0.84, 0.27, 0.08, 0.95
 
@@ -62,11 +67,12 @@ class _Rivals:
 def prototype_logits(
     data: Dataset, regularise: PosteriorRegulariser, reliability: float
 ) -> Described:
-    return _SoftKMeans(data, regularise, initial_prototypes(data, reliability)).fitted()
+    return _SoftKMeans(data, regularise, reliability).fitted()
 
 
 class _SoftKMeans:
-    def __init__(self, data: Dataset, regularise: PosteriorRegulariser, starts: Tensor) -> None:
+    def __init__(self, data: Dataset, regularise: PosteriorRegulariser, reliability: float) -> None:
+        starts, self._reliability = initial_prototypes(data, reliability), reliability
         self._data, self._layout, self._regularise = data, data.space.layout, regularise
         self._starts, self._weights = starts, _state_weights(data)
         self._groups = [each for each in _rivals(data, starts) if self._weights[each.states].any()]
@@ -76,15 +82,14 @@ class _SoftKMeans:
     def fitted(self) -> Described:
         data, layout, points = self._data, self._layout, text_directions(self._data)
         own = points @ self._starts.T
-        free = self._beliefs(
-            own, self._starts, _FIRST_LEVEL, [0.0] * len(self._groups), expects=False
-        )
+        fits = self._fits(own, plain_cosines(data, self._reliability), _FIRST_LEVEL)
+        free = self._beliefs(own, self._starts, fits, [0.0] * len(self._groups), expects=False)
         answers = best_states(layout, free)
         strengths = [self._strength(answers, each) for each in self._groups]
         kappa = neighbour_kappa(data, answers * self._weights)
         clarity = float(np.interp(kappa, [_UNCLEAR_KAPPA, _CLEAR_KAPPA], [0, 1]))
         self._smoothing *= float(np.interp(kappa, [_USELESS_KAPPA, _UNCLEAR_KAPPA], [0, 1]))
-        beliefs = self._beliefs(own, self._starts, _FIRST_LEVEL, strengths)
+        beliefs = self._beliefs(own, self._starts, fits, strengths)
         for _ in range(_ROUNDS if clarity else 0):
             states = held_states(data, self._sharpened(beliefs))
             totals = states.T @ points + _START_ROWS * _START_LENGTH * self._starts
@@ -97,7 +102,9 @@ class _SoftKMeans:
                 (usual - lengths.square() / usual) / 2, points, centres.T / usual
             )
             scores = own.lerp(nearness, clarity * (1 - _LEAST_ANCHORING))
-            beliefs = self._beliefs(scores, centres, _LEVEL, strengths)
+            # The table's centre lies near a large value's rows, which shortens their cosines.
+            fair = scores / (1 - states.mean(0).clamp(max=_MOST_SHARE)).sqrt()
+            beliefs = self._beliefs(scores, centres, self._fits(scores, fair, _LEVEL), strengths)
         return Described(self._sharpened(beliefs), self._accuracy(beliefs))
 
     def _sharpened(self, beliefs: Tensor) -> Tensor:
@@ -108,17 +115,15 @@ class _SoftKMeans:
         self,
         cosines: Tensor,
         centres: Tensor,
-        level: float,
+        fits: list[Tensor],
         strengths: list[float],
         *,
         expects: bool = True,
     ) -> Tensor:
         """Each row's probability of each state, averaged with its neighbours'."""
         data, scores = self._data, self._regularise.proportions.log().repeat(len(cosines), 1)
-        for group, strength in zip(self._groups, strengths, strict=True):
-            own, fit = cosines[:, group.states], torch.full((len(cosines), 1), torch.inf)
-            if len(group.rest):
-                fit = (own.amax(1, keepdim=True) - self._level(own, level)) / TEMPERATURE
+        for group, fit, strength in zip(self._groups, fits, strengths, strict=True):
+            own = cosines[:, group.states]
             among = self._balanced(own / TEMPERATURE, fit[:, 0] > 0, group, strength)
             chosen = among.log_softmax(1) + logsigmoid(fit)
             if group.are_flags:
@@ -134,12 +139,24 @@ class _SoftKMeans:
         first = held_states(data, self._regularise.as_expected(logits) if expects else logits)
         return data.x.graph.smoothed(first, self._smoothing, _SMOOTHING_STEPS, data.labelled)
 
-    def _level(self, cosines: Tensor, share: float) -> Tensor:
+    def _fits(self, cosines: Tensor, fair: Tensor, share: float) -> list[Tensor]:
+        """For each group, each row's log-odds of fitting some prototype, by the `fair` cosines.
+
+        A lone prototype has no rival to be fair to, and the table's centre is then its contrast.
+        """
+        found = []
+        for group in self._groups:
+            own = (fair if len(group.states) > 1 else cosines)[:, group.states]
+            level = self._level(own, share) if len(group.rest) else -torch.inf
+            found.append((own.amax(1, keepdim=True) - level) / TEMPERATURE)
+        return found
+
+    def _level(self, cosines: Tensor, share: float) -> float:
         best = self._data.x.graph.smoothed(cosines, 0.5, 4, self._data.labelled[:0]).amax(1)
         level = best.mean()
         for _ in range(_LEVEL_STEPS):
             level = share * best[best >= level.clamp(max=best.max())].mean()
-        return level
+        return float(level)
 
     def _balanced(self, logits: Tensor, fits: Tensor, group: _Rivals, strength: float) -> Tensor:
         """The logits, less `strength` times the log of each value's share over the prior's."""
