@@ -155,6 +155,7 @@ def test_one_command_draws_the_figures(tmp_path, monkeypatch):
     ]
 
 
+@pytest.mark.slow
 def test_the_recipe_helps_in_a_loop_of_ones_own():
     example = runpy.run_path(str(ROOT / "examples" / "own_loop.py"), run_name="__main__")
     assert example["helped"] > example["alone"]

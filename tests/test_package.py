@@ -30,6 +30,7 @@ def test_each_public_name_is_documented_and_its_examples_run(name):
     assert doctest.testmod(module, extraglobs={"Rules": sp.Rules}).failed == 0
 
 
+@pytest.mark.slow
 def test_predict_loads_nothing_that_only_a_fit_needs(tmp_path):
     stored = Path(__file__).parent / "stored"
     line = ["predict", stored / "orders-1.model", stored / "orders-1.csv", "--out", tmp_path / "p"]

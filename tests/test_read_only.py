@@ -25,6 +25,7 @@ assert plots.gains(["recipe"], [0.1], [0.01], "gain").startswith("data:image/svg
 """
 
 
+@pytest.mark.slow
 def test_no_cache_is_needed(tmp_path):
     """Permissions do not bind root, so a file stands wherever a cache's folder would go."""
     package, home, work = tmp_path / "site" / "semiprior", tmp_path / "home", tmp_path / "work"

@@ -144,6 +144,7 @@ def as_usual(case):
     return case()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("setting", SETTINGS)
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.__name__)
 def test_results_are_the_usual_ones(case, setting, tmp_path, monkeypatch):
@@ -178,6 +179,7 @@ def test_a_refusal_leaves_the_setting_too():
         assert torch.get_default_dtype() == torch.float64
 
 
+@pytest.mark.slow
 def test_settings_made_before_the_import():
     program = """import torch
 torch.set_default_device("meta")

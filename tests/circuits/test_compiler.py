@@ -32,6 +32,7 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "count"),
     [
@@ -69,6 +70,7 @@ def test_a_small_circuit_lists_its_assignments():
     assert len(set(map(tuple, listed))) == 288 and rules.holds(rules.decode(listed)).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "budget", [sp.Budget(size=600), sp.Budget(seconds=0.001), sp.Budget(megabytes=1)], ids=str
 )
@@ -101,6 +103,7 @@ def test_a_cached_circuit_is_not_compiled_again(cache, monkeypatch):
     assert sp.Rules.parse("# reworded\n" + TEN_OF_FORTY).count() == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", ["cut", "flipped", "empty", "stale"])
 def test_a_damaged_or_stale_entry_is_rebuilt(cache, harm):
     sp.Rules.parse(TEN_OF_FORTY.replace("= 10", "= 9")).count()
@@ -134,6 +137,7 @@ def test_two_processes_share_the_cache(cache):
     assert len(list(cache.iterdir())) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's signals")
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_child_outlives_an_interrupted_compile(cache, ending):

@@ -13,6 +13,8 @@ from sklearn import metrics
 import semiprior as sp
 from semiprior.cli.app import main
 
+pytestmark = pytest.mark.slow
+
 RULES = "label fraud, alert\ninput amount number\nfraud -> alert\nalert -> fraud or amount >= 0\n"
 COSTS = "label,truth,predicted,cost\nfraud,yes,no,9\nfraud,no,yes,1\n"
 

@@ -13,6 +13,7 @@ def read(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
 
 
+@pytest.mark.slow
 def test_two_commands_give_valid_predictions_spelt_like_the_table(run, folder):
     fitted = run("fit few.csv --rules a.rules --ignore id --out new.model")
     assert "90 rows: 15 labelled, 0 partly labelled, 75 unlabelled" in fitted.out
@@ -125,6 +126,7 @@ def test_predict_names_a_missing_feature_and_keeps_the_old_output(run, folder):
     assert (folder / "p.csv").read_text() == "old"
 
 
+@pytest.mark.slow
 def test_skipping_labels_that_break_the_rules(run, folder):
     frame = edited(3, flies="No")
     frame.loc[4, "kind"] = "brid"
@@ -148,6 +150,7 @@ def test_a_row_whose_inputs_allow_nothing_is_named_or_left_empty(run, folder):
     assert read("p.csv").values.tolist() == [["1", "1.0"], ["", "0.0"], ["0", "1.0"]]
 
 
+@pytest.mark.slow
 def test_demo(run, tmp_path, words_alone):
     shown = run("demo")
     names, everything = re.findall(r"(?:names|above) +([\d.]+)%", shown.out)

@@ -11,6 +11,7 @@ from semiprior.io import records
 from tests.animals import LABELS, RULES, animals
 
 
+@pytest.mark.slow
 def test_suggest_finds_a_wrong_label_and_the_rows_in_doubt(run, folder):
     table = animals(90, 60)
     table.loc[7, ["kind", "flies"]] = ["bird", "Yes"]  # valid, but its features say None
@@ -98,6 +99,7 @@ def test_a_row_of_totals_is_left_out(run, folder):
     assert "t.csv, row 91 (line 92): this is a row of totals, so it is left out" in warnings
 
 
+@pytest.mark.slow
 def test_compare_shows_every_method(run, folder):
     scores = json.loads(run("compare few.csv --rules a.rules --ignore id --steps 5 --json").out)
     by_name = {each["method"]: each for each in scores}

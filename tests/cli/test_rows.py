@@ -80,6 +80,7 @@ def test_skipped_rows_are_said(run, folder):
     assert Path("p.csv").read_text() == Path("clean.csv").read_text()
 
 
+@pytest.mark.slow
 def test_a_header_in_another_case(run, folder):
     animals(30, seed=1).rename(columns=str.upper).to_csv("upper.csv", index=False)
     for command in ("evaluate m", "suggest m", "rules check a.rules --data"):

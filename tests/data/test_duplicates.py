@@ -20,6 +20,7 @@ def same_partition(ours, truth):
     return pairs.ours.is_unique and pairs.truth.is_unique
 
 
+@pytest.mark.slow
 def test_copies_give_the_model_and_the_verdict_of_the_clean_table():
     X, y = noisy(np.random.default_rng(0), 150)
     y = y.where(y.index < 50)

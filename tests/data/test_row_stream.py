@@ -39,6 +39,7 @@ def quick(**settings):
     return sp.SemiSupervisedClassifier(steps=10, random_state=0, **settings)
 
 
+@pytest.mark.slow
 def test_the_command_streams_a_folder(run, tmp_path):
     frame = stripes(6000).sort_values("y").assign(id=range(6000))
     write_folder(frame, tmp_path / "rows")
@@ -51,6 +52,7 @@ def test_the_command_streams_a_folder(run, tmp_path):
     assert "part of the table" in run("predict m rows --out rows/p.parquet", status=2).err
 
 
+@pytest.mark.slow
 def test_a_frame_with_rules_and_partial_labels_is_streamed_too():
     frame = stripes(6000).assign(high=lambda rows: (rows.v > 0.5).astype(int))
     frame["z"] = ((frame.y == "odd") & (frame.high == 1)).astype(object).mask(frame.y.isna())
@@ -180,6 +182,7 @@ def test_bins_keep_the_order_and_every_rare_value():
     assert (restored[:, 1] == sample[:, 1]).all()
 
 
+@pytest.mark.slow
 def test_under_torchrun_each_process_reads_its_own_share(tmp_path):
     class Second:
         rank, count, gathered = 1, 2, staticmethod(lambda thing: [thing])

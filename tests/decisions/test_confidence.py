@@ -15,6 +15,7 @@ def two_clouds(rows, seed):
     return points, truth
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [6, 14])
 def test_few_labels_give_modest_confidence(labels):
     gaps = []
@@ -38,6 +39,7 @@ def test_confidence_falls_away_from_the_data_and_answers_stay(tmp_path):
     assert (model.predict(far) == (model.network_(model.encoded(far))[:, 0] > 0).numpy()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::semiprior.ApproximationWarning")
 @pytest.mark.parametrize("soft", ["", "soft 0.9: r[0] < r[1]"])
 @pytest.mark.parametrize("peak", [0, 3, 6])

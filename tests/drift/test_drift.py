@@ -28,6 +28,7 @@ def test_it_is_quiet_on_fresh_rows_with_later_dates(model, rows):
     )
 
 
+@pytest.mark.slow
 def test_it_is_quiet_among_many_columns_and_few_training_rows():
     X = np.random.default_rng(0).normal(size=(2060, 1500))
     assert not quickly_fitted(X[:60]).drift(X[60:]).shifted

@@ -59,6 +59,7 @@ def test_the_rules_teach_a_label_that_no_row_shows():
     assert model.predict(X)["k"].tolist() == CLASSES.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["supervised", "recipe"])
 def test_the_seed_fixes_the_model_and_leaves_torch_alone(method):
     frame, state = animals(45, 9).drop(columns="id"), torch.get_rng_state()

@@ -24,6 +24,7 @@ def sums(rows, seed=0):
     return pd.DataFrame(points).add_prefix("x"), table.assign(total=table.a + table.b)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("listed", [2000, 0], ids=["listed", "factored"])
 def test_sums_alone_teach_the_labels(listed, monkeypatch):
     monkeypatch.setattr("semiprior.data.read.LIMITS", PoolLimits(classes=listed))
@@ -43,6 +44,7 @@ def test_sums_alone_teach_the_labels(listed, monkeypatch):
         model.predict_sets(new)
 
 
+@pytest.mark.slow
 def test_every_command_takes_them(run):
     X, y = sums(90)
     Path("r.rules").write_text(RULES)

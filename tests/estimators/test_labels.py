@@ -20,6 +20,7 @@ def quick(**settings):
     return sp.SemiSupervisedClassifier(method="supervised", steps=40, random_state=0, **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("y", "plain"),
     [
@@ -71,6 +72,7 @@ def few(mark):
     return np.where(np.arange(60) < 20, np.array(["low", "high"])[Y], mark)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mark", ["NA", "?", "NULL", "nan", "#N/A", "-1"])
 def test_a_mark_is_refused_until_it_is_named(run, mark):
     table = pd.DataFrame({"x": X[:, 0], "y": few(mark)})

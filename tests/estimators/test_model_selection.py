@@ -42,6 +42,7 @@ def held_out(model, y):
     return sorted(np.concatenate([test for _, test in sp.LabelledKFold(model, 3).split(X, y)]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_cross_validation_is_scikit_learns_on_the_labelled_rows(form):
     y, truth = FORMS[form]
@@ -75,6 +76,7 @@ def test_the_scorer_leaves_out_unlabelled_rows_and_their_weights(form):
     assert found == pytest.approx(np.average(right, weights=weights * HAS_LABEL))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("routing", [False, True])
 def test_a_search_over_a_pipeline_with_groups(routing):
     pipeline, groups = make_pipeline(MaxAbsScaler(), classifier()), np.arange(90) // 6

@@ -7,6 +7,7 @@ import semiprior as sp
 X = np.random.default_rng(0).uniform(-1, 1, (200, 1))
 
 
+@pytest.mark.slow
 def test_outputs_come_back_like_y_and_survive_saving(tmp_path):
     truth = pd.DataFrame({"twice": 2 * X[:, 0] + 100, "less": -X[:, 0]})
     y = truth.mask(np.arange(200)[:, None] >= [60, 40])
@@ -36,6 +37,7 @@ def quick(**settings):
     return sp.SemiSupervisedRegressor(steps=60, random_state=0, **settings)
 
 
+@pytest.mark.slow
 def test_a_change_of_one_targets_unit_changes_nothing_else():
     y = np.where(np.arange(200)[:, None] < [60, 40], np.c_[X, X**2], np.nan)
     units = np.array([1e6, 1e-4])
@@ -43,6 +45,7 @@ def test_a_change_of_one_targets_unit_changes_nothing_else():
     np.testing.assert_allclose(scaled / units - 3, plain, atol=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shared_rows", [0, 2])
 def test_targets_that_are_seldom_known_together_are_each_learnt(shared_rows):
     truth = pd.DataFrame({"wage": 5e4 + 1e4 * X[:, 0], "share": 0.02 - 0.01 * X[:, 0], "fee": 0.5})
@@ -54,6 +57,7 @@ def test_targets_that_are_seldom_known_together_are_each_learnt(shared_rows):
     assert model.score(X, y) > 0.95
 
 
+@pytest.mark.slow
 def test_amounts_written_as_text_are_targets():
     amounts = pd.Series((5000 + 1000 * X[:, 0]).round()).where(np.arange(200) < 50)
     texts = amounts.map("${:,.0f}".format, na_action="ignore")

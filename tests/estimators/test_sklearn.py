@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import semiprior as sp
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         sp.SemiSupervisedClassifier(method="supervised", steps=60),
@@ -22,6 +23,7 @@ def test_scikit_learns_contract(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame, scipy.sparse.csr_array])
 def test_model_selection_scores_only_the_labelled_rows(form):
     features, classes = make_blobs(90, centers=[[0, 8], [8, 0], [-8, -8]], random_state=0)

@@ -46,6 +46,7 @@ def graph_of(tests, version=3):
     return g, columns
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("texts", [TEXTS, [""], ["free"], []], ids=len)
 def test_a_text_passes_the_tests_that_it_passes_in_the_rules(version, texts):
@@ -54,6 +55,7 @@ def test_a_text_passes_the_tests_that_it_passes_in_the_rules(version, texts):
     np.testing.assert_array_equal(np.transpose(outputs_of(g, texts)), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("folds", [False, True])
 def test_texts_are_normalised_as_python_does_it(folds):
     everything = [chr(code) for code in range(0x110000) if not 0xD800 <= code < 0xE000]

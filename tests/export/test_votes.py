@@ -82,6 +82,7 @@ def assert_same_logits(path, model, table):
     np.testing.assert_allclose(logits, model.logits(table), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", ["", "--text-model none"])
 def test_the_demo_s_messages(run, monkeypatch, tmp_path, flags):
     def embed(texts):
@@ -99,6 +100,7 @@ def test_the_demo_s_messages(run, monkeypatch, tmp_path, flags):
     assert_same_logits("m.onnx", sp.load("m"), pd.DataFrame({"message": messages}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stars", ["category", "number"])
 def test_overlapping_rules_on_several_labels_with_empty_inputs(tmp_path, stars):
     model = fitted(RULES, people(300, 0), read_as={"stars": stars})

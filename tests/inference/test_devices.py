@@ -43,6 +43,7 @@ class OnGpu:
         return call
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "law",
     [
@@ -73,6 +74,7 @@ def test_second_derivatives(monkeypatch):
         laws.test_derivatives_match_finite_differences.hypothesis.inner_test("circuit", seed)
 
 
+@pytest.mark.slow
 def test_many_tiles_and_blocks_give_what_the_cpu_kernel_does(kernel, monkeypatch):
     prior, generator = sp.RulePrior(sp.Rules.parse(WIDE)), torch.Generator().manual_seed(0)
     logits = torch.randn(35, 56, generator=generator)
@@ -117,6 +119,7 @@ for real, is_max, rows in [("*fp32", False, 1), ("*fp64", False, 32), ("*fp32", 
 """
 
 
+@pytest.mark.slow
 def test_the_kernel_compiles_for_a_gpu(tmp_path):
     pytest.importorskip("triton")
     environment = os.environ | {"TRITON_INTERPRET": "0", "TRITON_CACHE_DIR": str(tmp_path)}

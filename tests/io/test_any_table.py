@@ -110,6 +110,7 @@ def encoded(features, frame):
     return encode_features(features, frame, None, Embedder())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=25)
 @given(rows=ROWS, size=st.sampled_from([1, 2, 5, 100]), out=st.sampled_from(OUTPUTS))

@@ -45,6 +45,7 @@ def test_the_tensors_give_the_logits_of_lightgbms_own_weighted_objective():
     np.testing.assert_allclose(found, peer.predict(features, raw_score=True), atol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", [(0, 1), (0, 1, 3), (1, 3)])
 def test_the_values_that_occur_are_learnt_and_a_seed_fixes_the_trees(values):
     points, classes = products(900, values)
@@ -96,6 +97,7 @@ def shops(rows, seed):
     return frame, random.random(rows) < chances, chances
 
 
+@pytest.mark.slow
 def test_a_category_with_very_many_values_is_learnt_stored_and_exported(tmp_path):
     (train, y, _), (test, truth, best) = shops(3500, 0), shops(1000, 1)
     data, schema = read(train, y)

@@ -15,6 +15,7 @@ def log_probabilities(method, rules, frame, labels, **options):
     return np.log(predictions.probability_table().to_numpy() + 1e-30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", sorted(set(METHODS) - {"auto", "supervised", "gaussian"}))
 @pytest.mark.parametrize(
     "text",

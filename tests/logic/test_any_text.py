@@ -32,6 +32,7 @@ def read(text):
         assert rules.width >= 1
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(st.text())
 def test_arbitrary_text(text):
@@ -39,6 +40,7 @@ def test_arbitrary_text(text):
     read("label a\n" + text)
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(
     st.lists(
@@ -57,6 +59,7 @@ def test_mutated_files(edits):
     read(" ".join(tokens))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

@@ -94,6 +94,7 @@ values = texts.filter(lambda text: text == text.strip()) | st.integers(-(10**12)
 values |= st.floats(-1e9, 1e9).filter(lambda number: not number.is_integer())
 
 
+@pytest.mark.slow
 @settings(max_examples=120)
 @given(
     st.lists(texts, min_size=4, max_size=4, unique=True),

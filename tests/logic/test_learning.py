@@ -26,6 +26,7 @@ def draw(valid, rows, seed):
     return valid.sample(rows, replace=True, random_state=seed).reset_index(drop=True)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.integers(0, 10**6))
 def test_planted_rules_are_recovered_in_about_as_many(seed):
@@ -53,6 +54,7 @@ def test_a_near_rule_is_written_soft_with_its_support():
     assert line.endswith(f"# support {labels.x0.sum()}, broken by 5")
 
 
+@pytest.mark.slow
 def test_the_estimate_of_wrongly_forbidden_rows_is_near_the_truth():
     rare = pd.DataFrame(np.random.default_rng(0).random((20_400, 20)) < 0.04).add_prefix("y")
     learnt = sp.learn_rules(rare[:400], tolerance=1)
@@ -70,6 +72,7 @@ def test_abduction_prefers_what_is_common_and_else_what_is_valid():
     assert completed.values.tolist() == [*rows, rows[0], rows[3], ["emu", "no", "no"]]
 
 
+@pytest.mark.slow
 def test_learning_completing_and_fitting_on_the_command_line(run, tmp_path):
     table = draw(EVERYTHING[EVERYTHING.x0 + EVERYTHING.x1 + EVERYTHING.x2 == 1], 200, 0)
     table.iloc[:, :3].to_csv("sample.csv", index=False)

@@ -26,6 +26,7 @@ def orders(rows=200):
     return table, (np.hypot(table.x0, table.x1) + is_north > 1.6).astype(int)
 
 
+@pytest.mark.slow
 def test_no_tensor_holds_a_training_row(tmp_path):
     table, labels = orders()
     points = table[["x0", "x1", "x2"]]
@@ -40,6 +41,7 @@ def test_no_tensor_holds_a_training_row(tmp_path):
         assert model.held_out_ is None or pickle.loads(pickle.dumps(model)).held_out_ is None
 
 
+@pytest.mark.slow
 def test_rare_values_and_words_are_hashed_and_still_read(run, tmp_path, words_alone):
     table, labels = orders()
     table["note"] = [
@@ -63,6 +65,7 @@ def test_rare_values_and_words_are_hashed_and_still_read(run, tmp_path, words_al
     assert "holds no training row" in run("inspect m").out
 
 
+@pytest.mark.slow
 def test_the_export_hashes_them_too_and_matches_cells_as_predict_does(run, tmp_path):
     table, labels = orders(900)
     model = sp.SemiSupervisedClassifier(steps=30, random_state=0).fit(table, labels)

@@ -31,6 +31,7 @@ def table(tmp_path):
     return animals(30, seed=1)
 
 
+@pytest.mark.slow
 def test_a_killed_fit_resumes_to_the_same_model(run, tmp_path, table):
     kept = tmp_path / "m.checkpoint"
     (tmp_path / "m").write_text("old")
@@ -89,6 +90,7 @@ def small_fit(path, on_step):
     return model.fit(np.eye(3), [0, 1, 2], checkpoint=path, resume=True)
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does_and_one_writes(run, tmp_path, table):
     launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
     launch += ["--local-addr=127.0.0.1", "-m", "semiprior"]

@@ -40,6 +40,7 @@ def value_and_gradient(function, width=5, rows=3):
     return values, torch.autograd.grad(values.sum(), logits)[0]
 
 
+@pytest.mark.slow
 def test_compiled_whole(prior):
     torch.compiler.reset()
     compiled = torch.compile(prior, fullgraph=True, backend="aot_eager")
@@ -49,6 +50,7 @@ def test_compiled_whole(prior):
     )
 
 
+@pytest.mark.slow
 def test_the_posterior_compiled_whole_by_inductor():
     prior = PRIORS["circuit"]()
 
@@ -134,6 +136,7 @@ assert torch.allclose(found, torch.tensor(math.log(math.comb(70, 20) / 2**70)))
 """
 
 
+@pytest.mark.slow
 def test_a_processor_with_only_128_bit_vectors(tmp_path):
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", NARROW], env=environment, capture_output=True)

@@ -111,6 +111,7 @@ def test_other_negative_positions_are_still_refused():
         USES["loss"](INPUTS.masked_fill(INPUTS == -1, -99))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_saved", [True, False])
 def test_a_chain_keeps_its_transitions_and_its_scheme(is_saved, tmp_path):
     def build():

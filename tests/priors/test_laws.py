@@ -34,6 +34,7 @@ def assert_agree(ours, theirs, dtype):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evaluator", EXACT)
 @quick
 @given(seeds)
@@ -102,6 +103,7 @@ def test_entropy_and_its_gradient(evaluator, seed, scale, dtype):
     assert_agree(ours, with_gradient(-(log_p.exp() * log_p).sum(1), logits), dtype)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evaluator", ALL)
 @quick
 @given(seeds, st.sampled_from([0, 1, 1e4]), dtypes)
@@ -115,6 +117,7 @@ def test_mode_is_a_best_valid_label_even_among_ties(evaluator, seed, scale, dtyp
     torch.testing.assert_close(achieved, best, rtol=1e-6, atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evaluator", ALL)
 @settings(max_examples=25)
 @given(seeds, scales)
@@ -138,6 +141,7 @@ def test_topk(evaluator, seed, scale):
     torch.testing.assert_close(log_probs[exists], shares[exists])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evaluator", ALL)
 @settings(max_examples=20)
 @given(seeds)
@@ -169,6 +173,7 @@ def test_holds(evaluator, seed):
     assert prior.rules.holds(prior.rules.decode(known)).tolist() == expected.tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("evaluator", ALL)
 @settings(max_examples=12)
 @given(seeds)

@@ -50,6 +50,7 @@ PRIORS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PRIORS)
 @pytest.mark.parametrize("evaluator", ["listed", "circuit"])
 def test_what_every_prior_promises(name, evaluator):
@@ -152,6 +153,7 @@ def test_noise_is_a_mixture_of_betas_and_dirichlets_with_a_temperature_for_each_
         assert found.exp().item() == pytest.approx(np.mean(densities))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("logic", "both", "either"),
     [

@@ -48,6 +48,7 @@ def table(tmp_path):
     (tmp_path / "a.rules").write_text(rules)
 
 
+@pytest.mark.slow
 def test_the_report_of_a_fit(run, table, show):
     printed = run("fit t.csv --rules a.rules --out m --steps 40 --report r.html").out
     page = show("r.html")

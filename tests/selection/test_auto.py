@@ -30,6 +30,7 @@ def spirals(rows):
     return points + random.normal(0, 0.05, (rows, 2)), classes
 
 
+@pytest.mark.slow
 def test_it_says_that_unlabelled_rows_helped_where_they_do():
     points, classes = spirals(3000)
     model = auto().fit(points[:2500], hidden(classes[:2500], 90))
@@ -40,6 +41,7 @@ def test_it_says_that_unlabelled_rows_helped_where_they_do():
     assert model.score(*test) > alone.score(*test) + 0.1
 
 
+@pytest.mark.slow
 def test_it_claims_nothing_for_labels_that_are_noise():
     random = np.random.default_rng(0)
     verdict = auto().fit(random.normal(size=(400, 5)), hidden(random.integers(0, 2, 400), 150))
@@ -47,6 +49,7 @@ def test_it_claims_nothing_for_labels_that_are_noise():
     assert verdict.verdict_.with_unlabelled < 0.62
 
 
+@pytest.mark.slow
 def test_one_blank_row_changes_next_to_nothing():
     points, classes = spirals(700)
     alone = auto().fit(points[:200], classes[:200])
@@ -55,6 +58,7 @@ def test_one_blank_row_changes_next_to_nothing():
     assert (model.predict(points[201:]) == alone.predict(points[201:])).mean() > 0.97
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_beat_the_commonest_answer_says_so():
     points = np.random.default_rng(0).normal(size=(120, 3))
     useless = auto().fit(points, np.where(np.arange(120) < 18, "yes", "no")).verdict_
@@ -64,6 +68,7 @@ def test_a_model_that_does_not_beat_the_commonest_answer_says_so():
     assert useful.commonest == pytest.approx((points[:, 0] <= 0.5).mean()) and not useful.warning
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("whole", [19, 30])
 def test_only_whole_rows_are_scored(whole):
     """One label is plain and the other noise, so rows with the first alone would flatter."""
@@ -79,6 +84,7 @@ def test_only_whole_rows_are_scored(whole):
         assert verdict.rows == whole and verdict.estimate < 0.5
 
 
+@pytest.mark.slow
 def test_groups_keep_copies_of_a_row_from_flattering_the_score():
     random = np.random.default_rng(0)
     groups = np.repeat(np.arange(50), 4)
@@ -121,6 +127,7 @@ def test_conclusions_agree_with_the_sign_test(gained, lost, conclusion):
     assert (stats.binomtest(gained, gained + lost).pvalue < 0.05) == (conclusion != "unclear")
 
 
+@pytest.mark.slow
 def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
     random = np.random.default_rng(0)
     classes = np.r_[np.arange(240) % 2, random.random(900) < 0.1].astype(int)
@@ -135,6 +142,7 @@ def test_known_proportions_correct_a_skewed_choice_of_labelled_rows():
     assert model.held_out_.outputs.sigmoid().mean() < 0.3
 
 
+@pytest.mark.slow
 def test_rules_whose_labels_are_too_many_to_list():
     rules = sp.Rules.parse("label y[0..29]\nfor i in 0..14: y[i] -> y[i + 15]")
     points = np.random.default_rng(0).normal(size=(200, 3))
@@ -171,6 +179,7 @@ def test_a_class_that_no_labelled_row_shows_keeps_a_probability():
     assert model.score(points, classes) > 0.85
 
 
+@pytest.mark.slow
 def test_compare_pairs_each_method_with_supervised():
     points, classes = make_moons(150, noise=0.2, random_state=0)
     scores = auto().compare(points, hidden(classes, 40), methods=["entropy", "auto"])

@@ -93,6 +93,7 @@ def test_every_learner_gains_from_a_new_kind_of_evidence(voted):
         assert with_votes > without + 0.05, learner.name
 
 
+@pytest.mark.slow
 def test_new_evidence_is_pooled_by_bayes_rule_and_never_scored(voted):
     _, data, _ = voted
     no, yes = data.proportions.tolist()
@@ -102,6 +103,7 @@ def test_new_evidence_is_pooled_by_bayes_rule_and_never_scored(voted):
     assert selected(data).verdict.rows == 20
 
 
+@pytest.mark.slow
 def test_the_verdict_goes_by_a_new_metric():
     random = np.random.default_rng(0)
     classes = (random.random(120) < 0.2).astype(int)

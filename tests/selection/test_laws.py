@@ -63,6 +63,7 @@ def verdict_on(data, learners=None):
     return selected(data, replace(plan, learners=learners or plan.learners)).verdict
 
 
+@pytest.mark.slow
 def test_the_score_without_unlabelled_rows_is_that_of_a_fit_without_them():
     images, digits = load_digits(return_X_y=True)
     data, _ = read(images[:400], hidden(digits[:400], 30))

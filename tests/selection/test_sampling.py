@@ -36,6 +36,7 @@ def fit(y, rules=None, **settings):
     return sp.SemiSupervisedClassifier(rules, steps=60, random_state=0, **settings).fit(X, y)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("rules", "method"), [(None, "auto"), (RULES, "supervised")])
 def test_labels_by_class_are_corrected_to_the_unlabelled_rows(rules, method):
     model = fit(picked(45, 45), rules, method=method, sampling="by-class")
@@ -46,12 +47,14 @@ def test_labels_by_class_are_corrected_to_the_unlabelled_rows(rules, method):
         assert model.verdict_.estimate == pytest.approx(model.score(NEW, TRUTH), abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sampling", "no"), [("by-class", 45), ("positives", 0)])
 def test_an_expected_share_takes_the_place_of_the_estimate(sampling, no):
     model = fit(picked(45, no), f"{RULES}expect 30%: buys", method="supervised", sampling=sampling)
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.3, abs=0.02)
 
 
+@pytest.mark.slow
 def test_labelling_most_of_the_rare_rows_is_said():
     with pytest.warns(UserWarning, match=r"counting the labelled rows, 1[3-6]\.\d% of the table"):
         fit(picked(300, 100), method="supervised", sampling="by-class")
@@ -68,6 +71,7 @@ def test_without_the_flag_such_labels_are_noticed():
     assert not fit(at_random, method="supervised").verdict_.caveats
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", [None, RULES])
 def test_positives_alone(rules):
     model = fit(
@@ -89,6 +93,7 @@ def test_positives_alone(rules):
         model.predict(NEW, max_error=0.1)
 
 
+@pytest.mark.slow
 def test_positives_of_several_labels_and_of_a_named_value():
     quick = {"sampling": "positives", "method": "supervised"}
     tags = pd.DataFrame({"buys": picked(60, 0), "visits": np.nan})
@@ -112,6 +117,7 @@ def test_folds_by_time_train_on_the_past_alone():
         assert not np.isin(each.training // 2, each.held_out // 2).any()
 
 
+@pytest.mark.slow
 def test_time_shows_a_model_that_goes_stale():
     """Each stretch of time has a rule of its own."""
     random = np.random.default_rng(0)
@@ -123,6 +129,7 @@ def test_time_shows_a_model_that_goes_stale():
     assert model.fit(frame, y, time=np.arange(400)).verdict_.estimate < 0.65
 
 
+@pytest.mark.slow
 def test_weights_count_in_learning_and_in_the_verdict():
     rows, weight = slice(300), np.where(Y, 1 / SHARE, 1 / (1 - SHARE))
     blurred = X[["a"]] + np.random.default_rng(2).normal(size=(len(X), 1))
@@ -135,6 +142,7 @@ def test_weights_count_in_learning_and_in_the_verdict():
         model.fit(X[:5], Y[:5], sample_weight=[1, 1, 1, -1, 1])
 
 
+@pytest.mark.slow
 def test_positives_learn_from_a_rule_of_thumb_what_their_few_rows_cannot_show():
     noise = np.random.default_rng(0).normal(size=(2, len(X), 40))
     train, new = (
@@ -153,6 +161,7 @@ def test_positives_learn_from_a_rule_of_thumb_what_their_few_rows_cannot_show():
     assert auc(RULES + hints) > auc(RULES) + 0.01
 
 
+@pytest.mark.slow
 def test_positives_can_compare_the_methods_that_need_no_unlabelled_rows():
     model = sp.SemiSupervisedClassifier(sampling="positives", metric="auc", steps=60)
     scores = model.set_params(random_state=0).compare(X, picked(100, 0))
@@ -161,6 +170,7 @@ def test_positives_can_compare_the_methods_that_need_no_unlabelled_rows():
     assert all(each.score == pytest.approx(best, abs=0.05) for each in scores)
 
 
+@pytest.mark.slow
 def test_sets_from_positives_cover_both_values():
     sets = fit(picked(150, 0), sampling="positives").predict_sets(NEW, coverage=0.9)
     is_covered = np.array([truth in own for truth, own in zip(TRUTH, sets, strict=True)])

@@ -32,6 +32,7 @@ def threads():
     torch.set_num_threads(before)
 
 
+@pytest.mark.slow
 def test_two_cores_give_the_model_of_one(threads):
     X, y = make_blobs(150, 4, centers=3, cluster_std=6, random_state=0)
     y, state, found = np.where(np.arange(150) < 30, y, -1), torch.get_rng_state(), []

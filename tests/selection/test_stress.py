@@ -6,6 +6,8 @@ import pytest
 
 import semiprior as sp
 
+pytestmark = pytest.mark.slow
+
 
 def customers(rows, seed):
     random = np.random.default_rng(seed)

@@ -56,6 +56,7 @@ def test_the_default_learners(device):
     assert {"_embedding_bag_forward_only", "cholesky_solve", "_softmax"} <= device.used
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "method"),
     [(LISTED, "recipe"), (FACTORED, "recipe"), (LISTED, "entropy"), (FACTORED, "semantic")],

@@ -64,6 +64,7 @@ def test_columns_of_votes_are_optional_and_come_near_the_bayes_rule(tmp_path):
         model.predict(X.assign(ann="ants"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["long", "apart", "votes alone"])
 def test_a_row_for_each_judgement(run, form):
     X, votes, truth, by_features, by_votes = crowd()

@@ -78,6 +78,7 @@ def test_copies_of_a_poor_voter_do_not_outvote_good_ones():
     assert max(rule.trust for rule in model.feedback_.rules[2:]) < 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["auto", "supervised", "recipe", "entropy", "semantic"])
 def test_a_stated_belief_teaches_the_rows_with_no_vote(method):
     X, truth = voters([0.85] * 3)
@@ -117,6 +118,7 @@ def test_feedback_counts_as_one_would_by_hand():
     assert feedback.coverage == (X.v0.notna() | X.v1.notna()).mean()
 
 
+@pytest.mark.slow
 def test_held_out_labels_do_not_reach_the_guesses():
     """With labels that are pure chance, a leak would lift the estimate above a half."""
     X, _ = voters([0.9, 0.8])
@@ -149,6 +151,7 @@ soft: p1 > 3 -> pet
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hard", ["", "f1 < -2 -> not flies"], ids=["listed", "factored"])
 def test_rules_teach_many_labels_under_hard_rules(animals, hard):
     X, labels = animals
@@ -157,6 +160,7 @@ def test_rules_teach_many_labels_under_hard_rules(animals, hard):
     assert model.rules_.holds(X.join(model.predict(X))).all()
 
 
+@pytest.mark.slow
 def test_partial_labels_join_in_and_only_whole_ones_are_scored(animals):
     X, labels = animals
     few = labels.astype(object).where(np.arange(ROWS)[:, None] < [90, 30, 30])
@@ -209,6 +213,7 @@ def test_a_share_of_any_formula(slope, share):
     assert (predicted.a & predicted.b).mean() == pytest.approx(share / 100, abs=0.06)
 
 
+@pytest.mark.slow
 def test_labels_overrule_a_share(slope):
     X, truth = slope
     model = fitted("label y\nexpect 70%: y", X, truth.where(truth.index < 700), steps=60)

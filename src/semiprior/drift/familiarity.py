@@ -21,7 +21,7 @@ from semiprior.models.kernel import squared_distances
 
 # Stored models rely on it. Logits grow with the distance, so the shrinking must be faster.
 POWER = 3
-_MOST_IN_A_GUESS = 0.2
+MOST_IN_A_GUESS = 0.2
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_WIDTH, _MOST_CENTRES = 10, 4000, 4096, 32
 _ORDINARY, _ORDINARY_OF_A_CLASS, _FEWEST_OF_A_CLASS = 0.995, 0.8, 3
@@ -71,7 +71,7 @@ class Familiarity:
 
 def guessed(logits: Tensor, are_guesses: Tensor) -> Tensor:
     """With some rows' logits scaled down to about even odds. Their order stays."""
-    factors = (_MOST_IN_A_GUESS / logits.abs().amax(1)).clamp(max=1)
+    factors = (MOST_IN_A_GUESS / logits.abs().amax(1)).clamp(max=1)
     return logits * factors.where(are_guesses, 1).unsqueeze(1)
 
 

@@ -3,17 +3,18 @@
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from semiprior.drift.familiarity import POWER, Familiarity
+from semiprior.drift.familiarity import MOST_IN_A_GUESS, POWER, Familiarity
 from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
 from semiprior.export.features import encoded, term_numbers
-from semiprior.export.graph import DOUBLE, INT64, STRING, Node, OnnxGraph
+from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.export.members import logits_of
 from semiprior.export.votes import with_votes
 from semiprior.features.dates import DateTime
-from semiprior.features.embeddings import Embedded
+from semiprior.features.embeddings import UNREADABLE_LENGTH, Embedded
+from semiprior.features.text_models import LANGUAGES
 from semiprior.files import StrPath, write_whole
 from semiprior.io.cells import text_of, whole_number
 from semiprior.logic.core.columns import UNKNOWN
@@ -39,6 +40,9 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     logits = logits_of(g, model.network_, features, terms)
     if familiarity := model.model_.familiarity:
         logits = _shrunk(g, familiarity, logits, features)
+    for each in model.features_:
+        if isinstance(each, Embedded) and [*each.languages] == LANGUAGES.get(each.model):
+            logits = _guessed(g, logits, each)
     if votes := model.network_.votes:
         logits = with_votes(g, logits, votes, rules.knowledge, inputs)
     if rules.evaluator == "blocks":
@@ -69,6 +73,14 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())
     return f"Wrote {path}. {summary}"
+
+
+def _guessed(g: OnnxGraph, logits: Node, text: Embedded) -> Node:
+    """At about even odds where `text_vectors` has marked a text as unreadable."""
+    vectors = g("Cast", g.input(text.name, FLOAT, text.width), to=DOUBLE)
+    is_guess = g("Less", g("ReduceSumSquare", vectors, [1]), 2 * UNREADABLE_LENGTH**2)
+    factors = g("Min", g("Div", MOST_IN_A_GUESS, g("ReduceMax", g("Abs", logits), [1])), 1.0)
+    return g("Mul", logits, g("Where", is_guess, factors, 1.0))
 
 
 def _shrunk(g: OnnxGraph, familiarity: Familiarity, logits: Node, features: Node) -> Node:

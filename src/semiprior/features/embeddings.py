@@ -16,6 +16,7 @@ from semiprior.features.backbones import folder_of, pinned, revision_of
 from semiprior.features.languages import are_foreign
 from semiprior.features.text_models import (
     ENGLISH_MODEL,
+    LANGUAGES,
     MULTILINGUAL_MODEL,
     chosen_model,
     languages_of,
@@ -29,6 +30,7 @@ from semiprior.progress import Progress
 
 Medium = Literal["text", "image"]
 
+UNREADABLE_LENGTH = 1e-3
 _PROBED, _PROBE_TOLERANCE = 32, 0.05
 _BATCH = {"text": 256, "image": 16}
 
@@ -273,9 +275,14 @@ def text_vectors(texts: Iterable[str | None], model: str = ENGLISH_MODEL) -> NDA
     """The unit vectors that a classifier reads these texts as, or NaNs for an empty one.
 
     `model` is the classifier's, which `semiprior export` names. The default is that for English.
-    A text that is too long for it is cut into pieces, and has their mean.
+    A text that is too long for it is cut into pieces, and has their mean. One that a default model
+    cannot read has a length of 0.001, by which an exported model knows it.
     """
     frame = pd.DataFrame({"text": [*texts]}, dtype=object)
     rows = np.arange(len(frame))
-    pretrained = Pretrained.for_texts(model, texts_of(frame, "text", rows), "cpu")
-    return Embedder().vectors(frame, "text", pretrained, rows)[0]
+    cells = texts_of(frame, "text", rows)
+    pretrained = Pretrained.for_texts(model, cells, "cpu")
+    vectors = Embedder().vectors(frame, "text", pretrained, rows)[0]
+    if languages := LANGUAGES.get(pretrained.name):
+        vectors[are_foreign(cells, languages)] *= UNREADABLE_LENGTH
+    return vectors

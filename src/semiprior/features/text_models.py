@@ -20,6 +20,7 @@ _MULTILINGUAL = """
     ar ary arz bg bs ca cs da de el en es et fa fi fr gl gu he hi hr hu hy id it ja ka ko ku lt lv
     mk mn mr ms my nl nn no pl pt ro ru sk sl sq sr sv th tr uk ur vi wuu yue zh
 """
+LANGUAGES = {ENGLISH_MODEL: ["en"], MULTILINGUAL_MODEL: _MULTILINGUAL.split()}
 _FOREIGN_SHARE, _COMMON_SHARE = 0.02, 0.05
 _MULTILINGUAL_VOCABULARY = 100_000  # tokens; a model of one language has 30,000 to 50,000
 # For families whose files do not hold the prompt that their model cards ask for.
@@ -53,8 +54,8 @@ def languages_of(name: str, folders: Sequence[Path | None], texts: Sequence[str]
     It is empty for a multilingual model whose languages are not known.
     """
     sizes = [_settings(folder, "config.json").get("vocab_size") for folder in folders]
-    if name == MULTILINGUAL_MODEL:
-        own = _MULTILINGUAL.split()
+    if name in LANGUAGES:
+        own = LANGUAGES[name]
     elif all(size and size < _MULTILINGUAL_VOCABULARY for size in sizes):
         own = ["en"]
     else:

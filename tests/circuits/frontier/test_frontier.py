@@ -54,6 +54,7 @@ def soft_chain(length, beliefs):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 def test_random_rules_equal_enumeration(frontier_only):
     for seed in range(100):
         case = satisfiable_case(f"frontier {seed}")

@@ -24,6 +24,7 @@ def with_gradients(function, chain, emissions):
     return values, mode, gradients(values, chain, emissions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_narrow_floats_are_summed_in_wide_ones(dtype):
     chain = chain_of("BIO").to(dtype)
@@ -36,6 +37,7 @@ def test_narrow_floats_are_summed_in_wide_ones(dtype):
     assert_close((values, mode, slopes), expected, check_dtype=False, rtol=rounding, atol=rounding)
 
 
+@pytest.mark.slow
 def test_compiled_whole():
     chain = chain_of("BIO")
     emissions = emissions_for(chain)

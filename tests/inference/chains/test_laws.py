@@ -62,6 +62,7 @@ def by_chain(posterior):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scales", [(1, 1), (90, 1), (1e4, 1), (1, 1e3)], ids=str)
 @pytest.mark.parametrize("kind", GRAMMARS)
 def test_every_query_and_its_gradient_equal_enumeration(kind, scales):
