@@ -20,9 +20,12 @@ DRAWN = {
     "travel": ("travel", 0.33, 0.75),
     "kitchen": ("kitchen_and_dining", 0, 1.0),
     "utility": ("utility", 0.6, 0.3),
+    "small talk": ("small_talk", 0.25, 0.5),
 }
-TUNED = ("skewed", "helpdesk", "films", "emotions", "news", "banking", "sms", *[*DRAWN][:5])
-SET_ASIDE = ("travel", "kitchen", "utility", "domains", "questions", "travel in German")
+TUNED = ("skewed", "helpdesk", "films", "emotions", "news", "banking", "sms", "domains")
+TUNED += tuple(DRAWN)[:5]
+SET_ASIDE = ("travel", "kitchen", "utility", "small talk", "questions")
+SET_ASIDE += ("travel in German", "kitchen in German")
 TRANSLATOR = "google-t5/t5-small"
 
 

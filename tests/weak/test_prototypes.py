@@ -11,14 +11,14 @@ from semiprior.report.missed_topics import missed_topics
 
 NAMES = ["billing", "delivery", "login", "repairs"]
 STRAYS = [f"stray{letter}" for letter in "abcdefghij"]
-AXES = dict(zip([*NAMES, *STRAYS], np.eye(48), strict=False))
+AXES = dict(zip([*NAMES, *STRAYS], np.eye(384), strict=False))
 
 
 def vector(text):
     """A text lies near the sum of its topics. A name alone lies some way off its own."""
     *topics, last = text.split()
     random = np.random.default_rng([*text.encode()])
-    return sum(AXES.get(each, 0) for each in topics or [last]) + random.normal(0, 0.11, 48)
+    return sum(AXES.get(each, 0) for each in topics or [last]) + random.normal(0, 0.04, 384)
 
 
 @pytest.fixture(autouse=True)
@@ -111,3 +111,9 @@ def test_mistakes_in_otherwise_are_named(text, message):
 
 def test_a_label_may_still_be_called_otherwise():
     assert sp.Rules.parse("label otherwise, b\notherwise -> b\notherwise or b").count() == 2
+
+
+def test_names_that_mean_nothing_get_no_confidence_from_clear_clusters():
+    X, _ = inbox([0.25] * 4 + [0])
+    model = fitted("label topic in {alpha, beta, gamma, delta}", X)
+    assert model.predictions(X).confidence.mean() < 0.6

@@ -39,7 +39,7 @@ def made_up_encoder(monkeypatch, tmp_path):
         return np.array([sum(map(vector, re.findall(r"\w+", text)), drawn("")) for text in texts])
 
     monkeypatch.setenv("SEMIPRIOR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(backbones, "text_backbone", lambda name, device: embed)
+    monkeypatch.setattr(backbones, "text_backbone", lambda *_: embed)
 
 
 def notes(rows, seed):

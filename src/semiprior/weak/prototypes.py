@@ -41,7 +41,8 @@ _LABELS_TO_DOUBLE = 3.0  # the strength doubles once the labels show a value so 
 # A row fits no prototype if its best cosine is below this share of that of the rows that do.
 _FIRST_LEVEL, _LEVEL, _MOST_SHARE = 0.57, 0.5, 0.7
 # A linear fit of the accuracy to the neighbours' purity, the descriptions' distinctness and chance.
-_PER_PURITY, _PER_DISTINCTNESS, _PER_CHANCE, _MOST_ACCURACY = 0.84, 0.27, 0.08, 0.95
+_PER_PURITY, _PER_DISTINCTNESS, _PER_CHANCE, _MOST_ACCURACY = 0.86, 0.26, 0.08, 0.95
+_IF_NONE_MOVED, _PER_MOVED, _MEANINGFUL_COSINES = 1.1, 2.0, (0.02, 0.11)
 
 
 class Described(NamedTuple):
@@ -82,14 +83,15 @@ class _SoftKMeans:
     def fitted(self) -> Described:
         data, layout, points = self._data, self._layout, text_directions(self._data)
         own = points @ self._starts.T
-        fits = self._fits(own, plain_cosines(data, self._reliability), _FIRST_LEVEL)
+        plain = plain_cosines(data, self._reliability)
+        fits = self._fits(own, plain, _FIRST_LEVEL)
         free = self._beliefs(own, self._starts, fits, [0.0] * len(self._groups), expects=False)
         answers = best_states(layout, free)
         strengths = [self._strength(answers, each) for each in self._groups]
         kappa = neighbour_kappa(data, answers * self._weights)
         clarity = float(np.interp(kappa, [_UNCLEAR_KAPPA, _CLEAR_KAPPA], [0, 1]))
         self._smoothing *= float(np.interp(kappa, [_USELESS_KAPPA, _UNCLEAR_KAPPA], [0, 1]))
-        beliefs = self._beliefs(own, self._starts, fits, strengths)
+        beliefs = first = self._beliefs(own, self._starts, fits, strengths)
         for _ in range(_ROUNDS if clarity else 0):
             states = held_states(data, self._sharpened(beliefs))
             totals = states.T @ points + _START_ROWS * _START_LENGTH * self._starts
@@ -105,7 +107,7 @@ class _SoftKMeans:
             # The table's centre lies near a large value's rows, which shortens their cosines.
             fair = scores / (1 - states.mean(0).clamp(max=_MOST_SHARE)).sqrt()
             beliefs = self._beliefs(scores, centres, self._fits(scores, fair, _LEVEL), strengths)
-        return Described(self._sharpened(beliefs), self._accuracy(beliefs))
+        return Described(self._sharpened(beliefs), self._accuracy(first, beliefs, plain))
 
     def _sharpened(self, beliefs: Tensor) -> Tensor:
         scores = _SHARPNESS * self._weights * (beliefs.clamp(min=0) + _FLOOR).log()
@@ -178,18 +180,26 @@ class _SoftKMeans:
         divergence = float(shares @ (shares / prior).log()) / math.log(max(len(shares), 2))
         return min((_USUAL_DIVERGENCE / max(divergence, _FLOOR)) ** 2, _MOST_STRENGTH)
 
-    def _accuracy(self, beliefs: Tensor) -> float:
-        answers, cosines, accuracy = (
-            best_states(self._layout, beliefs),
-            description_cosines(self._data),
-            1.0,
-        )
+    def _accuracy(self, first: Tensor, last: Tensor, plain: Tensor) -> float:
+        """A guess from the beliefs before the prototypes moved and after, and the plain cosines."""
+        before, answers = (best_states(self._layout, each) for each in (first, last))
+        accuracy = 1.0
         for group in self._groups:
-            states = torch.cat([group.states, group.rest]).unique()
-            purity = beliefs[:, states].where(answers[:, states] > 0, 1).amin(1).mean()
-            distinctness = _distinctness(answers[:, group.states], cosines[:, group.states])
-            found = _PER_PURITY * float(purity) + _PER_DISTINCTNESS * distinctness
-            accuracy *= min(found + _PER_CHANCE / len(states), _MOST_ACCURACY)
+            states, chosen = (
+                torch.cat([group.states, group.rest]).unique(),
+                answers[:, group.states],
+            )
+            purity = float(last[:, states].where(answers[:, states] > 0, 1).amin(1).mean())
+            distinctness = _distinctness(chosen, description_cosines(self._data)[:, group.states])
+            chance = 1 / len(states)
+            found = _PER_PURITY * purity + _PER_DISTINCTNESS * distinctness + _PER_CHANCE * chance
+            # Clear clusters prove nothing if the names did not pick them, or mean nothing here.
+            moved = float((before != answers)[:, states].any(1).float().mean())
+            found = min(found, _MOST_ACCURACY, _IF_NONE_MOVED - _PER_MOVED * moved)
+            nearest = (
+                (chosen * plain[:, group.states]).sum(0) / (chosen.sum(0) + _START_ROWS)
+            ).max()
+            accuracy *= float(np.interp(nearest, _MEANINGFUL_COSINES, [chance, max(found, chance)]))
         return accuracy
 
 
