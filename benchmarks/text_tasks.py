@@ -87,7 +87,7 @@ def _drawn(table, domain, other, power):
 
 
 def _in_german(texts):
-    """Machine-translated. The classes keep their English names."""
+    """Machine-translated, and often badly. The classes keep their English names."""
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
     tokenizer = AutoTokenizer.from_pretrained(TRANSLATOR)

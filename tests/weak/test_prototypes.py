@@ -11,11 +11,14 @@ from semiprior.report.missed_topics import missed_topics
 
 NAMES = ["billing", "delivery", "login", "repairs"]
 STRAYS = [f"stray{letter}" for letter in "abcdefghij"]
-AXES = dict(zip([*NAMES, *STRAYS], np.eye(384), strict=False))
+UNRELATED = ["alpha", "beta", "gamma", "delta"]
+AXES = dict(zip([*NAMES, *STRAYS, *UNRELATED], np.eye(384), strict=False))
 
 
 def vector(text):
     """A text lies near the sum of its topics. A name alone lies some way off its own."""
+    if text in UNRELATED:
+        return AXES[text]
     *topics, last = text.split()
     random = np.random.default_rng([*text.encode()])
     return sum(AXES.get(each, 0) for each in topics or [last]) + random.normal(0, 0.04, 384)

@@ -40,6 +40,9 @@ _USUAL_DIVERGENCE, _MOST_STRENGTH = 0.06, 3.0
 _LABELS_TO_DOUBLE = 3.0  # the strength doubles once the labels show a value so many times
 # A row fits no prototype if its best cosine is below this share of that of the rows that do.
 _FIRST_LEVEL, _LEVEL, _MOST_SHARE = 0.57, 0.5, 0.7
+_MOST_GAIN = (
+    1.5  # in the log-odds of fitting, lest a prototype take over a cluster far from its name
+)
 # A linear fit of the accuracy to the neighbours' purity, the descriptions' distinctness and chance.
 _PER_PURITY, _PER_DISTINCTNESS, _PER_CHANCE, _MOST_ACCURACY = 0.86, 0.26, 0.08, 0.95
 _IF_NONE_MOVED, _PER_MOVED, _MEANINGFUL_COSINES = 1.1, 2.0, (0.02, 0.11)
@@ -106,7 +109,9 @@ class _SoftKMeans:
             scores = own.lerp(nearness, clarity * (1 - _LEAST_ANCHORING))
             # The table's centre lies near a large value's rows, which shortens their cosines.
             fair = scores / (1 - states.mean(0).clamp(max=_MOST_SHARE)).sqrt()
-            beliefs = self._beliefs(scores, centres, self._fits(scores, fair, _LEVEL), strengths)
+            pairs = zip(self._fits(scores, fair, _LEVEL), fits, strict=True)
+            later = [now.minimum(before + _MOST_GAIN) for now, before in pairs]
+            beliefs = self._beliefs(scores, centres, later, strengths)
         return Described(self._sharpened(beliefs), self._accuracy(first, beliefs, plain))
 
     def _sharpened(self, beliefs: Tensor) -> Tensor:
