@@ -148,7 +148,8 @@ class Embedder:
         found: dict[bytes, np.ndarray] = {}
         # Texts of like length waste least on padding.
         keys, size = sorted(items, key=lambda key: len(items[key])), _BATCH[model.medium]
-        with Progress(f"Embedding `{name}`", len(keys), show=self.verbose) as progress:
+        title = f"Embedding `{name}` by {Path(model.name).name}"
+        with Progress(title, len(keys), show=self.verbose) as progress:
             backbone = model.backbone(self.device)
             for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
                 vectors = backbone([items[key] for key in batch]).astype(np.float32)

@@ -104,7 +104,12 @@ def local_model(name: str, device: str) -> LocalModel:
             )
         # Few processors are quick at half precision.
         dtype = torch.float32 if torch.device(device).type == "cpu" else "auto"
-        model = loaded(name, loader.from_pretrained, trust_remote_code=False, dtype=dtype)
+        verbosity = transformers.logging.get_verbosity()
+        transformers.logging.set_verbosity_error()  # its advice is for the model's makers
+        try:
+            model = loaded(name, loader.from_pretrained, trust_remote_code=False, dtype=dtype)
+        finally:
+            transformers.logging.set_verbosity(verbosity)
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return kind(model.to(device).eval(), tokenizer)
 
