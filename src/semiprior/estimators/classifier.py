@@ -185,6 +185,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
     ) -> Self:
         """Fit to X, whose columns include the rules' inputs. In `y`, NaN, None or −1 is unknown.
 
+        A series is the label `y`, unless rules name it; give a data frame to keep its title.
         `y` may be left out if the rules give rules of thumb, or X has text and the values names.
 
         X may be the path of a table. Then `y`, `groups`, `sample_weight` and `time` name its
