@@ -35,22 +35,23 @@ def labelling(folders, name, count, seed, split):
     found = [
         *scores,
         100 * (models[2].verdict_.estimate or np.nan) - scores[2],
-        checking(task, first, seed),
+        *checking(task, first, seed),
     ]
     print(name, count, seed, np.round(found, 1), file=sys.stderr)
     return found
 
 
 def checking(task, model, seed):
-    """Some rows get another valid label. How many of the first suggestions are those?"""
+    """Some rows get another valid label. The percent of those that are doubted, and of the rest."""
     random, labels = np.random.default_rng(seed), task.few_labels(CHECKED, seed)
     truth = task.train[task.rules.labels].dropna()
     spoilt = random.choice(np.flatnonzero(labels.notna().all(axis=1)), SPOILT, replace=False)
     for row in spoilt:
         others = np.flatnonzero((truth != labels.iloc[row]).any(axis=1))
         labels.iloc[row] = truth.iloc[random.choice(others)]
-    found = worth_checking(model, task.features(task.train).join(labels), SPOILT).positions
-    return 100 * np.isin(found, spoilt).sum() / SPOILT
+    found = worth_checking(model, task.features(task.train).join(labels), CHECKED).positions
+    hits = np.isin(found, spoilt).sum()
+    return 100 * hits / SPOILT, 100 * (len(found) - hits) / (CHECKED - SPOILT)
 
 
 def main():
@@ -69,7 +70,7 @@ def main():
     runs = [(*task, seed, split) for task in tasks for seed in SEEDS]
     results, rows = run_all(labelling, arguments.folders, runs, arguments), []
     for task in tasks:
-        first, random, chosen, off, found = np.mean(
+        first, random, chosen, off, found, alarms = np.mean(
             [results[*task, s, split] for s in SEEDS], axis=0
         )
         scores = [f"{each:.1f}" for each in (first, random, chosen)]
@@ -80,10 +81,11 @@ def main():
                 f"{chosen - random:+.1f}",
                 f"{off:+.1f}",
                 f"{found:.0f}",
+                f"{alarms:.1f}",
             ]
         )
     header = ["At first", "Doubled at random", "Doubled as suggested", "Lead", "Estimate off by"]
-    print_table(["Task : labels", *header, "Wrong labels found, %"], rows)
+    print_table(["Task : labels", *header, "Wrong labels found, %", "Right ones doubted, %"], rows)
 
 
 if __name__ == "__main__":

@@ -202,7 +202,7 @@ def test_bytes_that_are_no_text_are_named(tmp_path):
     with pytest.raises(sp.DataError, match=r"t.csv:3: this is not UTF-8"):
         read(tmp_path / "t.csv", b"a,b\n1,x\n2,caf\xe9\n")
     sqlite3.connect(tmp_path / "t.db").execute("CREATE TABLE t (x)").connection.close()
-    with pytest.raises(sp.DataError, match="SQLite database"):
+    with pytest.raises(sp.DataError, match="to read a database, give --query"):
         sp.read_table(tmp_path / "t.db")
 
 

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,12 +12,13 @@ from semiprior.cli.fit_options import FitOptions
 from semiprior.cli.options import with_options
 from semiprior.errors import SemipriorError, counted
 from semiprior.files import write_whole
+from semiprior.io.locations import Location
 
 
 @with_options
 def compare(
     chosen: FitOptions,
-    table: options.Table,
+    table: Location,
     method: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME", help="Only these, beside supervised. Repeatable."),
@@ -48,7 +50,7 @@ def compare(
         from semiprior.report.page import comparison_page
 
         with write_whole(report) as stream:
-            stream.write(comparison_page(table.name, scores).encode())
+            stream.write(comparison_page(Path(str(table)).name, scores).encode())
     if as_json:
         print(json.dumps([asdict(score) for score in scores], indent=2))
         return

@@ -6,13 +6,14 @@ from dataclasses import asdict
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.using import UseOptions, is_tagger
+from semiprior.io.locations import Location
 
 
 @with_options
 def drift(
     using: UseOptions,
     model: options.Model,
-    table: options.Table,
+    table: Location,
     as_json: options.AsJson = False,
 ) -> None:
     """Say whether a table's rows differ from those of training, and how. Needs no labels."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,13 +19,14 @@ from semiprior.features.backbones import pinned
 from semiprior.features.embeddings import Embedder, Pretrained, located
 from semiprior.features.text_models import NO_MODEL
 from semiprior.features.words import texts_of
+from semiprior.io.locations import Location, paths_of
 from semiprior.io.titles import with_titles
 from semiprior.progress import Progress
 from semiprior.tasks.fitted_tagger import text_model_revision
 from semiprior.training.run import seed_from
 
 
-def embed_ahead(model: Any, source: TableSource, table: Path, engine: Engine) -> None:
+def embed_ahead(model: Any, source: TableSource, table: Location, engine: Engine) -> None:
     held, subsample = source.X.index.to_numpy(), source.subsample
     rows, store = sum(subsample.counts) if subsample else len(held), embedding_cache.store
     if isinstance(model, SemiSupervisedTagger):
@@ -41,7 +41,7 @@ def embed_ahead(model: Any, source: TableSource, table: Path, engine: Engine) ->
         shard = subsample.source if subsample else None
         worker = partial(_Embedding, _columns(model, source), held, shard)
     with engine.cluster() as cluster, Progress("Embedding", rows) as progress:
-        for count, vectors in cluster.map(worker, table):
+        for count, vectors in cluster.map(worker, paths_of(table)[0]):
             store(vectors)
             progress.advance(count)
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from semiprior.errors import SemipriorError, needs_extra
 from semiprior.io.formats import is_parquet
+from semiprior.io.locations import Location
 
 if TYPE_CHECKING:
     from semiprior.io.cluster import Cluster
@@ -34,7 +34,7 @@ class Engine:
     def is_ray(self) -> bool:
         return self.engine == "ray"
 
-    def check(self, table: Path) -> None:
+    def check(self, table: Location) -> None:
         if not self.is_ray and (self.ray_address or self.workers):
             raise SemipriorError("--ray-address and --workers go with --engine ray.")
         if self.is_ray and not is_parquet(table):

@@ -11,6 +11,7 @@ from semiprior.cli.options import with_options
 from semiprior.cli.tagging import evaluate_tagger, refuse_for_tags
 from semiprior.cli.using import UseOptions, is_tagger
 from semiprior.errors import counted
+from semiprior.io.locations import Location
 
 _MOST_LABELS = 30
 
@@ -19,7 +20,7 @@ _MOST_LABELS = 30
 def evaluate(
     using: UseOptions,
     model: options.Model,
-    table: options.Table,
+    table: Location,
     as_json: options.AsJson = False,
     row_weights: Annotated[
         str | None, typer.Option(metavar="COL", help="How much each row counts.")

@@ -11,6 +11,7 @@ from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.using import UseOptions
 from semiprior.errors import DataError, counted
+from semiprior.io.locations import Location
 
 _MOST_RULES = 15
 
@@ -19,7 +20,7 @@ _MOST_RULES = 15
 def explain(
     using: UseOptions,
     model: options.Model,
-    table: options.Table,
+    table: Location,
     row: Annotated[int, typer.Option(metavar="N", help="The row, from 1 below the header.")],
     top: Annotated[int, typer.Option(min=1, max=100, help="How many labels to show.")] = 5,
     as_json: options.AsJson = False,

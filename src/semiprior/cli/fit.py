@@ -17,13 +17,14 @@ from semiprior.cli.phrases import columns_in_words, rows_in_words
 from semiprior.cli.tagging import reading_of_tags
 from semiprior.errors import SemipriorError, counted, some_of
 from semiprior.files import is_stream, write_whole
+from semiprior.io.locations import Location
 
 
 @with_options
 def fit(
     chosen: FitOptions,
     engine: Engine,
-    table: options.Table,
+    table: Location,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to write the model.")],
     method: Annotated[
         str, typer.Option(metavar="NAME", help="auto, supervised, or a prior or recipe.")
@@ -83,7 +84,9 @@ def fit(
     print(model.verdict_)
 
 
-def _read(chosen: FitOptions, table: Path, method: str, resumed: Path | None) -> tuple[Any, Any]:
+def _read(
+    chosen: FitOptions, table: Location, method: str, resumed: Path | None
+) -> tuple[Any, Any]:
     """The estimator, and the table's `TableSource`."""
     if chosen.are_for_tags(table):
         return chosen.tagger(table, method)

@@ -13,6 +13,7 @@ from semiprior.cli import options
 from semiprior.cli.tagging import refuse_for_tags
 from semiprior.errors import SemipriorError, some_of
 from semiprior.io.formats import is_conll
+from semiprior.io.locations import Location, location_of
 
 if TYPE_CHECKING:
     from semiprior.data.source import TableSource
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 # A tagger refuses any other option, so that a new one is not ignored in silence.
 _FOR_TAGS = {
     *("tags", "text", "ignore", "unknown", "group", "row_weights", "skip_invalid", "text_model"),
-    *("seed", "device", "encoding", "sheet"),
+    *("seed", "device", "encoding", "sheet", "labels_from"),
 }
 
 
@@ -109,11 +110,11 @@ class FitOptions:
     compile_megabytes: options.CompileMegabytes = Budget.megabytes
     exact: options.Exact = False
 
-    def are_for_tags(self, table: Path) -> bool:
+    def are_for_tags(self, table: Location) -> bool:
         return bool(self.tags) or is_conll(table)
 
     def classifier(
-        self, table: Path, method: str, *, holds_all: bool = False
+        self, table: Location, method: str, *, holds_all: bool = False
     ) -> tuple[SemiSupervisedClassifier, TableSource]:
         if self.exact and self.learn_rules:
             raise SemipriorError(
@@ -156,7 +157,7 @@ class FitOptions:
         )
         return model, replace(source, label_sample=sample)
 
-    def tagger(self, table: Path, method: str) -> tuple[SemiSupervisedTagger, TableSource]:
+    def tagger(self, table: Location, method: str) -> tuple[SemiSupervisedTagger, TableSource]:
         refuse_for_tags(
             {
                 f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}": True
@@ -176,7 +177,7 @@ class FitOptions:
                 raise SemipriorError(f"for tagging, {flag} takes one column, not {some_of(names)}.")
         return SemiSupervisedTagger(method, **self._shared), source
 
-    def _source(self, table: Path, rules: Rules | None, *, holds_all: bool) -> TableSource:
+    def _source(self, table: Location, rules: Rules | None, *, holds_all: bool) -> TableSource:
         from semiprior.data.label_checks import as_marks
         from semiprior.data.options import ReadOptions
         from semiprior.data.source import Roles, open_table
@@ -201,7 +202,9 @@ class FitOptions:
             sharing=Processes(self.device),
         )
         file = TableFile(table, self.encoding, self.sheet)
-        tables = [TableFile(path, self.encoding).read() for path in self.labels_from or ()]
+        tables = [
+            TableFile(location_of([path]), self.encoding).read() for path in self.labels_from or ()
+        ]
         return open_table(file, roles, how, self._budget, holds_all=holds_all, labels_from=tables)
 
     @property

@@ -15,6 +15,7 @@ import typer
 from semiprior.circuits.budget import Budget
 from semiprior.errors import SemipriorError
 from semiprior.io.formats import PARQUET
+from semiprior.io.locations import Files, Location, is_table_name, location_of, paths_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,11 +23,15 @@ if TYPE_CHECKING:
     from semiprior.rules import Rules
 
 
-Table = Annotated[
-    Path,
+Tables = Annotated[
+    list[str],
     typer.Argument(
-        metavar="TABLE", help="CSV, TSV, Excel, JSON, ARFF, CoNLL, or Parquet or a folder of it."
+        metavar="TABLE...",
+        help="CSV, TSV, Excel, JSON, ARFF, CoNLL or Parquet: files or a folder. Or a database.",
     ),
+]
+Sql = Annotated[
+    str | None, typer.Option(metavar="SQL", help="The SELECT, for a SQLite file or a URL.")
 ]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `fit` wrote.")]
 LabelsFrom = Annotated[
@@ -62,12 +67,18 @@ RowSeconds = Annotated[
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer each field of the command's parameters that are dataclasses, in their place."""
+    """Show typer each field of the command's parameters that are dataclasses, in their place.
+
+    A `Location` becomes the argument TABLE and the option --query.
+    """
     every = inspect.signature(command, eval_str=True).parameters.values()
     kinds = {each.name: each.annotation for each in every}
     groups = {name: kinds[name] for name in kinds if is_dataclass(kinds[name])}
     hints = {name: inspect.get_annotations(kind, eval_str=True) for name, kind in groups.items()}
     parameters = [each for each in every if each.name not in groups]
+    if has_table := kinds.get("table") == Location:
+        parameters = [x.replace(annotation=Tables) if x.name == "table" else x for x in parameters]
+        parameters.append(parameters[-1].replace(name="query", annotation=Sql, default=None))
     for name, kind in groups.items():
         fields = inspect.signature(kind).parameters.values()
         parameters += [each.replace(annotation=hints[name][each.name]) for each in fields]
@@ -76,6 +87,8 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     def expanded(**given: Any) -> None:
         for name, kind in groups.items():
             given[name] = kind(**{field: given.pop(field) for field in hints[name]})
+        if has_table:
+            given["table"] = location_of(given["table"], given.pop("query"))
         command(**given)
 
     expanded.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -89,19 +102,28 @@ def budget_for(seconds: float, megabytes: int, exact: bool) -> Budget:
     return Budget(seconds, megabytes, size, exact=exact)
 
 
-def check_output(out: Path, *inputs: Path | None, flag: str = "--out") -> None:
+def check_output(out: Path, *given: Location | None, flag: str = "--out") -> None:
     """Refuse now what would fail, or destroy an input, only after the work is done."""
+    inputs = [path for each in given if each for path in paths_of(each)]
     if out.is_dir():
         raise SemipriorError(f"{out}: this is a folder. Give {flag} the name of a file.")
     if not out.parent.is_dir():
         raise SemipriorError(f"{out}: the folder {out.parent} does not exist. Create it first.")
     if not out.exists() and not os.access(out.parent, os.W_OK):
         raise SemipriorError(f"{out}: the folder {out.parent} cannot be written to.")
-    if out.exists() and any(path and path.exists() and out.samefile(path) for path in inputs):
+    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise SemipriorError(f"{out}: this is also an input. Give {flag} another name.")
-    for folder in (path for path in inputs if path and path.is_dir()):
+    for folder in (path for path in inputs if path.is_dir()):
         if out.suffix.lower() in PARQUET and folder.resolve() in out.resolve().parents:
             raise SemipriorError(f"{out}: it would become part of the table {folder}. Move {flag}.")
+
+    for each in given:
+        if (
+            isinstance(each, Files)
+            and out.resolve().parent == Path(each.name).resolve()
+            and is_table_name(out)
+        ):
+            raise SemipriorError(f"{out}: it would become part of the table {each}. Move {flag}.")
 
 
 def check_not_attached(out: Path, rules: Rules | None, flag: str = "--out") -> None:

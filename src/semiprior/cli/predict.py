@@ -19,6 +19,7 @@ from semiprior.cli.options import with_options
 from semiprior.cli.tagging import TagOutput, refuse_for_tags
 from semiprior.cli.using import UseOptions, as_fitted, copied_columns, is_tagger
 from semiprior.errors import SemipriorError, counted
+from semiprior.io.locations import Location, paths_of
 from semiprior.progress import Progress
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ def predict(
     using: UseOptions,
     engine: Engine,
     model: options.Model,
-    table: options.Table,
+    table: Location,
     out: Annotated[
         Path,
         typer.Option(
@@ -100,7 +101,7 @@ def predict(
         return
     worker = partial(_Predicting, model.read_bytes(), using, asked, skip_invalid)
     with engine.cluster() as cluster:
-        _write(checked(cluster.map(worker, table)), table, out)
+        _write(checked(cluster.map(worker, paths_of(table)[0])), table, out)
 
 
 @dataclass(frozen=True)
@@ -166,7 +167,7 @@ def _checked(
         seen.check(model)
 
 
-def _write(batches: Iterable[pd.DataFrame], table: Path, out: Path) -> None:
+def _write(batches: Iterable[pd.DataFrame], table: Location, out: Path) -> None:
     """Each batch has the provenance of the rows that it answers."""
     from semiprior.io.provenance import Provenance, provenance_of
     from semiprior.io.writing import write_table

@@ -18,6 +18,7 @@ from semiprior.cli import options
 from semiprior.cli.answer_cache import Answer, AnswerCache
 from semiprior.cli.phrases import big_number
 from semiprior.errors import counted, some_of
+from semiprior.io.locations import location_of
 from semiprior.io.provenance import row_name
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ _MOST_LINES = 25
 def check(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A .rules, .cnf or .sdd file.")],
     data: Annotated[
-        Path | None, typer.Option(metavar="TABLE", help="Show which rules its rows break.")
+        list[str] | None, typer.Option(metavar="TABLE", help="Show which rules its rows break.")
     ] = None,
+    query: options.Sql = None,
     as_json: options.AsJson = False,
     search_seconds: Annotated[
         float, typer.Option(min=0, help="Time to look for implied rules; as much for values.")
@@ -46,6 +48,7 @@ def check(
     sheet: options.Sheet = None,
 ) -> None:
     """Count the valid labels, and find forced labels, needless rules and rows that break rules."""
+    data = data or None
     budget = options.budget_for(compile_seconds, compile_megabytes, exact)
     cache = AnswerCache(file, as_json, search_seconds, budget)
     if data is None and (answer := cache.fetch()):
@@ -64,7 +67,9 @@ def check(
             from semiprior.io.reading import TableFile
             from semiprior.report.data_check import check_data
 
-            frame = labelled_as(TableFile(data, encoding, sheet).read(), rules, unknown)
+            frame = labelled_as(
+                TableFile(location_of(data, query), encoding, sheet).read(), rules, unknown
+            )
             of_data = check_data(rules, frame)
         found = check_rules(rules, search_seconds)
     if as_json:

@@ -7,12 +7,15 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.options import with_options
 from semiprior.errors import counted
+from semiprior.io.locations import Location
 
 
+@with_options
 def complete(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="The rules.")],
-    table: options.Table,
+    table: Location,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the completed table.")],
     unknown: options.Unknown = None,
     encoding: options.Encoding = "utf-8",

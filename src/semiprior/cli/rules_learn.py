@@ -6,12 +6,15 @@ from typing import Annotated
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.options import with_options
 from semiprior.errors import SemipriorError, counted
 from semiprior.files import write_whole
+from semiprior.io.locations import Location
 
 
+@with_options
 def learn(
-    table: options.Table,
+    table: Location,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the rules.")],
     labels: options.Labels = None,
     max_rules: Annotated[int, typer.Option(min=1, help="The most hard rules to write.")] = 100,

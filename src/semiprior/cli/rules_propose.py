@@ -10,13 +10,14 @@ from semiprior.cli.options import with_options
 from semiprior.cli.using import UseOptions
 from semiprior.errors import counted
 from semiprior.files import write_whole
+from semiprior.io.locations import Location
 
 
 @with_options
 def propose(
     using: UseOptions,
     model: options.Model,
-    table: options.Table,
+    table: Location,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Where to write the rules.")],
     count: Annotated[int, typer.Option(min=1, help="The most rules for each value.")] = 5,
 ) -> None:

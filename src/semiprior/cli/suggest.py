@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import json
+import shlex
 import sys
-import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,124 +17,223 @@ from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.using import UseOptions, copied_columns, is_tagger
-from semiprior.errors import SemipriorError
+from semiprior.errors import SemipriorError, counted, shortened
+from semiprior.io.locations import Location, location_of
 
 if TYPE_CHECKING:
+    import numpy as np
     import pandas as pd
 
-    from semiprior.estimators.classifier import SemiSupervisedClassifier
     from semiprior.report.suggestions import Suggestions
+
+Entry = dict[str, Any]
 
 
 def _columns(text: str) -> Any:
     return typer.Option(metavar="COL", help=text)
 
 
+@dataclass(frozen=True)
+class WithoutModel:
+    """What has to be said of a table where no model knows it."""
+
+    ignore: Annotated[list[str] | None, _columns("With no model: an id, or no feature.")] = None
+    text: Annotated[list[str] | None, _columns("With no model: a column of prose.")] = None
+    key: Annotated[str | None, _columns("With no model: the column that names a row.")] = None
+    labels: Annotated[list[str] | None, _columns("With no model: a label for the sheet.")] = None
+    rules: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With no model: the labels' rules.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """A table, and how to choose among its rows.
+
+    Attributes:
+        values: For each column to fill in, its values, or none if they are not known.
+        others: The further columns that hold labels.
+    """
+
+    frame: pd.DataFrame
+    values: dict[str, list]
+    others: list[str]
+    key: str | None
+    prose: list[str]
+    choose: Callable[[int], np.ndarray]
+
+
 @with_options
 def suggest(
     using: UseOptions,
-    model: Annotated[Path, typer.Argument(metavar="[MODEL]", help="Leave it out to start afresh.")],
-    table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="The rows.")] = None,
+    told: WithoutModel,
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="[MODEL] TABLE...", help="With no model, it starts afresh."),
+    ],
+    query: options.Sql = None,
     count: Annotated[int, typer.Option(min=1, help="How many rows of each kind.")] = 20,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a sheet to fill in, such as a .xlsx.")
+    ] = None,
     as_json: options.AsJson = False,
-    ignore: Annotated[list[str] | None, _columns("With no model: an id, or no feature.")] = None,
-    text: Annotated[list[str] | None, _columns("With no model: a column of prose.")] = None,
 ) -> None:
     """List the unlabelled rows most worth labelling, and the labels most likely to be wrong."""
-    from semiprior.features.dates import DateTime
-    from semiprior.io.provenance import row_name
-    from semiprior.report.suggestions import worth_checking, worth_labelling
-
-    if table is None:
-        _start(using, model, count, ignore or [], text or [], as_json=as_json)
+    has_model = len(paths) > 1 and _is_model(Path(paths[0]))
+    table = location_of(paths[has_model:], query)
+    if out:
+        options.check_output(out, table, Path(paths[0]), told.rules, *using.labels_from or ())
+        if out.is_file():
+            raise SemipriorError(
+                f"{out}: it is there already, and may hold labels. Name a new file."
+            )
+    if has_model and any(vars(told).values()):
+        raise SemipriorError(
+            "a model knows its columns. Leave out --ignore, --text, --key, --labels and --rules."
+        )
+    model = using.model(Path(paths[0])) if has_model else None
+    choice = _by_model(model, using.rows(model, table)) if model else _afresh(using, told, table)
+    if out:
+        _write_sheet(choice, count, out)
         return
-    if ignore or text:
-        raise SemipriorError("a model knows its columns. Leave out --ignore and --text.")
-    opened = using.model(model)
-    frame = using.rows(opened, table)
-    if is_tagger(opened):
-        to_label, to_check = _sentences(opened, frame, count), []
-        steady = [opened.model_.form.text_name]
-    else:
-        to_label = _entries(opened, frame, worth_labelling(opened, frame, count))
-        to_check = _entries(opened, frame, worth_checking(opened, frame, count))
-        # A spreadsheet rewrites dates, so rows are known by their other cells.
-        steady = [f.name for f in opened.features_ or [] if f.width and not isinstance(f, DateTime)]
-        steady = steady or opened.encoder_.names
-    _remember(table, frame.iloc[[each["row"] - 1 for each in to_label]][steady])
+    to_label, to_check = _entries(model, choice, count, told)
     if as_json:
         print(json.dumps({"label": to_label, "check": to_check}, indent=2, default=str))
-        return
+    else:
+        _print(choice, to_label, to_check if model and not is_tagger(model) else None)
+    if to_label:
+        advice = "so labelling them in the table would bias the verdict. Give --out for a sheet"
+        print(
+            f"These rows are no random sample, {advice} that `fit` can tell them by.",
+            file=sys.stderr,
+        )
 
-    def place(entry: dict[str, Any]) -> str:
+
+def _is_model(path: Path) -> bool:
+    """A safetensors file starts with the length of its JSON."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as stream:
+        return stream.read(9)[4:] == b"\0\0\0\0{"
+
+
+def _by_model(model: Any, frame: pd.DataFrame) -> _Choice:
+    from semiprior.features.embeddings import Embedded
+    from semiprior.features.words import Bag
+    from semiprior.report.suggestions import suggest
+
+    choose = partial(suggest, model, frame)
+    if is_tagger(model):
+        form = model.model_.form
+        return _Choice(frame, {form.tags_name: []}, [], None, [form.text_name], choose)
+    values, others = dict(model.form_.spellings), [*model.encoder_.annotators]
+    if listed := model.form_.listed:
+        values, others = {listed.title: []}, [*others, *values]
+    prose = [each.name for each in model.features_ or [] if isinstance(each, Embedded | Bag)]
+    return _Choice(frame, values, others, model.key, prose, choose)
+
+
+def _afresh(using: UseOptions, told: WithoutModel, table: Location) -> _Choice:
+    from semiprior.io.provenance import require_columns
+    from semiprior.io.reading import TableFile
+    from semiprior.io.titles import with_titles
+    from semiprior.io.wildcards import matching_columns
+    from semiprior.report.suggestions import first_to_label
+    from semiprior.rules import Rules
+
+    if using.labels_from:
+        raise SemipriorError("with labels at hand, fit a model to them, and give that first.")
+    rules = Rules.load(told.rules) if told.rules else None
+    names = [name.strip() for each in told.labels or ["label"] for name in each.split(",")]
+    values = (
+        {name: rules.values[name] for name in rules.labels} if rules else {x: [] for x in names}
+    )
+    frame = with_titles(TableFile(table, using.encoding, using.sheet).read(), values)
+    require_columns(frame, [told.key] if told.key else [], "--key names")
+    unused = [*matching_columns(frame, told.ignore or [], "--ignore"), *values, told.key]
+    features = frame.drop(columns=unused, errors="ignore").dropna(axis=1, how="all")
+    prose = matching_columns(
+        features, [*(told.text or ()), *(rules.knowledge.texts if rules else ())], "--text"
+    )
+    return _Choice(
+        frame, values, [], told.key, prose, partial(first_to_label, features, texts=prose)
+    )
+
+
+def _write_sheet(choice: _Choice, count: int, out: Path) -> None:
+    from semiprior.io.writing import write_table
+    from semiprior.report.sheet import sheet_of, sheet_rows
+
+    frame, given = choice.frame, choice.frame.reindex(columns=[*choice.values])
+    is_open = given.isna().any(axis=1)
+    if not is_open.any():
+        raise SemipriorError("no row lacks a label, so there is no sheet to write.")
+    rows, is_random = sheet_rows(is_open.to_numpy(), count, choice.choose)
+    features = frame.drop(columns=[*choice.values, *choice.others], errors="ignore")
+    labels = {name: cells.iloc[rows].tolist() for name, cells in given.items()}
+    sheet = sheet_of(features, labels, rows, is_random, choice.key)
+    write_table(sheet, out, {name: own for name, own in choice.values.items() if own})
+    print(
+        f"Wrote {counted(len(rows), 'row')} to {out}, {is_random.sum():,} of them random. Fill in "
+        f"all of them, and give `fit` --labels-from {shlex.quote(str(out))}."
+    )
+
+
+def _entries(
+    model: Any, choice: _Choice, count: int, told: WithoutModel
+) -> tuple[list[Entry], list[Entry]]:
+    """The rows to label, and those to check."""
+    from semiprior.io.wildcards import matching_columns
+    from semiprior.report.suggestions import worth_checking, worth_labelling
+
+    frame = choice.frame
+    if model is None:
+        rows = choice.choose(count)
+        ids = matching_columns(frame, [*filter(None, [told.key]), *(told.ignore or ())], "--ignore")
+        pairs = zip(rows.tolist(), _records(frame[ids].iloc[rows]), strict=True)
+        return [{"row": row + 1, "ids": own} for row, own in pairs], []
+    if is_tagger(model):
+        return _of_sentences(model, frame, choice.choose(count)), []
+    to_label, to_check = (
+        _of_rows(model, frame, each(model, frame, count))
+        for each in (worth_labelling, worth_checking)
+    )
+    return to_label, to_check
+
+
+def _print(choice: _Choice, to_label: list[Entry], to_check: list[Entry] | None) -> None:
+    from semiprior.io.provenance import row_name
+
+    def show(entry: Entry, finding: str) -> None:
         ids = f", {labels_in_words(entry['ids'])}" if entry["ids"] else ""
-        return row_name(frame, entry["row"] - 1) + ids
+        print(f"  {row_name(choice.frame, entry['row'] - 1)}{ids}{finding}")
+        for text in choice.frame[choice.prose].iloc[entry["row"] - 1].dropna():
+            print(f"      {shortened(' '.join(filter(str.isprintable, str(text).split())), 200)}")
 
     print("Rows most worth labelling:" if to_label else "No row lacks a label.")
     for entry in to_label:
-        guess = labels_in_words(entry["predicted"])
-        print(f"  {place(entry)}: {entry['probability']:.0%} sure of {guess}")
-    if is_tagger(opened):  # its labels are not checked
+        has_guess = "predicted" in entry
+        show(
+            entry,
+            f": {entry['probability']:.0%} sure of {labels_in_words(entry['predicted'])}"
+            if has_guess
+            else "",
+        )
+    if to_check is None:
         return
     print("\nLabels most likely to be wrong:" if to_check else "\nFound no label to doubt.")
     for entry in to_check:
         given, predicted = entry["given"], entry["predicted"]
         others = [name for name in given if str(given[name]) != str(predicted.get(name))]
-        has, likelier = ({name: each[name] for name in others} for each in (given, predicted))
+        has, likelier = (
+            labels_in_words({x: each[x] for x in others}, every=True) for each in (given, predicted)
+        )
         chance = f"{entry['probability']:.1%} likely" if entry["probability"] else "not valid"
-        print(
-            f"  {place(entry)}: {labels_in_words(has, every=True)} is {chance}; "
-            f"likelier is {labels_in_words(likelier, every=True)}"
-        )
+        show(entry, f": {has} is {chance}; likelier is {likelier}")
 
 
-def _start(
-    using: UseOptions, table: Path, count: int, ignore: list[str], text: list[str], *, as_json: bool
-) -> None:
-    from semiprior.io.provenance import row_name
-    from semiprior.io.reading import TableFile
-    from semiprior.io.wildcards import matching_columns
-    from semiprior.report.suggestions import first_to_label
-
-    frame = TableFile(table, using.encoding, using.sheet).read()
-    ignored = matching_columns(frame, ignore, "--ignore")
-    features = frame.drop(columns=ignored).dropna(axis=1, how="all")
-    rows = first_to_label(features, count, matching_columns(features, text, "--text"))
-    _remember(table, features.iloc[rows])
-    ids = [frame[ignored].astype(object).iloc[row].dropna().to_dict() for row in rows]
-    if as_json:
-        entries = [
-            {"row": row + 1, "ids": own} for row, own in zip(rows.tolist(), ids, strict=True)
-        ]
-        print(json.dumps({"label": entries, "check": []}, indent=2, default=str))
-        return
-    print("Rows that together stand for the table:")
-    for row, own in zip(rows, ids, strict=True):
-        print(f"  {row_name(frame, row)}" + (f", {labels_in_words(own)}" if own else ""))
-
-
-def _remember(table: Path, rows: pd.DataFrame) -> None:
-    from semiprior.io.suggested import note_path, remember
-
-    if rows.empty:
-        return
-    try:
-        remember(table, rows)
-    except OSError as error:
-        problem = f"{note_path(table)}: {error.strerror}, so `fit` will not know these rows"
-        warnings.warn(
-            f"{problem}. They are no random sample, and will bias its verdict.", stacklevel=1
-        )
-    else:
-        advice = "Keep it beside the table, and `fit` will leave them out of its verdict"
-        print(f"The rows to label are noted in {note_path(table)}. {advice}.", file=sys.stderr)
-
-
-def _sentences(tagger: Any, frame: pd.DataFrame, count: int) -> list[dict[str, Any]]:
-    from semiprior.report.suggestions import worth_tagging
-
-    form, positions = tagger.model_.form, worth_tagging(tagger, frame, count)
-    rows = frame.iloc[positions]
+def _of_sentences(tagger: Any, frame: pd.DataFrame, positions: np.ndarray) -> list[Entry]:
+    form, rows = tagger.model_.form, frame.iloc[positions]
     found = tagger.predictions(rows[form.text_name], rows.get(form.tags_name))
     parts = _records(copied_columns(tagger, rows)), form.cells(found), found["confidence"].tolist()
     return [
@@ -140,25 +242,19 @@ def _sentences(tagger: Any, frame: pd.DataFrame, count: int) -> list[dict[str, A
     ]
 
 
-def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
-    return [row.dropna().to_dict() for _, row in table.astype(object).iterrows()]
-
-
-def _entries(
-    model: SemiSupervisedClassifier, frame: pd.DataFrame, found: Suggestions
-) -> list[dict[str, Any]]:
+def _of_rows(model: Any, frame: pd.DataFrame, found: Suggestions) -> list[Entry]:
     rows = frame.iloc[found.positions]
     parts = (
         copied_columns(model, rows),
         rows.reindex(columns=model.rules_.outputs),
         model.form_.frame(model.rules_, found.assignments),
     )
+    figures = found.positions.tolist(), found.probabilities.tolist()
     return [
         {"row": at + 1, "ids": ids, "given": given, "predicted": predicted, "probability": chance}
-        for at, chance, ids, given, predicted in zip(
-            found.positions.tolist(),
-            found.probabilities.tolist(),
-            *map(_records, parts),
-            strict=True,
-        )
+        for at, chance, ids, given, predicted in zip(*figures, *map(_records, parts), strict=True)
     ]
+
+
+def _records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    return [row.dropna().to_dict() for _, row in table.astype(object).iterrows()]

@@ -12,6 +12,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.tagging import refuse_for_tags, sentences_as_fitted
 from semiprior.errors import ModelFileError
+from semiprior.io.locations import Location, location_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,6 @@ class UseOptions:
         """The model that was read from `path`, with these options."""
         if (kind := model.model_.kind) == "tagger":
             refuse_for_tags({"--image-model": self.image_model, "--row-seconds": self.row_seconds})
-            refuse_for_tags({"--labels-from": self.labels_from})
             model.relocate(text_model=self.text_model)
         elif kind == "classifier":
             if self.row_seconds is not None:
@@ -62,7 +62,7 @@ class UseOptions:
             )
         return model
 
-    def rows(self, model: Any, table: Path) -> pd.DataFrame:
+    def rows(self, model: Any, table: Location) -> pd.DataFrame:
         """The whole table. Any part of it is read as the whole would be."""
         from semiprior.io.provenance import with_provenance
         from semiprior.io.reading import TableFile
@@ -73,10 +73,12 @@ class UseOptions:
         frame = as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
         if not self._joins(model, frame):
             return frame
-        tables = [TableFile(path, self.encoding).read() for path in self.labels_from or ()]
+        tables = [
+            TableFile(location_of([path]), self.encoding).read() for path in self.labels_from or ()
+        ]
         return model.with_labels(frame, frame, tables)
 
-    def batches(self, model: Any, table: Path) -> Iterator[pd.DataFrame]:
+    def batches(self, model: Any, table: Location) -> Iterator[pd.DataFrame]:
         from semiprior.io.reading import TableFile
 
         for frame in TableFile(table, self.encoding, self.sheet).batches():

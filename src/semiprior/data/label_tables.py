@@ -11,8 +11,10 @@ from semiprior.errors import DataError, counted, shortened, some_of
 from semiprior.features.arrays import as_frame
 from semiprior.io.cells import text_of, without_point
 from semiprior.io.distinct import cell_texts
+from semiprior.io.locations import location_of
 from semiprior.io.provenance import require_columns, row_name, table_name, with_provenance
 from semiprior.io.reading import TableFile
+from semiprior.io.row_keys import ROW_KEY, row_keys
 from semiprior.io.titles import with_titles
 
 ANNOTATOR, PICKED = "annotator", "picked"
@@ -58,7 +60,7 @@ def label_titles(table: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> list[st
     titles = dict.fromkeys(
         title for each in tables for title in with_titles(each, [*table.columns, ANNOTATOR, PICKED])
     )
-    return [title for title in titles if title not in (*table.columns, ANNOTATOR, PICKED)]
+    return [x for x in titles if x not in (*table.columns, ANNOTATOR, PICKED, ROW_KEY)]
 
 
 def judged_rows(
@@ -67,6 +69,8 @@ def judged_rows(
     """Each row's item, and all the labels. An item is known by the `keys` that all tables have."""
     names = [*y.columns]
     tables = [with_titles(each, [*names, *X.columns, ANNOTATOR, PICKED]) for each in tables]
+    if tables and ROW_KEY not in X.columns and all(ROW_KEY in each.columns for each in tables):
+        X, keys = X.assign(**{ROW_KEY: row_keys(X[keys])}), [ROW_KEY]
     for each in tables:
         keys = [name for name in keys if name in each.columns]
         if not keys or each.columns.intersection(names).empty:
@@ -173,4 +177,7 @@ def item_keys(X: pd.DataFrame, key: str | None, ignored: Sequence[str]) -> list[
 def as_tables(given: Any) -> list[pd.DataFrame]:
     """From None, a data frame or a path, or a list of those."""
     every = [] if given is None else given if isinstance(given, list | tuple) else [given]
-    return [TableFile(Path(x)).read() if isinstance(x, str | Path) else as_frame(x) for x in every]
+    return [
+        TableFile(location_of([x])).read() if isinstance(x, str | Path) else as_frame(x)
+        for x in every
+    ]

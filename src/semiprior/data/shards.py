@@ -14,6 +14,7 @@ from semiprior.data.subsample import LIMITS, Strata
 from semiprior.io.cells import without_point
 from semiprior.io.distinct import cell_texts
 from semiprior.io.formats import is_parquet
+from semiprior.io.locations import Location
 from semiprior.io.parquet import RowGroup, pieces_of
 from semiprior.io.provenance import with_provenance
 from semiprior.io.titles import with_titles
@@ -102,7 +103,7 @@ class OpenParquet(NamedTuple):
         return cls(path, pieces, next(pieces[0].batches()))
 
 
-def if_large(table: Path) -> OpenParquet | None:
+def if_large(table: Location) -> OpenParquet | None:
     """None unless it is Parquet with more cells than are read whole."""
     if not is_parquet(table) or not (table.is_file() or table.is_dir()):
         return None

@@ -192,10 +192,10 @@ def open_table(
         *rows, labels_from=labels_from, subsample=subsample, roles=roles, rules=rules
     )
     key = roles.key[0] if roles.key else None
-    if not roles.tags:
-        source = source.with_all_labels(
-            replace(options, rules=rules, key=key, ignored=roles.ignore)
-        )
+    kinds = dict.fromkeys(names if roles.tags else (), "category") | dict(options.kinds)
+    if labels_from or not roles.tags:
+        how = replace(options, rules=rules, key=key, ignored=roles.ignore, kinds=kinds)
+        source = source.with_all_labels(how)
     ignored = [name for name in roles.ignore if name in source.X.columns]
     return replace(source, roles=replace(roles, ignore=ignored))
 

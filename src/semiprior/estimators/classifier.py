@@ -27,6 +27,7 @@ from semiprior.estimators.predictor import Predictor, fitted
 from semiprior.features.backbones import IMAGE_MODEL
 from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
+from semiprior.io.locations import location_of
 from semiprior.io.reading import TableFile
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.methods import Choice
@@ -323,7 +324,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             as_names(each if isinstance(each, str | None) else [*each]) for each in named
         )
         roles = replace(self._roles, labels=y, group=group, time=time, row_weights=weight)
-        file, tables = TableFile(Path(given.X)), given.labels_from
+        file, tables = TableFile(location_of([given.X])), given.labels_from
         source = open_table(file, roles, how, holds_all=reader.holds_all, labels_from=tables)
         suggested = source.suggested if given.suggested is None else given.suggested
         more = {"label_sample": given.label_sample, "proportions": given.proportions}

@@ -152,7 +152,8 @@ class Predictor(NetworkUser):
         )
         items, judged = judged_rows(X, own, tables, keys)
         found = joined(X, items, judged, are_votes=bool(self.encoder_.annotators))
-        return X.assign(**dict(found.labels.items()), **dict(found.votes.items()))
+        lists = {listed.title: listed.joined(found.labels)} if (listed := self.form_.listed) else {}
+        return X.assign(**lists, **dict(found.labels.items()), **dict(found.votes.items()))
 
     def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
         """`predictions` for rows that are encoded already, however unlike training they are."""

@@ -1,5 +1,6 @@
 """The tagger: a tag for each word, learnt from a few tagged sentences and many others."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from semiprior.data.label_tables import joined, judged_rows
 from semiprior.data.source import TableSource
 from semiprior.data.tagged.cells import Sentence
 from semiprior.data.tagged.form import TagReader, as_column
@@ -145,6 +147,15 @@ class SemiSupervisedTagger(Estimator):
         form, texts = self.model_.form, as_column(X, "X")
         table = with_provenance(sentence_table(form, form.sentences(texts)), texts)
         return table, self.model_.encoder.encode(table, None, self._embedder)
+
+    def with_labels(
+        self, X: pd.DataFrame, known: pd.DataFrame, tables: Sequence[pd.DataFrame]
+    ) -> pd.DataFrame:
+        """X with the tags of `known` and of these tables."""
+        name = self.model_.form.tags_name
+        keys = [*X.columns.drop(name, errors="ignore")]
+        items, judged = judged_rows(X, known.reindex(columns=[name]), tables, keys)
+        return X.assign(**{name: joined(X, items, judged, are_votes=False).labels[name]})
 
     def words_and_tags(self, X: Any, y: Any) -> tuple[list[list[str]], Known]:
         """Each sentence's words, and its known tags as positions in `tags_`."""

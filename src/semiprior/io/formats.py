@@ -5,7 +5,7 @@ import gzip
 import lzma
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from semiprior.errors import DataError
 
@@ -37,9 +37,9 @@ def format_of(path: Path) -> tuple[str, Callable[..., Any] | None]:
     return suffix, opener
 
 
-def is_parquet(path: Path) -> bool:
-    return format_of(path)[0] in PARQUET
+def is_parquet(table: object) -> TypeGuard[Path]:
+    return isinstance(table, Path) and format_of(table)[0] in PARQUET
 
 
-def is_conll(path: Path) -> bool:
-    return format_of(path)[0] in CONLL
+def is_conll(table: object) -> bool:
+    return isinstance(table, Path) and format_of(table)[0] in CONLL

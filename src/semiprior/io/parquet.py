@@ -138,7 +138,7 @@ def _files(table: Path) -> list[tuple[Path, Keys]]:
             in_order = {name: keys[name] for name in names if name in keys}
             found.append((table / path.relative_to(root), in_order))
     if not found:
-        raise DataError(f"{table}: this is a folder, and no file in it ends in .parquet.")
+        raise DataError(f"{table}: this is a folder, and no file in it is a table.")
     return sorted(found, key=lambda file: [*map(natural, file[0].parts)])
 
 

@@ -4,29 +4,32 @@ import codecs
 import lzma
 import re
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
 
 import pandas as pd
 import pyarrow
 
-from semiprior.errors import DataError
+from semiprior.errors import DataError, some_of
 from semiprior.files import StrPath
 from semiprior.io import arff, conll, formats, json_rows
 from semiprior.io.arff_labels import DeclaredLabels, declared_labels
+from semiprior.io.databases import query_frames
 from semiprior.io.delimited import split_lines
 from semiprior.io.excel import sheet_records
+from semiprior.io.locations import Files, Location, Query, location_of, paths_of
 from semiprior.io.parquet import parquet_batches
 from semiprior.io.provenance import provenance_of, with_provenance
 from semiprior.io.records import Record, TableBody, text_frames
 from semiprior.io.rewriting import with_plain_numbers
 from semiprior.io.survey import Survey
+from semiprior.io.titles import with_titles
 
 _UNTITLED = re.compile("Unnamed: [0-9]+")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_SQLITE = "SQLite format 3\0"
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,12 @@ class TableFile:
     spelling. Empty ones are missing, and the index holds each row's line.
     """
 
-    path: Path
+    path: Location
     encoding: str = "utf-8"
     sheet: str | None = None
 
     def read(self) -> pd.DataFrame:
-        if self.is_arff and self.path.is_file():
+        if self.is_arff and self._file.is_file():
             arff.refuse_if_too_large(arff.content(self._lines()), str(self.path))
         batches = list(self._frames())
         frame = batches[0]
@@ -58,8 +61,10 @@ class TableFile:
 
     def batches(self) -> Iterator[pd.DataFrame]:
         """The rows in constant memory, for which the file is read twice."""
-        is_pipe = not self.path.is_file() and not self.path.is_dir()
-        is_held = is_pipe or formats.format_of(self.path)[0] in formats.WORKBOOKS
+        paths = paths_of(self.path)
+        # A pipe, or a database that changes, would not give the same rows again.
+        is_held = isinstance(self.path, Query) or not all(x.is_file() or x.is_dir() for x in paths)
+        is_held = is_held or formats.format_of(paths[0])[0] in formats.WORKBOOKS
         frames = iter(()) if is_held else self._frames()
         if len(first := list(islice(frames, 2))) < 2:
             yield self.read()
@@ -78,15 +83,20 @@ class TableFile:
 
     @property
     def is_arff(self) -> bool:
-        return formats.format_of(self.path)[0] == ".arff"
+        return isinstance(self.path, Path) and formats.format_of(self.path)[0] == ".arff"
+
+    @property
+    def _file(self) -> Path:
+        assert isinstance(self.path, Path)
+        return self.path
 
     def declared_labels(self) -> DeclaredLabels | None:
         """The labels that the file itself names, as only ARFF can."""
         if not self.is_arff:
             return None
         header = arff.read_header(arff.content(self._lines()), str(self.path))
-        is_compressed = formats.format_of(self.path)[1] is not None
-        return declared_labels(header, self.path.with_suffix("") if is_compressed else self.path)
+        is_compressed = formats.format_of(self._file)[1] is not None
+        return declared_labels(header, self._file.with_suffix("") if is_compressed else self._file)
 
     def _frames(self) -> Iterator[pd.DataFrame]:
         before = 0
@@ -101,7 +111,20 @@ class TableFile:
         if not before:
             raise DataError(f"{self.path}: the table has no rows.")
 
+    def _of_files(self, paths: Sequence[Path]) -> Iterator[pd.DataFrame]:
+        titles: list[str] = []
+        for path in paths:
+            for frame in replace(self, path=path)._by_format():
+                frame = with_titles(frame, titles := titles or [*frame.columns])
+                if set(frame.columns) != set(titles):
+                    raise _other_columns(path, [*frame.columns], paths[0], titles)
+                yield frame[titles].reset_index(drop=True)
+
     def _by_format(self) -> Iterator[pd.DataFrame]:
+        if isinstance(self.path, Query):
+            return query_frames(self.path)
+        if isinstance(self.path, Files):
+            return self._of_files(self.path.paths)
         suffix, name = formats.format_of(self.path)[0], str(self.path)
         if suffix in formats.PARQUET:
             return parquet_batches(self.path)
@@ -118,20 +141,16 @@ class TableFile:
         return _laid_out(*split_lines(self._lines(), name, "\t" if suffix == ".tsv" else ","), name)
 
     def _lines(self) -> Iterator[str]:
-        opener = formats.format_of(self.path)[1] or open
+        opener = formats.format_of(self._file)[1] or open
         try:
             encoding = (
                 "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
             )
             # Line ends stay as they are, since spans count the characters of a cell.
             with opener(
-                self.path, "rt", encoding=encoding, errors="surrogateescape", newline=""
+                self._file, "rt", encoding=encoding, errors="surrogateescape", newline=""
             ) as stream:
                 for number, line in enumerate(stream, start=1):
-                    if number == 1 and line.startswith(_SQLITE):
-                        raise DataError(
-                            f"{self.path}: this is a SQLite database. Export a table as CSV."
-                        )
                     if not line.isascii() and _UNDECODED.search(line):
                         raise self._not_text(f"{self.path}:{number}")
                     yield line
@@ -151,6 +170,14 @@ class TableFile:
         )
 
 
+def _other_columns(path: Path, own: list[str], first: Path, theirs: list[str]) -> DataError:
+    sides = [("lacks", set(theirs) - set(own)), ("also has", set(own) - set(theirs))]
+    said = (
+        f"{how} {some_of([f'`{x}`' for x in sorted(names)], 6)}" for how, names in sides if names
+    )
+    return DataError(f"{path}: its columns differ from those of {first}. It {' and '.join(said)}.")
+
+
 def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[pd.DataFrame]:
     body = TableBody(records, name)
     titles = [title or f"Unnamed: {at}" for at, title in enumerate(body.titles)]
@@ -162,16 +189,24 @@ def _laid_out(separator: str, records: Iterable[Record], name: str) -> Iterator[
 
 
 def read_table(
-    path: StrPath, *, encoding: str = "utf-8", sheet: str | None = None, as_written: bool = False
+    path: StrPath | Sequence[StrPath],
+    *,
+    encoding: str = "utf-8",
+    sheet: str | None = None,
+    query: str | None = None,
+    as_written: bool = False,
 ) -> pd.DataFrame:
-    """Read CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL.
+    """Read CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL: a file, several, or a folder of them.
 
     Args:
+        query: A SELECT statement, if `path` is a SQLite file or a SQLAlchemy URL.
         as_written: Leave every cell as it is, as the commands do. Otherwise a column of numbers
             in a local spelling is made plain, `1.234,5` as `1234.5`, even if it holds ids.
     """
-    frame = TableFile(Path(path), encoding, sheet).read()
-    is_laid_out = (
-        provenance_of(frame).separator or formats.format_of(Path(path))[0] in formats.WORKBOOKS
-    )
+    table = location_of([path] if isinstance(path, str | PathLike) else path, query)
+    frame = TableFile(table, encoding, sheet).read()
+    if isinstance(table, Query):
+        return frame.infer_objects()
+    is_sheet = formats.format_of(paths_of(table)[0])[0] in formats.WORKBOOKS
+    is_laid_out = provenance_of(frame).separator or is_sheet
     return with_plain_numbers(frame) if is_laid_out and not as_written else frame

@@ -1,4 +1,4 @@
-"""The record that `suggest` leaves beside a table, so that `fit` knows the actively chosen rows."""
+"""Migration of the record that `suggest` once left beside a table: the rows that it had chosen."""
 
 import hashlib
 import json
@@ -9,31 +9,15 @@ import numpy as np
 import pandas as pd
 
 from semiprior.errors import DataError
-from semiprior.files import write_whole
 from semiprior.io.cells import number, text_of
+from semiprior.io.locations import SUGGESTED, Location
 from semiprior.io.titles import with_titles
 
-NAME = "semiprior-suggested.json"
-
-_MOST_COLUMNS = 50
 # A random sample also holds some of the rows, by chance.
 _LEAST_TAKEN = 0.3
 
 
-def note_path(table: Path) -> Path:
-    return table.parent / NAME
-
-
-def remember(table: Path, rows: pd.DataFrame) -> None:
-    """Record the rows by a digest of their cells, so that they may be moved, or saved anew."""
-    columns = list(rows.columns[:: -(-rows.shape[1] // _MOST_COLUMNS)])
-    rounds, latest = _rounds(table), {"columns": columns, "rows": _digests(rows[columns])}
-    if latest not in rounds:
-        with write_whole(note_path(table)) as stream:
-            stream.write(json.dumps({"version": 1, "rounds": [*rounds, latest]}, indent=1).encode())
-
-
-def recalled(table: Path, frame: pd.DataFrame, has_label: np.ndarray) -> np.ndarray:
+def recalled(table: Location, frame: pd.DataFrame, has_label: np.ndarray) -> np.ndarray:
     """For each row, whether it was suggested and has since been labelled."""
     found, labelled = np.zeros(len(frame), bool), np.flatnonzero(has_label)
     for each in _rounds(table):
@@ -48,8 +32,8 @@ def recalled(table: Path, frame: pd.DataFrame, has_label: np.ndarray) -> np.ndar
     return found
 
 
-def _rounds(table: Path) -> list[dict]:
-    if not (path := note_path(table)).is_file():
+def _rounds(table: Location) -> list[dict]:
+    if not isinstance(table, Path) or not (path := table.parent / SUGGESTED).is_file():
         return []
     try:
         return [

@@ -3,7 +3,7 @@
 import gzip
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,11 +20,18 @@ from semiprior.io.cells import NUMBER
 from semiprior.io.conll import write_sentences
 from semiprior.io.delimited import FORMULA
 
+Choices = Mapping[str, Sequence[object]]
+
 _SHEET_ROWS, _SHEET_COLUMNS, _SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
-def write_table(batches: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) -> int:
-    """Write each batch as it comes, and return the number of rows."""
+def write_table(
+    batches: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath, choices: Choices | None = None
+) -> int:
+    """Write each batch as it comes, and return the number of rows.
+
+    In a workbook, the columns that have `choices` get them as a drop-down list.
+    """
     batches = [batches] if isinstance(batches, pd.DataFrame) else batches
     suffix, opener = formats.format_of(Path(path))
     if suffix in (*formats.WORKBOOKS[1:], ".arff", ".conllu"):
@@ -38,7 +45,7 @@ def write_table(batches: pd.DataFrame | Iterable[pd.DataFrame], path: StrPath) -
         if suffix in formats.CONLL:
             return write_sentences(batches, stream, str(path))
         if suffix == ".xlsx":
-            return _workbook(batches, stream, path)
+            return _workbook(batches, stream, path, choices or {})
         if suffix in (".json", *formats.JSON_LINES):
             return _json(batches, stream, as_list=suffix == ".json")
         return _delimited(batches, stream, "\t" if suffix == ".tsv" else ",")
@@ -100,7 +107,9 @@ def _arrow_table(frame: pd.DataFrame) -> pyarrow.Table:
     return pyarrow.table(columns)
 
 
-def _workbook(batches: Iterable[pd.DataFrame], stream: BinaryIO, path: StrPath) -> int:
+def _workbook(
+    batches: Iterable[pd.DataFrame], stream: BinaryIO, path: StrPath, choices: Choices
+) -> int:
     frame = pd.concat(batches)
     if len(frame) >= _SHEET_ROWS or frame.shape[1] > _SHEET_COLUMNS:
         raise DataError(f"{path}: the table is too large for a sheet. Write .csv or .parquet.")
@@ -118,8 +127,27 @@ def _workbook(batches: Iterable[pd.DataFrame], stream: BinaryIO, path: StrPath) 
                 elif cell is not None:
                     problem = f"a cell of `{frame.columns[column]}` is too long for a sheet"
                     raise DataError(f"{path}: {problem}. Write .csv or .parquet.")
+        _add_drop_downs(book, sheet, frame, choices)
     stream.write(held.getbuffer())
     return len(frame)
+
+
+def _add_drop_downs(book: Any, sheet: Any, frame: pd.DataFrame, choices: Choices) -> None:
+    """The values stand on a hidden sheet, since a list that is written out may have 255 characters."""
+    from xlsxwriter.utility import xl_range_abs
+
+    if not choices:
+        return
+    lists = book.add_worksheet("choices")
+    lists.hide()
+    sheet.freeze_panes(1, 0)
+    for row, (name, values) in enumerate(choices.items()):
+        for at, value in enumerate(values):
+            lists.write_string(at, row, str(value))
+        column, source = frame.columns.get_loc(name), xl_range_abs(0, row, len(values) - 1, row)
+        # A warning and no refusal, since the rows may hold a class that no label has shown yet.
+        rule = {"validate": "list", "source": f"=choices!{source}", "error_type": "warning"}
+        sheet.data_validation(1, column, len(frame), column, rule)
 
 
 def _plain_rows(frame: pd.DataFrame) -> list[list[Any]]:

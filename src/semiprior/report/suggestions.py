@@ -33,6 +33,7 @@ from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.models.tagging import decoded
 from semiprior.progress import Progress
+from semiprior.report.label_noise import doubted_labels
 from semiprior.selection.cross_validation import cross_fit
 from semiprior.selection.plan import Plan
 from semiprior.selection.splits import splits_of
@@ -168,8 +169,9 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
         data = Dataset(space, features, (Labels(space, torch.from_numpy(known[pool])),))
         held_out, logits = _cross_fitted(data, model)
         positions = pool[held_out.numpy()]
-    log_probs = space.posterior(logits, known[positions]).log_prob(known[positions])
-    first = log_probs.argsort(stable=True)[:count].numpy()
+    log_probs, are_doubted = doubted_labels(space, logits, torch.from_numpy(known[positions]))
+    first = log_probs.argsort(stable=True)
+    first = first[are_doubted[first]][:count].numpy()
     first = first[~np.isin(positions[first], broken)]
     if len(broken):
         logits = torch.cat([model.logits(table.iloc[broken]).float(), logits[first]])
