@@ -21,6 +21,7 @@ from semiprior.cli import (
     rules_complete,
     rules_learn,
     rules_propose,
+    shares,
     suggest,
 )
 from semiprior.errors import SemipriorError
@@ -33,6 +34,7 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **_STYLE
 app.command()(fit.fit)
 app.command()(predict.predict)
 app.command()(evaluate.evaluate)
+app.command()(shares.shares)
 app.command()(drift.drift)
 app.command()(compare.compare)
 app.command()(suggest.suggest)

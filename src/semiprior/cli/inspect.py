@@ -40,6 +40,9 @@ def inspect(model: options.Model, as_json: options.AsJson = False) -> None:
         print(f"Centroids of five rows each, and random points around them: {found.centroids:,}")
     if found.has_summary:
         print("For `drift`: counts, quantiles and cluster centres of the columns")
+    if found.hashed_rows:
+        rows = counted(found.hashed_rows, "labelled row")
+        print(f"For `shares`: short hashes of {rows} with held-out predictions, and no labels")
     for each in found.values:
         shown = some_of([f"`{shortened(text, 30)}`" for text in each.readable], 5)
         examples = f" ({shown})" if shown else ""

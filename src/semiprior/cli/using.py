@@ -63,6 +63,13 @@ class UseOptions:
         return model
 
     def rows(self, model: Any, table: Location) -> pd.DataFrame:
+        """The whole table, with the labels of `--labels-from`."""
+        frame = self.unjoined_rows(model, table)
+        if not self._joins(model, frame):
+            return frame
+        return model.with_labels(frame, frame, self.label_tables())
+
+    def unjoined_rows(self, model: Any, table: Location) -> pd.DataFrame:
         """The whole table. Any part of it is read as the whole would be."""
         from semiprior.io.provenance import with_provenance
         from semiprior.io.reading import TableFile
@@ -70,13 +77,13 @@ class UseOptions:
 
         frame, survey = TableFile(table, self.encoding, self.sheet).read(), Survey()
         survey.see(frame)
-        frame = as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
-        if not self._joins(model, frame):
-            return frame
-        tables = [
-            TableFile(location_of([path]), self.encoding).read() for path in self.labels_from or ()
-        ]
-        return model.with_labels(frame, frame, tables)
+        return as_fitted(model, with_provenance(frame, witnesses=survey.witnesses))
+
+    def label_tables(self) -> list[pd.DataFrame]:
+        from semiprior.io.reading import TableFile
+
+        paths = self.labels_from or ()
+        return [TableFile(location_of([path]), self.encoding).read() for path in paths]
 
     def batches(self, model: Any, table: Location) -> Iterator[pd.DataFrame]:
         from semiprior.io.reading import TableFile

@@ -6,6 +6,10 @@ from semiprior.errors import counted
 
 _MOST_LINES = 15
 _FEW_ROWS = 100
+_CORRECTED = (
+    "The corrected shares and their 95% intervals assume that the model errs here as it did on "
+    "held-out rows."
+)
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,24 @@ class Change:
 
 @dataclass(frozen=True)
 class Share:
-    """How often a value is predicted, for the new rows and for those of training."""
+    """How often a value is predicted, for the new rows and for those of training.
+
+    Attributes:
+        share, low, high: Its estimated true share of the new rows, with a 95% interval, if the
+            model has held-out confusions to correct the predictions by.
+    """
 
     predicted: float
     training: float
+    share: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        text = f"{self.training:6.1%} → {self.predicted:6.1%}"
+        if self.share is None:
+            return text
+        return f"{text}   corrected: {self.share:6.1%}  ({self.low:.1%} to {self.high:.1%})"
 
 
 @dataclass(frozen=True)
@@ -85,7 +103,6 @@ class Drift:
             title = f"The {_MOST_LINES} predicted shares that moved most, in training and now:"
             shares.sort(key=lambda entry: -abs(entry[1].predicted - entry[1].training))
         longest = max(len(name) for name, _ in shares[:_MOST_LINES])
-        return [title] + [
-            f"  {name:<{longest}}  {share.training:6.1%} → {share.predicted:6.1%}"
-            for name, share in shares[:_MOST_LINES]
-        ]
+        lines = [f"  {name:<{longest}}  {share}" for name, share in shares[:_MOST_LINES]]
+        is_corrected = any(share.share is not None for _, share in shares[:_MOST_LINES])
+        return [title, *lines, *[_CORRECTED] * is_corrected]

@@ -22,6 +22,7 @@ from semiprior.decisions.scores import measured
 from semiprior.drift.result import Drift
 from semiprior.errors import DataError, SemipriorError
 from semiprior.estimators.base import Estimator, as_names
+from semiprior.estimators.counting import shares_of
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.predictor import Predictor, fitted
 from semiprior.features.backbones import IMAGE_MODEL
@@ -258,6 +259,29 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         spellings = self.form_.spellings
         ordered = [by_label[name][:, np.argsort(values)] for name, values in spellings.items()]
         return ordered[0] if len(ordered) == 1 else ordered
+
+    def shares(
+        self,
+        X: Any,
+        y: Any = None,
+        by: Any = None,
+        *,
+        labels_from: Any = None,
+        suggested: Any = None,
+    ) -> pd.DataFrame:
+        """Each value's share of these rows with a 95% interval, by prediction-powered inference.
+
+        It gives the columns label, value, by, share, low, high and basis. `low` and `high` are NaN
+        where no random label backs them.
+
+        Args:
+            y: The labels that some of the rows have, shaped as for `fit`.
+            by: A column of X, or an entry for each row. Of dates, `COL:week` or `COL:month`.
+            labels_from, suggested: As for `fit`. Rows that were picked actively are only counted.
+        """
+        self._check_fitted()
+        tables, is_random = as_tables(labels_from), DESIGNS[self.sampling].is_random
+        return shares_of(self, X, y, by, tables, suggested, is_random=is_random)
 
     def drift(self, X: Any) -> Drift:
         """Whether these rows differ from those of training, and how. It needs no labels."""

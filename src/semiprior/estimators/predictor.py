@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from semiprior.data import intake, labels
 from semiprior.data.label_checks import as_marks
 from semiprior.data.label_columns import labelled_as
-from semiprior.data.label_tables import ANNOTATOR, as_tables, item_keys, joined, judged_rows
+from semiprior.data.label_tables import ANNOTATOR, Joined, as_tables, item_keys, joined, judged_rows
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.estimators.refusals import NewRows
 from semiprior.features.arrays import as_frame
@@ -136,6 +136,12 @@ class Predictor(NetworkUser):
 
     def with_labels(self, X: Any, known: Any, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
         """X with the labels of `known` and of these tables, and a column for each annotator."""
+        return self.joined(X, known, tables)[0]
+
+    def joined(
+        self, X: Any, known: Any, tables: Sequence[pd.DataFrame]
+    ) -> tuple[pd.DataFrame, Joined, np.ndarray]:
+        """What `with_labels` gives, with how the labels were joined, and each row's item."""
         X, names = with_titles(self.encoder_.table(X), [ANNOTATOR]), [*self.form_.spellings]
         own = self.known_labels(pd.DataFrame(index=X.index) if known is None else known)
         marks = as_marks(self.unknown)
@@ -153,7 +159,8 @@ class Predictor(NetworkUser):
         items, judged = judged_rows(X, own, tables, keys)
         found = joined(X, items, judged, are_votes=bool(self.encoder_.annotators))
         lists = {listed.title: listed.joined(found.labels)} if (listed := self.form_.listed) else {}
-        return X.assign(**lists, **dict(found.labels.items()), **dict(found.votes.items()))
+        X = X.assign(**lists, **dict(found.labels.items()), **dict(found.votes.items()))
+        return X, found, items
 
     def answers(self, X: Any, features: Tensor, known: Any, *, decode: bool = True) -> Predictions:
         """`predictions` for rows that are encoded already, however unlike training they are."""

@@ -41,6 +41,7 @@ class Inventory:
     values: list[StoredValues]
     has_summary: bool
     hashes_rare_values: bool
+    hashed_rows: int
 
 
 def contents_of(path: StrPath) -> Inventory:
@@ -66,6 +67,7 @@ def contents_of(path: StrPath) -> Inventory:
         list(_values(description)),
         bool(description.get("summary")),
         is_concealed,
+        record["hashes"]["shape"][0] if (record := description.get("record")) else 0,
     )
 
 

@@ -33,6 +33,7 @@ from semiprior.persist.serialisation import dumped, parsed
 from semiprior.rules import Rules
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.verdict import Verdict
+from semiprior.shares.record import LabelRecord
 from semiprior.tasks.fitted import FittedClassifier, FittedRegressor, TargetForm
 from semiprior.tensor_file import Description, Format, read_tensors, write_tensors
 
@@ -122,6 +123,7 @@ def _describe_classifier(model: FittedClassifier) -> tuple[Description, Tensors]
         "feedback": model.feedback,
         "familiarity": model.familiarity,
         "reliance": model.reliance,
+        "record": model.record,
     }
     return description, model.network.state_dict()
 
@@ -145,6 +147,7 @@ def _classifier(
         decision_rule=parsed(stored["deciding"], DecisionRule),
         familiarity=parsed(stored.get("familiarity"), Familiarity | None),
         reliance=parsed(stored.get("reliance", {}), Reliance),
+        record=parsed(stored.get("record"), LabelRecord | None),
         **shared,
     )
 

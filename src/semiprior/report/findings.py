@@ -1,5 +1,6 @@
 """What a fit's report shows, as numbers."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,9 +16,10 @@ from semiprior.logic.core.truth import Assignments
 from semiprior.report.curves import Curves, curves_of
 from semiprior.report.importance import importances
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unconstrained_mode
+from semiprior.shares.wording import BASES, figures
 from semiprior.tasks.classification import DESIGNS
 
-_MOST_ROWS = 2000
+_MOST_ROWS, _MOST_COUNTED = 2000, 50_000
 # With blocks, each row costs a search by the solver.
 _MOST_ROWS_TO_SEARCH = 50
 _MOST_LINES = 25
@@ -34,11 +36,17 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Proportion:
-    """One value of a label: its share of the labelled rows, if any, and its θ on the others."""
+    """One value of a label: its share of the labelled rows, if any, and its θ on the others.
+
+    Attributes:
+        estimate: Its share of the whole table with a 95% interval, in words, if labels back one.
+    """
 
     name: str
     labelled: float | None
     theta: np.ndarray
+    estimate: str = ""
+    basis: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,7 +88,7 @@ def findings_of(
     graded = model.held_out_ and model.held_out_.graded
     return Findings(
         _held_out(model, features, labels, most),
-        _proportions(predicted, known),
+        _proportions(predicted, known, _shares(model, features, labels)),
         busiest_lines(by_row),
         float(np.mean([bool(culprits) for culprits in by_row])),
         f"{len(sample):,} {'labelled' if has_label.all() else 'unlabelled'} rows",
@@ -142,7 +150,24 @@ def _confusions(predicted: Predictions, truth: Assignments) -> list[Confusion]:
     return sorted(found, key=lambda each: -each.rows)[:_MOST_LINES]
 
 
-def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]:
+def _shares(
+    model: SemiSupervisedClassifier, features: pd.DataFrame, labels: pd.DataFrame
+) -> dict[tuple[str, str], tuple[str, str]]:
+    """By label and value, the estimate in words and its basis, unless that would take long."""
+    census = _census(model)
+    is_whole = census.places is None and len(features) <= _MOST_COUNTED
+    if not is_whole or model.rules_.evaluator == "blocks" or not model.held_out_:
+        return {}
+    kept = np.delete(np.arange(len(features)), census.skipped.astype(int))
+    with warnings.catch_warnings(action="ignore"):  # the fit has given them
+        found = model.shares(features.iloc[kept], labels.iloc[kept]).dropna(subset="low")
+    return {
+        (row.label, str(row.value)): (figures(row.share, row.low, row.high), BASES[row.basis])
+        for _, row in found.iterrows()
+    }
+
+
+def _proportions(predicted: Predictions, known: Assignments, shares: dict) -> list[Proportion]:
     """The commonest values. A yes/no label shows only its yes."""
     found = []
     for column, states in zip(predicted.rules.theory.declared, known.T, strict=True):
@@ -155,7 +180,8 @@ def _proportions(predicted: Predictions, known: Assignments) -> list[Proportion]
                 name = column.name if column.is_yes_no else f"{column.name} = {value}"
                 theta = predicted.probabilities[column.name][:, state]
                 share = float(counts[state] / len(states)) if len(states) else None
-                found.append(Proportion(name, share, theta[np.isfinite(theta)]))
+                estimate = shares.get((column.name, str(value)), ())
+                found.append(Proportion(name, share, theta[np.isfinite(theta)], *estimate))
     return sorted(
         found, key=lambda each: -(each.labelled or 0) - each.theta.sum() / len(predicted.index)
     )[:_MOST_LINES]

@@ -26,6 +26,7 @@ from semiprior.models.votes import LabelMatrix
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.nested import HeldOut
 from semiprior.selection.verdict import Verdict
+from semiprior.shares.record import LabelRecord
 from semiprior.training.loop import outputs_of
 
 
@@ -58,6 +59,7 @@ class FittedClassifier(FittedModel):
 
     Attributes:
         confusions: By label, the annotators' P(answer | truth), unless those are features.
+        record: Of the labelled rows, for `shares`. An earlier release kept none.
     """
 
     kind = "classifier"
@@ -69,6 +71,7 @@ class FittedClassifier(FittedModel):
     decision_rule: DecisionRule = DecisionRule()
     familiarity: Familiarity | None = None
     reliance: Reliance = Reliance()
+    record: LabelRecord | None = None
 
     @property
     def encoder(self) -> Encoder:
@@ -95,6 +98,14 @@ class FittedClassifier(FittedModel):
             confusions = [torch.tensor(self.confusions[each.label]) for each in judgements]
             logits = logits + judged_logits(judgements, confusions, Layout(rules.theory.declared))
         return logits
+
+    @torch.no_grad()
+    def probabilities(self, table: pd.DataFrame, encoded: Tensor) -> dict[str, np.ndarray]:
+        """For each label, its values' probabilities. A row with no valid label has NaN."""
+        rules, form = self.schema.rules, self.schema.form
+        logits = self.logits(table, encoded, outputs_of(self.network, encoded))
+        inputs = intake.beside(self.schema.table(table), None, rules)
+        return predictions_from(rules, form, logits, inputs, skip=True, decode=False).probabilities
 
     @torch.no_grad()
     def predicted_counts(self, table: pd.DataFrame, encoded: Tensor) -> list[np.ndarray]:

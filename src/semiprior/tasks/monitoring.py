@@ -21,6 +21,7 @@ from semiprior.features.neighbours import spaced
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.io.provenance import table_name
+from semiprior.tasks.fitted import FittedClassifier
 
 _CELLS_AT_ONCE, _MOST_AT_ONCE = 5_000_000, 10_000
 
@@ -81,6 +82,9 @@ def drift_of(model: Monitored, batches: Iterable[tuple[pd.DataFrame, Tensor]]) -
     """Compare the rows of all the tables, given with their features. Only their counts are held."""
     summary = summary_of(model)
     counts, predicted, name = None, [np.zeros(len(each)) for each in summary.shares], "X"
+    sums: dict[str, np.ndarray] = {}
+    classifier = model if isinstance(model, FittedClassifier) else None
+    confusions = classifier.record.confusions if classifier and classifier.record else {}
     for table, encoded in batches:
         name = table_name(table)
         if len(table):
@@ -88,12 +92,19 @@ def drift_of(model: Monitored, batches: Iterable[tuple[pd.DataFrame, Tensor]]) -
             counts = own if counts is None else counts + own
             for total, more in zip(predicted, model.predicted_counts(table, encoded), strict=True):
                 total += more
+            if classifier and confusions:
+                chances = classifier.probabilities(table, encoded)
+                sums = {x: sums.get(x, 0) + np.nansum(chances[x], 0) for x in confusions}
     if counts is None:
         raise DataError(f"{name}: there is no row to compare with those of training.")
     columns, together = Comparison(Columns(model.encoder), summary, counts).changes()
     shares = {}
     for label, now, before in zip(model.values, predicted, summary.shares, strict=True):
-        pairs = map(Share, _shares(now).tolist(), before.tolist())
+        figures = [_shares(now), before]
+        if label in sums and (rows := round(sums[label].sum())):
+            interval = confusions[label].interval(sums[label] / rows, rows)
+            figures += interval.with_counted(rows, np.zeros(len(now)))
+        pairs = map(Share, *(each.tolist() for each in figures))
         shares[label] = dict(zip(map(str, model.values[label]), pairs, strict=True))
     shifted = any(change.shifted for change in [*columns, *together])
     return Drift(shifted, counts.rows, columns, together, shares)

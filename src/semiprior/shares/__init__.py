@@ -1,0 +1,1 @@
+"""Quantification: each value's share of a table, with a confidence interval."""
