@@ -9,7 +9,7 @@ install: .venv/installed
 .venv/for-demo: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet torch==2.13.0
-	$(BIN)/pip install --quiet --editable ".[text]"
+	$(BIN)/pip install --quiet --editable ".[text,label]"
 	touch $@
 
 .venv/installed: .venv/for-demo

@@ -16,6 +16,7 @@ from semiprior.cli import (
     export,
     fit,
     inspect,
+    label,
     predict,
     rules_check,
     rules_complete,
@@ -38,6 +39,7 @@ app.command()(shares.shares)
 app.command()(drift.drift)
 app.command()(compare.compare)
 app.command()(suggest.suggest)
+app.command()(label.label)
 app.command()(explain.explain)
 app.command()(inspect.inspect)
 app.command()(export.export)

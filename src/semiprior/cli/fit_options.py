@@ -114,8 +114,9 @@ class FitOptions:
         return bool(self.tags) or is_conll(table)
 
     def classifier(
-        self, table: Location, method: str, *, holds_all: bool = False
+        self, table: Location, method: str, *, holds_all: bool = False, to_label: bool = False
     ) -> tuple[SemiSupervisedClassifier, TableSource]:
+        """A table that is yet `to_label` may lack the labels' columns."""
         if self.exact and self.learn_rules:
             raise SemipriorError(
                 "--exact needs the rules beforehand. Write them with `semiprior rules learn`, and "
@@ -128,7 +129,7 @@ class FitOptions:
         if self.rules is None and not self.labels and not TableFile(table).is_arff:
             raise no_labels()
         rules = Rules.load(self.rules, budget=self._budget) if self.rules else None
-        source = self._source(table, rules, holds_all=holds_all)
+        source = self._source(table, rules, holds_all=holds_all, to_label=to_label)
         sample = self.label_sample and TableFile(self.label_sample, self.encoding).read()
         roles, features = source.roles, source.X.drop(columns=source.roles.ignore)
 
@@ -177,7 +178,11 @@ class FitOptions:
                 raise SemipriorError(f"for tagging, {flag} takes one column, not {some_of(names)}.")
         return SemiSupervisedTagger(method, **self._shared), source
 
-    def _source(self, table: Location, rules: Rules | None, *, holds_all: bool) -> TableSource:
+    def _source(
+        self, table: Location, rules: Rules | None, *, holds_all: bool, to_label: bool = False
+    ) -> TableSource:
+        import pandas as pd
+
         from semiprior.data.label_checks import as_marks
         from semiprior.data.options import ReadOptions
         from semiprior.data.source import Roles, open_table
@@ -205,6 +210,10 @@ class FitOptions:
         tables = [
             TableFile(location_of([path]), self.encoding).read() for path in self.labels_from or ()
         ]
+        if to_label:
+            names = [name.strip() for each in self.labels or () for name in each.split(",")]
+            names = [name for name in names if "*" not in name] or (rules.labels if rules else [])
+            tables.append(pd.DataFrame(columns=names))
         return open_table(file, roles, how, self._budget, holds_all=holds_all, labels_from=tables)
 
     @property

@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,6 +22,7 @@ if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from semiprior.labelling.pool import Chooser
     from semiprior.report.suggestions import Suggestions
 
 Entry = dict[str, Any]
@@ -60,7 +59,7 @@ class _Choice:
     others: list[str]
     key: str | None
     prose: list[str]
-    choose: Callable[[int], np.ndarray]
+    choose: Chooser
 
 
 @with_options
@@ -122,7 +121,9 @@ def _by_model(model: Any, frame: pd.DataFrame) -> _Choice:
     from semiprior.features.words import Bag
     from semiprior.report.suggestions import suggest
 
-    choose = partial(suggest, model, frame)
+    def choose(among: np.ndarray, count: int) -> np.ndarray:
+        return suggest(model, frame.iloc[among], count)
+
     if is_tagger(model):
         form = model.model_.form
         return _Choice(frame, {form.tags_name: []}, [], None, [form.text_name], choose)
@@ -145,37 +146,35 @@ def _afresh(using: UseOptions, told: WithoutModel, table: Location) -> _Choice:
         raise SemipriorError("with labels at hand, fit a model to them, and give that first.")
     rules = Rules.load(told.rules) if told.rules else None
     names = [name.strip() for each in told.labels or ["label"] for name in each.split(",")]
-    values = (
-        {name: rules.values[name] for name in rules.labels} if rules else {x: [] for x in names}
-    )
-    frame = with_titles(TableFile(table, using.encoding, using.sheet).read(), values)
+    values: dict[str, list] = {name: [] for name in names}
+    if rules:
+        values = {name: [*rules.values[name]] for name in rules.labels}
+    others = [*rules.derived, *rules.knowledge.annotators] if rules else []
+    frame = with_titles(TableFile(table, using.encoding, using.sheet).read(), [*values, *others])
     require_columns(frame, [told.key] if told.key else [], "--key names")
-    unused = [*matching_columns(frame, told.ignore or [], "--ignore"), *values, told.key]
+    unused = [*matching_columns(frame, told.ignore or [], "--ignore"), *values, *others, told.key]
     features = frame.drop(columns=unused, errors="ignore").dropna(axis=1, how="all")
-    prose = matching_columns(
-        features, [*(told.text or ()), *(rules.knowledge.texts if rules else ())], "--text"
-    )
-    return _Choice(
-        frame, values, [], told.key, prose, partial(first_to_label, features, texts=prose)
-    )
+    texts = [*(told.text or ()), *(rules.knowledge.texts if rules else ())]
+    prose = matching_columns(features, texts, "--text")
+
+    def choose(among: np.ndarray, count: int) -> np.ndarray:
+        return first_to_label(features.iloc[among], count, prose)
+
+    return _Choice(frame, values, others, told.key, prose, choose)
 
 
 def _write_sheet(choice: _Choice, count: int, out: Path) -> None:
     from semiprior.io.writing import write_table
-    from semiprior.report.sheet import sheet_of, sheet_rows
+    from semiprior.labelling.pool import Pool
 
-    frame, given = choice.frame, choice.frame.reindex(columns=[*choice.values])
-    is_open = given.isna().any(axis=1)
-    if not is_open.any():
+    features = choice.frame.drop(columns=[*choice.values, *choice.others], errors="ignore")
+    given = choice.frame.reindex(columns=[*choice.values])
+    if (sheet := Pool.of(features, choice.key).sheet(choice.choose, count, given)).empty:
         raise SemipriorError("no row lacks a label, so there is no sheet to write.")
-    rows, is_random = sheet_rows(is_open.to_numpy(), count, choice.choose)
-    features = frame.drop(columns=[*choice.values, *choice.others], errors="ignore")
-    labels = {name: cells.iloc[rows].tolist() for name, cells in given.items()}
-    sheet = sheet_of(features, labels, rows, is_random, choice.key)
     write_table(sheet, out, {name: own for name, own in choice.values.items() if own})
     print(
-        f"Wrote {counted(len(rows), 'row')} to {out}, {is_random.sum():,} of them random. Fill in "
-        f"all of them, and give `fit` --labels-from {shlex.quote(str(out))}."
+        f"Wrote {counted(len(sheet), 'row')} to {out}, {(sheet.picked == 'random').sum():,} of "
+        f"them random. Fill in all of them, and give `fit` --labels-from {shlex.quote(str(out))}."
     )
 
 
@@ -183,17 +182,19 @@ def _entries(
     model: Any, choice: _Choice, count: int, told: WithoutModel
 ) -> tuple[list[Entry], list[Entry]]:
     """The rows to label, and those to check."""
+    import numpy as np
+
     from semiprior.io.wildcards import matching_columns
     from semiprior.report.suggestions import worth_checking, worth_labelling
 
-    frame = choice.frame
+    frame, every = choice.frame, np.arange(len(choice.frame))
     if model is None:
-        rows = choice.choose(count)
+        rows = choice.choose(every, count)
         ids = matching_columns(frame, [*filter(None, [told.key]), *(told.ignore or ())], "--ignore")
         pairs = zip(rows.tolist(), _records(frame[ids].iloc[rows]), strict=True)
         return [{"row": row + 1, "ids": own} for row, own in pairs], []
     if is_tagger(model):
-        return _of_sentences(model, frame, choice.choose(count)), []
+        return _of_sentences(model, frame, choice.choose(every, count)), []
     to_label, to_check = (
         _of_rows(model, frame, each(model, frame, count))
         for each in (worth_labelling, worth_checking)

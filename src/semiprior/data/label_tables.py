@@ -9,16 +9,18 @@ import pandas as pd
 
 from semiprior.errors import DataError, counted, shortened, some_of
 from semiprior.features.arrays import as_frame
-from semiprior.io.cells import text_of, without_point
-from semiprior.io.distinct import cell_texts
 from semiprior.io.locations import location_of
 from semiprior.io.provenance import require_columns, row_name, table_name, with_provenance
 from semiprior.io.reading import TableFile
-from semiprior.io.row_keys import ROW_KEY, row_keys
+from semiprior.io.row_keys import ROW_KEY, plain_texts, row_keys
 from semiprior.io.titles import with_titles
 
 ANNOTATOR, PICKED = "annotator", "picked"
 _MOST_CELLS = 300_000_000  # rows times annotators, at a byte each
+_CHANGED_CELLS = (
+    " That key is a hash of a row's cells. If the table has gained or lost a column, delete "
+    f"`{ROW_KEY}`, and the rows are joined by their other columns."
+)
 
 
 class Judged(NamedTuple):
@@ -68,7 +70,8 @@ def judged_rows(
 ) -> tuple[np.ndarray, Judged]:
     """Each row's item, and all the labels. An item is known by the `keys` that all tables have."""
     names = [*y.columns]
-    tables = [with_titles(each, [*names, *X.columns, ANNOTATOR, PICKED]) for each in tables]
+    titles = [*names, *X.columns, ANNOTATOR, PICKED]
+    tables = [with_titles(each, titles) for each in tables if len(each)]
     if tables and ROW_KEY not in X.columns and all(ROW_KEY in each.columns for each in tables):
         X, keys = X.assign(**{ROW_KEY: row_keys(X[keys])}), [ROW_KEY]
     for each in tables:
@@ -85,14 +88,12 @@ def judged_rows(
     for each in tables:
         own = _names(each, keys)
         parts.append(_judged(each.reindex(columns=names), each, found := known.get_indexer(own)))
-        if len(
-            strays := np.flatnonzero((found < 0) & each.filter(names).notna().any(axis=1)).tolist()
-        ):
-            examples = some_of(
-                [f"`{shortened(own[at], 40)}` ({row_name(each, at)})" for at in strays], 5
-            )
+        is_stray = (found < 0) & each.filter(names).notna().any(axis=1).to_numpy()
+        if strays := np.flatnonzero(is_stray).tolist():
+            places = [f"`{shortened(own[at], 40)}` ({row_name(each, at)})" for at in strays]
             problem = f"{counted(len(strays), 'row')} with a `{keys[0]}` that {table_name(X)} lacks"
-            raise DataError(f"{table_name(each)}: it has {problem}: {examples}.")
+            advice = _CHANGED_CELLS if keys == [ROW_KEY] else ""
+            raise DataError(f"{table_name(each)}: it has {problem}: {some_of(places, 5)}.{advice}")
     labels = pd.concat([part.labels.astype(object) for part in parts], ignore_index=True)
     rest = (np.concatenate(each) for each in [*zip(*parts, strict=True)][1:])
     return items, Judged(labels, *rest)
@@ -159,10 +160,7 @@ def _names(table: pd.DataFrame, keys: list[str]) -> pd.Index:
 
 
 def _texts(cells: pd.Series | None, rows: int) -> np.ndarray:
-    if cells is None:
-        return np.full(rows, "", object)
-    codes, texts = cell_texts(cells)
-    return np.array([without_point(text_of(text)) for text in texts], object)[codes]
+    return np.full(rows, "", object) if cells is None else plain_texts(cells)
 
 
 def item_keys(X: pd.DataFrame, key: str | None, ignored: Sequence[str]) -> list[str]:

@@ -116,7 +116,8 @@ class TableSource:
             without_marks(each, [*own.columns.intersection(each.columns)], how.unknown)
             for each in tables
         ]
-        keys = item_keys(X, how.key, () if tables else how.ignored)
+        votes = [*how.rules.knowledge.annotators] if how.rules else []
+        keys = item_keys(X, how.key, votes if tables else how.ignored)
         items, judged = judged_rows(X, own, tables, keys)
         if not tables and judged.overlap < _LEAST_OVERLAP:
             y, listed = _unlisted(y, how)
@@ -194,8 +195,8 @@ def open_table(
     key = roles.key[0] if roles.key else None
     kinds = dict.fromkeys(names if roles.tags else (), "category") | dict(options.kinds)
     if labels_from or not roles.tags:
-        how = replace(options, rules=rules, key=key, ignored=roles.ignore, kinds=kinds)
-        source = source.with_all_labels(how)
+        options = replace(options, rules=rules, key=key, ignored=roles.ignore, kinds=kinds)
+        source = source.with_all_labels(options)
     ignored = [name for name in roles.ignore if name in source.X.columns]
     return replace(source, roles=replace(roles, ignore=ignored))
 

@@ -130,7 +130,7 @@ class Embedder:
         items = {code: text for code, text in enumerate(texts) if text}
         if (medium := model.medium) == "image":
             first = dict(zip(codes[::-1], rows[::-1], strict=True))
-            items = {code: _path(frame, first[code], text) for code, text in items.items()}
+            items = {code: picture_path(frame, first[code], text) for code, text in items.items()}
         read = str.encode if medium == "text" else lambda path: Path(path).read_bytes()
         keys = model.keys_for(map(read, items.values()))
         (probe,) = model.keys_for([f"\0{medium} probe".encode()])
@@ -260,7 +260,7 @@ def located(model: str) -> str:
     return "+".join(str(path.resolve()) if path.is_dir() else part for part, path in paths.items())
 
 
-def _path(frame: pd.DataFrame, row: int, text: str) -> str:
+def picture_path(frame: pd.DataFrame, row: int, text: str) -> str:
     """Find a picture's file: beside the table's file, or else from the current folder."""
     source = Path(provenance_of(frame).source)
     folder = source.parent

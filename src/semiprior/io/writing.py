@@ -61,8 +61,8 @@ def _delimited(batches: Iterable[pd.DataFrame], stream: BinaryIO, separator: str
     rows = 0
     for frame in batches:
         texts = frame.select_dtypes(exclude=["number", "bool"])
-        guarded = frame.assign(**{name: _guarded_column(cells) for name, cells in texts.items()})
-        titled = guarded.rename(columns=_guarded)
+        safe = frame.assign(**{name: _guarded_column(cells) for name, cells in texts.items()})
+        titled = safe.rename(columns=guarded)
         stream.write(titled.to_csv(index=False, sep=separator, header=not rows).encode())
         rows += len(frame)
     return rows
@@ -133,7 +133,7 @@ def _workbook(
 
 
 def _add_drop_downs(book: Any, sheet: Any, frame: pd.DataFrame, choices: Choices) -> None:
-    """The values stand on a hidden sheet, since a list that is written out may have 255 characters."""
+    """The values stand on a hidden sheet: a list that is written out may have 255 characters."""
     from xlsxwriter.utility import xl_range_abs
 
     if not choices:
@@ -171,10 +171,10 @@ def _as_text(cell: object) -> str:
 
 
 def _guarded_column(column: pd.Series) -> pd.Series:
-    return pd.Series([_guarded(cell) for cell in column], index=column.index, dtype=object)
+    return pd.Series([guarded(cell) for cell in column], index=column.index, dtype=object)
 
 
-def _guarded(cell: object) -> object:
+def guarded(cell: object) -> object:
     """Keep a spreadsheet from running a cell's text as a formula."""
     if isinstance(cell, str) and FORMULA.match(cell.strip()) and not NUMBER.fullmatch(cell):
         return f"'{cell.strip()}"

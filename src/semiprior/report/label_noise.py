@@ -34,6 +34,6 @@ def doubted_labels(space: LabelSpace, logits: Tensor, known: Tensor) -> tuple[Te
     posterior, found = space.posterior(factor * logits, known), log_probs(factor)
     with borrowed_random_state():
         torch.manual_seed(0)
-        draws = posterior.sample(min(50, max(1, _DRAWS // len(logits))))
+        draws = posterior.sample([min(50, max(1, _DRAWS // len(logits)))])
     usual = torch.cat([posterior.log_prob(each.where(known != UNKNOWN, known)) for each in draws])
     return found, found < usual.float().quantile(_FALSE_ALARMS)

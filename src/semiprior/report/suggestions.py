@@ -170,8 +170,8 @@ def worth_checking(model: SemiSupervisedClassifier, table: pd.DataFrame, count: 
         held_out, logits = _cross_fitted(data, model)
         positions = pool[held_out.numpy()]
     log_probs, are_doubted = doubted_labels(space, logits, torch.from_numpy(known[positions]))
-    first = log_probs.argsort(stable=True)
-    first = first[are_doubted[first]][:count].numpy()
+    order = log_probs.argsort(stable=True)
+    first = order[are_doubted[order]][:count].numpy()
     first = first[~np.isin(positions[first], broken)]
     if len(broken):
         logits = torch.cat([model.logits(table.iloc[broken]).float(), logits[first]])

@@ -1,0 +1,1 @@
+"""Active learning: which rows to label, the sheet, and the page."""
