@@ -43,12 +43,14 @@ nav:
   - Tutorials:
       - tutorials/table.md
       - tutorials/no-labels.md
+      - tutorials/inbox.md
       - tutorials/rare-outcome.md
       - tutorials/pytorch.md
   - How-to guides:
       - how-to/write-rules.md
       - how-to/hints.md
       - how-to/teacher.md
+      - how-to/labelling.md
       - how-to/rare-outcomes.md
       - how-to/uncertainty.md
       - how-to/drift.md

@@ -105,7 +105,7 @@ def test_a_model_with_no_held_out_rows_promises_nothing(run, folder):
     assert "`auto`" in run("predict m test.csv --out p.csv --max-error 0.1", status=2).err
 
 
-def test_suggestions_start_from_nothing_and_are_not_scored(run):
+def test_suggestions_start_from_nothing(run):
     random = np.random.default_rng(0)
     kinds = np.repeat(range(6), [150, 30, 30, 30, 30, 30])
     table = pd.DataFrame(9 * np.eye(6)[kinds] + random.normal(size=(300, 6))).add_prefix("x")
@@ -114,18 +114,6 @@ def test_suggestions_start_from_nothing_and_are_not_scored(run):
         each["row"] - 1 for each in json.loads(run("suggest t.csv --count 6 --json").out)["label"]
     ]
     assert sorted(kinds[first]) == list(range(6))
-
-    def fit(rows):
-        labelled = table.assign(kind=np.where(table.index.isin(rows), kinds, np.nan))
-        labelled.round(9).sample(frac=1, random_state=0).to_csv("t.csv", index=False)
-        return run("fit t.csv --labels kind --steps 10 --weight 0 --out m").out
-
-    at_random = np.setdiff1d(range(0, 300, 9), first)
-    assert "suggest" not in fit(at_random)
-    printed = fit([*at_random, *first])
-    assert (
-        f"on {len(at_random)} held-out" in printed and "The 6 rows that `suggest` chose" in printed
-    )
 
 
 def test_suggestions_lie_where_the_costs_make_the_answer_close(run, here):

@@ -40,7 +40,7 @@ def assert_read_like_one_file(run, *table):
 
 @pytest.mark.parametrize("table", [["parts"], ["parts/2.csv", "parts/10.tsv"]])
 def test_several_files_are_one_table(run, folder, table):
-    frame = pd.read_csv("few.csv", dtype=str)
+    frame = pd.read_csv("few.csv", dtype=str, na_filter=False)
     Path("parts").mkdir()
     Path("parts/.hidden.csv").write_text("x")
     frame[:40].to_csv("parts/2.csv", index=False)
@@ -79,15 +79,13 @@ def postgres():
 def database(request, run, folder):
     url = request.getfixturevalue("postgres") if request.param == "postgres" else "sqlite:///a.db"
     engine = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool)
-    pd.read_csv("few.csv", float_precision="round_trip").rename_axis("place").to_sql(
-        "t", engine, if_exists="replace"
-    )
+    animals(90, 15).rename_axis("place").to_sql("t", engine, if_exists="replace")
     return "a.db" if request.param == "file" else url
 
 
 def test_a_query_gives_what_its_file_would(run, database):
     columns = ", ".join(pd.read_csv("few.csv").columns)
-    query = f"SELECT {columns} FROM t WHERE coat NOT LIKE '%;:x%' ORDER BY place; -- all"
+    query = f"SELECT {columns} FROM t WHERE wet NOT LIKE '%;:x%' ORDER BY place; -- all"
     assert_read_like_one_file(run, database, "--query", query)
 
 

@@ -45,7 +45,9 @@ def demo_files() -> dict[str, str]:
     from semiprior.cli import digit_facts as digits, shop_messages as shop
 
     names = ["messages.csv", "checked_messages.csv", "few_labels.csv", "test.csv"]
-    tables = zip(names, [*shop.tables(seed=0), *digits.tables(seed=0)], strict=True)
+    names += ["inbox.csv", "inbox_answers.csv"]
+    made = [*shop.tables(seed=0), *digits.tables(seed=0), *shop.inbox(seed=1)]
+    tables = zip(names, made, strict=True)
     return {name: table.to_csv(index=False, lineterminator="\n") for name, table in tables} | {
         "topics.rules": "\n".join([shop.NAMES, shop.DESCRIPTIONS, shop.HEURISTICS, shop.SHARES]),
         "digits.rules": digits.DECLARATIONS + "\n" + digits.CONSTRAINTS,

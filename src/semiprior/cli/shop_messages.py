@@ -25,6 +25,7 @@ expect 5%: topic = account
 """
 
 _TRAINING_ROWS, _TEST_ROWS = 1000, 300
+_INBOX_ROWS, _INBOX_LABELS = 600, 100
 _TOPICS = {"delivery": 0.42, "refund": 0.2, "account": 0.06, "faulty": 0.12, "other": 0.2}
 _ITEMS = "kettle lamp backpack blender tent router chair watch speaker printer heater camera"
 _DAYS = ["on Monday", "last week", "ten days ago", "yesterday", "in March", "at the weekend"]
@@ -116,12 +117,29 @@ _TEMPLATES = {
 def tables(seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table of messages with no labels, and a labelled test table."""
     random = np.random.default_rng(seed)
-
-    def message(topic: str) -> str:
-        template = random.choice(_TEMPLATES[topic].strip().splitlines()).strip()
-        body = template.format(item=random.choice(_ITEMS.split()), day=random.choice(_DAYS))
-        return f"{random.choice(_OPENINGS)}{body}{random.choice(_ENDINGS)}"
-
     topics = random.choice([*_TOPICS], _TRAINING_ROWS + _TEST_ROWS, p=[*_TOPICS.values()])
-    table = pd.DataFrame({"message": [*map(message, topics)], "topic": topics})
+    table = pd.DataFrame({"message": [_message(each, random) for each in topics], "topic": topics})
     return table[:_TRAINING_ROWS].drop(columns="topic"), table[_TRAINING_ROWS:]
+
+
+def inbox(seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Four weeks of messages, with a bad batch of goods in the third. And some random labels."""
+    random = np.random.default_rng(seed)
+    days = np.sort(random.integers(0, 28, _INBOX_ROWS))
+    topics = random.choice([*_TOPICS], len(days), p=[*_TOPICS.values()])
+    topics[(days // 7 == 2) & (random.random(len(days)) < 0.4)] = "faulty"
+    table = pd.DataFrame(
+        {
+            "ticket": [f"T{number}" for number in range(1000, 1000 + len(days))],
+            "received": np.datetime64("2025-03-03") + days,
+            "message": [_message(each, random) for each in topics],
+        }
+    )
+    labels = table[["ticket"]].assign(topic=topics, picked="random")
+    return table, labels.sample(_INBOX_LABELS, random_state=seed)
+
+
+def _message(topic: str, random: np.random.Generator) -> str:
+    template = random.choice(_TEMPLATES[topic].strip().splitlines()).strip()
+    body = template.format(item=random.choice(_ITEMS.split()), day=random.choice(_DAYS))
+    return f"{random.choice(_OPENINGS)}{body}{random.choice(_ENDINGS)}"

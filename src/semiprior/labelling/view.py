@@ -78,7 +78,11 @@ class View:
 
 
 def of_model(status: Status) -> dict[str, Any]:
-    found: dict[str, Any] = {"curve": status.curve, "advice": status.advice, "shares": status.shares}
+    found: dict[str, Any] = {
+        "curve": status.curve,
+        "advice": status.advice,
+        "shares": status.shares,
+    }
     if (verdict := status.verdict) is None:
         problem = f"No model yet: {status.problem}" if status.problem else "Reading the rows…"
         return found | {"score": "", "basis": problem, "notes": [], "has_model": False}

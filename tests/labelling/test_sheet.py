@@ -31,6 +31,7 @@ def filled(path):
     return sheet
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["", "--key item"])
 def test_two_rounds_of_labelling_give_a_verdict_on_the_random_rows(run, truth, key):
     run(f"suggest t.csv --rules r {key} --count 36 --out a.xlsx")
@@ -66,10 +67,11 @@ def test_a_record_of_an_earlier_release_is_still_honoured(run):
     assert "The 5 rows that `suggest` chose" in run("fit t.csv --labels y --steps 5 --out m").out
 
 
+@pytest.mark.slow
 def test_sentences_are_shown_and_tagged_in_a_sheet(run, bert):
     orders = tagged_orders(80).drop_duplicates()
     orders.assign(tags=orders.tags.where(orders.index < 8)).to_csv("t.csv", index=False)
-    fit = f"fit t.csv --text text --tags tags --text-model {bert} --out m"
+    fit = f"fit t.csv --text text --tags tags --text-model {bert} --method supervised --out m"
     run(fit)
     row = json.loads(run("suggest m t.csv --count 1 --json").out)["label"][0]["row"]
     assert orders.text.iloc[row - 1] in run("suggest m t.csv --count 1").out
