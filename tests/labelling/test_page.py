@@ -80,6 +80,7 @@ def test_from_no_labels_to_a_saved_model_by_keyboard(run, server):
             360,
             0,
         ]
+        expect(page.locator("#shares")).to_contain_text(NASTY)
         assert all(url.startswith(address) for url in requests)
 
         root, origin = address.rsplit("/", 2)[0], {"Origin": address.rsplit("/", 2)[0]}

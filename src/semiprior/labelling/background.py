@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,8 @@ import pandas as pd
 
 from semiprior.errors import SemipriorError
 from semiprior.labelling.trainer import Status, Trainer
+
+_SECONDS_TO_END = 5
 
 
 class Background:
@@ -39,7 +42,8 @@ class Background:
 
     def stop(self) -> None:
         self._process.terminate()
-        self._process.join()
+        self._process.join(_SECONDS_TO_END)
+        self._process.kill()
 
     def refit(self) -> None:
         self._wake.set()
@@ -67,7 +71,8 @@ class Background:
             if saves:
                 self._call("save", self.out, self.report)
                 self.message = f"Saved {self.out}, from the first {self.status.answers:,} answers."
-            elif not self._wake.is_set():
+                self.is_saving = saves = False
+            if not self._wake.is_set():
                 self.status = self._call("fill_curve")
         except SemipriorError as error:
             self.message = f"{'Not saved' if saves else 'Not fitted'}: {error}"
@@ -84,6 +89,7 @@ class Background:
 
 def _serve(connection: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends this
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # so that it cleans up
     threading.Thread(target=_end_with_parent, daemon=True).start()
     with suppress(EOFError):
         trainer = connection.recv()

@@ -74,12 +74,16 @@ def curve_of(
     return [Point(n, verdict.wording.signed(x.value), x.error) for n, x in scores if x]
 
 
+def is_about_half(fewer: int, labels: int) -> bool:
+    return labels / 3 <= fewer <= 0.55 * labels
+
+
 def advice_on(
     snapshots: list[Snapshot], truth: pd.DataFrame, weight: np.ndarray, verdict: Verdict
 ) -> str:
     """Whether more labels help, by a paired test of the last model against one with half."""
     last = snapshots[-1]
-    if not (halves := [each for each in snapshots if 0 < each.labels <= last.labels / 2]):
+    if not (halves := [each for each in snapshots if is_about_half(each.labels, last.labels)]):
         return ""
     half = halves[-1]
     weight = weight * half.is_unseen * last.is_unseen
@@ -93,5 +97,5 @@ def advice_on(
     if gain.value + _ONE_SIDED * gain.error < worthwhile and not verdict.warning:
         return f"More labels no longer help much, but they narrow the error. {change}"
     if gain.value > _ONE_SIDED * gain.error:
-        return f"More labels still help. {change}"
+        return f"More labels were still helping. {change}"
     return f"It is too early to tell whether more labels help. {change}"

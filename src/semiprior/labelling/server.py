@@ -56,6 +56,7 @@ class Server:
         """Serve until Ctrl-C."""
         how: dict[str, Any] = {"log_level": "warning", "lifespan": "off", "ws": "none"}
         config = uvicorn.Config(self, headers=_HEADERS, proxy_headers=False, **how)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
         self.background.start(self._answers)
         try:
             uvicorn.Server(config).run([listener])

@@ -16,16 +16,16 @@ from semiprior.errors import SemipriorError
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.files import write_whole
 from semiprior.inference.factored import Factored
-from semiprior.io.cells import text_of
+from semiprior.io.cells import text_of, truth
 from semiprior.labelling.choices import Labels
-from semiprior.labelling.curve import Point, Snapshot, advice_on, curve_of
+from semiprior.labelling.curve import Point, Snapshot, advice_on, curve_of, is_about_half
 from semiprior.labelling.pool import Pool
 from semiprior.report.page import fit_page
 from semiprior.report.suggestions import first_to_label, worth_labelling
 from semiprior.selection.verdict import Verdict
 
 _QUEUED, _PROPOSED = 60, 5
-_MOST_SCORED, _MOST_COUNTED = 2000, 20_000
+_MOST_SCORED = 2000
 _SPACING = 1.1  # a model joins the curve once it has so many times the labels of the last one there
 
 
@@ -37,7 +37,7 @@ class Status:
         answers: How many it had.
         queue: The rows most worth labelling, each with its likeliest labels and their chances.
         problem: Why there is no model.
-        shares: As `shares` gives them.
+        shares: Each value's `text`, `share`, `low` and `high`.
     """
 
     answers: int = 0
@@ -73,12 +73,13 @@ class Trainer:
         return self.status
 
     def fill_curve(self) -> Status:
-        """After a restart, the curve lacks the model with half the answers."""
+        """Add the model with half the answers, if the curve lacks it, as after a restart."""
         if self._answers is None or not self._fitted or not self.status.curve:
             return self.status
         source = self.labelled(self._answers[: len(self._answers) // 2])
-        count = int(source.y.notna().any(axis=1).sum())
-        if not any(count / 2 <= each <= count for each in self._snapshots):
+        counts = int(source.y.notna().any(axis=1).sum()), *self._snapshots
+        are_half = [is_about_half(each, max(counts)) for each in counts]
+        if are_half[0] and not any(are_half[1:]):
             with warnings.catch_warnings(action="ignore"), suppress(SemipriorError):
                 self._keep(clone(self.estimator).fit(source), source)
             self.status = self._with_curve(self.status, self._fitted[1])
@@ -113,7 +114,7 @@ class Trainer:
             n: x for n, x in self._snapshots.items() if n < sum(model.row_counts_[:2])
         }
         self._keep(model, source)
-        status = Status(len(answers), queue, verdict=model.verdict_)
+        status = Status(len(answers), queue, verdict=model.verdict_, shares=_shares(model, source))
         return self._with_curve(status, source)
 
     def labelled(self, answers: pd.DataFrame) -> TableSource:
@@ -151,12 +152,29 @@ class Trainer:
     def _with_curve(self, status: Status, source: TableSource) -> Status:
         if not status.verdict or status.verdict.estimate is None or not self._snapshots:
             return status
-        truth = source.y.iloc[self._scored]
-        weight = (truth.notna().any(axis=1) & ~source.suggested[self._scored]).to_numpy(float)
+        labels = source.y.iloc[self._scored]
+        weight = (labels.notna().any(axis=1) & ~source.suggested[self._scored]).to_numpy(float)
         if source.weight is not None:
             weight = weight * pd.to_numeric(source.weight).fillna(0).to_numpy()[self._scored]
-        given = [self._snapshots[n] for n in sorted(self._snapshots)], truth, weight, status.verdict
+        given = (
+            [self._snapshots[n] for n in sorted(self._snapshots)],
+            labels,
+            weight,
+            status.verdict,
+        )
         return replace(status, curve=curve_of(*given), advice=advice_on(*given))
+
+
+def _shares(model: SemiSupervisedClassifier, source: TableSource) -> list[dict]:
+    """Of several yes/no labels, only the yeses."""
+    found = model.shares(source.X, source.y, suggested=source.suggested)
+    rules, texts = model.rules_, found.value.map(text_of)
+    if len(rules.outputs) > 1:
+        is_flag = found.label.isin([x.name for x in rules.theory.declared if x.is_yes_no])
+        found = found[~is_flag | texts.map(truth).eq(True)]
+        texts = found.label.where(is_flag, found.label + " = " + texts)
+    figures = found[["share", "low", "high"]].astype(object)
+    return figures.where(figures.notna(), None).assign(text=texts).to_dict("records")
 
 
 def _proposals(
