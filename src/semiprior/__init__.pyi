@@ -63,3 +63,4 @@ from .training.objective import SemiSupervisedLoss as SemiSupervisedLoss
 from .training.recipe import Recipe as Recipe
 
 __version__: str
+from .tasks.explaining import Explanations as Explanations

@@ -67,6 +67,26 @@ def test_a_fit_without_folds_says_what_is_missing(run, table, show):
     run("fit t.csv --rules a.rules --out m --steps 5 --method entropy --report r.html")
     text = show("r.html").inner_text("body")
     assert "untested" in text and "No rows were held out" in text
+    assert "Each label's score" not in text and "over time" not in text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("time", "names"), [("day", ["2024-05", "2024-06", "2024-07", "2024-08"]), ("month", [*"5678"])]
+)
+def test_each_period_has_its_score_and_empty_sections_are_left_out(run, show, time, names):
+    days, x = pd.date_range("2024-01-02", "2024-08-30"), np.random.default_rng(0).normal(size=242)
+    x += np.sign(x)
+    table = pd.DataFrame({"day": days, "month": days.month, "x": x})
+    table.assign(y=(x > 0) != (days.month == 8)).to_csv("t.csv", index=False)
+    ignored = "--ignore day,month"
+    run(f"fit t.csv --labels y --time {time} {ignored} --out m --steps 20 --report r.html")
+    page = show("r.html")
+    rows = [each.split("\t") for each in page.locator("#periods tr").all_inner_texts()[1:]]
+    assert [row[0] for row in rows] == names and rows[1][1] == "30"
+    scores = [float(row[2].split("%")[0]) for row in rows]
+    assert min(scores[:3]) > 95 and scores[3] < 30
+    assert "The rules that change" not in page.inner_text("body")
 
 
 def test_the_report_of_a_comparison(run, table, show):

@@ -1,8 +1,13 @@
 """`semiprior evaluate`."""
 
+from __future__ import annotations
+
 import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,10 +15,16 @@ from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.tagging import evaluate_tagger, refuse_for_tags
 from semiprior.cli.using import UseOptions, is_tagger
-from semiprior.errors import counted
+from semiprior.errors import counted, shortened
 from semiprior.io.locations import Location
 
-_MOST_LABELS = 30
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from semiprior.decisions.predictions import Predictions
+    from semiprior.decisions.scores import Scores
+
+_MOST_LABELS, _MOST_CONFUSIONS = 30, 10
 
 
 @with_options
@@ -25,6 +36,9 @@ def evaluate(
     row_weights: Annotated[
         str | None, typer.Option(metavar="COL", help="How much each row counts.")
     ] = None,
+    wrong: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the rows that it gets wrong.")
+    ] = None,
     allow_drift: options.AllowDrift = False,
 ) -> None:
     """Hide a table's labels, predict them, and score the predictions."""
@@ -35,9 +49,12 @@ def evaluate(
     from semiprior.io.arff import WEIGHT
     from semiprior.io.provenance import require_columns
     from semiprior.io.wildcards import matching_columns
+    from semiprior.io.writing import write_table
 
+    if wrong:
+        options.check_output(wrong, model, table, *using.labels_from or (), flag="--wrong")
     if is_tagger(opened := using.model(model)):
-        refuse_for_tags({"--row-weights": row_weights})
+        refuse_for_tags({"--row-weights": row_weights, "--wrong": wrong})
         evaluate_tagger(opened, using.rows(opened, table), as_json=as_json)
         return
     classifier = opened.set_params(skip_invalid=False, allow_drift=allow_drift)
@@ -56,7 +73,12 @@ def evaluate(
             frame[name], frame.filter(rules.outputs).notna().any(axis=1).to_numpy()
         )
     goal = classifier.goal_
-    scores = score(classifier.predictions(frame), frame, goal.all_metrics, weight)
+    predictions = classifier.predictions(frame)
+    scores = score(predictions, frame, goal.all_metrics, weight)
+    if wrong:
+        options.check_not_attached(wrong, rules, "--wrong")
+        rows = write_table(_wrong_rows(predictions, frame), wrong)
+        print(f"Wrote {counted(rows, 'wrong row')} to {wrong}.", file=sys.stderr)
     if as_json:
         print(json.dumps(asdict(scores), indent=2))
         return
@@ -77,3 +99,41 @@ def evaluate(
     longest = max(len(name) for name, _ in scored)
     for name, accuracy in scored:
         print(f"  {name:<{longest}}  {accuracy:6.1%}")
+    print(*_classes_in_words(scores), *_confusions_in_words(scores), sep="\n")
+
+
+def _classes_in_words(scores: Scores) -> Iterator[str]:
+    classes, title = scores.classes, "Each value"
+    if len(classes) > _MOST_LABELS:
+        title = f"The {_MOST_LABELS} hardest; --json gives all"
+        classes = sorted(classes, key=lambda each: min(each.precision or 0, each.recall or 0))
+    named = {f"{x.label} = {shortened(x.value, 50)}": x for x in classes[:_MOST_LABELS]}
+    longest = max(len(title) - 2, *map(len, named))
+    yield f"\n{title:<{longest + 2}}  Precision  Recall     Rows"
+    for name, each in named.items():
+        precision, recall = ("-" if x is None else f"{x:.1%}" for x in (each.precision, each.recall))
+        yield f"  {name:<{longest}}  {precision:>9}  {recall:>6}  {each.rows:>7,}"
+
+
+def _confusions_in_words(scores: Scores) -> Iterator[str]:
+    if scores.confusions:
+        yield "\nThe commonest mistakes:"
+    for each in scores.confusions[:_MOST_CONFUSIONS]:
+        true, predicted = shortened(each.true, 50), shortened(each.predicted, 50)
+        yield f"  {each.label} = {true} taken for {predicted}: {each.rows:,} of {counted(each.of, 'row')}"
+
+
+def _wrong_rows(predictions: Predictions, frame: pd.DataFrame) -> pd.DataFrame:
+    """The table's own rows beside their predictions. The surest come first, as the likeliest to
+    have a wrong label.
+    """
+    import numpy as np
+
+    from semiprior.io.provenance import with_provenance
+
+    right, filled = predictions.against(frame)
+    ours = predictions.labels.rename(columns="predicted({})".format)
+    ours = ours.assign(confidence=predictions.confidence.round(6), row=np.arange(len(frame)) + 1)
+    order = np.argsort(-predictions.confidence, kind="stable")
+    rows = order[(filled & ~right).any(axis=1)[order]]
+    return with_provenance(options.beside(frame, ours), frame).iloc[rows]

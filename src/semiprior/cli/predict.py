@@ -6,7 +6,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -47,6 +47,9 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add each value's probability.")
     ] = False,
+    reasons: Annotated[
+        int, typer.Option(min=0, max=100, metavar="K", help="Add each row's K strongest reasons.")
+    ] = 0,
     unfamiliar: Annotated[
         bool, typer.Option("--unfamiliar", help="Add how unlike training each row is, from 0 to 1.")
     ] = False,
@@ -85,14 +88,14 @@ def predict(
     opened.skip_invalid = skip_invalid
     asked: LabelOutput | TagOutput
     if is_tagger(opened):
-        extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar}
+        extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar, "--reasons": reasons}
         promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
         refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
         asked, opened.verbose = TagOutput(out, keep or ()), False
     else:
         options.check_not_attached(out, opened.rules_)
         asked = LabelOutput(
-            probabilities, unfamiliar, min_confidence, coverage, max_error, keep or ()
+            probabilities, unfamiliar, min_confidence, coverage, max_error, keep or (), reasons
         )
     checked = partial(_checked, None if allow_drift else opened.model_)
     if not engine.is_ray:
@@ -114,10 +117,12 @@ class LabelOutput:
     coverage: float | None
     max_error: float | None
     keep: Sequence[str]
+    reasons: int = 0
 
     def answer(self, classifier: Predictor, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
         import pandas as pd
 
+        from semiprior.estimators.explanations import explanations_of
         from semiprior.estimators.refusals import NewRows
         from semiprior.io.provenance import with_provenance
 
@@ -129,6 +134,11 @@ class LabelOutput:
         extras = [pd.DataFrame({"confidence": predictions.confidence}, frame.index)]
         if self.unfamiliar:
             extras[0]["unfamiliar"] = classifier.unfamiliar(frame)
+        if self.reasons:
+            # A label that is left empty as unsure gets no reasons.
+            sure = classifier.rules_.encode_leniently(classifier.known_cells(frame, labels))
+            shown = replace(predictions, assignments=sure)
+            extras.append(explanations_of(classifier, frame, features, shown).reasons(self.reasons))
         if self.probabilities:
             extras.append(predictions.probability_table())
         if self.coverage is not None:

@@ -9,7 +9,7 @@ import pandas as pd
 from torch import Tensor
 
 from semiprior.data import intake, label_checks, labels, taxonomy
-from semiprior.data.design import SamplingDesign, counted_rows, mask_from, times_from, weights_from
+from semiprior.data.design import SamplingDesign, are_dates, counted_rows, mask_from, times_from, weights_from
 from semiprior.data.encoding import input_features
 from semiprior.data.options import ReadOptions
 from semiprior.data.schema import with_numbers
@@ -101,6 +101,7 @@ def checked_table(source: TableSource, how: ReadOptions) -> CheckedTable:
     for name in set(rules.outputs).intersection(getattr(X, "columns", ())) if form.listed else ():
         raise DataError(f"`{name}` is both a column and an item of the lists. Rename one.")
     times, suggested = times_from(source.time, len(table)), mask_from(source.suggested, len(table))
+    has_dates = are_dates(source.time, len(table))
     return CheckedTable(
         X,
         is_array,
@@ -112,7 +113,7 @@ def checked_table(source: TableSource, how: ReadOptions) -> CheckedTable:
         intake.with_derived(rules, known),
         usable,
         skipped,
-        replace(how.design, weight=weight, times=times, suggested=suggested),
+        replace(how.design, weight=weight, times=times, suggested=suggested, has_dates=has_dates),
         is_even,
         intake.group_numbers(source.groups, len(table)),
         intake.on_proportions(

@@ -29,7 +29,7 @@ class SamplingDesign:
 
     Attributes:
         weight: How much a labelled row counts, in learning and in scoring.
-        times: Only their order matters.
+        times: Only their order matters. With `has_dates`, they are seconds since 1970.
         suggested: The rows that active learning chose. They are trained on, but never scored.
         is_random: Whether a row's chance of a label was independent of its class.
         is_case_control: Whether rows of every class were picked, in proportions of no meaning.
@@ -39,6 +39,7 @@ class SamplingDesign:
     weight: Tensor | None = None
     times: Tensor | None = None
     suggested: Tensor | None = None
+    has_dates: bool = False
 
     is_random: ClassVar[bool] = True
     is_case_control: ClassVar[bool] = False
@@ -99,8 +100,12 @@ def times_from(given: Any, rows: int) -> Tensor | None:
     return None if given is None else time_reader(given, rows)(given)
 
 
-def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
-    """It reads any rows in the way that suits these."""
+def are_dates(given: Any, rows: int) -> bool:
+    feature = None if given is None else _time_feature(given, rows)
+    return isinstance(feature, DateTime) and feature.calendar.has_date
+
+
+def _time_feature(given: Any, rows: int) -> Number | DateTime:
     frame = _time_column(given, rows)
     (name,) = frame.columns
     spelling = TypeDetector(frame).spelling(name)
@@ -110,12 +115,18 @@ def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
             f"{table_name(frame)}: `{name}` must hold dates or numbers to put the rows in order, "
             f"and has `{frame.iloc[0, 0]}`. Write dates as in 2024-01-31."
         )
+    return feature
+
+
+def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
+    """It reads any rows in the way that suits these."""
+    feature = _time_feature(given, rows)
 
     def read(cells: Any) -> Tensor:
         part = _time_column(cells, len(cells))
         times = feature.values(part)
         for row in np.flatnonzero(np.isnan(times))[:1]:
-            raise DataError(f"{table_name(part)}, {row_name(part, row)}: `{name}` is empty.")
+            raise DataError(f"{table_name(part)}, {row_name(part, row)}: `{feature.name}` is empty.")
         return torch.tensor(times)
 
     return read

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from torch import nn
 
+from semiprior.attribution.importance import MOST_COLUMNS, Importances
 from semiprior.data import labels
 from semiprior.data.label_checks import as_marks
 from semiprior.data.label_tables import as_tables
@@ -94,6 +95,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         feedback_: The `Feedback` on rules of thumb, descriptions and shares, or None without any.
         rules_: The rules in use.
         columns_: How each column of X was read, in words.
+        feature_importances_: A series: how far a label's probabilities move, from 0 to 1, when each
+            column is shuffled. Its attributes `error` and `direction` are series too.
         ignored_columns_: The columns that are not learnt from: those of `ignore`, and the ids.
         classes_: The sorted values of the label, or a list of those for several labels.
         row_counts_: How many rows were labelled, partly labelled and unlabelled.
@@ -283,6 +286,15 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         tables, is_random = as_tables(labels_from), DESIGNS[self.sampling].is_random
         return shares_of(self, X, y, by, tables, suggested, is_random=is_random)
 
+    def explain(
+        self, X: Any, known: Any = None, *, of: Mapping[str, Any] | None = None
+    ) -> pd.DataFrame:
+        """What each column of X adds to the log-odds of each row's prediction: its Shapley value.
+
+        These are the `contributions` of `explanations`, which takes the same arguments.
+        """
+        return self.explanations(X, known, of=of).contributions
+
     def drift(self, X: Any) -> Drift:
         """Whether these rows differ from those of training, and how. It needs no labels."""
         batch = self.monitored(X)
@@ -301,6 +313,15 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
     def classes_(self) -> Any:
         classes = [np.sort(values) for values in self.form_.spellings.values()]
         return classes[0] if len(classes) == 1 else classes
+
+    @property
+    def feature_importances_(self) -> Importances:
+        if not self.model_.importances:
+            raise AttributeError(
+                "the model has no feature_importances_. They need a fit by this release, to a table "
+                f"of at most {MOST_COLUMNS:,} columns, under rules that compile whole."
+            )
+        return Importances.of(self.model_.importances, [*self.columns_])
 
     @property
     def columns_(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import copy
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
@@ -17,12 +17,14 @@ from semiprior.data.label_checks import as_marks
 from semiprior.data.label_columns import labelled_as
 from semiprior.data.label_tables import ANNOTATOR, Joined, as_tables, item_keys, joined, judged_rows
 from semiprior.decisions.predictions import Predictions, predictions_from
+from semiprior.estimators.explanations import explanations_of
 from semiprior.estimators.refusals import NewRows
 from semiprior.features.arrays import as_frame
 from semiprior.features.embeddings import Embedded, Embedder, located
 from semiprior.files import StrPath
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.io.titles import with_titles
+from semiprior.tasks.explaining import Explanations
 from semiprior.tasks.fitted import FittedClassifier
 from semiprior.tasks.monitoring import novelty_of
 from semiprior.training.distributed import is_first_process
@@ -176,6 +178,17 @@ class Predictor(NetworkUser):
             policy=decision_rule.policy,
         )
         return replace(found, guarantees=decision_rule.guarantees)
+
+    def explanations(
+        self, X: Any, known: Any = None, *, of: Mapping[str, Any] | None = None
+    ) -> Explanations:
+        """Each prediction's Shapley values, with its baseline and the effects of a text's words.
+
+        Labels in `known` are kept, as in `predict`, and have contributions of their own. `of` asks
+        about other labels than the predicted ones, such as `{"churn": "yes"}` for every row.
+        """
+        features = self.checked_features(X)
+        return explanations_of(self, X, features, self.answers(X, features, known), of)
 
     def unfamiliar(self, X: Any) -> np.ndarray:
         """For each row, the share of training rows that look more ordinary, from 0 to 1."""

@@ -65,7 +65,9 @@ class DateTime:
         return refusing_strays(seconds, frame, self.name, kind, f"Write it as in {example}")
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
-        seconds = self.values(frame)[rows]
+        self.encode_values(self.values(frame)[rows], out)
+
+    def encode_values(self, seconds: Numbers, out: NDArray[np.float32]) -> None:
         is_gap = np.isnan(seconds)
         known = np.where(is_gap, self.mean, seconds)
         parts = [(known.clip(self.first, self.last) - self.mean) / self.scale]

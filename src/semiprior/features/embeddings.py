@@ -100,10 +100,11 @@ class Pretrained:
 
 @dataclass(frozen=True)
 class Embedder:
-    """Computes embeddings in batches, through the cache."""
+    """Computes embeddings in batches, through the cache, to which it adds if it `stores`."""
 
     device: str = "cpu"
     verbose: bool = False
+    stores: bool = True
 
     def vectors(
         self, frame: pd.DataFrame, name: str, model: Pretrained, rows: np.ndarray
@@ -154,7 +155,8 @@ class Embedder:
             for batch in (keys[start : start + size] for start in range(0, len(keys), size)):
                 vectors = backbone([items[key] for key in batch]).astype(np.float32)
                 found |= (new := dict(zip(batch, vectors, strict=True)))
-                embedding_cache.store(new)
+                if self.stores:
+                    embedding_cache.store(new)
                 progress.advance(len(batch))
         return found
 

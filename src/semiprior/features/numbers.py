@@ -49,7 +49,9 @@ class Number:
         return refusing_strays(numbers, frame, self.name, kind, cure)
 
     def encode(self, frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]) -> None:
-        numbers = self.values(frame)[rows]
+        self.encode_values(self.values(frame)[rows], out)
+
+    def encode_values(self, numbers: Numbers, out: NDArray[np.float32]) -> None:
         standard = np.clip((numbers - self.mean) / self.scale, -MOST_DEVIATIONS, MOST_DEVIATIONS)
         out[:, 0] = np.nan_to_num(standard)
         if self.marks_gaps:

@@ -26,6 +26,7 @@ _SEGMENT = regex.compile(rf"(?:(?![{_UNSPACED}])(?=[\p{{L}}\p{{N}}_])\X)+|(?!\s)
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 MOST_IN_A_ROW = 1024
 
+_PIECE = regex.compile(rf"(?:(?:(?![{_UNSPACED}])\S)+|\X)\s*")
 _MOST_TERMS = 30_000
 _MOST_IN_BAG = 500
 
@@ -33,6 +34,11 @@ _MOST_IN_BAG = 500
 def tokens_of(text: str, *, segments: bool = True) -> list[str]:
     """The tokens, by graphemes if `segments` and else by code points. On ASCII the two agree."""
     return (_SEGMENT if segments and not text.isascii() else _TOKEN).findall(text.lower())
+
+
+def pieces_of(text: str) -> list[str]:
+    """The text cut after each space, and after each character of a script that writes none."""
+    return _PIECE.findall(text)
 
 
 def terms_of(text: str, *, segments: bool = True) -> set[str]:

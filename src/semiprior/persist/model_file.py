@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from torch import Tensor, nn
 
+from semiprior.attribution.importance import Importance
 from semiprior.circuits.budget import Budget
 from semiprior.data.labels import LabelForm
 from semiprior.data.schema import Schema
@@ -124,6 +125,7 @@ def _describe_classifier(model: FittedClassifier) -> tuple[Description, Tensors]
         "familiarity": model.familiarity,
         "reliance": model.reliance,
         "record": model.record,
+        "importances": model.importances,
     }
     return description, model.network.state_dict()
 
@@ -148,6 +150,7 @@ def _classifier(
         familiarity=parsed(stored.get("familiarity"), Familiarity | None),
         reliance=parsed(stored.get("reliance", {}), Reliance),
         record=parsed(stored.get("record"), LabelRecord | None),
+        importances=parsed(stored.get("importances", []), list[Importance]),
         **shared,
     )
 

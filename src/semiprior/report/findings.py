@@ -14,7 +14,6 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.report.curves import Curves, curves_of
-from semiprior.report.importance import importances
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unconstrained_mode
 from semiprior.shares.wording import BASES, figures
 from semiprior.tasks.classification import DESIGNS
@@ -23,15 +22,6 @@ _MOST_ROWS, _MOST_COUNTED = 2000, 50_000
 # With blocks, each row costs a search by the solver.
 _MOST_ROWS_TO_SEARCH = 50
 _MOST_LINES = 25
-
-
-@dataclass(frozen=True)
-class Confusion:
-    label: str
-    true: str
-    predicted: str
-    rows: int
-    of: int
 
 
 @dataclass(frozen=True)
@@ -52,7 +42,6 @@ class Proportion:
 @dataclass(frozen=True)
 class HeldOutFindings:
     scores: Scores
-    confusions: list[Confusion]
     calibration: Calibration
 
 
@@ -66,7 +55,6 @@ class Findings:
     overruled: float
     sample: str
     curves: Curves | None
-    importances: dict[str, float] | None
 
 
 def findings_of(
@@ -93,7 +81,6 @@ def findings_of(
         float(np.mean([bool(culprits) for culprits in by_row])),
         f"{len(sample):,} {'labelled' if has_label.all() else 'unlabelled'} rows",
         curves_of(graded, model.goal_.costs) if graded else None,
-        importances(model, sample),
     )
 
 
@@ -132,22 +119,8 @@ def _held_out(
     whole = filled.all(axis=1) & (weight > 0) & ~np.isnan(predicted.confidence)
     return HeldOutFindings(
         score(predicted, truth, weight=weight),
-        _confusions(predicted, rules.encode(model.known_cells(rows, truth))),
         Calibration.of(predicted.confidence[whole], right[whole].min(axis=1), weight=weight[whole]),
     )
-
-
-def _confusions(predicted: Predictions, truth: Assignments) -> list[Confusion]:
-    found = []
-    for name, values in predicted.form.spellings.items():
-        at = predicted.rules.names.index(name)
-        true, guessed = truth[:, at], predicted.assignments[:, at]
-        wrong = (true != guessed) & (true != UNKNOWN) & (guessed != UNKNOWN)
-        pairs, counts = np.unique(np.c_[true, guessed][wrong], axis=0, return_counts=True)
-        for (state, guess), rows in zip(pairs, counts.tolist(), strict=True):
-            total = int((true == state).sum())
-            found.append(Confusion(name, str(values[state]), str(values[guess]), rows, total))
-    return sorted(found, key=lambda each: -each.rows)[:_MOST_LINES]
 
 
 def _shares(

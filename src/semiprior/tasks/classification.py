@@ -30,6 +30,7 @@ from semiprior.selection.stress import reliance_of
 from semiprior.selection.temperature import tempered_by_hints
 from semiprior.selection.thresholds import untested_rule
 from semiprior.tasks.counting import record_of
+from semiprior.tasks.explaining import importances
 from semiprior.tasks.fitted import FittedClassifier
 from semiprior.tasks.monitoring import summarise
 from semiprior.tasks.task import Task
@@ -149,7 +150,8 @@ class Classification(Task):
         summary = summarise(
             model, table, data.x.for_models, rows.distinct, data.groups, run.seed, most, labelled
         )
-        return replace(model, summary=summary, record=record_of(model, data, table))
+        found = importances(model, table, data.x.for_models, rows.distinct)
+        return replace(model, summary=summary, record=record_of(model, data, table), importances=found)
 
     def _feedback(
         self, selection: Selection, plan: Plan, validation: CrossValidation | None

@@ -9,6 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.attribution.importance import Importance
 from semiprior.data import intake
 from semiprior.data.hints import judgements_on, votes_on
 from semiprior.data.schema import Schema
@@ -72,6 +73,7 @@ class FittedClassifier(FittedModel):
     familiarity: Familiarity | None = None
     reliance: Reliance = Reliance()
     record: LabelRecord | None = None
+    importances: Sequence[Importance] = ()
 
     @property
     def encoder(self) -> Encoder:
@@ -87,11 +89,16 @@ class FittedClassifier(FittedModel):
 
     def logits(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
         """The network's `outputs`, shrunk far from the training rows, plus any votes."""
+        read = self.schema.table(table) if self.network.votes else table
+        return self.logits_as_read(read, encoded, outputs)
+
+    def logits_as_read(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
+        """As `logits`, for the schema's table. Of its features, only texts and inputs are needed."""
         logits = self.familiarity.shrunk(outputs, encoded) if self.familiarity else outputs
         logits = guessed(logits, torch.from_numpy(self.encoder.are_unreadable(table)))
         rules = self.schema.rules
         if votes := self.network.votes:
-            matrix = LabelMatrix(votes_on(self.schema.table(table), rules))
+            matrix = LabelMatrix(votes_on(table, rules))
             logits = logits + votes.logits(matrix, Layout(rules.theory.declared), logits)
         if self.confusions:
             judgements = judgements_on(table, rules, self.encoder.annotators)

@@ -1,0 +1,94 @@
+"""Shapley values of any function of a row, against some background rows.
+
+A coalition's value is the function's mean over the background rows, each with the coalition's
+cells taken from the row (Lundberg and Lee, 2017; Janzing et al., 2020).
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from math import comb
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+# From coalitions, shaped (n, players), and the number of a background row for each, to n values.
+Game = Callable[[Mask, np.ndarray], np.ndarray]
+
+MOST_ENUMERATED = 7
+
+_MOST_AT_ONCE, _CELLS_AT_ONCE = 4096, 1_000_000
+
+
+def shapley_values(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
+    """The empty coalition's value, and the players' values, which add up to the rest.
+
+    Args:
+        differs: Shaped (background rows, players): where a player changes a background row.
+        budget: About how many coalitions are evaluated, where they are too many to enumerate.
+    """
+    active, values = differs.any(0), np.zeros(differs.shape[1])
+
+    def of_active(coalitions: Mask, backgrounds: np.ndarray) -> np.ndarray:
+        wide = np.ones((len(coalitions), len(active)), bool)
+        wide[:, active] = coalitions
+        return game(wide, backgrounds)
+
+    if active.sum() <= MOST_ENUMERATED:
+        baseline, values[active] = _enumerated(of_active, differs[:, active])
+    else:
+        baseline, values[active] = _sampled(of_active, differs[:, active], budget)
+    return baseline, values
+
+
+def _enumerated(game: Game, differs: Mask) -> tuple[float, np.ndarray]:
+    """By Shapley's formula. A coalition is numbered by its players' bits."""
+    players = differs.shape[1]
+    bits, numbers = 1 << np.arange(players), np.arange(1 << players)
+    coalitions = (numbers[:, None] & bits) > 0
+    alike = numbers & (differs @ bits)[:, None]  # the least coalition that makes the same row
+    backgrounds, needed = np.nonzero(alike == numbers)
+    values = np.zeros(alike.shape)
+    values[backgrounds, needed] = game(coalitions[needed], backgrounds)
+    means = np.take_along_axis(values, alike, 1).mean(0)
+    by_size = np.array([0, *(1 / (players * comb(players - 1, size)) for size in range(players))])
+    gains = means[:, None] - means[numbers[:, None] & ~bits]
+    return float(means[0]), by_size[coalitions.sum(1)] @ gains
+
+
+def _sampled(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
+    """By antithetic permutations (Mitchell et al., 2022), stratified by background row.
+
+    Each permutation meets one background row and not all, so the budget buys many more. The result
+    is exact if no more than two players interact.
+    """
+    rows, players = differs.shape
+    orders = _permutations(rows * max(1, round(budget / (2 * differs.sum()))), players)
+    backgrounds = np.tile(np.arange(len(orders)) % rows, 2)
+    orders = np.vstack([orders, orders[:, ::-1]])
+    ranks, is_change = orders.argsort(1), differs[backgrounds[:, None], orders]
+    changes = is_change.cumsum(1)
+
+    # All permutations of a background row start and end alike.
+    ends = game(
+        np.arange(rows + 1).repeat(players).reshape(-1, players) == rows, np.r_[:rows, 0]
+    )
+    by_changes = np.full((len(orders), players + 1), ends[-1])
+    by_changes[:, 0] = ends[backgrounds]
+    walks, steps = np.nonzero(is_change & (changes < changes[:, -1:]))
+    size = min(_MOST_AT_ONCE, 1 + _CELLS_AT_ONCE // players)
+    for start in range(0, len(walks), size):
+        walk, step = walks[start : start + size], steps[start : start + size]
+        by_changes[walk, changes[walk, step]] = game(ranks[walk] <= step[:, None], backgrounds[walk])
+    gains = np.diff(np.take_along_axis(by_changes, changes, 1), prepend=by_changes[:, :1])
+    return float(ends[:-1].mean()), np.take_along_axis(gains, ranks, 1).mean(0)
+
+
+@lru_cache(maxsize=32)
+def _permutations(count: int, players: int) -> np.ndarray:
+    """The orders of Sobol points' coordinates, which are spread more evenly than random ones."""
+    most = torch.quasirandom.SobolEngine.MAXDIM
+    if players > most:
+        return np.random.default_rng(0).random((count, players)).argsort(1)
+    return torch.quasirandom.SobolEngine(players, True, seed=0).draw(count).argsort(1).numpy()
