@@ -9,6 +9,7 @@ from scipy.special import expit, logit, softmax
 from sklearn.feature_selection import SelectFromModel
 
 import semiprior as sp
+from semiprior.models.trees import Trees
 from tests.animals import animals
 from tests.attribution.test_shapley import by_definition
 from tests.customers import customers, quickly_fitted
@@ -113,7 +114,15 @@ def test_rules_with_inputs_and_several_labels(fitted, flies):
     assert found.log_odds.iloc[0] == pytest.approx(min(logit(confidence), MOST), abs=1e-6)
 
 
-HINTS = """text note
+@pytest.mark.slow
+def test_compiled_trees_give_a_batch_what_each_row_gets_alone():
+    model = sp.load(STORED / "classes-3.model")
+    rows = np.array(json.loads((STORED / "others-3.json").read_text())["rows"])[:2]
+    assert any(isinstance(each, Trees) for each in model.network_.modules())
+    np.testing.assert_array_equal(model.explain(rows)[1:], model.explain(rows[1:]))
+
+
+HINTS = """input note text
 input vip
 label topic in {refund, delivery}
 soft: note contains "money back" -> topic = refund

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -13,7 +14,8 @@ from semiprior.attribution.background import Background
 from semiprior.attribution.mixing import Mixer
 from semiprior.attribution.shapley import Mask, shapley_values
 from semiprior.features.embeddings import Embedded, Embedder
-from semiprior.features.words import pieces_of, texts_of
+from semiprior.features.words import pieces_of
+from semiprior.io.cells import text_of
 
 # A number for each of some mixed rows: from their table, their encoding, and for each row and
 # column whether the cell is the background's.
@@ -46,40 +48,44 @@ class Explainer:
     device: str = "cpu"
     budget: int = BUDGET
 
-    def explain(self, row: pd.DataFrame, encoded: Tensor, output: Output) -> Contributions:
-        """For a table of one row, which has the columns that the mixer keeps."""
+    def explain(self, row: np.ndarray, encoded: Tensor, output: Output) -> Contributions:
+        """For the mixer's `cells` of one row, and its encoding."""
         mixer, others = self.mixer, len(self.background.values)
-        phrases = {name: _phrases(texts_of(row, name, np.arange(1))[0]) for name in mixer.texts}
+        phrases = {name: _phrases(row[0, mixer.kept.index(name)]) for name in mixer.texts}
         sizes = [len(phrases[name]) if name in phrases else 1 for name in mixer.columns]
         owners = np.arange(len(sizes)).repeat(sizes)
         players = {name: owners == mixer.columns.index(name) for name in phrases}
         # The row's own cells come after the background's, and then the shortened texts.
-        tables = [each[mixer.kept].astype(object) for each in (self.background.table, row)]
+        cells = np.vstack([self._background_cells, row])
         values = np.vstack([self.background.values, mixer.without_terms(encoded)])
 
         def game(coalitions: Mask, backgrounds: np.ndarray) -> np.ndarray:
             is_own = np.ones((len(coalitions), len(sizes)), bool)
             is_own[:, owners] = coalitions
-            sources, all_tables, all_values = np.where(is_own, others, backgrounds[:, None]), [*tables], [values]
+            sources = np.where(is_own, others, backgrounds[:, None])
+            all_cells, all_values = [cells], [values]
             for name in (name for name in phrases if phrases[name]):
                 kept, copies = np.unique(coalitions[:, players[name]], False, True, axis=0)
                 texts = pd.DataFrame({name: ["".join(compress(phrases[name], x)) for x in kept]})
                 at = mixer.columns.index(name)
-                sources[:, at], is_own[:, at] = sum(map(len, all_tables)) + copies.ravel(), True
-                all_tables.append(texts.astype(object))
+                sources[:, at], is_own[:, at] = sum(map(len, all_cells)) + copies.ravel(), True
+                all_cells.append(mixer.cells(texts))
                 all_values.append(self._encoded(texts, name))
-            table = pd.concat(all_tables, ignore_index=True)
-            return output(*mixer.mixed(table, np.vstack(all_values), sources), ~is_own)
+            return output(*mixer.mixed(np.vstack(all_cells), np.vstack(all_values), sources), ~is_own)
 
         differs = np.zeros((others, len(sizes)), bool)
         np.logical_or.at(differs.T, mixer.owners, (values[:-1] != values[-1]).T)
-        are_filled = tables[0].notna().to_numpy() | tables[1].notna().to_numpy()
+        are_filled = pd.notna(cells[:-1]) | pd.notna(row)
         differs[:, [*map(mixer.columns.index, mixer.kept)]] |= are_filled
         is_embedded = any(phrases[k] and isinstance(v, Embedded) for k, v in mixer.texts.items())
         budget = _BUDGET_IF_EMBEDDED if is_embedded else self.budget
         baseline, effects = shapley_values(game, differs[:, owners], budget)
         words = {name: _by_word(phrases[name], effects[players[name]]) for name in phrases}
         return Contributions(baseline, np.bincount(owners, effects, len(sizes)), words)
+
+    @cached_property
+    def _background_cells(self) -> np.ndarray:
+        return self.mixer.cells(self.background.table)
 
     def _encoded(self, texts: pd.DataFrame, name: str) -> np.ndarray:
         """Rows without terms, in which only this column is filled in."""
@@ -94,9 +100,9 @@ class Explainer:
         return values
 
 
-def _phrases(text: str) -> list[str]:
-    """Its words, or runs of them if they are many. Joined, they are the text again."""
-    words = pieces_of(text)
+def _phrases(cell: object) -> list[str]:
+    """A text's words, or runs of them if they are many. Joined, they are the text again."""
+    words = pieces_of("" if pd.isna(cell) else text_of(cell))
     size = max(1, -(-len(words) // _MOST_PHRASES))
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
 

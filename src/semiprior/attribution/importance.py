@@ -68,12 +68,12 @@ def importances_of(
         probabilities: Of all the labels' `values` in turn, for mixed rows. NaN if there are none.
     """
     rows, count = np.arange(len(table)), len(mixer.columns)
-    others, dense = np.roll(rows, 1), mixer.without_terms(encoded)
+    others, cells, dense = np.roll(rows, 1), mixer.cells(table), mixer.without_terms(encoded)
 
     def shuffled(columns: np.ndarray) -> np.ndarray:
         is_shuffled = columns[:, None, None] == np.arange(count)
         sources = np.where(is_shuffled, others[:, None], rows[:, None]).reshape(-1, count)
-        found = probabilities(*mixer.mixed(table, dense, sources))
+        found = probabilities(*mixer.mixed(cells, dense, sources))
         return found.reshape(len(columns), len(rows), -1)
 
     parts = np.array_split(np.arange(-1, count), min(count, 1 + count * dense.size // _CELLS_AT_ONCE))

@@ -62,21 +62,25 @@ class Mixer:
             owners[places] = number
         return owners
 
+    def cells(self, table: pd.DataFrame) -> np.ndarray:
+        """The columns that are `kept`, as objects. One that the table lacks is empty."""
+        return table.reindex(columns=self.kept).to_numpy(object)
+
     def without_terms(self, encoded: Tensor) -> np.ndarray:
         return encoded.flatten(1)[:, : len(self.owners)].numpy()
 
     def mixed(
-        self, table: pd.DataFrame, values: np.ndarray, sources: np.ndarray
+        self, cells: np.ndarray, values: np.ndarray, sources: np.ndarray
     ) -> tuple[pd.DataFrame, Tensor]:
         """The table and the encoding of new rows.
 
         Args:
-            table, values: Some rows, and their encoding `without_terms`.
+            cells, values: Some rows' `cells`, and their encoding `without_terms`.
             sources: For each new row and each column, which of those the cell is from.
         """
         by_column, encoder = dict(zip(self.columns, sources.T, strict=True)), self.encoder
-        cells = {name: table[name].array.take(by_column[name]) for name in self.kept}
-        mixed = pd.DataFrame(cells, pd.RangeIndex(len(sources)))
+        of_kept = sources[:, [*map(self.columns.index, self.kept)]]
+        mixed = pd.DataFrame(np.take_along_axis(cells, of_kept, 0), columns=self.kept, dtype=object)
         encoded = np.take_along_axis(values, sources[:, self.owners], 0)
         if encoder.vocabularies:
             of_texts = np.column_stack([by_column[name] for name in self.texts])

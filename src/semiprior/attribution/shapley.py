@@ -70,19 +70,17 @@ def _sampled(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]
     ranks, is_change = orders.argsort(1), differs[backgrounds[:, None], orders]
     changes = is_change.cumsum(1)
 
-    # All permutations of a background row start and end alike.
-    ends = game(
-        np.arange(rows + 1).repeat(players).reshape(-1, players) == rows, np.r_[:rows, 0]
-    )
-    by_changes = np.full((len(orders), players + 1), ends[-1])
-    by_changes[:, 0] = ends[backgrounds]
+    # A step that changes no cell needs no evaluation, and the first and last are shared.
     walks, steps = np.nonzero(is_change & (changes < changes[:, -1:]))
-    size = min(_MOST_AT_ONCE, 1 + _CELLS_AT_ONCE // players)
-    for start in range(0, len(walks), size):
-        walk, step = walks[start : start + size], steps[start : start + size]
-        by_changes[walk, changes[walk, step]] = game(ranks[walk] <= step[:, None], backgrounds[walk])
+    every_walk, sizes = np.r_[:rows, 0, walks], np.r_[[0] * rows, players, steps + 1]
+    parts = 1 + len(sizes) // min(_MOST_AT_ONCE, 1 + _CELLS_AT_ONCE // players)
+    pairs = zip(np.array_split(every_walk, parts), np.array_split(sizes, parts), strict=True)
+    values = np.concatenate([game(ranks[walk] < size[:, None], backgrounds[walk]) for walk, size in pairs])
+    by_changes = np.full((len(orders), players + 1), values[rows])
+    by_changes[:, 0] = values[backgrounds]
+    by_changes[walks, changes[walks, steps]] = values[rows + 1 :]
     gains = np.diff(np.take_along_axis(by_changes, changes, 1), prepend=by_changes[:, :1])
-    return float(ends[:-1].mean()), np.take_along_axis(gains, ranks, 1).mean(0)
+    return float(values[:rows].mean()), np.take_along_axis(gains, ranks, 1).mean(0)
 
 
 @lru_cache(maxsize=32)

@@ -31,24 +31,23 @@ def explanations_of(
 ) -> Explanations:
     """Of the labels `of`, or else of those that the `predictions` filled in."""
     is_own = model.features_ is None or model.network is not None
-    explainer = ClassifierExplainer(model.model_, model.device, is_own_network=is_own)
     given, answers = _question(predictions, of)
+    explainer = ClassifierExplainer(model.model_, given, model.device, is_own_network=is_own)
     rules, index, columns = model.rules_, predictions.index, explainer.mixer.columns
     effects, baselines = np.full((len(index), len(columns)), np.nan), np.full(len(index), np.nan)
     words: list[dict[str, dict[str, float]]] = []
     with Progress("Explaining", len(index), show=model.verbose, delay=2.0) as progress:
-        for row, found in enumerate(explainer.explain(model.table(X), features, given, answers)):
+        for row, found in enumerate(explainer.explain(model.table(X), features, answers)):
             words.append(found.words if found else {})
             if found:
                 effects[row], baselines[row] = found.effects, found.baseline
             progress.advance()
 
     cells = model.encoder_.table(X)
-    labels = [name for name in rules.outputs if not explainer.mixer.spans[name]]
+    known = explainer.known.set_axis(index)
     if model.features_ is None:
         flat = features.flatten(1).numpy() if features.dim() == 2 else "the array"
-        cells = pd.DataFrame(flat, index, [name for name in columns if name not in labels])
-    known = model.form_.frame(rules, given).set_axis(index).dropna(axis=1, how="all")
+        cells = pd.DataFrame(flat, index, [name for name in columns if name not in known])
     # X may have its titles in another spelling, or numbers for them.
     titles = dict(zip(cells.columns, getattr(X, "columns", []), strict=False))
     cells = cells.assign(**dict(known.items()))
@@ -61,7 +60,7 @@ def explanations_of(
         pd.Series(baselines, index, name="baseline"),
         [{titles.get(name, name): own for name, own in each.items()} for each in words],
         cells.rename(columns=titles),
-        explainer.background.table.drop(columns=labels),
+        explainer.background.table.drop(columns=known.columns),
     )
 
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from semiprior.models.stored import Stored
-from semiprior.models.trees import leaves_of
+from semiprior.models.trees import Trees
 
 
-class BoostedTrees(Stored):
+class BoostedTrees(Trees, Stored):
     """Each tree adds its leaf's value to one logit. The nodes are laid out as in `Forest`.
 
     Attributes:
@@ -31,4 +31,4 @@ class BoostedTrees(Stored):
         plain, levels = self.shape.tolist()
         numbers = features[:, plain : plain + levels].long().clamp(max=len(self.by_level) - 1)
         inputs = torch.cat([features[:, :plain], self.by_level[numbers].flatten(1)], 1)
-        return self.values[leaves_of(self, inputs).long()] @ self.to_logits + self.intercepts
+        return self.values[self.leaves_of(self, inputs).long()] @ self.to_logits + self.intercepts

@@ -7,7 +7,22 @@ from torch import Tensor
 from semiprior.models.stored import ProbabilityModel
 
 
-class Forest(ProbabilityModel):
+def leaves_of(trees: Any, features: Tensor) -> Tensor:
+    """The node at which each row ends in each tree."""
+    nodes = trees.roots.expand(len(features), -1)
+    for _ in range(int(trees.depth)):
+        values = features.gather(1, _at(trees.columns, nodes).long())
+        nodes = _at(trees.lefts, nodes) + (values > _at(trees.thresholds, nodes))
+    return nodes
+
+
+class Trees:
+    """A model of trees. One that will be asked about very many rows can get a faster `leaves_of`."""
+
+    leaves_of = staticmethod(leaves_of)
+
+
+class Forest(Trees, ProbabilityModel):
     """A forest of decision trees.
 
     A node's right child follows its left. A leaf is its own child, and names one of `goals`.
@@ -22,19 +37,10 @@ class Forest(ProbabilityModel):
     depth: Tensor
 
     def probabilities(self, features: Tensor) -> Tensor:
-        nodes = leaves_of(self, features)
+        nodes = self.leaves_of(self, features)
         votes = features.new_zeros(len(features), len(self.goals))
         votes.scatter_add_(1, _at(self.leaf_goals, nodes).long(), features.new_ones(nodes.shape))
         return votes @ self.goals / len(self.roots)
-
-
-def leaves_of(trees: Any, features: Tensor) -> Tensor:
-    """The node at which each row ends in each tree."""
-    nodes = trees.roots.expand(len(features), -1)
-    for _ in range(int(trees.depth)):
-        values = features.gather(1, _at(trees.columns, nodes).long())
-        nodes = _at(trees.lefts, nodes) + (values > _at(trees.thresholds, nodes))
-    return nodes
 
 
 def _at(by_node: Tensor, nodes: Tensor) -> Tensor:

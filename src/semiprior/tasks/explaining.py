@@ -25,6 +25,7 @@ from semiprior.inference.factored import Factored
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
+from semiprior.models.trees import Trees
 from semiprior.tasks.fitted import FittedClassifier
 from semiprior.training.loop import outputs_of
 
@@ -92,7 +93,8 @@ class ClassifierExplainer:
     that the row came with is then unknown. So no coalition rules out the row's own answer.
     """
 
-    def __init__(self, model: FittedClassifier, device: str, *, is_own_network: bool) -> None:
+    def __init__(self, model: FittedClassifier, given: Assignments, device: str, *, is_own_network: bool) -> None:
+        """`given` has the inputs and the known labels of the rows to explain."""
         rules = model.schema.rules
         if rules.evaluator == "blocks":
             raise SemipriorError(
@@ -102,31 +104,39 @@ class ClassifierExplainer:
         self._model, self._space = model, Factored(rules)
         self._type = torch.float32 if is_own_network else torch.float64  # as in predicting
         self._network = model.network if is_own_network else copy.deepcopy(model.network).double()
-        self.mixer = Mixer(model.encoder, [*_read_by(model), *rules.outputs])
+        trees = [each for each in self._network.modules() if isinstance(each, Trees)]
+        if trees and len(given) > 1 and not is_own_network:  # one row does not repay loading numba
+            from semiprior.models.compiled_trees import compiled_leaves_of
+
+            for each in trees:
+                each.leaves_of = compiled_leaves_of
+        self.known = model.schema.form.frame(rules, given).dropna(axis=1, how="all")
+        self.mixer = Mixer(model.encoder, [*_read_by(model), *self.known.columns])
         choices = [x.name for x in rules.knowledge.theory.declared if x.is_input and x.cuts is None]
         self.background = Background.of(self.mixer, model.summary, choices)
         self._explainer = Explainer(self.mixer, self.background, device)
-        self._sources = [self.mixer.columns.index(each.source) for each in rules.theory.declared]
+        # For each of the rules' columns that the mixed rows have, its place among theirs.
+        self._sources = {at: self.mixer.columns.index(each.source) for at, each in enumerate(rules.theory.declared) if each.source in self.mixer.kept}
 
     @torch.no_grad()
     def explain(
-        self, table: pd.DataFrame, encoded: Tensor, given: Assignments, answers: Assignments
+        self, table: pd.DataFrame, encoded: Tensor, answers: Assignments
     ) -> Iterator[Contributions | None]:
         """For each row of the schema's table in turn, or None if no answer is asked about."""
-        schema = self._model.schema
-        known = schema.form.frame(schema.rules, given).set_axis(table.index)
-        table = table.assign(**dict(known.items())).reindex(columns=self.mixer.kept)
+        cells = self.mixer.cells(table.assign(**dict(self.known.set_axis(table.index).items())))
         for row, answer in enumerate(torch.from_numpy(answers)):
-            own, output = slice(row, row + 1), partial(self._log_odds, answer)
+            own = cells[row : row + 1], encoded[row : row + 1], partial(self._log_odds, answer)
             is_asked = bool((answer != UNKNOWN).any())
-            yield self._explainer.explain(table.iloc[own], encoded[own], output) if is_asked else None
+            yield self._explainer.explain(*own) if is_asked else None
 
     def _log_odds(
         self, answer: Tensor, table: pd.DataFrame, encoded: Tensor, is_absent: Mask
     ) -> np.ndarray:
         logits = _logits(self._model, self._network, table, encoded.to(self._type))
-        known = torch.from_numpy(self._space.rules.encode_leniently(table))
-        known[torch.from_numpy(is_absent[:, self._sources])] = UNKNOWN
+        states = self._space.rules.encode_leniently(table)
+        for at, source in self._sources.items():
+            states[is_absent[:, source], at] = UNKNOWN
+        known = torch.from_numpy(states)
         posterior = self._space.posterior(logits, known).given(known)
         log_prob = posterior.log_prob(answer.expand_as(known)).clamp(max=0)
         log_odds = log_prob - (-log_prob.expm1()).log()
@@ -160,7 +170,6 @@ def importances(
     rows = np.random.default_rng(0).permutation(distinct)
     rows = rows[: affordable_rows(len(mixer.columns), budget)]
     some = model.schema.table(table.iloc[rows])
-    some = some.reindex(columns=[*dict.fromkeys([*some.columns, *mixer.kept])])
     features = encoded(torch.from_numpy(rows))
     with borrowed_random_state():  # the user's own network may draw
         return importances_of(mixer, some, features, probabilities, model.values)
