@@ -76,7 +76,7 @@ def measure(model, rows):
         return np.sqrt(np.mean(np.square(np.array(values) - truth)) - np.mean(noise))
 
     def by_shap(samples):
-        np.random.seed(0)  # noqa: NPY002, as shap draws from it
+        np.random.seed(0)  # shap draws from it
         settings = {"nsamples": samples, "l1_reg": False, "silent": True}
         return [shap.KernelExplainer(g, g.background).shap_values(g.row, **settings) for g in games]
 

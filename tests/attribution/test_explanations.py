@@ -53,7 +53,9 @@ def test_contributions_match_an_enumeration_of_predictions(churn):
 def test_the_background_is_spread_like_the_training_rows_and_is_none_of_them(churn):
     table, background = customers(400), churn.explanations(customers(1)).background
     for name in ("age", "height", "spent"):
-        assert background[name].mean() == pytest.approx(table[name].mean(), abs=table[name].std() / 4)
+        assert background[name].mean() == pytest.approx(
+            table[name].mean(), abs=table[name].std() / 4
+        )
         assert background[name].isna().mean() == pytest.approx(table[name].isna().mean(), abs=0.06)
     assert (background.town == "Ayr").mean() == pytest.approx(0.6, abs=0.11)
     assert not {*background.height} & {*table.height}
@@ -63,7 +65,9 @@ def test_a_row_gets_the_same_in_any_batch_and_from_a_file(churn, tmp_path):
     rows = customers(5, seed=2).assign(ref="x").rename(columns={"age": "Age"})
     together = churn.explain(rows)
     churn.save(tmp_path / "m")
-    pd.testing.assert_frame_equal(sp.load(tmp_path / "m").explain(rows[3:4]), together[3:4], atol=0, rtol=0)
+    pd.testing.assert_frame_equal(
+        sp.load(tmp_path / "m").explain(rows[3:4]), together[3:4], atol=0, rtol=0
+    )
     assert [*together] == [*rows] and not together.ref.any()
     towards_yes = churn.explain(rows, of={"left": "yes"})
     signs = np.where(churn.predict(rows).left == "yes", 1, -1)
@@ -116,8 +120,8 @@ def test_rules_with_inputs_and_several_labels(fitted, flies):
 
 @pytest.mark.slow
 def test_compiled_trees_give_a_batch_what_each_row_gets_alone():
-    model = sp.load(STORED / "classes-3.model")
-    rows = np.array(json.loads((STORED / "others-3.json").read_text())["rows"])[:2]
+    model = sp.load(STORED / "classes-2.model")
+    rows = np.array(json.loads((STORED / "others-2.json").read_text())["rows"])[:2]
     assert any(isinstance(each, Trees) for each in model.network_.modules())
     np.testing.assert_array_equal(model.explain(rows)[1:], model.explain(rows[1:]))
 
@@ -152,7 +156,9 @@ def test_words_and_rules_of_thumb(run, words_alone):
     assert found.contributions.vip[0] == pytest.approx(expected.pop("vip"), abs=1e-5)
     assert [*found.words[0]["note"].values()] == pytest.approx([*expected.values()], abs=1e-5)
     assert found.contributions.note[0] == pytest.approx(sum(expected.values()), abs=1e-5)
-    assert found.reasons(1).reason_1[0].startswith(('note contains "money"', 'note contains "back"'))
+    assert (
+        found.reasons(1).reason_1[0].startswith(('note contains "money"', 'note contains "back"'))
+    )
     assert model.feature_importances_.idxmax() == "note"
 
     long = pd.DataFrame({"note": ["my parcel 遅い " * 50, None], "vip": [None, False]})
@@ -179,6 +185,19 @@ def test_stored_models_explain_their_confidence(name, version):
     assert found.reasons(1).notna().all().all() and not hasattr(model, "feature_importances_")
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::semiprior.ApproximationWarning")
+def test_under_blocks_no_contribution_is_claimed(run):
+    text = "label r[0..5] in 0..5\ndistinct(r[i] for i in 0..5)"
+    rules, table = sp.Rules.parse(text, budget=sp.Budget(size=100)), customers(6)
+    orders = pd.DataFrame([np.roll(range(6), at) for at in range(6)], columns=rules.labels)
+    quickly_fitted(table, orders, rules=rules).save("m")
+    table[:1].to_csv("t.csv", index=False)
+    story = json.loads(run("explain m t.csv --row 1 --top 1 --json").out)
+    assert story["likeliest"] and story["baseline"] is None and not story["contributions"]
+    assert "no exact log-odds" in run("predict m t.csv --reasons 1 --out p.csv", status=2).err
+
+
 def test_the_commands_name_columns_and_cells(churn, run):
     churn.save("m")
     table = customers(3, seed=4).assign(ref=["a", "007", "7"], age=[44, 18, 69], left=None)
@@ -187,7 +206,9 @@ def test_the_commands_name_columns_and_cells(churn, run):
     story = json.loads(run("explain m t.csv --key 007 --json").out)
     first, effects = story["contributions"][0], [x["effect"] for x in story["contributions"]]
     assert (story["row"], first["column"], str(first["value"])) == (2, "age", "18")
-    assert story["baseline"] + sum(effects) == pytest.approx(logit(story["likeliest"][0]["probability"]))
+    assert story["baseline"] + sum(effects) == pytest.approx(
+        logit(story["likeliest"][0]["probability"])
+    )
     assert f"{first['effect']:+.2f}  age = 18" in run("explain m t.csv --row 2").out
     assert "labels hidden" in run("explain m t.csv --key a").out
     assert "of left = no" in run("explain m t.csv --row 2 --of left=no").out
@@ -196,6 +217,9 @@ def test_the_commands_name_columns_and_cells(churn, run):
     reasons = pd.read_csv("p.csv")
     assert reasons.reason_1[1] == f"age = 18 ({first['effect']:+.2f})"
     assert reasons.reason_7.isna().all() and pd.isna(reasons.reason_1[0])
+
+    run("predict m t.csv --reasons 1 --min-confidence 1 --out p.parquet")
+    assert pd.read_parquet("p.parquet").reason_1.isna().all()
 
     assert "no row has `b` in `ref`" in run("explain m t.csv --key b", status=2).err
     assert "name one row" in run("explain m t.csv", status=2).err

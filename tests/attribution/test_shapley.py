@@ -26,7 +26,7 @@ def by_definition(value, players):
     return value(frozenset()), found
 
 
-def both_ways(function, players, budget):
+def both_ways(function, players, budget, by_regression=False):
     random = np.random.default_rng(players)
     row, background = random.integers(1, 4, players), random.integers(0, 3, (5, players))
 
@@ -36,7 +36,9 @@ def both_ways(function, players, budget):
     def value(some):
         return function(np.where([at in some for at in range(players)], row, background)).mean()
 
-    baseline, values = shapley_values(game, background != row, budget)
+    baseline, values = shapley_values(
+        game, background != row, budget, has_cheap_backgrounds=by_regression
+    )
     expected_baseline, expected = by_definition(value, range(players))
     assert baseline == pytest.approx(expected_baseline)
     assert baseline + values.sum() == pytest.approx(function(row[None])[0])
@@ -52,12 +54,14 @@ def test_few_players_get_their_exact_values(players):
     np.testing.assert_allclose(*both_ways(tangled, players, 10), atol=1e-12)
 
 
-def test_sampling_is_exact_where_players_interact_in_pairs():
+@pytest.mark.parametrize("by_regression", [False, True])
+def test_sampling_is_exact_where_players_interact_in_pairs(by_regression):
     pairs = np.random.default_rng(0).normal(size=(9, 9))
-    found = both_ways(lambda rows: (np.sin(rows) @ pairs * rows).sum(1), 9, 10)
+    found = both_ways(lambda rows: (np.sin(rows) @ pairs * rows).sum(1), 9, 10, by_regression)
     np.testing.assert_allclose(*found, atol=1e-10)
 
 
 @pytest.mark.parametrize(("budget", "most"), [(1000, 0.03), (100_000, 0.002)])
-def test_sampling_converges(budget, most):
-    np.testing.assert_allclose(*both_ways(tangled, 9, budget), atol=most)
+@pytest.mark.parametrize("by_regression", [False, True])
+def test_sampling_converges(budget, most, by_regression):
+    np.testing.assert_allclose(*both_ways(tangled, 9, budget, by_regression), atol=most)

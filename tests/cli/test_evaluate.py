@@ -13,7 +13,9 @@ from tests.customers import customers, quickly_fitted
 @pytest.mark.parametrize("weights", ["", " --row-weights w"])
 def test_precision_recall_confusions_and_wrong_rows(run, weights):
     table = customers(120)
-    model = quickly_fitted(table[["age", "height"]], pd.DataFrame({"band": table.age // 25}), steps=30)
+    model = quickly_fitted(
+        table[["age", "height"]], pd.DataFrame({"band": table.age // 25}), steps=30
+    )
     model.save("m")
     new = customers(80, seed=1).assign(w=np.arange(80) % 3 + 1)
     new["band"] = (new.age + 8) // 25
@@ -24,7 +26,11 @@ def test_precision_recall_confusions_and_wrong_rows(run, weights):
     values = [int(each["value"]) for each in scores["classes"]]
     assert sorted(values) == [0, 1, 2, 3]  # training never saw a 3, and no row is a 0
     expected = precision_recall_fscore_support(
-        new.band, predicted, labels=values, sample_weight=new.w if weights else None, zero_division=np.nan
+        new.band,
+        predicted,
+        labels=values,
+        sample_weight=new.w if weights else None,
+        zero_division=np.nan,
     )
     found = pd.DataFrame(scores["classes"])
     np.testing.assert_allclose(found[["precision", "recall"]].T, expected[:2])

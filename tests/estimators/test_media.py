@@ -1,5 +1,7 @@
 """Text and image columns, through tiny models that are made here."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -29,6 +31,13 @@ def test_a_text_column_is_embedded_once(run, tmp_path, monkeypatch):
     table = pd.DataFrame({"note": notes, "y": ["up", "down"] * 9})
     table.to_csv("t.csv", index=False)
     run(f"fit t.csv --text note --text-model bert {QUICK}")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "semiprior.features.embedding_cache.store", None
+        )  # shortened texts are not kept
+        (words,) = sp.load("m").explanations(table[5:6]).words
+    assert words["note"]["bad"] > abs(words["note"]["quite"])
 
     monkeypatch.setattr(backbones, "text_backbone", None)
     assert sp.load("m").predict(table).y.tolist() == table.y.tolist()
@@ -64,6 +73,9 @@ def test_a_column_of_images(run, tmp_path):
     fit = f"fit data/t.csv --image photo --image-model resnet {QUICK}"
     run(fit)
     assert "100.0%" in run("evaluate m data/t.csv").out
+    story = json.loads(run("explain m data/t.csv --row 2 --json").out)
+    (photo,) = story["contributions"]
+    assert (photo["column"], photo["value"]) == ("photo", "1.png") and photo["effect"] > 0
 
     (tmp_path / "data/3.png").write_text("no picture")
     assert "3.png: this is not a readable image" in run(fit, status=2).err

@@ -9,6 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from semiprior.report.findings import Calibration
+from semiprior.report.periods import of_even_sizes
 
 NASTY = "<img src=x onerror=alert(1)> $x^$ 鳥"
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
@@ -71,22 +72,29 @@ def test_a_fit_without_folds_says_what_is_missing(run, table, show):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("time", "names"), [("day", ["2024-05", "2024-06", "2024-07", "2024-08"]), ("month", [*"5678"])]
-)
-def test_each_period_has_its_score_and_empty_sections_are_left_out(run, show, time, names):
+def test_each_period_has_its_score_and_empty_sections_are_left_out(run, show):
     days, x = pd.date_range("2024-01-02", "2024-08-30"), np.random.default_rng(0).normal(size=242)
     x += np.sign(x)
-    table = pd.DataFrame({"day": days, "month": days.month, "x": x})
+    table = pd.DataFrame({"day": days, "x": x})
     table.assign(y=(x > 0) != (days.month == 8)).to_csv("t.csv", index=False)
-    ignored = "--ignore day,month"
-    run(f"fit t.csv --labels y --time {time} {ignored} --out m --steps 20 --report r.html")
+    run("fit t.csv --labels y --time day --ignore day --out m --steps 20 --report r.html")
     page = show("r.html")
     rows = [each.split("\t") for each in page.locator("#periods tr").all_inner_texts()[1:]]
-    assert [row[0] for row in rows] == names and rows[1][1] == "30"
+    assert [row[0] for row in rows] == ["2024-05", "2024-06", "2024-07", "2024-08"]
+    assert rows[1][1] == "30"
     scores = [float(row[2].split("%")[0]) for row in rows]
     assert min(scores[:3]) > 95 and scores[3] < 30
     assert "The rules that change" not in page.inner_text("body")
+
+
+def test_times_that_are_no_dates_are_cut_at_their_quantiles():
+    assert of_even_sizes(np.array([3.0, 1, 2, 4.5]), 2) == [
+        "3 to 4.5",
+        "1 to 2",
+        "1 to 2",
+        "3 to 4.5",
+    ]
+    assert of_even_sizes(np.array([2019.0, 2019, 2019, 2020]), 2) == ["2019"] * 3 + ["2020"]
 
 
 def test_the_report_of_a_comparison(run, table, show):

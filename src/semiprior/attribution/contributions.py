@@ -21,8 +21,7 @@ from semiprior.io.cells import text_of
 # column whether the cell is the background's.
 Output = Callable[[pd.DataFrame, Tensor, Mask], np.ndarray]
 
-# Coalitions for a row. Each of a text's goes through a pretrained model.
-BUDGET, _BUDGET_IF_EMBEDDED = 1200, 200
+_BUDGET, _BUDGET_WITH_WORDS = 1200, 200  # coalitions for a row
 _MOST_PHRASES = 40
 _SIGNS = ".,;:!?\"'()[]“”‘’"
 
@@ -46,7 +45,6 @@ class Explainer:
     mixer: Mixer
     background: Background
     device: str = "cpu"
-    budget: int = BUDGET
 
     def explain(self, row: np.ndarray, encoded: Tensor, output: Output) -> Contributions:
         """For the mixer's `cells` of one row, and its encoding."""
@@ -71,15 +69,19 @@ class Explainer:
                 sources[:, at], is_own[:, at] = sum(map(len, all_cells)) + copies.ravel(), True
                 all_cells.append(mixer.cells(texts))
                 all_values.append(self._encoded(texts, name))
-            return output(*mixer.mixed(np.vstack(all_cells), np.vstack(all_values), sources), ~is_own)
+            return output(
+                *mixer.mixed(np.vstack(all_cells), np.vstack(all_values), sources), ~is_own
+            )
 
         differs = np.zeros((others, len(sizes)), bool)
         np.logical_or.at(differs.T, mixer.owners, (values[:-1] != values[-1]).T)
         are_filled = pd.notna(cells[:-1]) | pd.notna(row)
         differs[:, [*map(mixer.columns.index, mixer.kept)]] |= are_filled
-        is_embedded = any(phrases[k] and isinstance(v, Embedded) for k, v in mixer.texts.items())
-        budget = _BUDGET_IF_EMBEDDED if is_embedded else self.budget
-        baseline, effects = shapley_values(game, differs[:, owners], budget)
+        has_words = any(phrases.values())  # reading a text costs far more than the model does
+        budget = _BUDGET_WITH_WORDS if has_words else _BUDGET
+        baseline, effects = shapley_values(
+            game, differs[:, owners], budget, has_cheap_backgrounds=has_words
+        )
         words = {name: _by_word(phrases[name], effects[players[name]]) for name in phrases}
         return Contributions(baseline, np.bincount(owners, effects, len(sizes)), words)
 

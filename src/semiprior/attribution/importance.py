@@ -76,7 +76,9 @@ def importances_of(
         found = probabilities(*mixer.mixed(cells, dense, sources))
         return found.reshape(len(columns), len(rows), -1)
 
-    parts = np.array_split(np.arange(-1, count), min(count, 1 + count * dense.size // _CELLS_AT_ONCE))
+    parts = np.array_split(
+        np.arange(-1, count), min(count, 1 + count * dense.size // _CELLS_AT_ONCE)
+    )
     usual, *changed = np.concatenate([*map(shuffled, parts)])
     states = [f"{label} = {value}" for label, own in values.items() for value in own]
     features = {each.name: each for each in mixer.encoder.features or []}

@@ -18,27 +18,31 @@ Game = Callable[[Mask, np.ndarray], np.ndarray]
 
 MOST_ENUMERATED = 7
 
-_MOST_AT_ONCE, _CELLS_AT_ONCE = 4096, 1_000_000
+_MOST_AT_ONCE, _CELLS_AT_ONCE = 8192, 1_000_000
 
 
-def shapley_values(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
+def shapley_values(
+    game: Game, differs: Mask, budget: int, *, has_cheap_backgrounds: bool = False
+) -> tuple[float, np.ndarray]:
     """The empty coalition's value, and the players' values, which add up to the rest.
 
     Args:
         differs: Shaped (background rows, players): where a player changes a background row.
         budget: About how many coalitions are evaluated, where they are too many to enumerate.
+        has_cheap_backgrounds: Whether a coalition costs little more with all of them than with one.
     """
-    active, values = differs.any(0), np.zeros(differs.shape[1])
+    active, values = np.flatnonzero(differs.any(0)), np.zeros(differs.shape[1])
 
     def of_active(coalitions: Mask, backgrounds: np.ndarray) -> np.ndarray:
-        wide = np.ones((len(coalitions), len(active)), bool)
+        wide = np.ones((len(coalitions), len(values)), np.bool_)
         wide[:, active] = coalitions
         return game(wide, backgrounds)
 
-    if active.sum() <= MOST_ENUMERATED:
+    if len(active) <= MOST_ENUMERATED:
         baseline, values[active] = _enumerated(of_active, differs[:, active])
     else:
-        baseline, values[active] = _sampled(of_active, differs[:, active], budget)
+        estimate = _by_regression if has_cheap_backgrounds else _by_permutations
+        baseline, values[active] = estimate(of_active, differs[:, active], budget)
     return baseline, values
 
 
@@ -47,7 +51,8 @@ def _enumerated(game: Game, differs: Mask) -> tuple[float, np.ndarray]:
     players = differs.shape[1]
     bits, numbers = 1 << np.arange(players), np.arange(1 << players)
     coalitions = (numbers[:, None] & bits) > 0
-    alike = numbers & (differs @ bits)[:, None]  # the least coalition that makes the same row
+    # For each background row, the least coalition that makes the same mixed row.
+    alike = numbers & (differs.astype(int) @ bits)[:, None]
     backgrounds, needed = np.nonzero(alike == numbers)
     values = np.zeros(alike.shape)
     values[backgrounds, needed] = game(coalitions[needed], backgrounds)
@@ -57,7 +62,32 @@ def _enumerated(game: Game, differs: Mask) -> tuple[float, np.ndarray]:
     return float(means[0]), by_size[coalitions.sum(1)] @ gains
 
 
-def _sampled(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
+def _by_regression(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
+    """By Kernel SHAP, with each coalition paired with its complement (Covert and Lee, 2021).
+
+    Single players are all tried: a word alone can move a text's vector very far.
+    """
+    rows, players = differs.shape
+    sizes, drawn = np.arange(2, players - 1), max(budget // 2 - players, 2 * players)
+    masses = np.cumsum(1 / (sizes * (players - sizes)))
+    chosen = sizes[np.searchsorted(masses, masses[-1] * (np.arange(drawn) + 0.5) / drawn)]
+    samples = _permutations(drawn, players) < chosen[:, None]
+    coalitions = np.vstack([np.zeros(players, bool), np.eye(players, dtype=bool), samples])
+    weights = np.r_[0, [2 / (players - 1) / players] * players, [masses[-1] / drawn] * drawn]
+
+    both = np.vstack([coalitions, ~coalitions])
+    parts = np.array_split(both, 1 + rows * len(both) // _at_once(players))
+    values = [game(x.repeat(rows, 0), np.tile(np.arange(rows), len(x))) for x in parts]
+    within, without = np.concatenate(values).reshape(2, -1, rows).mean(2)
+    # Around an even split of the total. The least-norm solution adds up to 0.
+    total, shares = without[0] - within[0], coalitions.mean(1)
+    targets, roots = (within - without) / 2 - (shares - 0.5) * total, np.sqrt(weights)
+    design = roots[:, None] * (coalitions - shares[:, None])
+    solution = np.linalg.lstsq(design, roots * targets, rcond=1e-9)[0]
+    return float(within[0]), solution + total / players
+
+
+def _by_permutations(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]:
     """By antithetic permutations (Mitchell et al., 2022), stratified by background row.
 
     Each permutation meets one background row and not all, so the budget buys many more. The result
@@ -73,14 +103,20 @@ def _sampled(game: Game, differs: Mask, budget: int) -> tuple[float, np.ndarray]
     # A step that changes no cell needs no evaluation, and the first and last are shared.
     walks, steps = np.nonzero(is_change & (changes < changes[:, -1:]))
     every_walk, sizes = np.r_[:rows, 0, walks], np.r_[[0] * rows, players, steps + 1]
-    parts = 1 + len(sizes) // min(_MOST_AT_ONCE, 1 + _CELLS_AT_ONCE // players)
+    parts = 1 + len(sizes) // _at_once(players)
     pairs = zip(np.array_split(every_walk, parts), np.array_split(sizes, parts), strict=True)
-    values = np.concatenate([game(ranks[walk] < size[:, None], backgrounds[walk]) for walk, size in pairs])
+    values = np.concatenate(
+        [game(ranks[walk] < size[:, None], backgrounds[walk]) for walk, size in pairs]
+    )
     by_changes = np.full((len(orders), players + 1), values[rows])
     by_changes[:, 0] = values[backgrounds]
     by_changes[walks, changes[walks, steps]] = values[rows + 1 :]
     gains = np.diff(np.take_along_axis(by_changes, changes, 1), prepend=by_changes[:, :1])
     return float(values[:rows].mean()), np.take_along_axis(gains, ranks, 1).mean(0)
+
+
+def _at_once(players: int) -> int:
+    return min(_MOST_AT_ONCE, 1 + _CELLS_AT_ONCE // players)
 
 
 @lru_cache(maxsize=32)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -105,13 +105,15 @@ def evaluate(
 def _classes_in_words(scores: Scores) -> Iterator[str]:
     classes, title = scores.classes, "Each value"
     if len(classes) > _MOST_LABELS:
-        title = f"The {_MOST_LABELS} hardest; --json gives all"
-        classes = sorted(classes, key=lambda each: min(each.precision or 0, each.recall or 0))
+        title = f"The {_MOST_LABELS} most missed (--json has all)"
+        classes = sorted(classes, key=lambda each: each.rows * ((each.recall or 0) - 1))
     named = {f"{x.label} = {shortened(x.value, 50)}": x for x in classes[:_MOST_LABELS]}
     longest = max(len(title) - 2, *map(len, named))
     yield f"\n{title:<{longest + 2}}  Precision  Recall     Rows"
     for name, each in named.items():
-        precision, recall = ("-" if x is None else f"{x:.1%}" for x in (each.precision, each.recall))
+        precision, recall = (
+            "-" if x is None else f"{x:.1%}" for x in (each.precision, each.recall)
+        )
         yield f"  {name:<{longest}}  {precision:>9}  {recall:>6}  {each.rows:>7,}"
 
 
@@ -120,7 +122,8 @@ def _confusions_in_words(scores: Scores) -> Iterator[str]:
         yield "\nThe commonest mistakes:"
     for each in scores.confusions[:_MOST_CONFUSIONS]:
         true, predicted = shortened(each.true, 50), shortened(each.predicted, 50)
-        yield f"  {each.label} = {true} taken for {predicted}: {each.rows:,} of {counted(each.of, 'row')}"
+        how_often = f"{each.rows:,} of {counted(each.of, 'row')}"
+        yield f"  {each.label} = {true} taken for {predicted}: {how_often}"
 
 
 def _wrong_rows(predictions: Predictions, frame: pd.DataFrame) -> pd.DataFrame:
@@ -135,5 +138,5 @@ def _wrong_rows(predictions: Predictions, frame: pd.DataFrame) -> pd.DataFrame:
     ours = predictions.labels.rename(columns="predicted({})".format)
     ours = ours.assign(confidence=predictions.confidence.round(6), row=np.arange(len(frame)) + 1)
     order = np.argsort(-predictions.confidence, kind="stable")
-    rows = order[(filled & ~right).any(axis=1)[order]]
+    rows = order[(filled & ~right)[order].any(axis=1)]
     return with_provenance(options.beside(frame, ours), frame).iloc[rows]

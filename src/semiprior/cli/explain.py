@@ -39,7 +39,9 @@ def explain(
     ] = None,
     of: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL=VALUE", help="Explain this, and not the prediction. Repeatable."),
+        typer.Option(
+            metavar="LABEL=VALUE", help="Explain this, and not the prediction. Repeatable."
+        ),
     ] = None,
     top: Annotated[int, typer.Option(min=1, max=100, help="How many labels to show.")] = 5,
     as_json: options.AsJson = False,
@@ -110,7 +112,7 @@ def _position(model: Predictor, frame: pd.DataFrame, key: str) -> int:
     if not len(rows):
         raise DataError(f"{table_name(frame)}: no row has {said}.")
     if len(rows) > 1:
-        places = some_of([row_name(frame, each) for each in rows], 5)
+        places = some_of([row_name(frame, each) for each in rows.tolist()], 5)
         raise DataError(f"{table_name(frame)}: several rows have {said}: {places}. Give --row N.")
     return int(rows[0])
 
@@ -125,7 +127,9 @@ def _contributions_in_words(story: Explanation) -> Iterator[str]:
     title = "With the row's labels hidden, what" if is_hidden else "What"
     yield f"{title} adds to the log-odds of {labels_in_words(story.explained)}:"
     yield f"  {story.baseline:+6.2f}  the baseline ({expit(story.baseline):.1%})"
-    shown = [x for x in story.contributions[:_MOST_COLUMNS] if abs(x.effect) >= _LEAST_EFFECT or x.words]
+    shown = [
+        x for x in story.contributions[:_MOST_COLUMNS] if abs(x.effect) >= _LEAST_EFFECT or x.words
+    ]
     for each in shown:
         cell = "is empty" if each.value in (None, "") else f"= {shortened(each.value)}"
         yield f"  {each.effect:+6.2f}  {each.column} {cell}"

@@ -88,7 +88,11 @@ def predict(
     opened.skip_invalid = skip_invalid
     asked: LabelOutput | TagOutput
     if is_tagger(opened):
-        extras = {"--probabilities": probabilities, "--unfamiliar": unfamiliar, "--reasons": reasons}
+        extras = {
+            "--probabilities": probabilities,
+            "--unfamiliar": unfamiliar,
+            "--reasons": reasons,
+        }
         promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
         refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
         asked, opened.verbose = TagOutput(out, keep or ()), False
@@ -120,8 +124,10 @@ class LabelOutput:
     reasons: int = 0
 
     def answer(self, classifier: Predictor, frame: pd.DataFrame) -> tuple[pd.DataFrame, NewRows]:
+        import numpy as np
         import pandas as pd
 
+        from semiprior.logic.core.columns import UNKNOWN
         from semiprior.estimators.explanations import explanations_of
         from semiprior.estimators.refusals import NewRows
         from semiprior.io.provenance import with_provenance
@@ -136,8 +142,10 @@ class LabelOutput:
             extras[0]["unfamiliar"] = classifier.unfamiliar(frame)
         if self.reasons:
             # A label that is left empty as unsure gets no reasons.
-            sure = classifier.rules_.encode_leniently(classifier.known_cells(frame, labels))
-            shown = replace(predictions, assignments=sure)
+            is_empty = labels.reindex(columns=classifier.rules_.names).isna().to_numpy()
+            shown = replace(
+                predictions, assignments=np.where(is_empty, UNKNOWN, predictions.assignments)
+            )
             extras.append(explanations_of(classifier, frame, features, shown).reasons(self.reasons))
         if self.probabilities:
             extras.append(predictions.probability_table())

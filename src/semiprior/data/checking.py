@@ -9,7 +9,14 @@ import pandas as pd
 from torch import Tensor
 
 from semiprior.data import intake, label_checks, labels, taxonomy
-from semiprior.data.design import SamplingDesign, are_dates, counted_rows, mask_from, times_from, weights_from
+from semiprior.data.design import (
+    SamplingDesign,
+    are_dates,
+    counted_rows,
+    mask_from,
+    times_from,
+    weights_from,
+)
 from semiprior.data.encoding import input_features
 from semiprior.data.options import ReadOptions
 from semiprior.data.schema import with_numbers

@@ -50,7 +50,8 @@ class SamplingDesign:
         return with_ends(labels, None)
 
     def take(self, rows: Tensor) -> Self:
-        return replace(self, **{name: each[rows] for name, each in self.tensors().items()})
+        taken: dict[str, Any] = {name: each[rows] for name, each in self.tensors().items()}
+        return replace(self, **taken)
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
@@ -126,7 +127,9 @@ def time_reader(given: Any, rows: int) -> Callable[[Any], Tensor]:
         part = _time_column(cells, len(cells))
         times = feature.values(part)
         for row in np.flatnonzero(np.isnan(times))[:1]:
-            raise DataError(f"{table_name(part)}, {row_name(part, row)}: `{feature.name}` is empty.")
+            raise DataError(
+                f"{table_name(part)}, {row_name(part, row)}: `{feature.name}` is empty."
+            )
         return torch.tensor(times)
 
     return read

@@ -19,7 +19,7 @@ from semiprior.logic.core.columns import UNKNOWN
 
 @dataclass(frozen=True)
 class ClassScore:
-    """One value's scores. `precision` is None if it was never predicted, and `recall` if no row has it."""
+    """One value's scores. Each is None where it would be 0 of 0."""
 
     label: str
     value: str
@@ -138,7 +138,9 @@ def _classes(label: str, pairs: list[_Pair]) -> Iterator[ClassScore]:
         predicted[pair.predicted] += pair.weight
         hits[pair.true] += pair.weight * (pair.true == pair.predicted)
     for value in [each for each in {**true, **predicted} if each is not None]:
-        precision, recall = (hits[value] / x[value] if x[value] else None for x in (predicted, true))
+        precision, recall = (
+            hits[value] / x[value] if x[value] else None for x in (predicted, true)
+        )
         yield ClassScore(label, value, int(rows[value]), precision, recall)
 
 

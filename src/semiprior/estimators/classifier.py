@@ -318,8 +318,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
     def feature_importances_(self) -> Importances:
         if not self.model_.importances:
             raise AttributeError(
-                "the model has no feature_importances_. They need a fit by this release, to a table "
-                f"of at most {MOST_COLUMNS:,} columns, under rules that compile whole."
+                "the model has no feature_importances_. They need a fit by this release, to a "
+                f"table of at most {MOST_COLUMNS:,} columns, under rules that compile whole."
             )
         return Importances.of(self.model_.importances, [*self.columns_])
 

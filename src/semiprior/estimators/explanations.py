@@ -67,7 +67,7 @@ def explanations_of(
 def _question(
     predictions: Predictions, of: Mapping[str, Any] | None
 ) -> tuple[Assignments, Assignments]:
-    """For each row, what is given and what is asked about. A row with no valid label has neither."""
+    """For each row, what is given and what is asked about. Nothing, if no label is valid."""
     assert predictions.given is not None
     rules, given, answers = predictions.rules, predictions.given, predictions.assignments
     is_output = np.isin(rules.names, rules.outputs)

@@ -27,9 +27,15 @@ def compiled_leaves_of(trees: Any, features: Tensor) -> Tensor:
 
 @compiled
 def _partition(
-    roots: Array, columns: Array, lefts: Array, thresholds: Array, depth: int, by_column: Array, leaves: Array
+    roots: Array,
+    columns: Array,
+    lefts: Array,
+    thresholds: Array,
+    depth: int,
+    by_column: Array,
+    leaves: Array,
 ) -> None:
-    """Each node splits its rows between its children, in a loop that has no branch to mispredict."""
+    """Each node splits its rows between its children, in a loop with no branch to mispredict."""
     count = leaves.shape[1]
     rows, rights = np.arange(count).astype(np.uint32), np.empty(count, np.uint32)
     for tree, root in enumerate(roots):
@@ -49,7 +55,8 @@ def _partition(
                 left, right = left + np.uint64(not is_right), right + np.uint64(is_right)
             for at in range(right):
                 own[left + np.uint64(at)] = rights[at]
+            middle: Any = start + np.int64(left)
             if left:
-                waiting.append((lefts[node], level + 1, start, start + np.int64(left)))
+                waiting.append((lefts[node], level + 1, start, middle))
             if right:
-                waiting.append((lefts[node] + 1, level + 1, start + np.int64(left), stop))
+                waiting.append((lefts[node] + 1, level + 1, middle, stop))

@@ -17,7 +17,7 @@ def leaves_of(trees: Any, features: Tensor) -> Tensor:
 
 
 class Trees:
-    """A model of trees. One that will be asked about very many rows can get a faster `leaves_of`."""
+    """A model of trees. One that is asked about very many rows can get a faster `leaves_of`."""
 
     leaves_of = staticmethod(leaves_of)
 

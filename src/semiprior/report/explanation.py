@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.data.hints import votes_on
+from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
-from semiprior.logic.core.truth import MAYBE, Assignments, truths
 from semiprior.io.cells import Value, text_of
 from semiprior.logic.core.columns import UNKNOWN
+from semiprior.logic.core.truth import MAYBE, Assignments, truths
 from semiprior.report.overruling import overruling, unconstrained_mode
 
 Labels = dict[str, Value]
@@ -130,6 +130,8 @@ def _applied(
             yield AppliedRule(str(rule), bool(after))
     if votes:
         states = Layout(theory.declared).one_hot(torch.from_numpy(answer)).float()
-        for claim, weight in zip(votes_on(model.table(row), model.rules_), votes.weights, strict=True):
+        for claim, weight in zip(
+            votes_on(model.table(row), model.rules_), votes.weights, strict=True
+        ):
             if len(claim.rows) and weight and claim.rule.belief is None:
                 yield AppliedRule(str(claim.rule), bool(claim.chance(states)))

@@ -22,8 +22,8 @@ from semiprior.io.provenance import row_name, table_name
 from semiprior.report import feedback, plots
 from semiprior.report.curves import PER_ROWS
 from semiprior.report.findings import findings_of
-from semiprior.report.periods import periods_of
 from semiprior.report.missed_topics import missed_topics
+from semiprior.report.periods import periods_of
 from semiprior.selection.comparison import MethodScore
 
 _MOST_LABELS = 50
@@ -77,7 +77,9 @@ def _of_classifier(model: SemiSupervisedClassifier, X: Any, y: Any) -> dict[str,
         "rules_of_thumb": feedback.least_trusted_first(model.feedback_) if model.feedback_ else [],
         "effect_of": feedback.effect_of,
         "per_rows": PER_ROWS,
-        "periods": periods_of(model.held_out_.graded) if model.held_out_ and model.held_out_.graded else [],
+        "periods": periods_of(model.held_out_.graded)
+        if model.held_out_ and model.held_out_.graded
+        else [],
         "example": partial(_example, model, features),
     }
 

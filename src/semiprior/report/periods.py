@@ -32,10 +32,14 @@ def periods_of(graded: Graded) -> list[Period]:
         return []
     times = design.times[evaluation.rows].numpy()
     most = min(_MOST_PERIODS, max(2, len(times) // FEWEST_SCORED))
-    names = (_of_calendar(times, most) if design.has_dates else None) or _of_even_sizes(
+    names = (_of_calendar(times, most) if design.has_dates else None) or of_even_sizes(
         times, most, are_dates=design.has_dates
     )
-    answers, wording, found = evaluation.answers(graded.outputs), WORDINGS[evaluation.metric.name], []
+    answers, wording, found = (
+        evaluation.answers(graded.outputs),
+        WORDINGS[evaluation.metric.name],
+        [],
+    )
     for name in dict.fromkeys(names[at] for at in times.argsort()):
         among = torch.tensor([each == name for each in names])
         measured, rows = evaluation.score(answers, among), int(among.sum())
@@ -54,7 +58,7 @@ def _of_calendar(seconds: np.ndarray, most: int) -> list[str] | None:
     return None
 
 
-def _of_even_sizes(times: np.ndarray, most: int, *, are_dates: bool) -> list[str]:
+def of_even_sizes(times: np.ndarray, most: int, *, are_dates: bool = False) -> list[str]:
     """For each row, the first and the last time of its quantile."""
     edges = np.quantile(times, np.arange(1, most) / most, method="lower")
     is_few = len(np.unique(times)) <= most

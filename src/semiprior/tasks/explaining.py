@@ -93,7 +93,9 @@ class ClassifierExplainer:
     that the row came with is then unknown. So no coalition rules out the row's own answer.
     """
 
-    def __init__(self, model: FittedClassifier, given: Assignments, device: str, *, is_own_network: bool) -> None:
+    def __init__(
+        self, model: FittedClassifier, given: Assignments, device: str, *, is_own_network: bool
+    ) -> None:
         """`given` has the inputs and the known labels of the rows to explain."""
         rules = model.schema.rules
         if rules.evaluator == "blocks":
@@ -116,7 +118,11 @@ class ClassifierExplainer:
         self.background = Background.of(self.mixer, model.summary, choices)
         self._explainer = Explainer(self.mixer, self.background, device)
         # For each of the rules' columns that the mixed rows have, its place among theirs.
-        self._sources = {at: self.mixer.columns.index(each.source) for at, each in enumerate(rules.theory.declared) if each.source in self.mixer.kept}
+        self._sources = {
+            at: self.mixer.columns.index(each.source)
+            for at, each in enumerate(rules.theory.declared)
+            if each.source in self.mixer.kept
+        }
 
     @torch.no_grad()
     def explain(

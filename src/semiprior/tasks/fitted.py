@@ -93,7 +93,7 @@ class FittedClassifier(FittedModel):
         return self.logits_as_read(read, encoded, outputs)
 
     def logits_as_read(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
-        """As `logits`, for the schema's table. Of its features, only texts and inputs are needed."""
+        """As `logits`, for the schema's table. It needs only the texts, inputs and votes."""
         logits = self.familiarity.shrunk(outputs, encoded) if self.familiarity else outputs
         logits = guessed(logits, torch.from_numpy(self.encoder.are_unreadable(table)))
         rules = self.schema.rules
