@@ -53,6 +53,7 @@ nav:
       - how-to/labelling.md
       - how-to/rare-outcomes.md
       - how-to/uncertainty.md
+      - how-to/explain.md
       - how-to/drift.md
       - how-to/large-tables.md
       - how-to/export.md

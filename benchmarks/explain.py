@@ -18,7 +18,7 @@ from tasks import print_table
 import semiprior as sp
 
 NAMES, LABELS, ROWS = rare_tasks.NAMES, 500, 6
-REFERENCE_EVALUATIONS = 60_000
+REFERENCE_EVALUATIONS = 40_000
 MOST_LOG_ODDS = np.log(1e6)
 
 

@@ -127,10 +127,10 @@ class LabelOutput:
         import numpy as np
         import pandas as pd
 
-        from semiprior.logic.core.columns import UNKNOWN
         from semiprior.estimators.explanations import explanations_of
         from semiprior.estimators.refusals import NewRows
         from semiprior.io.provenance import with_provenance
+        from semiprior.logic.core.columns import UNKNOWN
 
         features = classifier.checked_features(frame)
         predictions = classifier.answers(frame, features, known=frame)

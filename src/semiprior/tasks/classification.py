@@ -151,7 +151,9 @@ class Classification(Task):
             model, table, data.x.for_models, rows.distinct, data.groups, run.seed, most, labelled
         )
         found = importances(model, table, data.x.for_models, rows.distinct)
-        return replace(model, summary=summary, record=record_of(model, data, table), importances=found)
+        return replace(
+            model, summary=summary, record=record_of(model, data, table), importances=found
+        )
 
     def _feedback(
         self, selection: Selection, plan: Plan, validation: CrossValidation | None
