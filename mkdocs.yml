@@ -54,6 +54,7 @@ nav:
       - how-to/rare-outcomes.md
       - how-to/uncertainty.md
       - how-to/explain.md
+      - how-to/shares.md
       - how-to/drift.md
       - how-to/large-tables.md
       - how-to/export.md

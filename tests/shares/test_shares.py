@@ -1,6 +1,7 @@
 """`shares` as a user meets it: which labels it trusts, its groups, and its output."""
 
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 from scipy.stats import binomtest
 
 import semiprior as sp
+from semiprior.learners.defaults import default_learners
 from tests.animals import LABELS, animals
 from tests.persist.test_model_file import STORED
 
@@ -25,9 +27,15 @@ def first(y, count):
     return y.where(pd.Series(np.arange(len(y)) < count), axis=0)
 
 
-def fit(X, y, **options):
+def quick_learners(data, config):
+    """Two quick learners stand in for all."""
+    return [each for each in default_learners(data, config) if each.name in ("kernel", "linear")]
+
+
+def fit(X, y, proportions=None, **options):
     options = {"key": "id", "ignore": "sent", "steps": 5, "random_state": 0} | options
-    return sp.SemiSupervisedClassifier(**options).fit(X, y)
+    with mock.patch("semiprior.selection.plan.default_learners", quick_learners):
+        return sp.SemiSupervisedClassifier(**options).fit(X, y, proportions=proportions)
 
 
 def late(found):
@@ -129,10 +137,23 @@ def test_groups_are_in_order_and_bad_ones_are_refused(model):
 @pytest.mark.slow
 def test_labels_picked_by_class_are_no_sample():
     y = Y.where(Y.groupby("state").cumcount() < 50, axis=0)
-    model = sp.SemiSupervisedClassifier(sampling="by-class", steps=5, random_state=0)
-    model.fit(X[["a", "b"]], y, proportions={"late": 0.4, "fine": 0.6})
+    model = fit(X, y, {"late": 0.4, "fine": 0.6}, sampling="by-class")
     found = late(model.shares(X, y))
     assert found.basis == "confusions" and found.low < TRUE < found.high < 0.5
+
+
+@pytest.mark.slow
+def test_customers_that_were_labelled_whole_count_once_each():
+    at = np.arange(100).repeat(7)
+    rows = X.iloc[at, :2].reset_index(drop=True) + X[["a", "b"]] / 50
+    rows, y = rows.assign(customer=[f"c{each}" for each in at]), Y.iloc[at].reset_index(drop=True)
+    model = fit(rows, first(y, 210), key=None, ignore="customer")
+    new = rows.assign(a=rows.a + 0.01)
+    found = late(model.shares(new, first(y, 210)))
+    assert found.basis == "labels and model"
+    assert found.low < (y.state == "late").mean() < found.high
+    one_each = late(model.shares(new[::7], first(y, 210)[::7]))
+    assert found.high - found.low == pytest.approx(one_each.high - one_each.low, rel=0.25)
 
 
 @pytest.mark.slow

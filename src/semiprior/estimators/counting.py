@@ -187,11 +187,12 @@ def _as_trained(
     if not record.is_whole and len(known):
         is_seen = has_label
 
-    clusters: np.ndarray | None = len(record.hashes) + np.arange(len(has_label))
-    clusters[known] = record.clusters[entries]  # type: ignore[index]
-    if record.group and record.group in (cells := model.encoder_.table(table.X)):
-        numbers = np.asarray(intake.group_numbers(cells[record.group], len(cells)))
-        clusters = numbers if are_picked_by_cluster(numbers, is_fair) else None
+    recalled = len(record.hashes) + np.arange(len(has_label))
+    recalled[known] = record.clusters[entries]
+    named = model.encoder_.table(table.X).filter(record.groups)
+    groups = (np.asarray(intake.group_numbers(cells, len(cells))) for _, cells in named.items())
+    picked = [each for each in groups if are_picked_by_cluster(each, is_fair)]
+    clusters = min([*picked, recalled], key=lambda each: len(np.unique(each[is_fair])))
     is_mostly_old = 2 * is_fair[known].sum() > is_fair.sum()
     rate = record.rate if is_mostly_old else 0.0
     is_active = has_label & ~is_fair if is_random else table.is_active

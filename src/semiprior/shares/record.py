@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import mmh3
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 from torch import Tensor
 
 from semiprior.features.embeddings import Embedded
@@ -15,6 +16,7 @@ from semiprior.shares.confusions import Confusions
 
 # One row in so many matches by chance, so that a search for the rows mostly finds false ones.
 _FALSE_MATCHES, _MODULI_TRIED = 1024, 30
+_BY_CHANCE = 1e-4  # matches that are likelier than this are all taken to be false
 _SIGNS, _MOST_EQUAL = 48, 0.03
 
 
@@ -30,7 +32,7 @@ class LabelRecord:
         rate: The share of the table's rows that were labelled at random, or 0 if all were.
         is_whole: Whether it has every row whose label was learnt from.
         is_by_time: Whether only the later rows were held out.
-        group: The column by which rows were held out together.
+        groups: The columns by which rows were held out together.
     """
 
     hashes: np.ndarray
@@ -42,7 +44,7 @@ class LabelRecord:
     rate: float = 0.0
     is_whole: bool = True
     is_by_time: bool = False
-    group: str = ""
+    groups: list[str] = field(default_factory=list)
     confusions: dict[str, Confusions] = field(default_factory=dict)
 
     @property
@@ -52,10 +54,11 @@ class LabelRecord:
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Each row's entry, or -1. Equal rows take their entries in turn."""
-        if not len(self.hashes):
-            return np.full(len(hashes), -1)
         short = hashes % self.modulus
         first, last = (np.searchsorted(self.hashes, short, side) for side in ("left", "right"))
+        matches = int((last > first).sum())
+        if not matches or bdtrc(matches - 1, len(hashes), 1 / _FALSE_MATCHES) > _BY_CHANCE:
+            return np.full(len(hashes), -1)
         turn = pd.Series(short).groupby(short).cumcount().to_numpy()
         return np.where(last > first, first + turn % (last - first).clip(min=1), -1)
 

@@ -1,5 +1,7 @@
 """The record that a fit leaves for `shares`: its labelled rows' hashes and held-out predictions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 import torch
@@ -7,6 +9,7 @@ from torch import Tensor
 
 from semiprior.data.dataset import Dataset
 from semiprior.data.intake import group_numbers
+from semiprior.io.distinct import holds_lists
 from semiprior.selection.label_shift import importance_weights
 from semiprior.shares.confusions import Confusions
 from semiprior.shares.record import LabelRecord, are_picked_by_cluster, modulus_for, row_hashes
@@ -42,7 +45,7 @@ def record_of(model: FittedClassifier, data: Dataset, table: pd.DataFrame) -> La
         rate=float(is_random.sum() / sum(summary.counts)) if summary.counts[2] else 0.0,
         is_whole=not summary.streamed and labelled <= len(rows) + summary.copies,
         is_by_time=design.times is not None,
-        group=_group_column(table[model.ignored], groups),
+        groups=[*_group_columns(table[model.ignored], groups)],
         confusions=_confusions(data, held_out, chances),
     )
 
@@ -83,15 +86,13 @@ def _confusions(data: Dataset, rows: Tensor, chances: np.ndarray) -> dict[str, C
     return found
 
 
-def _group_column(unused: pd.DataFrame, groups: np.ndarray | None) -> str:
-    """The coarsest of these columns whose equal cells always lie in one group."""
-    found: dict[str, int] = {}
-    for name, cells in unused.items() if groups is not None else ():
-        if not all(map(pd.api.types.is_hashable, cells.iloc[:1])):
-            continue
-        numbers = group_numbers(cells, len(cells))
-        assert numbers is not None
-        count = len(numbers.unique())
-        if count < len(cells) and len({*zip(numbers.tolist(), groups, strict=True)}) == count:  # type: ignore[arg-type]
-            found[str(name)] = count
-    return min(found, key=found.__getitem__, default="")
+def _group_columns(unused: pd.DataFrame, groups: np.ndarray | None) -> Iterator[str]:
+    """Those of these columns that have equal cells, and always within one group."""
+    if groups is None:
+        return
+    for name, cells in unused.items():
+        if not holds_lists(cells):
+            numbers = np.asarray(group_numbers(cells, len(cells)))
+            pairs = pd.MultiIndex.from_arrays([numbers, groups])
+            if len(np.unique(numbers)) == pairs.nunique() < len(cells):
+                yield str(name)
