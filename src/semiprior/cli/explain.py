@@ -12,7 +12,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
-from semiprior.cli.using import UseOptions
+from semiprior.cli.using import UseOptions, copied_columns
 from semiprior.errors import DataError, SemipriorError, counted, shortened, some_of
 from semiprior.io.locations import Location
 
@@ -101,7 +101,7 @@ def _position(model: Predictor, frame: pd.DataFrame, key: str) -> int:
     from semiprior.io.titles import with_titles
 
     frame = with_titles(frame, model.ignored_columns_)
-    names = [model.key] if model.key else [x for x in model.ignored_columns_ if x in frame.columns]
+    names = [model.key] if model.key else [*copied_columns(model, frame).columns]
     if not names:
         raise SemipriorError("the model has no key. Fit it with --key COL, or give --row N.")
     require_columns(frame, names, "the model has as its key")

@@ -126,7 +126,8 @@ class FitOptions:
         from semiprior.io.reading import TableFile
         from semiprior.rules import Rules
 
-        if self.rules is None and not self.labels and not TableFile(table).is_arff:
+        file = TableFile(table)
+        if self.rules is None and not (self.labels or file.is_arff or file.label_columns()):
             raise no_labels()
         rules = Rules.load(self.rules, budget=self._budget) if self.rules else None
         source = self._source(table, rules, holds_all=holds_all, to_label=to_label)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from semiprior.io.picture_folders import FILE, LABEL
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
@@ -119,6 +120,7 @@ def _is_model(path: Path) -> bool:
 def _by_model(model: Any, frame: pd.DataFrame) -> _Choice:
     from semiprior.features.embeddings import Embedded
     from semiprior.features.words import Bag
+    from semiprior.io.pictures import is_folder
     from semiprior.report.suggestions import suggest
 
     def choose(among: np.ndarray, count: int) -> np.ndarray:
@@ -131,10 +133,14 @@ def _by_model(model: Any, frame: pd.DataFrame) -> _Choice:
     if listed := model.form_.listed:
         values, others = {listed.title: []}, [*others, *values]
     prose = [each.name for each in model.features_ or [] if isinstance(each, Embedded | Bag)]
+    prose = [name for name in prose if name in frame.columns.difference([FILE] * is_folder(frame))]
     return _Choice(frame, values, others, model.key, prose, choose)
 
 
 def _afresh(using: UseOptions, told: WithoutModel, table: Location) -> _Choice:
+    from semiprior.data.label_columns import with_label_title
+    from semiprior.features.backbones import IMAGE_MODEL
+    from semiprior.io.pictures import is_folder
     from semiprior.io.provenance import require_columns
     from semiprior.io.reading import TableFile
     from semiprior.io.titles import with_titles
@@ -151,14 +157,16 @@ def _afresh(using: UseOptions, told: WithoutModel, table: Location) -> _Choice:
         values = {name: [*rules.values[name]] for name in rules.labels}
     others = [*rules.derived, *rules.knowledge.annotators] if rules else []
     frame = with_titles(TableFile(table, using.encoding, using.sheet).read(), [*values, *others])
+    frame = with_label_title(frame, rules) if rules else frame
     require_columns(frame, [told.key] if told.key else [], "--key names")
-    unused = [*matching_columns(frame, told.ignore or [], "--ignore"), *values, *others, told.key]
+    unused = [*matching_columns(frame, told.ignore or [], "--ignore"), *values, *others]
+    unused += [LABEL] if is_folder(frame) else [*filter(None, [told.key])]
     features = frame.drop(columns=unused, errors="ignore").dropna(axis=1, how="all")
     texts = [*(told.text or ()), *(rules.knowledge.texts if rules else ())]
     prose = matching_columns(features, texts, "--text")
 
     def choose(among: np.ndarray, count: int) -> np.ndarray:
-        return first_to_label(features.iloc[among], count, prose)
+        return first_to_label(features.iloc[among], count, prose, using.image_model or IMAGE_MODEL)
 
     return _Choice(frame, values, others, told.key, prose, choose)
 
@@ -184,13 +192,15 @@ def _entries(
     """The rows to label, and those to check."""
     import numpy as np
 
+    from semiprior.io.pictures import is_folder
     from semiprior.io.wildcards import matching_columns
     from semiprior.report.suggestions import worth_checking, worth_labelling
 
     frame, every = choice.frame, np.arange(len(choice.frame))
     if model is None:
         rows = choice.choose(every, count)
-        ids = matching_columns(frame, [*filter(None, [told.key]), *(told.ignore or ())], "--ignore")
+        named = [*filter(None, [told.key]), *(told.ignore or ()), *[FILE] * is_folder(frame)]
+        ids = matching_columns(frame, named, "--ignore")
         pairs = zip(rows.tolist(), _records(frame[ids].iloc[rows]), strict=True)
         return [{"row": row + 1, "ids": own} for row, own in pairs], []
     if is_tagger(model):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from semiprior.io.picture_folders import FILE
 from semiprior.cli import options
 from semiprior.cli.tagging import refuse_for_tags, sentences_as_fitted
 from semiprior.errors import ModelFileError
@@ -117,9 +118,11 @@ def as_fitted(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
 
 def copied_columns(model: Predictor, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
     """The columns that `fit` ignored, which tell the user which row is which, and those `kept`."""
+    from semiprior.io.pictures import is_folder
     from semiprior.io.wildcards import matching_columns
 
-    ignored = [name for name in model.ignored_columns_ if name in frame.columns]
+    names = dict.fromkeys([FILE] * is_folder(frame) + [*model.ignored_columns_])
+    ignored = [name for name in names if name in frame.columns]
     if not kept:
         return frame[ignored]
     named = {*ignored, *matching_columns(frame, kept, "--keep")} - {*model.rules_.outputs}

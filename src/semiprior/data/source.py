@@ -8,11 +8,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from semiprior.io.picture_folders import FILE, LABEL
+from semiprior.io.pictures import is_folder, picture_columns
 from semiprior.circuits.budget import Budget
 from semiprior.data.design import mask_from
 from semiprior.data.label_arrays import as_column, as_labels
 from semiprior.data.label_checks import without_marks as without_minus_one
-from semiprior.data.label_columns import labelled_as, without_marks
+from semiprior.data.label_columns import labelled_as, with_label_title, without_marks
 from semiprior.data.label_lists import LabelList, can_be_listed
 from semiprior.data.label_tables import ANNOTATOR, item_keys, joined, judged_rows, label_titles
 from semiprior.data.options import ReadOptions
@@ -47,6 +49,16 @@ class Roles:
     time: Sequence[str] = ()
     row_weights: Sequence[str] = ()
     key: Sequence[str] = ()
+
+    def with_pictures(self, frame: pd.DataFrame) -> Self:
+        """With the columns that plainly hold pictures among `image`, unless they are ignored.
+
+        A folder's `file` names its rows already, so it needs to be no key.
+        """
+        files = {FILE}.intersection(self.key if is_folder(frame) else ())
+        ignore, key = ([x for x in names if x not in files] for names in (self.ignore, self.key))
+        found = [x for x in picture_columns(frame) if x not in (*ignore, *self.image)]
+        return replace(self, image=[*self.image, *found], ignore=ignore, key=key)
 
 
 @dataclass(frozen=True)
@@ -164,6 +176,8 @@ def open_table(
     `budget` is for the rules that an ARFF file declares.
     """
     rules, subsample = options.rules, None
+    if not (rules or roles.labels or roles.tags):
+        roles = replace(roles, labels=file.label_columns())
     large = None if holds_all or labels_from else if_large(file.path)
     names = _label_names(large.head, roles, options, []) if large else []
     if large and _can_be_sampled(large.head, names, options):
@@ -171,6 +185,7 @@ def open_table(
         how = rules, options.unknown, options.seed, options.sharing
         subsample = draw(large, names, *how, verbose=options.embedder.verbose)
     frame = subsample.frame if subsample else without_totals(file.read())
+    frame = with_label_title(frame, rules) if rules else frame
     if rules or roles.labels or roles.tags:
         frame = frame.reindex(
             columns=[*frame.columns, *(given := label_titles(frame, labels_from))]
@@ -183,6 +198,8 @@ def open_table(
         frame = with_titles(frame, [*options.rules.outputs, *options.rules.inputs])
         frame = frame.reindex(columns=list(dict.fromkeys([*frame.columns, *names])))
     frame = without_marks(frame, names, options.unknown)
+    if is_folder(frame) and LABEL in frame.columns.difference(names):
+        roles = replace(roles, ignore=[*roles.ignore, LABEL])  # it may give the labels away
     roles = _matched(frame, replace(roles, labels=names), rules)
     group, time, weight, _ = (
         frame[named[0]] if (named := getattr(roles, role)) else None for role in _OF_ROWS
@@ -193,7 +210,8 @@ def open_table(
         *rows, labels_from=labels_from, subsample=subsample, roles=roles, rules=rules
     )
     key = roles.key[0] if roles.key else None
-    kinds = dict.fromkeys(names if roles.tags else (), "category") | dict(options.kinds)
+    are_whole = roles.tags or is_folder(frame)  # a comma in these makes no list
+    kinds = dict.fromkeys(names if are_whole else (), "category") | dict(options.kinds)
     if labels_from or not roles.tags:
         options = replace(options, rules=rules, key=key, ignored=roles.ignore, kinds=kinds)
         source = source.with_all_labels(options)
@@ -263,6 +281,8 @@ def _matched(frame: pd.DataFrame, roles: Roles, rules: Rules | None) -> Roles:
         roles = replace(roles, row_weights=[WEIGHT])
     flags = {each.name: f"--{each.name.replace('_', '-')}" for each in fields(roles)[2:]}
     found = {role: matching_columns(frame, getattr(roles, role), flags[role]) for role in flags}
+    pictured = Roles(**found).with_pictures(frame)
+    found = {role: getattr(pictured, role) for role in flags}
     inputs, texts = (rules.inputs, rules.knowledge.texts) if rules else ([], ())
     owners: dict[str, str] = {}
     for role, names in found.items():

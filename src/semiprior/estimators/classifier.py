@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from torch import nn
 
+from semiprior.features.arrays import as_frame
 from semiprior.attribution.importance import MOST_COLUMNS, Importances
 from semiprior.data import labels
 from semiprior.data.label_checks import as_marks
@@ -63,7 +64,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             is what the method needs. Predictions are valid either way.
         weight: The weight w_u that the unlabelled rows rise to, in place of the method's own.
         learn_rules: Without `rules`: learn them from the labels, and obey those.
-        text, image: The columns that hold prose, and those that hold paths of pictures.
+        text, image: The columns that hold prose, and those that hold paths of pictures. Those
+            of a folder of pictures, and columns of pictures themselves, need no naming.
         text_model, image_model: The pretrained models for them: a name on the hub, or a folder.
             `a+b` joins two. `auto` chooses by the texts' language, and with `none` a text is read
             by its words alone.
@@ -193,7 +195,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         A series is the label `y`, unless rules name it; give a data frame to keep its title.
         `y` may be left out if the rules give rules of thumb, or X has text and the values names.
 
-        X may be the path of a table. Then `y`, `groups`, `sample_weight` and `time` name its
+        X may be the path of a table, or of a folder of pictures.
+        Then `y`, `groups`, `sample_weight` and `time` name its
         columns, and a Parquet file or folder may be larger than memory.
 
         Args:
@@ -339,6 +342,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         source = self._source(source, how, reader)
         if source.roles.labels:  # a file was read, and has told which columns are meant
             how = self._with_roles(replace(how, rules=source.rules), source.roles)
+        elif isinstance(source.X, pd.DataFrame):
+            how = self._with_roles(how, self._roles.with_pictures(as_frame(source.X)))
         data, schema = reader(source, how).read()
         costs = None if self.costs is None else read_costs(self.costs, schema.rules)
         return Classification(

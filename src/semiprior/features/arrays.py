@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse
 from torch import Tensor
 
+from semiprior.io.pictures import with_pictures
 from semiprior.errors import DataError
 
 _MOST_CELLS = 500_000_000
@@ -31,7 +32,7 @@ def as_frame(X: Any) -> pd.DataFrame:
         frame = X if all(isinstance(title, str) for title in X.columns) else X.rename(columns=str)
         for name in frame.columns[frame.columns.duplicated()]:
             raise DataError(f"two columns of X are called `{name}`. Rename one.")
-        return frame
+        return with_pictures(frame)
     array = dense(X)
     if array.ndim != 2:
         raise DataError(

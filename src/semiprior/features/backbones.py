@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
+from semiprior.io.pictures import Picture
 from semiprior.errors import SemipriorError, needs_extra
 from semiprior.inference.random_state import borrowed_random_state
 
@@ -30,7 +31,7 @@ _SPECIAL_TOKENS = 8
 _LONGEST_WORD = 30
 _CLASS_TOKEN = re.compile("cls_token|class_embedding")
 
-Backbone = Callable[[Sequence[str]], np.ndarray]
+Backbone = Callable[[Sequence[Any]], np.ndarray]  # of texts, or of pictures
 
 
 def pinned(name: str, revision: str) -> str:
@@ -151,18 +152,19 @@ def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
     probe = Image.radial_gradient("L").convert("RGB")
     height, width = processor([probe], return_tensors="pt")["pixel_values"].shape[-2:]
 
-    def pixels(paths: Sequence[str]) -> torch.Tensor:
+    def pixels(paths: Sequence[str | Picture]) -> torch.Tensor:
         images = [probe if path == PROBE else pictures.opened(path) for path in paths]
         if crops:
             return processor([*map(pictures.stretched, images)], return_tensors="pt").pixel_values
-        arrays = [pictures.whole(a, height, width, b) for a, b in zip(images, paths, strict=True)]
+        names = map(pictures.name_of, paths)
+        arrays = [pictures.whole(a, height, width, b) for a, b in zip(images, names, strict=True)]
         as_it_is = {
             key: False for key in ("do_resize", "do_center_crop") if hasattr(processor, key)
         }
         return processor(arrays, return_tensors="pt", **as_it_is).pixel_values
 
     @torch.no_grad()
-    def embed(paths: Sequence[str]) -> np.ndarray:
+    def embed(paths: Sequence[str | Picture]) -> np.ndarray:
         with borrowed_random_state():
             outputs = model(pixel_values=pixels(paths).to(device, model.dtype))
         vectors = getattr(outputs, "pooler_output", None) if pools else None

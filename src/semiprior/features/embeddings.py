@@ -1,10 +1,10 @@
-"""Pretrained embeddings of columns of text, or of paths to images."""
+"""Pretrained embeddings of columns of text, or of pictures."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,7 +25,7 @@ from semiprior.features.text_models import (
 )
 from semiprior.features.words import texts_of
 from semiprior.io.distinct import cell_texts
-from semiprior.io.provenance import provenance_of, row_name, table_name
+from semiprior.io.pictures import content_of, picture_at
 from semiprior.progress import Progress
 
 Medium = Literal["text", "image"]
@@ -128,12 +128,11 @@ class Embedder:
         self, frame: pd.DataFrame, name: str, model: Pretrained, rows: np.ndarray
     ) -> "_CachedVectors":
         codes, texts = cell_texts(frame[name].iloc[rows])
-        items = {code: text for code, text in enumerate(texts) if text}
+        items: dict[int, Any] = {code: text for code, text in enumerate(texts) if text}
         if (medium := model.medium) == "image":
             first = dict(zip(codes[::-1], rows[::-1], strict=True))
-            items = {code: picture_path(frame, first[code], text) for code, text in items.items()}
-        read = str.encode if medium == "text" else lambda path: Path(path).read_bytes()
-        keys = model.keys_for(map(read, items.values()))
+            items = {code: picture_at(frame, name, first[code]) for code in items}
+        keys = model.keys_for(map(str.encode if medium == "text" else content_of, items.values()))
         (probe,) = model.keys_for([f"\0{medium} probe".encode()])
         found = embedding_cache.fetch([*keys, probe])
         wanted = {
@@ -144,11 +143,11 @@ class Embedder:
         return _CachedVectors(found, codes, dict(zip(items, keys, strict=True)), probe)
 
     def _embed(
-        self, items: dict[bytes, str], name: str, model: Pretrained
+        self, items: dict[bytes, Any], name: str, model: Pretrained
     ) -> dict[bytes, np.ndarray]:
         found: dict[bytes, np.ndarray] = {}
         # Texts of like length waste least on padding.
-        keys, size = sorted(items, key=lambda key: len(items[key])), _BATCH[model.medium]
+        keys, size = sorted(items, key=lambda key: len(str(items[key]))), _BATCH[model.medium]
         title = f"Embedding `{name}` by {Path(model.name).name}"
         with Progress(title, len(keys), show=self.verbose) as progress:
             backbone = model.backbone(self.device)
@@ -260,18 +259,6 @@ def located(model: str) -> str:
     """The model's name, or a folder's absolute path, so that it is found from anywhere."""
     paths = {part: Path(part) for part in parts_of(model)}
     return "+".join(str(path.resolve()) if path.is_dir() else part for part, path in paths.items())
-
-
-def picture_path(frame: pd.DataFrame, row: int, text: str) -> str:
-    """Find a picture's file: beside the table's file, or else from the current folder."""
-    source = Path(provenance_of(frame).source)
-    folder = source.parent
-    for path in (folder / text, Path(text), folder / text.replace("\\", "/"), source / text):
-        if path.is_file():
-            return str(path)
-    raise DataError(
-        f"{table_name(frame)}, {row_name(frame, row)}: there is no file {folder / text}."
-    )
 
 
 def text_vectors(texts: Iterable[str | None], model: str = ENGLISH_MODEL) -> NDArray[np.float32]:

@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.io.pictures import is_picture, picture_columns
 from semiprior.errors import DataError
 from semiprior.features.arrays import as_frame, dense
 from semiprior.features.categories import Category, LevelIndex, with_levels
@@ -126,6 +127,7 @@ class Encoder:
         frame = as_frame(X)
         if isinstance(X, pd.DataFrame) and self.names:
             frame = with_titles(frame, [*self.names, *self.annotators])
+            frame = self._with_picture_title(frame)
             absent = [name for name in self.names if name in self.annotators and name not in frame]
             return (
                 frame.assign(**dict.fromkeys(absent))
@@ -139,16 +141,32 @@ class Encoder:
             )
         return frame.set_axis(self.names or [each.name for each in self.features], axis=1)
 
+    @property
+    def pictures(self) -> list[str]:
+        embedded = (each for each in self.features or [] if isinstance(each, Embedded))
+        return [each.name for each in embedded if each.medium == "image"]
+
+    def _with_picture_title(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A model of one column of pictures reads a folder's or Parquet's, whatever its title."""
+        if len(self.pictures) != 1 or self.pictures[0] in frame.columns:
+            return frame
+        found = picture_columns(frame)
+        return frame.assign(**{self.pictures[0]: frame[found[0]]}) if len(found) == 1 else frame
+
     def _texts(self, X: Any) -> pd.DataFrame | None:
         """A list of cells as a table, if the model reads just one column of text or pictures."""
         used = [each for each in self.features or [] if each.width]
         if len(used) != 1 or not isinstance(used[0], Embedded | Bag):
             return None
-        cells = [X] if isinstance(X, str) else X
+        cells = [X] if isinstance(X, str) or is_picture(X) else X
         if not isinstance(cells, list | tuple | np.ndarray | pd.Series):
             return None
-        is_flat = np.asarray(cells, object).ndim == 1
-        return pd.Series(cells, dtype=object).to_frame(used[0].name) if is_flat else None
+        if self.pictures and isinstance(cells, list | tuple):  # NumPy would unpack Pillow's
+            cells = np.fromiter(cells, object) if any(map(is_picture, cells)) else cells
+        if np.asarray(cells, object).ndim != 1:
+            return None
+        column = cells.astype(object) if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
+        return as_frame(column.to_frame(used[0].name))
 
     def are_unreadable(self, table: pd.DataFrame) -> np.ndarray:
         """For each row, whether it has a text that its pretrained model cannot read."""

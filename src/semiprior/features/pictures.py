@@ -1,10 +1,11 @@
 """Decoding and resizing pictures for a pretrained model."""
 
-from pathlib import Path
+import io
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
+from semiprior.io.pictures import Picture, content_of
 from semiprior.errors import DataError
 
 _WHITE, _LIGHT = 255, 200
@@ -12,12 +13,28 @@ _WHITE, _LIGHT = 255, 200
 _RANGES = (1, 255, 65_535)
 
 
-def opened(path: str) -> Image.Image:
+def opened(picture: str | Picture) -> Image.Image:
     try:
-        with Image.open(path) as image:
+        with Image.open(io.BytesIO(content_of(picture))) as image:
             return ImageOps.exif_transpose(image)
+    except UnidentifiedImageError as error:
+        raise DataError(f"{name_of(picture)}: this is not a readable image.") from error
     except Exception as error:  # Pillow's decoders raise almost anything on a damaged file
-        raise DataError(f"{Path(path)}: this is not a readable image: {error}") from error
+        raise DataError(f"{name_of(picture)}: this is not a readable image: {error}") from error
+
+
+def name_of(picture: str | Picture) -> str:
+    return str(picture.path if isinstance(picture, Picture) else picture)
+
+
+def as_jpeg(picture: str | Picture, longest_side: int, quality: int) -> bytes:
+    """It is drawn anew, and so holds nothing of the file but its pixels."""
+    image = opened(picture)
+    scale = min(1, longest_side / max(image.size))
+    width, height = (max(1, round(scale * side)) for side in image.size)
+    drawn = Image.fromarray(whole(image, height, width, name_of(picture)).astype("uint8"))
+    drawn.save(stream := io.BytesIO(), "JPEG", quality=quality)
+    return stream.getvalue()
 
 
 def whole(image: Image.Image, height: int, width: int, name: str) -> np.ndarray:
@@ -44,7 +61,7 @@ def _scaled(image: Image.Image, name: str) -> np.ndarray:
     fitting = [top for top in ranges if pixels.max() <= 1.25 * top]
     if not fitting or pixels.min() < -pixels.max() / 10:
         raise DataError(
-            f"{Path(name)}: its pixels run from {pixels.min():g} to {pixels.max():g}, so nothing "
+            f"{name}: its pixels run from {pixels.min():g} to {pixels.max():g}, so nothing "
             "says which is black and which white. Save the pictures with 8 or 16 bits."
         )
     return pixels * np.float32(_WHITE / fitting[0])

@@ -1,10 +1,11 @@
-"""Where a table is kept: in one file or folder of Parquet, in several files, or in a database."""
+"""Where a table is kept: in files, in a folder of Parquet or of pictures, or in a database."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from semiprior.io.picture_folders import PictureFolders, files_under, is_picture_name
 from semiprior.errors import DataError
 from semiprior.files import StrPath
 from semiprior.io.formats import COMPRESSIONS, JSON_LINES, PARQUET, WORKBOOKS
@@ -41,7 +42,7 @@ class Query:
         return _without_secrets(str(self.database))
 
 
-Location = Path | Files | Query
+Location = Path | Files | PictureFolders | Query
 
 
 def location_of(given: Sequence[StrPath], query: str | None = None) -> Location:
@@ -55,15 +56,27 @@ def location_of(given: Sequence[StrPath], query: str | None = None) -> Location:
         raise DataError(f"{_without_secrets(str(databases[0]))}: to read a database, {problem}.")
     if query:
         raise DataError(f"{paths[0]}: --query is for a SQLite file or a database's URL.")
+    name = str(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
+    if all(map(_holds_pictures, paths)):
+        return PictureFolders(tuple(paths), name)
     files = [each for path in paths for each in _files_in(path)]
     if len({each.resolve() for each in files}) < len(files):
         raise DataError("a file is given twice, and its rows would count twice. Give it once.")
-    name = str(paths[0]) + f" and {len(paths) - 1:,} more" * (len(paths) > 1)
     return paths[0] if files == paths[:1] else Files(tuple(files), name)
 
 
 def paths_of(table: Location) -> tuple[Path, ...]:
     return (table,) if isinstance(table, Path) else table.paths
+
+
+def _holds_pictures(path: Path) -> bool:
+    """A picture, or a folder with more of them than tables, and no Parquet."""
+    if not path.is_dir():
+        return is_picture_name(path) and path.is_file()
+    files = [*files_under(path)]
+    tables = sum(each.parent == path and is_table_name(each) for each in files)
+    has_parquet = any(each.suffix.lower() in PARQUET for each in files)
+    return not has_parquet and sum(map(is_picture_name, files)) > tables
 
 
 def _files_in(path: Path) -> list[Path]:

@@ -15,6 +15,9 @@ import pyarrow.fs
 import pyarrow.parquet
 from pyarrow import types
 
+from semiprior.io.class_labels import class_names, with_class_names
+from semiprior.io.picture_folders import LABEL
+from semiprior.io.pictures import may_hold_pictures, with_pictures
 from semiprior.errors import DataError, some_of
 from semiprior.io.formats import PARQUET
 from semiprior.io.provenance import with_provenance
@@ -63,13 +66,15 @@ class RowGroup:
         with _opened(self.path) as file:
             names, index = _names(file, self.path)
             names = [name for name in names if titles is None or one_line(name) in titles]
+            classes = class_names(file.schema_arrow)
             ranges = list(_named_ranges(index, file.metadata.num_rows))
             size, before = rows_at_once(len(names) // _CELLS_FOR_ONE), 0
             for batch in file.iter_batches(size, [*self.groups], names, use_threads=False):
                 start, before = before, before + len(batch)
                 ours = range(max(start, self.rows.start), min(before, self.rows.stop))
                 if ours:
-                    frame = _frame(batch.select(names).slice(ours.start - start, len(ours)))
+                    part = batch.select(names).slice(ours.start - start, len(ours))
+                    frame = with_pictures(_frame(with_class_names(part, classes, self.path)))
                     yield self._completed(frame.rename(columns=one_line), ours, ranges, titles)
                 if before >= self.rows.stop:
                     return
@@ -90,6 +95,14 @@ class RowGroup:
 def parquet_batches(table: Path) -> Iterator[pd.DataFrame]:
     for piece in pieces_of(table, rows=2**63):
         yield from piece.batches()
+
+
+def parquet_labels(table: Path) -> list[str]:
+    """Its `ClassLabel` columns; or else, beside pictures, the column `label`."""
+    with _opened(_files(table)[0][0] if table.is_dir() else table) as file:
+        schema = file.schema_arrow
+    is_plain = LABEL in schema.names and any(map(may_hold_pictures, schema.types))
+    return [*map(one_line, class_names(schema))] or [LABEL] * is_plain
 
 
 def pieces_of(table: Path, rows: int = _ROWS_IN_A_PIECE) -> list[RowGroup]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -21,6 +22,7 @@ class Provenance:
         witnesses: For each column, cells from all of the file that show how it is spelt.
         decimal_commas: The columns whose commas `read_table` has turned into points.
         skipped, first_skipped: How many rows had no data, and the line of the first.
+        pictures: For a folder of pictures, what the paths in its column `file` are relative to.
     """
 
     source: str = ""
@@ -31,6 +33,7 @@ class Provenance:
     decimal_commas: frozenset[str] = frozenset()
     skipped: int = 0
     first_skipped: int = 0
+    pictures: Path | None = None
 
 
 class _EqualToBase(type):

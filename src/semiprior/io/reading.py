@@ -13,6 +13,8 @@ from pathlib import Path
 import pandas as pd
 import pyarrow
 
+from semiprior.io.picture_folders import LABEL, PictureFolders
+from semiprior.io.pictures import folder_frame
 from semiprior.errors import DataError, some_of
 from semiprior.files import StrPath
 from semiprior.io import arff, conll, formats, json_rows
@@ -21,7 +23,7 @@ from semiprior.io.databases import query_frames
 from semiprior.io.delimited import split_lines
 from semiprior.io.excel import sheet_records
 from semiprior.io.locations import Files, Location, Query, location_of, paths_of
-from semiprior.io.parquet import parquet_batches
+from semiprior.io.parquet import parquet_batches, parquet_labels
 from semiprior.io.provenance import provenance_of, with_provenance
 from semiprior.io.records import Record, TableBody, text_frames
 from semiprior.io.rewriting import with_plain_numbers
@@ -64,6 +66,7 @@ class TableFile:
         paths = paths_of(self.path)
         # A pipe, or a database that changes, would not give the same rows again.
         is_held = isinstance(self.path, Query) or not all(x.is_file() or x.is_dir() for x in paths)
+        is_held = is_held or isinstance(self.path, PictureFolders)
         is_held = is_held or formats.format_of(paths[0])[0] in formats.WORKBOOKS
         frames = iter(()) if is_held else self._frames()
         if len(first := list(islice(frames, 2))) < 2:
@@ -89,6 +92,13 @@ class TableFile:
     def _file(self) -> Path:
         assert isinstance(self.path, Path)
         return self.path
+
+    def label_columns(self) -> list[str]:
+        """Those of a folder of pictures, or the ones that Hugging Face's Parquet marks."""
+        if isinstance(self.path, PictureFolders):
+            return [LABEL]
+        first = self.path.paths[0] if isinstance(self.path, Files) else self.path
+        return parquet_labels(first) if formats.is_parquet(first) else []
 
     def declared_labels(self) -> DeclaredLabels | None:
         """The labels that the file itself names, as only ARFF can."""
@@ -123,6 +133,8 @@ class TableFile:
     def _by_format(self) -> Iterator[pd.DataFrame]:
         if isinstance(self.path, Query):
             return query_frames(self.path)
+        if isinstance(self.path, PictureFolders):
+            return iter([folder_frame(self.path)])
         if isinstance(self.path, Files):
             return self._of_files(self.path.paths)
         suffix, name = formats.format_of(self.path)[0], str(self.path)
@@ -197,6 +209,8 @@ def read_table(
     as_written: bool = False,
 ) -> pd.DataFrame:
     """Read CSV, TSV, Excel, Parquet, JSON, ARFF or CoNLL: a file, several, or a folder of them.
+
+    A folder of pictures gives the columns `file` and `label`, which is the subfolder's name.
 
     Args:
         query: A SELECT statement, if `path` is a SQLite file or a SQLAlchemy URL.

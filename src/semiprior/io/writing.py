@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
+from semiprior.io.pictures import STRUCT, Picture, as_struct, held_pictures
 from semiprior.errors import DataError
 from semiprior.files import StrPath, write_whole
 from semiprior.io import formats
@@ -94,9 +95,11 @@ def _parquet(batches: Iterable[pd.DataFrame], stream: BinaryIO) -> int:
 
 def _arrow_table(frame: pd.DataFrame) -> pyarrow.Table:
     """The batch with types that do not depend on its cells, as the first fixes the schema."""
-    columns = {}
+    columns, pictures = {}, held_pictures(frame)
     for name, cells in frame.items():
-        if cells.dtype == object:
+        if name in pictures:
+            columns[name] = pyarrow.array(map(as_struct, cells), STRUCT)
+        elif cells.dtype == object:
             texts = [None if _is_missing(cell) else _as_text(cell) for cell in cells]
             columns[name] = pyarrow.array(texts, "large_string")
         elif isinstance(cells.dtype, pd.CategoricalDtype):
@@ -176,6 +179,7 @@ def _guarded_column(column: pd.Series) -> pd.Series:
 
 def guarded(cell: object) -> object:
     """Keep a spreadsheet from running a cell's text as a formula."""
+    cell = str(cell) if isinstance(cell, Picture) else cell
     if isinstance(cell, str) and FORMULA.match(cell.strip()) and not NUMBER.fullmatch(cell):
         return f"'{cell.strip()}"
     return cell

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from sklearn.base import clone
 
+from semiprior.io.pictures import picture_columns
 from semiprior.data.label_tables import joined, judged_rows
 from semiprior.data.source import TableSource
 from semiprior.errors import SemipriorError
@@ -130,12 +131,12 @@ class Trainer:
 
     def _typical(self, among: np.ndarray, count: int) -> np.ndarray:
         roles, rules = self.source.roles, self.source.rules
-        unused = [*roles.ignore, *roles.image]
+        unused = [*roles.ignore, *{*roles.image}.difference(picture_columns(self.pool.features))]
         features = self.pool.features.drop(columns=unused, errors="ignore").iloc[among]
         if features.columns.empty:
             return np.arange(min(count, len(among)))
         texts = {*roles.text, *(rules.knowledge.texts if rules else ())}
-        return first_to_label(features, count, sorted(texts))
+        return first_to_label(features, count, sorted(texts), str(self.estimator.image_model))
 
     def _keep(self, model: SemiSupervisedClassifier, source: TableSource) -> None:
         if not len(self._scored):

@@ -1,12 +1,11 @@
 """What the page shows, as JSON."""
 
-import io
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from semiprior.features.embeddings import picture_path
+from semiprior.io.pictures import picture_at
 from semiprior.io.cells import text_of
 from semiprior.io.provenance import row_name
 from semiprior.labelling.choices import Labels
@@ -63,18 +62,10 @@ class View:
 
     def picture(self, row: int, column: int) -> bytes:
         """It is drawn anew, so a file that is no picture cannot be served."""
-        from PIL import Image
+        from semiprior.features.pictures import as_jpeg
 
-        from semiprior.features.pictures import opened, whole
-
-        features = self.queue.pool.features
-        path = picture_path(features, row, text_of(features[self.pictures[column]].iloc[row]))
-        image = opened(path)
-        scale = min(1, _LONGEST_SIDE / max(image.size))
-        width, height = (max(1, round(scale * side)) for side in image.size)
-        drawn = Image.fromarray(whole(image, height, width, path).astype("uint8"))
-        drawn.save(stream := io.BytesIO(), "JPEG", quality=92)
-        return stream.getvalue()
+        picture = picture_at(self.queue.pool.features, self.pictures[column], row)
+        return as_jpeg(picture, _LONGEST_SIDE, quality=92)
 
 
 def of_model(status: Status) -> dict[str, Any]:

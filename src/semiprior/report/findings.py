@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from semiprior.report.gallery import ClassPictures, Thumbnail, class_pictures, wrong_pictures
 from semiprior.data.schema import RowSummary
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
@@ -43,6 +44,7 @@ class Proportion:
 class HeldOutFindings:
     scores: Scores
     calibration: Calibration
+    wrong_pictures: list[Thumbnail]
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Findings:
     overruled: float
     sample: str
     curves: Curves | None
+    pictures: list[ClassPictures]
 
 
 def findings_of(
@@ -73,7 +76,10 @@ def findings_of(
     by_row = overruling(rules, own, predicted.assignments)
     labelled = used[has_label] if has_label.any() else used[:1]
     known = rules.encode(model.known_cells(*(t.iloc[labelled] for t in (features, labels))))
-    graded = model.held_out_ and model.held_out_.graded
+    graded, pictures = model.held_out_ and model.held_out_.graded, []
+    if _shows_pictures(model):
+        column, unlabelled = model.encoder_.pictures[0], sample[:0] if has_label.all() else sample
+        pictures = class_pictures(column, features.iloc[labelled], known, unlabelled, predicted)
     return Findings(
         _held_out(model, features, labels, most),
         _proportions(predicted, known, _shares(model, features, labels)),
@@ -81,7 +87,13 @@ def findings_of(
         float(np.mean([bool(culprits) for culprits in by_row])),
         f"{len(sample):,} {'labelled' if has_label.all() else 'unlabelled'} rows",
         curves_of(graded, model.goal_.costs) if graded else None,
+        pictures,
     )
+
+
+def _shows_pictures(model: SemiSupervisedClassifier) -> bool:
+    """Of several columns, none need show the row's labels."""
+    return len(model.encoder_.pictures) == 1
 
 
 def _spaced(positions: np.ndarray, most: int) -> np.ndarray:
@@ -117,9 +129,14 @@ def _held_out(
     right, filled = predicted.against(truth)
     # Confidence is about the whole row, so a partly labelled row cannot test it.
     whole = filled.all(axis=1) & (weight > 0) & ~np.isnan(predicted.confidence)
+    pictures = []
+    if _shows_pictures(model):
+        known = rules.encode(model.known_cells(rows, truth))
+        pictures = wrong_pictures(model.encoder_.pictures[0], rows, known, predicted)
     return HeldOutFindings(
         score(predicted, truth, weight=weight),
         Calibration.of(predicted.confidence[whole], right[whole].min(axis=1), weight=weight[whole]),
+        pictures,
     )
 
 

@@ -8,6 +8,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from semiprior.features.backbones import IMAGE_MODEL
+from semiprior.io.pictures import picture_columns
 from semiprior.data import validation
 from semiprior.data.dataset import Dataset
 from semiprior.data.subsample import LIMITS
@@ -17,7 +19,7 @@ from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.evidence.labels import Labels
 from semiprior.features.arrays import as_frame
 from semiprior.features.columns import Feature
-from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.embeddings import Embedded, Embedder, Pretrained
 from semiprior.features.encoder import Encoder
 from semiprior.features.facility_location import greedy_facility_location
 from semiprior.features.kinds import Features, TableFeatures
@@ -129,10 +131,16 @@ def worth_tagging(tagger: SemiSupervisedTagger, table: pd.DataFrame, count: int)
     ]
 
 
-def first_to_label(features: pd.DataFrame, count: int, texts: Sequence[str] = ()) -> np.ndarray:
+def first_to_label(
+    features: pd.DataFrame, count: int, texts: Sequence[str] = (), image_model: str = IMAGE_MODEL
+) -> np.ndarray:
     """With no label yet: the positions of rows that together stand for the whole table."""
     at = np.sort(np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS])
-    embedder, ready = Embedder(verbose=bool(texts)), dict[str, Feature]()
+    pictures = picture_columns(features)
+    embedder, ready = Embedder(verbose=bool(texts or pictures)), dict[str, Feature]()
+    for name in pictures:
+        model = Pretrained("image", image_model).at_a_revision(embedder.device)
+        (ready[name],) = Embedded.alike([name], model, features, at, embedder)
     for name in texts:
         ready[name] = Embedded.of_text(name, AUTO, features, at, embedder)
     encoder = Encoder.for_table(features, "suggest", has_own_network=False, ready=ready)
