@@ -65,7 +65,7 @@ def test_every_command_reads_pictures(run, tables, resnet, table):
     assert found.label.tolist() == [TRUTH[int(x)] for x in found.file.str.extract(r"(\d+)")[0]]
     story = json.loads(run("explain m photos --key snap13.png --json").out)
     assert story["likeliest"][0]["labels"] == {"label": "red"}
-    assert "snap13.png" in run(f"explain m train.parquet --row 14").out
+    assert "snap13.png" in run("explain m train.parquet --row 14").out
     shares = json.loads(run(f"shares m {table} --json").out)["shares"]
     assert [each["share"] for each in shares] == pytest.approx([0.5, 0.5], abs=0.05)
     assert "snap" in run(f"suggest m {table} --count 2").out

@@ -27,7 +27,7 @@ Tables = Annotated[
     list[str],
     typer.Argument(
         metavar="TABLE...",
-        help="CSV, Excel, JSON, ARFF, CoNLL, Parquet or pictures: files or a folder. Or a database.",
+        help="CSV, Excel, JSON, ARFF, CoNLL, Parquet, pictures: files or a folder. Or a database.",
     ),
 ]
 Sql = Annotated[

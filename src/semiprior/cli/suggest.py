@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semiprior.io.picture_folders import FILE, LABEL
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
 from semiprior.cli.using import UseOptions, copied_columns, is_tagger
 from semiprior.errors import SemipriorError, counted, shortened
 from semiprior.io.locations import Location, location_of
+from semiprior.io.picture_folders import FILE, LABEL
 
 if TYPE_CHECKING:
     import numpy as np

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from semiprior.io.picture_folders import FILE
 from semiprior.cli import options
 from semiprior.cli.tagging import refuse_for_tags, sentences_as_fitted
 from semiprior.errors import ModelFileError
 from semiprior.io.locations import Location, location_of
+from semiprior.io.picture_folders import FILE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from semiprior.io.distinct import emptied
 from semiprior.io.picture_folders import LABEL
 from semiprior.io.pictures import is_folder
-from semiprior.io.distinct import emptied
 from semiprior.io.titles import with_titles
 from semiprior.rules import Rules
 

@@ -8,8 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from semiprior.io.picture_folders import FILE, LABEL
-from semiprior.io.pictures import is_folder, picture_columns
 from semiprior.circuits.budget import Budget
 from semiprior.data.design import mask_from
 from semiprior.data.label_arrays import as_column, as_labels
@@ -23,6 +21,8 @@ from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.features.arrays import as_frame
 from semiprior.io.arff import WEIGHT
 from semiprior.io.distinct import emptied, holds_lists
+from semiprior.io.picture_folders import FILE, LABEL
+from semiprior.io.pictures import is_folder, picture_columns
 from semiprior.io.provenance import require_columns
 from semiprior.io.reading import TableFile
 from semiprior.io.suggested import recalled

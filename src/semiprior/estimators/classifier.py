@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from torch import nn
 
-from semiprior.features.arrays import as_frame
 from semiprior.attribution.importance import MOST_COLUMNS, Importances
 from semiprior.data import labels
 from semiprior.data.label_checks import as_marks
@@ -27,6 +26,7 @@ from semiprior.estimators.base import Estimator, as_names
 from semiprior.estimators.counting import shares_of
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.predictor import Predictor, fitted
+from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import IMAGE_MODEL
 from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath

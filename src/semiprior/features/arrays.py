@@ -7,8 +7,8 @@ import pandas as pd
 import scipy.sparse
 from torch import Tensor
 
-from semiprior.io.pictures import with_pictures
 from semiprior.errors import DataError
+from semiprior.io.pictures import with_pictures
 
 _MOST_CELLS = 500_000_000
 

@@ -14,9 +14,9 @@ import numpy as np
 import torch
 from safetensors import SafetensorError
 
-from semiprior.io.pictures import Picture
 from semiprior.errors import SemipriorError, needs_extra
 from semiprior.inference.random_state import borrowed_random_state
+from semiprior.io.pictures import Picture
 
 Loaded = TypeVar("Loaded")
 

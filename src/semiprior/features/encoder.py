@@ -11,7 +11,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from semiprior.io.pictures import is_picture, picture_columns
 from semiprior.errors import DataError
 from semiprior.features.arrays import as_frame, dense
 from semiprior.features.categories import Category, LevelIndex, with_levels
@@ -21,6 +20,7 @@ from semiprior.features.identifiers import Identifier
 from semiprior.features.kinds import Features, TableFeatures, features_of
 from semiprior.features.surprises import surprises
 from semiprior.features.words import Bag, Vocabulary, term_numbers
+from semiprior.io.pictures import is_picture, picture_columns
 from semiprior.io.titles import natural, plain_title, with_titles
 
 
@@ -165,7 +165,9 @@ class Encoder:
             cells = np.fromiter(cells, object) if any(map(is_picture, cells)) else cells
         if np.asarray(cells, object).ndim != 1:
             return None
-        column = cells.astype(object) if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
+        column = (
+            cells.astype(object) if isinstance(cells, pd.Series) else pd.Series(cells, dtype=object)
+        )
         return as_frame(column.to_frame(used[0].name))
 
     def are_unreadable(self, table: pd.DataFrame) -> np.ndarray:

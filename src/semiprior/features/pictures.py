@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from semiprior.io.pictures import Picture, content_of
 from semiprior.errors import DataError
+from semiprior.io.pictures import Picture, content_of
 
 _WHITE, _LIGHT = 255, 200
 # The brightest value of a picture of floats or long integers is taken to be the first that fits.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from semiprior.io.picture_folders import PictureFolders, files_under, is_picture_name
 from semiprior.errors import DataError
 from semiprior.files import StrPath
 from semiprior.io.formats import COMPRESSIONS, JSON_LINES, PARQUET, WORKBOOKS
+from semiprior.io.picture_folders import PictureFolders, files_under, is_picture_name
 
 _URL = re.compile(r"([\w+]+://)(?:.*@)?([^?;]*)", re.DOTALL)
 _SQLITE = b"SQLite format 3\0"

@@ -15,11 +15,11 @@ import pyarrow.fs
 import pyarrow.parquet
 from pyarrow import types
 
+from semiprior.errors import DataError, some_of
 from semiprior.io.class_labels import class_names, with_class_names
+from semiprior.io.formats import PARQUET
 from semiprior.io.picture_folders import LABEL
 from semiprior.io.pictures import may_hold_pictures, with_pictures
-from semiprior.errors import DataError, some_of
-from semiprior.io.formats import PARQUET
 from semiprior.io.provenance import with_provenance
 from semiprior.io.records import TEXT, rows_at_once
 from semiprior.io.titles import natural, one_line, refuse_duplicates

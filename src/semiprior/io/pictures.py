@@ -6,18 +6,17 @@ import re
 import warnings
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow
 
-from semiprior.io.records import TEXT
 from semiprior.errors import DataError, counted, needs_extra, some_of
 from semiprior.io.cells import text_of
 from semiprior.io.picture_folders import FILE, LABEL, PictureFolders, is_picture_name
 from semiprior.io.provenance import provenance_of, row_name, table_name, with_provenance
+from semiprior.io.records import TEXT
 from semiprior.io.titles import natural
 
 _SIGNATURE = re.compile(
@@ -107,12 +106,14 @@ def is_picture(cell: object) -> bool:
 
 def held_pictures(frame: pd.DataFrame) -> dict[str, object]:
     """The columns whose cells are pictures themselves, each with one of those."""
-    found = {}
+    found: dict[str, object] = {}
     for name, kind in frame.dtypes.items():
         is_arrow = isinstance(kind, pd.ArrowDtype)
         if may_hold_pictures(kind.pyarrow_dtype) if is_arrow else kind == "object":
-            filled = (cell for cell in frame[name] if pd.isna(cell) is not True)
-            found |= {name: cell for cell in islice(filled, _CELLS_SEEN) if is_picture(cell)}
+            cells = frame[name].array
+            cells = cells.dropna() if cells[:1].isna().any() else cells
+            for cell in filter(is_picture, cells[:_CELLS_SEEN]):
+                found[name] = cell
     return found
 
 

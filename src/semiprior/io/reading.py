@@ -13,8 +13,6 @@ from pathlib import Path
 import pandas as pd
 import pyarrow
 
-from semiprior.io.picture_folders import LABEL, PictureFolders
-from semiprior.io.pictures import folder_frame
 from semiprior.errors import DataError, some_of
 from semiprior.files import StrPath
 from semiprior.io import arff, conll, formats, json_rows
@@ -24,6 +22,8 @@ from semiprior.io.delimited import split_lines
 from semiprior.io.excel import sheet_records
 from semiprior.io.locations import Files, Location, Query, location_of, paths_of
 from semiprior.io.parquet import parquet_batches, parquet_labels
+from semiprior.io.picture_folders import LABEL, PictureFolders
+from semiprior.io.pictures import folder_frame
 from semiprior.io.provenance import provenance_of, with_provenance
 from semiprior.io.records import Record, TableBody, text_frames
 from semiprior.io.rewriting import with_plain_numbers

@@ -13,13 +13,13 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from semiprior.io.pictures import STRUCT, Picture, as_struct, held_pictures
 from semiprior.errors import DataError
 from semiprior.files import StrPath, write_whole
 from semiprior.io import formats
 from semiprior.io.cells import NUMBER
 from semiprior.io.conll import write_sentences
 from semiprior.io.delimited import FORMULA
+from semiprior.io.pictures import STRUCT, Picture, as_struct, held_pictures
 
 Choices = Mapping[str, Sequence[object]]
 

@@ -10,7 +10,6 @@ import pandas as pd
 import torch
 from sklearn.base import clone
 
-from semiprior.io.pictures import picture_columns
 from semiprior.data.label_tables import joined, judged_rows
 from semiprior.data.source import TableSource
 from semiprior.errors import SemipriorError
@@ -18,6 +17,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.files import write_whole
 from semiprior.inference.factored import Factored
 from semiprior.io.cells import text_of, truth
+from semiprior.io.pictures import picture_columns
 from semiprior.labelling.choices import Labels
 from semiprior.labelling.curve import Point, Snapshot, advice_on, curve_of, is_about_half
 from semiprior.labelling.pool import Pool

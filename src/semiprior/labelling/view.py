@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from semiprior.io.pictures import picture_at
 from semiprior.io.cells import text_of
+from semiprior.io.pictures import picture_at
 from semiprior.io.provenance import row_name
 from semiprior.labelling.choices import Labels
 from semiprior.labelling.queue import Queue

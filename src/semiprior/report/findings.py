@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from semiprior.report.gallery import ClassPictures, Thumbnail, class_pictures, wrong_pictures
 from semiprior.data.schema import RowSummary
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.predictions import Predictions, predictions_from
@@ -15,6 +14,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
 from semiprior.report.curves import Curves, curves_of
+from semiprior.report.gallery import ClassPictures, Thumbnail, class_pictures, wrong_pictures
 from semiprior.report.overruling import BusyLine, busiest_lines, overruling, unconstrained_mode
 from semiprior.shares.wording import BASES, figures
 from semiprior.tasks.classification import DESIGNS

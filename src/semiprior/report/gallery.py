@@ -80,7 +80,12 @@ def _values(predicted: Predictions) -> Iterator[tuple[int, int, str, np.ndarray]
         values = [] if label.is_input else predicted.form.spellings[label.name]
         for state, value in enumerate(values):
             if state or is_alone or not label.is_yes_no:
-                yield at, state, f"{label.name} = {value}", predicted.probabilities[label.name][:, state]
+                yield (
+                    at,
+                    state,
+                    f"{label.name} = {value}",
+                    predicted.probabilities[label.name][:, state],
+                )
 
 
 def _evenly(rows: np.ndarray, most: int) -> np.ndarray:

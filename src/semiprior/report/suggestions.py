@@ -8,8 +8,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from semiprior.features.backbones import IMAGE_MODEL
-from semiprior.io.pictures import picture_columns
 from semiprior.data import validation
 from semiprior.data.dataset import Dataset
 from semiprior.data.subsample import LIMITS
@@ -18,6 +16,7 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.evidence.labels import Labels
 from semiprior.features.arrays import as_frame
+from semiprior.features.backbones import IMAGE_MODEL
 from semiprior.features.columns import Feature
 from semiprior.features.embeddings import Embedded, Embedder, Pretrained
 from semiprior.features.encoder import Encoder
@@ -29,6 +28,7 @@ from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
 from semiprior.inference.torch_defaults import torch_defaults
+from semiprior.io.pictures import picture_columns
 from semiprior.io.provenance import require_columns
 from semiprior.learners.defaults import FitConfig, default_learners
 from semiprior.logic.core.columns import UNKNOWN
