@@ -26,7 +26,7 @@ def test_the_keys_of_partitions_are_columns(tmp_path):
 
 
 def test_a_folder_of_no_table_or_of_several_is_refused(tmp_path):
-    with pytest.raises(sp.DataError, match="no file in it ends in"):
+    with pytest.raises(sp.DataError, match="no file in it is a table"):
         sp.read_table(tmp_path)
     stripes(5).to_parquet(tmp_path / "a.parquet")
     stripes(5).drop(columns="v").to_parquet(tmp_path / "b.parquet")
