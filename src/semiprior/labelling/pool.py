@@ -56,10 +56,14 @@ class Pool:
     def chosen(
         self, choose: Chooser, count: int, is_open: np.ndarray, is_labelled: np.ndarray
     ) -> np.ndarray:
-        """The positions of open rows that are not reserved, the most useful first."""
+        """The positions of open rows that are not reserved, the most useful first.
+
+        The chooser is not shown the random rows. It would keep away from them, and each would then
+        leave a gap when it is held out, so that the estimate would be too low.
+        """
         if not len(free := self.shuffled(is_open & ~self.is_reserved)):
             return free
-        among = np.union1d(free, np.flatnonzero(is_labelled))
+        among = np.union1d(free, np.flatnonzero(is_labelled & ~self.is_reserved))
         found = among[choose(among, count)]
         return found[np.isin(found, free)]
 
