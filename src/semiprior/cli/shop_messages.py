@@ -25,7 +25,7 @@ expect 5%: topic = account
 """
 
 _TRAINING_ROWS, _TEST_ROWS = 1000, 300
-_INBOX_ROWS, _INBOX_LABELS = 600, 100
+_INBOX_ROWS, _INBOX_LABELS = 600, 160
 _TOPICS = {"delivery": 0.42, "refund": 0.2, "account": 0.06, "faulty": 0.12, "other": 0.2}
 _ITEMS = "kettle lamp backpack blender tent router chair watch speaker printer heater camera"
 _DAYS = ["on Monday", "last week", "ten days ago", "yesterday", "in March", "at the weekend"]

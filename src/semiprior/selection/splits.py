@@ -14,6 +14,7 @@ from semiprior.training.run import Run
 FOLDS = 5
 
 _FEWEST_LABELLED = 10
+_FEWEST_FAIR, _LEAST_FAIR_SHARE = 20, 0.2
 _LEAST_PAST = 0.5  # the share of labelled rows that a split by time never holds out
 
 
@@ -36,13 +37,23 @@ def splits_of(data: BaseDataset, run: Run, enough_rows: float = 2000) -> list[Sp
     elif (strata := data.strata) is not None:
         run.reseed("folds")
         shuffled = torch.randperm(len(labelled))
-        candidates = by_group(labelled[shuffled[strata[shuffled].argsort(stable=True)]], groups)
+        rows = labelled[shuffled[strata[shuffled].argsort(stable=True)]]
+        candidates = by_group(_without_chosen(data, rows, groups), groups)
         candidates = [Split(each.training, each.held_out.sort().values) for each in candidates]
     else:
         return []
     return [
         each for at, each in enumerate(candidates) if rows_held_out(candidates[:at]) < enough_rows
     ]
+
+
+def _without_chosen(data: BaseDataset, rows: Tensor, groups: Tensor) -> Tensor:
+    """No other row stands in for one that active learning chose, so a fold that lacked a fifth of
+    them would score too low. They are held out only where the others are too few to stack on.
+    """
+    fair = rows[data.design.are_fair(rows)]
+    are_enough = len(groups[fair].unique()) >= max(_FEWEST_FAIR, _LEAST_FAIR_SHARE * len(rows))
+    return fair if are_enough else rows
 
 
 def by_group(rows: Tensor, groups: Tensor) -> list[Split]:

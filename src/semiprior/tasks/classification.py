@@ -207,6 +207,5 @@ def _caveats(data: Dataset, selection: Selection) -> Iterator[str]:
     if count := int((~data.design.are_fair(data.labelled)).sum()):
         yield (
             f"The {count:,} rows that `suggest` chose teach the model, but are not scored. They "
-            "lie away from the rows that are, so the estimate errs on the low side until more "
-            "are labelled at random."
+            "lie away from the rows that are, so the estimate may err on the low side."
         )

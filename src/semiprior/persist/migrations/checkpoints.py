@@ -53,6 +53,8 @@ def may_have_other_rows(version: int) -> bool:
 def migrated_states(
     version: int, states: dict[str, State], data: BaseDataset, run: Run
 ) -> dict[str, State]:
+    if version < 3 and data.design.suggested is not None:  # the folds held those rows out too
+        states = {name: state for name, state in states.items() if not re.search(r"fold \d", name)}
     if version == 2:  # a name told the columns' scale, if a tie had settled it
         return {re.sub(r" scale \d+$", "", name): state for name, state in states.items()}
     if version > 2 or not isinstance(data, Dataset) or not isinstance(data.x, TableFeatures):
