@@ -190,6 +190,16 @@ def test_fuzzy_logic_is_equation_10_at_the_vertices(seed, logic):
     )
 
 
+def test_product_logic_keeps_its_gradient_under_many_rules():
+    """Together the rules are true to 0.75¹⁰⁰, which is 3e-13."""
+    rules = sp.Rules.parse("label a[1..100], b[1..100]\nfor i in 1..100: a[i] or b[i]")
+    logits = torch.zeros(200, requires_grad=True)
+    found = sp.FuzzyPrior(rules).log_prob(logits)
+    found.backward()
+    assert found.item() == pytest.approx(100 * math.log(0.75), rel=1e-5)
+    torch.testing.assert_close(logits.grad, torch.full((200,), 0.5 * 0.25 / 0.75))
+
+
 def test_fuzzy_logic_needs_no_compiling():
     rules = sp.Rules.parse("label x[1..30] in 1..30\ndistinct(x[i] for i in 1..30)")
     assert sp.FuzzyPrior(rules).log_prob(50 * torch.eye(30).flatten()).item() == pytest.approx(

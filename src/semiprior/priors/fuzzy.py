@@ -20,6 +20,7 @@ _CONJUNCTIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "godel": lambda truths: truths.amin(-1),
     "lukasiewicz": lambda truths: (1 - (1 - truths).sum(-1)).clamp(min=0),
 }
+_FLOOR = 1e-6
 
 
 class FuzzyPrior(Prior):
@@ -29,18 +30,24 @@ class FuzzyPrior(Prior):
     `not a or b`. t equals Eq. 10 at the vertices; between them it depends on how the rules are
     written. A soft rule of truth s adds log(s + (1 − s)·w). Nothing is compiled.
 
+    Args:
+        logic: `product`, `godel` or `lukasiewicz`.
+        floor: Keeps the result finite. By default it is 1e-6, and product logic applies it to
+            each conjunct of the rules: a product of many, as in a sudoku, lies far below any
+            one floor, which would leave no gradient.
+
     >>> prior = FuzzyPrior(Rules.parse("label a, b\\na -> b"), logic="godel")
     >>> prior.log_prob(torch.zeros(2)).exp()
     tensor(0.5000)
     """
 
     @torch_defaults()
-    def __init__(self, rules: Rules, logic: str = "product", floor: float = 1e-6) -> None:
+    def __init__(self, rules: Rules, logic: str = "product", floor: float | None = None) -> None:
         super().__init__(rules, compiles=False)
         if logic not in _CONJUNCTIONS:
             hint = did_you_mean(logic, _CONJUNCTIONS)
             raise ValueError(f"the logics are {', '.join(_CONJUNCTIONS)}, not `{logic}`.{hint}")
-        if not 0 <= floor < 1:
+        if floor is not None and not 0 <= floor < 1:
             raise ValueError(f"the floor must be at least 0 and below 1, not {floor}.")
         if rules.derived:
             raise RulesError(
@@ -48,7 +55,7 @@ class FuzzyPrior(Prior):
                 "derived. Use `RulePrior`, or declare it as a label."
             )
         self.logic = logic
-        self.floor = floor
+        self.floor = _FLOOR if floor is None else floor
         self._shapes = Shapes(rules)
         self._soft_weights = torch.tensor(rules.theory.soft_logits, dtype=torch.float64).exp()
         connectives = connectives_of(rules.theory)
@@ -56,7 +63,10 @@ class FuzzyPrior(Prior):
         self._members = torch.tensor(connectives.members, dtype=torch.long).reshape(-1, 2)
         self._input_states = torch.tensor(connectives.input_states, dtype=torch.long).reshape(-1, 2)
         self._layers = [[torch.tensor(group) for group in layer] for layer in connectives.layers]
-        self._roots = torch.tensor(connectives.roots)
+        by_conjunct = floor is None and logic == "product"
+        hard = connectives.conjuncts if by_conjunct else connectives.roots[:1]
+        self._hard = torch.tensor(hard, dtype=torch.long)
+        self._soft = torch.tensor(connectives.roots[1:], dtype=torch.long)
 
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         wide = self._shapes.checked(logits).double()
@@ -71,11 +81,10 @@ class FuzzyPrior(Prior):
         for layer in self._layers:
             joined = [_CONJUNCTIONS[self.logic](_signed(truths, parts)) for parts in layer]
             truths = torch.cat([truths, *joined], -1)
-        roots = _signed(truths, self._roots)
-        hard, soft = roots[..., 0], roots[..., 1:]
+        hard, soft = _signed(truths, self._hard), _signed(truths, self._soft)
         of_soft = (soft + (1 - soft) * sent(self._soft_weights, device)).log().sum(-1)
         nan_or_zero = 0 * theta.sum(-1)  # also of a label that no rule mentions
-        log_truth = (self.floor + (1 - self.floor) * hard).log()
+        log_truth = (self.floor + (1 - self.floor) * hard).log().sum(-1)
         return (log_truth + of_soft + nan_or_zero).to(logits.dtype)
 
 

@@ -31,6 +31,7 @@ class Connectives:
         input_states: (column, entry in an assignment) pairs.
         layers: For each depth, groups of conjunctions with equally many parts.
         roots: All hard rules together, and then each soft rule.
+        conjuncts: The parts of the first root, with each conjunction taken apart.
     """
 
     atoms: int
@@ -38,6 +39,7 @@ class Connectives:
     input_states: list[tuple[int, int]]
     layers: list[list[list[list[int]]]]
     roots: list[int]
+    conjuncts: list[int]
 
 
 def connectives_of(theory: Theory) -> Connectives:
@@ -84,7 +86,8 @@ def connectives_of(theory: Theory) -> Connectives:
             conjunctions.append([~place(part) if is_dual else place(part) for part in joined.parts])
             places[formula], count = ~count if is_dual else count, count + 1
         layers.setdefault(depth, []).append(conjunctions)
-    return Connectives(atoms, members, input_states, list(layers.values()), list(map(place, plain)))
+    roots, conjuncts = list(map(place, plain)), list(map(place, formulas.conjuncts(plain[:1])))
+    return Connectives(atoms, members, input_states, list(layers.values()), roots, conjuncts)
 
 
 def _without_sums_and_tables(
