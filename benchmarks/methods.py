@@ -25,7 +25,7 @@ METHODS = {
     **{name: {} for name in ("semantic", "relaxed", "noise", "weighted")},
     **{name: {} for name in ("product", "godel", "lukasiewicz", "learned", "gaussian")},
 }
-TASKS = {"two Gaussians": 20, "MNIST": 100, "animals": 1000, "sudoku4": 200, "umls": 1000}
+TASKS = {"two Gaussians": 20, "MNIST": 100, "animals": 1000, "umls": 1000}
 # Where a method does not apply to every task: two classes only, or few enough to model each.
 ONLY_ON = {"gaussian": {"two Gaussians"}, "generative": {"two Gaussians", "MNIST", "animals"}}
 
@@ -49,7 +49,7 @@ def load(folder, title, seed):
     elif title == "MNIST":
         task = mnist(folder)
     else:
-        task = from_folder(folder / title, without="given" if title == "sudoku4" else None)
+        task = from_folder(folder / title)
     labels = task.few_labels(TASKS[title], seed)
     if title == "umls":
         task = Task(sp.Rules.parse(sp.learn_rules(labels).text), task.train, task.test)
