@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import math
 import traceback
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
@@ -83,3 +84,10 @@ def shortened(cell: object, most: int = 80) -> str:
 def counted(number: int, noun: str) -> str:
     """`1 row`, `2 rows`."""
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def rounded(number: float, beside: float | None = None, sign: str = "") -> str:
+    """To the third significant digit of `beside`, or of the number itself."""
+    size = abs(number if beside is None else beside)
+    digits = 2 - math.floor(math.log10(size)) if 0 < size < math.inf else 0
+    return f"{number:{sign},.{max(digits, 0)}f}"

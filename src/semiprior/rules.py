@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -32,6 +32,7 @@ from semiprior.logic.formats.graphs import path_text
 from semiprior.logic.formats.hierarchies import hierarchy_text
 from semiprior.logic.formats.reading import read_theory, source_of
 from semiprior.logic.language import writing
+from semiprior.logic.language.linear import linear_rules
 
 # OR-Tools is slow to load, so the solver is imported where it is needed.
 _SOLVER_SECONDS = 10.0
@@ -46,6 +47,8 @@ class Rules:
     it is needed, and gives one `ApproximationWarning` if the rules are too hard to compile whole.
     With `budget=Budget(exact=True)` they are compiled at once, and that is a `RulesError` too.
 
+    Rules whose labels are numbers serve `SemiSupervisedRegressor` alone.
+
     >>> rules = Rules.parse("label bird, flies\\nflies -> bird")
     >>> rules.width, rules.count()
     (2, 3)
@@ -54,8 +57,10 @@ class Rules:
     def __init__(
         self, source: Source, *, base: Path | None = None, budget: Budget | None = None
     ) -> None:
+        self.source, self.budget, self.linear = source, budget or Budget(), linear_rules(source)
+        if self.linear:
+            return
         self.source, self.theory, self.knowledge = read_theory(source, base)
-        self.budget = budget or Budget()
         self._compiled = choosing.precompiled(self.source, self.theory, self.budget)
         self._has_warned = False
         if self._is_contradictory():
@@ -70,6 +75,16 @@ class Rules:
             check_shares(self.knowledge, _SOLVER_SECONDS)
         if self.budget.exact:
             self._compiled = self.compiled
+
+    if not TYPE_CHECKING:  # or any name would pass the type checker
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("theory", "knowledge", "_compiled") and self.linear:
+                raise RulesError(
+                    f"{self.source.name}: its labels are numbers, and classes are needed here. "
+                    "Give such rules to `semiprior fit`, or to SemiSupervisedRegressor."
+                )
+            return object.__getattribute__(self, name)
 
     @classmethod
     def load(cls, path: StrPath, *, budget: Budget | None = None) -> Rules:
@@ -349,6 +364,8 @@ class Rules:
         return Rules(source, budget=self.budget.covering(other.budget))
 
     def __repr__(self) -> str:
+        if self.linear:
+            return f"<Rules from {self.source.name}: {len(self.linear.labels)} numeric labels>"
         sizes = (
             f"{len(self.labels)} labels, {len(self.inputs)} inputs, {len(self.theory.rules)} rules"
         )

@@ -82,7 +82,7 @@ def test_macos_gets_one_thread_and_no_booster_without_openmp(monkeypatch):
 
     monkeypatch.undo()
     data, _ = read(*products(200))
-    monkeypatch.setattr(boosting, "_lightgbm_loads", boosting._lightgbm_loads.__wrapped__)
+    monkeypatch.setattr(boosting, "lightgbm_loads", boosting.lightgbm_loads.__wrapped__)
     with pytest.warns(RuntimeWarning, match="brew install libomp"), monkeypatch.context() as mac:
         mac.delitem(sys.modules, "lightgbm")
         mac.setattr(sys, "meta_path", [NoOpenMp()])

@@ -19,7 +19,7 @@ from semiprior.data.design import (
 )
 from semiprior.data.encoding import input_features
 from semiprior.data.options import ReadOptions
-from semiprior.data.schema import with_numbers
+from semiprior.data.schema import numeric_inputs, with_numbers
 from semiprior.data.source import TableSource
 from semiprior.errors import DataError
 from semiprior.evidence.evidence import Evidence
@@ -89,7 +89,7 @@ def checked_table(source: TableSource, how: ReadOptions) -> CheckedTable:
     require_columns(table, [*rules.inputs, *annotators], "the rules take as input")
     require_columns(table, [*how.kinds.keys() - set(given)], "`read_as` names")
     _check_ignored(X, how, rules)
-    inputs = input_features(table, rules, how.kinds)
+    inputs = input_features(table, numeric_inputs(rules), how.kinds)
     X = (
         table
         if isinstance(X, pd.DataFrame) and {*rules.inputs, *annotators} - set(map(str, X))

@@ -11,7 +11,6 @@ import pandas as pd
 
 from semiprior.data.hints import descriptions_of
 from semiprior.data.options import ReadOptions
-from semiprior.data.schema import numeric_inputs
 from semiprior.errors import DataError, SemipriorError
 from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import has_text_extra
@@ -44,22 +43,23 @@ def slots_of(features: Sequence[Feature], by_image: dict[str, list[str]]) -> tup
 
 
 def input_features(
-    table: pd.DataFrame, rules: Rules, kinds: Mapping[str, str]
+    table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, str]
 ) -> dict[str, Feature]:
     """A number that the rules read is read once, so that they and the learners agree on it."""
     detector, found = TypeDetector(table), {}
-    for name in numeric_inputs(rules):
+    for name in names:
         if (kind := kinds.get(name, "number")) not in ("number", *MARKS):
             raise DataError(f"the rules take `{name}` as a number, so it cannot be read as {kind}.")
         found[name] = feature_of(table, name, detector.numerals(name, kind, takes_bounds=False))
     return found
 
 
-def media_of(how: ReadOptions, rules: Rules) -> dict[Medium, tuple[list[str], str]]:
+def media_of(how: ReadOptions, rules: Rules | None) -> dict[Medium, tuple[list[str], str]]:
     media: dict[Medium, tuple[list[str], str]] = {"text": ([], AUTO)}
     media |= {medium: (list(names), model) for medium, names, model in how.media}
     names, model = media["text"]
-    return media | {"text": (list(dict.fromkeys([*names, *rules.knowledge.texts])), model)}
+    declared = rules.knowledge.texts if rules else ()
+    return media | {"text": (list(dict.fromkeys([*names, *declared])), model)}
 
 
 def labels_of_images(how: ReadOptions, rules: Rules) -> dict[str, list[str]]:
@@ -72,7 +72,7 @@ def encoder_for(
     counted: np.ndarray | None,
     rows: np.ndarray,
     how: ReadOptions,
-    rules: Rules,
+    rules: Rules | None,
     inputs: Mapping[str, Feature],
     image_labels: Mapping[str, list[str]],
     *,
@@ -97,15 +97,15 @@ def encoder_for(
         for alike in [names] if image_labels else ([name] for name in names):
             found = Embedded.alike(alike, pretrained, table, rows, how.embedder)
             ready |= {each.name: each for each in found}
-    if rules.knowledge.descriptions and not media["text"][0]:
+    if rules and rules.knowledge.descriptions and not media["text"][0]:
         warnings.warn("`about` needs a column of text, and is left unused.", stacklevel=4)
-    columns = rules.knowledge.theory.declared
+    columns = rules.knowledge.theory.declared if rules else ()
     choices = [c.name for c in columns if c.is_input and c.cuts is None and not c.is_yes_no]
     encoder = Encoder.for_table(
         X,
         how.owner,
         has_own_network=how.has_own_network,
-        labels=[*(rules.outputs if how.rules or is_named else ()), *how.ignored],
+        labels=[*(rules.outputs if rules and (how.rules or is_named) else ()), *how.ignored],
         kinds=dict.fromkeys(choices, "category") | dict(how.kinds),
         ready=ready,
         rows=counted,
@@ -127,6 +127,6 @@ def _by_words_alone(model: str) -> bool:
     return model.casefold() == NO_MODEL
 
 
-def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules) -> Bag:
-    descriptions = [text for each in descriptions_of(rules) for text in each]
+def _bag(table: pd.DataFrame, name: str, rows: np.ndarray, rules: Rules | None) -> Bag:
+    descriptions = [text for each in descriptions_of(rules) for text in each] if rules else []
     return Bag.of(name, texts_of(table, name, rows), descriptions)

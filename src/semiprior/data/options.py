@@ -28,6 +28,7 @@ class ReadOptions:
         words: Whether a text's terms are features too, beside its vector.
         has_own_network: Then an array is left as it is, and columns keep their order.
         design: Its kind. The rows' weights and times are filled in.
+        has_quantities: Whether the labels are known to be numbers, and no classes.
         holds_out: Whether rows will be held out.
         owner: The estimator's name, for messages.
         sharing: The processes that each read a share of very many labelled rows.
@@ -47,6 +48,7 @@ class ReadOptions:
     has_own_network: bool = False
     skip_invalid: bool = False
     design: SamplingDesign = SamplingDesign()
+    has_quantities: bool = False
     holds_out: bool = True
     seed: int = 0
     owner: str = "the model"

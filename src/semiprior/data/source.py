@@ -16,6 +16,7 @@ from semiprior.data.label_columns import labelled_as, with_label_title, without_
 from semiprior.data.label_lists import LabelList, can_be_listed
 from semiprior.data.label_tables import ANNOTATOR, item_keys, joined, judged_rows, label_titles
 from semiprior.data.options import ReadOptions
+from semiprior.data.quantities import is_quantity
 from semiprior.data.shards import Subsample, draw, if_large
 from semiprior.errors import DataError, SemipriorError, counted, some_of
 from semiprior.features.arrays import as_frame
@@ -123,7 +124,8 @@ class TableSource:
             own.columns = pd.Index(
                 [*(how.rules.labels if how.rules else label_titles(X, tables)), "y"][:1]
             )
-        own = without_minus_one(own.rename(columns=str), how.rules, how.unknown)
+        own = own.rename(columns=str)
+        own = own if how.has_quantities else without_minus_one(own, how.rules, how.unknown)
         tables = [
             without_marks(each, [*own.columns.intersection(each.columns)], how.unknown)
             for each in tables
@@ -153,9 +155,12 @@ class TableSource:
 
 def _unlisted(y: Any, how: ReadOptions) -> tuple[Any, LabelList | None]:
     """`y`, or the yes/no labels that it holds if it is one column of lists."""
-    cells = as_column(y)
+    cells = None if how.has_quantities else as_column(y)
     if cells is None or how.kinds.get(str(cells.name or "y")) == "category":
         return y, None
+    name = str(cells.name or "y")
+    if not how.rules and is_quantity(cells.to_frame(name), name, how.kinds.get(name)):
+        return y, None  # its commas group digits
     if (listed := LabelList.of(cells, how.rules)) is None:
         return y, None
     cells = cells if holds_lists(cells) else emptied(cells, how.unknown or ())
@@ -220,7 +225,10 @@ def open_table(
 
 
 def _can_be_sampled(head: pd.DataFrame, names: list[str], options: ReadOptions) -> bool:
-    """Judgements and lists have to be seen together, so such a table is read whole."""
+    """Judgements and lists have to be seen together, and quantities have no classes to count."""
+    kinds = options.kinds
+    if not options.rules and any(is_quantity(head, name, kinds.get(name)) for name in names):
+        return False
     is_listed = len(names) == 1 and names[0] in head and LabelList.of(head[names[0]], options.rules)
     return not is_listed and ANNOTATOR not in with_titles(head, [ANNOTATOR])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -10,19 +9,17 @@ import pandas as pd
 from sklearn.base import ClassifierMixin
 from torch import nn
 
-from semiprior.attribution.importance import MOST_COLUMNS, Importances
 from semiprior.data import labels
 from semiprior.data.label_checks import as_marks
 from semiprior.data.label_tables import as_tables
 from semiprior.data.options import ReadOptions
 from semiprior.data.read import TableReader
-from semiprior.data.source import Roles, TableSource, open_table
+from semiprior.data.source import TableSource
 from semiprior.decisions.costs import read_costs
 from semiprior.decisions.goals import check_metric
 from semiprior.decisions.scores import measured
-from semiprior.drift.result import Drift
-from semiprior.errors import DataError, SemipriorError
-from semiprior.estimators.base import Estimator, as_names
+from semiprior.errors import SemipriorError
+from semiprior.estimators.base import TableEstimator
 from semiprior.estimators.counting import shares_of
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.predictor import Predictor, fitted
@@ -30,8 +27,6 @@ from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import IMAGE_MODEL
 from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
-from semiprior.io.locations import location_of
-from semiprior.io.reading import TableFile
 from semiprior.learners.defaults import FitConfig
 from semiprior.learners.methods import Choice
 from semiprior.logic.core.source import Source
@@ -40,7 +35,6 @@ from semiprior.priors.prior import Prior
 from semiprior.rules import Rules
 from semiprior.selection.comparison import MethodScore, compare_methods
 from semiprior.tasks.classification import DESIGNS, Classification
-from semiprior.tasks.monitoring import drift_of
 from semiprior.teacher.asking import Teacher
 from semiprior.training.loop import Augment
 from semiprior.training.objective import Output
@@ -48,7 +42,7 @@ from semiprior.training.recipe import Recipe
 from semiprior.training.run import Run
 
 
-class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
+class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
     """Learns from labelled, partly labelled and unlabelled rows; predicts only valid labels.
 
     Args:
@@ -298,11 +292,6 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         """
         return self.explanations(X, known, of=of).contributions
 
-    def drift(self, X: Any) -> Drift:
-        """Whether these rows differ from those of training, and how. It needs no labels."""
-        batch = self.monitored(X)
-        return drift_of(self.model_, [batch])
-
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The metric on the labelled rows; of a loss, its negative. By default it is the share of
         them on which every known label is right.
@@ -317,20 +306,6 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         classes = [np.sort(values) for values in self.form_.spellings.values()]
         return classes[0] if len(classes) == 1 else classes
 
-    @property
-    def feature_importances_(self) -> Importances:
-        if not self.model_.importances:
-            raise AttributeError(
-                "the model has no feature_importances_. They need a fit by this release, to a "
-                f"table of at most {MOST_COLUMNS:,} columns, under rules that compile whole."
-            )
-        return Importances.of(self.model_.importances, [*self.columns_])
-
-    @property
-    def columns_(self) -> dict[str, str]:
-        found = {feature.name: str(feature) for feature in self.features_ or []}
-        return {name: found[name] for name in self.encoder_.names or found}
-
     def _task(
         self, source: TableSource, method: str | Prior | Recipe, run: Run, reader: type[TableReader]
     ) -> Classification:
@@ -339,7 +314,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         choice = Choice(method, self.output, self.weight)
         config = FitConfig(choice, self.network, self.augment, self.steps, recipe)
         how = self._options(run, method)
-        source = self._source(source, how, reader)
+        source = self._opened(source, how, holds_all=reader.holds_all)
         if source.roles.labels:  # a file was read, and has told which columns are meant
             how = self._with_roles(replace(how, rules=source.rules), source.roles)
         elif isinstance(source.X, pd.DataFrame):
@@ -349,36 +324,6 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
         return Classification(
             data, data, schema, source.X, [*how.ignored], config, self.metric, costs
         )
-
-    def _source(
-        self, given: TableSource, how: ReadOptions, reader: type[TableReader]
-    ) -> TableSource:
-        """The rows that X is, or that it is the path of. The command line opens a file itself."""
-        if isinstance(given.X, TableSource):
-            return given.X
-        if not isinstance(given.X, str | Path):
-            return given.without_totals().with_all_labels(how)
-        named: list[Any] = [
-            [] if given.y is None else given.y,
-            given.groups,
-            given.time,
-            given.weight,
-        ]
-        is_name = [each is None or isinstance(each, str) for each in named[1:]]
-        if not all(is_name) or not all(isinstance(name, str) for name in named[0]):
-            raise DataError(
-                "where X is a path, `y`, `groups`, `time` and `sample_weight` are names of its "
-                "columns. With rules, `y` can be left out."
-            )
-        y, group, time, weight = (
-            as_names(each if isinstance(each, str | None) else [*each]) for each in named
-        )
-        roles = replace(self._roles, labels=y, group=group, time=time, row_weights=weight)
-        file, tables = TableFile(location_of([given.X])), given.labels_from
-        source = open_table(file, roles, how, holds_all=reader.holds_all, labels_from=tables)
-        suggested = source.suggested if given.suggested is None else given.suggested
-        more = {"label_sample": given.label_sample, "proportions": given.proportions}
-        return replace(source, suggested=suggested, **more)
 
     def _options(self, run: Run, method: str | Prior | Recipe) -> ReadOptions:
         if self.sampling not in DESIGNS:
@@ -406,22 +351,6 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, Estimator):
             sharing=run.processes,
         )
         return self._with_roles(how, self._roles)
-
-    @property
-    def _roles(self) -> Roles:
-        ignore, text, image, key = map(as_names, (self.ignore, self.text, self.image, self.key))
-        return Roles(ignore=[*dict.fromkeys(key + ignore)], text=text, image=image, key=key)
-
-    def _with_roles(self, how: ReadOptions, roles: Roles) -> ReadOptions:
-        text, image = (
-            ("text", roles.text, str(self.text_model)),
-            ("image", roles.image, str(self.image_model)),
-        )
-        return replace(how, media=[text, image], ignored=roles.ignore)  # type: ignore[list-item]
-
-    def _plain_parameters(self) -> dict[str, Any]:
-        given = {"read_as": self.read_as and dict(self.read_as), "unknown": as_marks(self.unknown)}
-        return super()._plain_parameters() | {k: v for k, v in given.items() if v is not None}
 
 
 def _learnt_rules(found: pd.DataFrame) -> Rules:

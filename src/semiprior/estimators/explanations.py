@@ -1,12 +1,13 @@
 """Explanations of a classifier's predictions, in the user's own columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from semiprior.attribution.contributions import Contributions
 from semiprior.decisions.predictions import Predictions
 from semiprior.errors import DataError, did_you_mean
 from semiprior.inference.torch_defaults import torch_defaults
@@ -18,7 +19,7 @@ from semiprior.rules import Rules
 from semiprior.tasks.explaining import ClassifierExplainer, Explanations
 
 if TYPE_CHECKING:
-    from semiprior.estimators.predictor import Predictor
+    from semiprior.estimators.predictor import NetworkUser, Predictor
 
 
 @torch_defaults()
@@ -33,18 +34,33 @@ def explanations_of(
     is_own = model.features_ is None or model.network is not None
     given, answers = _question(predictions, of)
     explainer = ClassifierExplainer(model.model_, given, model.device, is_own_network=is_own)
-    rules, index, columns = model.rules_, predictions.index, explainer.mixer.columns
+    found = explainer.explain(model.table(X), features, answers)
+    labels = model.form_.frame(model.rules_, answers).set_axis(predictions.index)
+    return tabulated(model, X, features, explainer, found, labels, explainer.known)
+
+
+def tabulated(
+    model: "NetworkUser",
+    X: Any,
+    features: Tensor,
+    explainer: Any,
+    contributions_of_rows: Iterable[Contributions | None],
+    labels: pd.DataFrame,
+    known: pd.DataFrame,
+) -> Explanations:
+    """`labels` are what is explained, and `known` those that the rows came with."""
+    index, columns = labels.index, explainer.mixer.columns
     effects, baselines = np.full((len(index), len(columns)), np.nan), np.full(len(index), np.nan)
     words: list[dict[str, dict[str, float]]] = []
     with Progress("Explaining", len(index), show=model.verbose, delay=2.0) as progress:
-        for row, found in enumerate(explainer.explain(model.table(X), features, answers)):
+        for row, found in enumerate(contributions_of_rows):
             words.append(found.words if found else {})
             if found:
                 effects[row], baselines[row] = found.effects, found.baseline
             progress.advance()
 
     cells = model.encoder_.table(X)
-    known = explainer.known.set_axis(index)
+    known = known.set_axis(index)
     if model.features_ is None:
         flat = features.flatten(1).numpy() if features.dim() == 2 else "the array"
         cells = pd.DataFrame(flat, index, [name for name in columns if name not in known])
@@ -55,7 +71,7 @@ def explanations_of(
     contributions = contributions.reindex(columns=cells.columns, fill_value=0.0)
     contributions.loc[np.isnan(baselines)] = np.nan
     return Explanations(
-        model.form_.frame(rules, answers).set_axis(index),
+        labels,
         contributions.rename(columns=titles),
         pd.Series(baselines, index, name="baseline"),
         [{titles.get(name, name): own for name, own in each.items()} for each in words],

@@ -31,6 +31,8 @@ def _estimator(model: Any, parameters: dict[str, Any], network: nn.Module | None
     if model.kind == "classifier":
         rules = model.schema.rules if model.schema.declares_values else None
         own |= {"rules": rules, "costs": model.decision_rule.goal.costs}
+    elif model.kind == "regressor":
+        own |= {"rules": model.rules}
     # By its public name, so that only the estimator that the file needs is imported.
     estimator = getattr(semiprior, f"SemiSupervised{model.kind.title()}")(**parameters, **own)
     estimator.model_ = model

@@ -12,11 +12,13 @@ import numpy as np
 import pandas as pd
 from torch import Tensor, nn
 
+from semiprior.attribution.importance import MOST_COLUMNS, Importances
 from semiprior.data import intake, labels
 from semiprior.data.label_checks import as_marks
 from semiprior.data.label_columns import labelled_as
 from semiprior.data.label_tables import ANNOTATOR, Joined, as_tables, item_keys, joined, judged_rows
 from semiprior.decisions.predictions import Predictions, predictions_from
+from semiprior.drift.result import Drift
 from semiprior.estimators.explanations import explanations_of
 from semiprior.estimators.refusals import NewRows
 from semiprior.features.arrays import as_frame
@@ -26,7 +28,7 @@ from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.io.titles import with_titles
 from semiprior.tasks.explaining import Explanations
 from semiprior.tasks.fitted import FittedClassifier
-from semiprior.tasks.monitoring import novelty_of
+from semiprior.tasks.monitoring import drift_of, novelty_of
 from semiprior.training.distributed import is_first_process
 from semiprior.training.loop import outputs_of
 
@@ -94,6 +96,48 @@ class NetworkUser(ModelUser):
         features = self.encoded(X)
         self.encoder_.warn_of_surprises(X, features)
         return features
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """For each row, the share of training rows that look more ordinary, from 0 to 1."""
+        return novelty_of(self.model_, *self.monitored(X))
+
+    def monitored(self, X: Any) -> tuple[pd.DataFrame, Tensor]:
+        """X as `drift` compares it: its table and its features."""
+        features = self.encoded(X)
+        return self.encoder_.table(X), features
+
+    def relocate(
+        self, *, text_model: StrPath | None = None, image_model: StrPath | None = None
+    ) -> Self:
+        """Say where the pretrained models are now. They must be the ones that `fit` used."""
+        given = {"text": text_model, "image": image_model}
+        features = [
+            replace(each, model=located(str(given[each.medium])), revision="")
+            if isinstance(each, Embedded) and given[each.medium]
+            else each
+            for each in self.features_ or []
+        ]
+        self.model_ = self.model_.with_encoder(replace(self.encoder_, features=features or None))
+        return self
+
+    def drift(self, X: Any) -> Drift:
+        """Whether these rows differ from those of training, and how. It needs no labels."""
+        batch = self.monitored(X)
+        return drift_of(self.model_, [batch])
+
+    @property
+    def feature_importances_(self) -> Importances:
+        if not self.model_.importances:
+            raise AttributeError(
+                "the model has no feature_importances_. They need a fit by this release, to a "
+                f"table of at most {MOST_COLUMNS:,} columns, under rules that compile whole."
+            )
+        return Importances.of(self.model_.importances, [*self.columns_])
+
+    @property
+    def columns_(self) -> dict[str, str]:
+        found = {feature.name: str(feature) for feature in self.features_ or []}
+        return {name: found[name] for name in self.encoder_.names or found}
 
     def _outputs(self, features: Tensor) -> Tensor:
         if self.features_ is None or self.network is not None:
@@ -190,15 +234,6 @@ class Predictor(NetworkUser):
         features = self.checked_features(X)
         return explanations_of(self, X, features, self.answers(X, features, known), of)
 
-    def unfamiliar(self, X: Any) -> np.ndarray:
-        """For each row, the share of training rows that look more ordinary, from 0 to 1."""
-        return novelty_of(self.model_, *self.monitored(X))
-
-    def monitored(self, X: Any) -> tuple[pd.DataFrame, Tensor]:
-        """X as `drift` compares it: its table and its features."""
-        features = self.encoded(X)
-        return self.encoder_.table(X), features
-
     def logits(self, X: Any) -> Tensor:
         """Those of `network_`, shrunk far from the training rows, plus the rules of thumb's."""
         return self._logits(X, self.checked_features(X))
@@ -225,23 +260,6 @@ class Predictor(NetworkUser):
             known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
             known = known.reindex(columns=names)
         return labels.label_frame(known, self.rules_, names, as_marks(self.unknown))
-
-    def relocate(
-        self, *, text_model: StrPath | None = None, image_model: StrPath | None = None
-    ) -> Self:
-        """Say where the pretrained models are now. They must be the ones that `fit` used."""
-        given = {"text": text_model, "image": image_model}
-        features = [
-            replace(each, model=located(str(given[each.medium])), revision="")
-            if isinstance(each, Embedded) and given[each.medium]
-            else each
-            for each in self.features_ or []
-        ]
-        schema = replace(
-            self.model_.schema, encoder=replace(self.encoder_, features=features or None)
-        )
-        self.model_ = replace(self.model_, schema=schema)
-        return self
 
 
 class StoredClassifier(Predictor):

@@ -14,7 +14,10 @@ from semiprior.errors import DataError, counted, some_of
 from semiprior.features.dates import DateTime
 from semiprior.io.provenance import table_name
 from semiprior.tasks.fitted import FittedClassifier
+from semiprior.tasks.fitted_regressor import FittedRegressor
 from semiprior.tasks.monitoring import counts_of
+
+Guarded = FittedClassifier | FittedRegressor
 
 _FEWEST_ROWS = 10
 _LACKING_SHARE, _LACKING_CHANCE = 0.25, 1e-4
@@ -40,7 +43,7 @@ class NewRows:
     counts: Counts | None = None
 
     @classmethod
-    def of(cls, model: FittedClassifier, X: Any, encoded: Tensor, *, promises: bool) -> "NewRows":
+    def of(cls, model: Guarded, X: Any, encoded: Tensor, *, promises: bool) -> "NewRows":
         table = model.encoder.table(X)
         filled = model.reliance.filled_in(model.encoder, table, encoded)
         found = cls(table_name(table), len(table), filled)
@@ -58,7 +61,7 @@ class NewRows:
         sums = self.rows + other.rows, self.filled + other.filled, self.later + other.later
         return NewRows(self.source, *sums, both or self.counts or other.counts)
 
-    def check(self, model: FittedClassifier) -> None:
+    def check(self, model: Guarded) -> None:
         if self.rows >= _FEWEST_ROWS:
             self._check_filled(model)
             self._check_alike(model)
@@ -69,7 +72,7 @@ class NewRows:
                 f"without a basis, {_OVERRULE}."
             )
 
-    def _check_filled(self, model: FittedClassifier) -> None:
+    def _check_filled(self, model: Guarded) -> None:
         pairs = zip(model.reliance.columns, self.filled.tolist(), strict=True)
         lacking = [(column, count) for column, count in pairs if self._lacks(column, count)]
         if sum(column.weight for column, _ in lacking) < _LEAST_WEIGHT:
@@ -90,11 +93,11 @@ class NewRows:
 
         return bool(bdtr(count, self.rows, min(column.filled, 0.99)) < _LACKING_CHANCE)
 
-    def _check_alike(self, model: FittedClassifier) -> None:
+    def _check_alike(self, model: Guarded) -> None:
         if self.counts is None or model.summary is None:
             return
         held_out = replace(model.summary, counts=model.summary.labelled or model.summary.counts)
-        columns = Comparison(Columns(model.schema.encoder), held_out, self.counts).changes()[0]
+        columns = Comparison(Columns(model.encoder), held_out, self.counts).changes()[0]
         far = [each for each in columns if each.shifted and each.size >= _LARGE_SHIFT]
         weight = model.reliance.weight_of([each.name for each in far], max(1, len(columns)))
         if weight >= _LEAST_WEIGHT or len(far) >= max(_LEAST_COLUMNS, len(columns) / 4):

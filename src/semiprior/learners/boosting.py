@@ -50,7 +50,7 @@ class Boosting:
     def cost(self, data: Dataset) -> float | None:
         rows, width, seconds = len(data.supervised), data.space.width, _usual_seconds(data)
         suits = isinstance(data.x, TableFeatures) and seconds <= _MOST_SECONDS
-        if not suits or rows < max(_FEWEST_ROWS, _ROWS_PER_LOGIT * width) or not _lightgbm_loads():
+        if not suits or rows < max(_FEWEST_ROWS, _ROWS_PER_LOGIT * width) or not lightgbm_loads():
             return None
         is_tuned = rows * width / (width + 1) >= _ROWS_TO_TUNE
         return min(_MOST_SECONDS, _TUNING_SLOWDOWN * seconds) if is_tuned else seconds
@@ -62,7 +62,7 @@ class Boosting:
         assert isinstance(data.x, TableFeatures)
         space, weights = data.space, data.design.weights(torch.arange(len(data)))
         levels, marginals = data.x.level_numbers, space.marginals(data.targets)
-        by_level, encoded = _target_encoding(levels, marginals, weights, data.groups)
+        by_level, encoded = target_encoding(levels, marginals, weights, data.groups)
         bins = Bins.of(features := torch.cat([data.x.values, encoded], 1).numpy())
         soft_labels = marginals if len(data.blank) else None
         rows = Block(space, bins.numbers(features), data.known, weights.numpy(), soft_labels)
@@ -110,7 +110,7 @@ class StreamedBoosting:
     def cost(self, data: Dataset) -> float | None:
         rows, columns, logits = streamed_rows(data), data.x.values.shape[1], len(_outputs(data))
         is_too_wide = columns > _MOST_STREAMED_COLUMNS or logits > _MOST_STREAMED_LOGITS
-        if not rows or is_too_wide or not _lightgbm_loads():
+        if not rows or is_too_wide or not lightgbm_loads():
             return None
         # A tree is grown on one block, and each other row then walks it.
         cells = min(rows, 2_500_000) * columns + 20 * rows
@@ -152,7 +152,7 @@ class StreamedBoosting:
 
 
 @cache
-def _lightgbm_loads() -> bool:
+def lightgbm_loads() -> bool:
     try:
         import lightgbm  # noqa: F401
     except OSError as error:
@@ -197,7 +197,7 @@ def _validation_rows(data: Dataset) -> np.ndarray | None:
     return is_out if 0 < is_out.mean() < 0.5 and not len(data.blank) else None
 
 
-def _target_encoding(
+def target_encoding(
     levels: Tensor, targets: Tensor, weights: Tensor, groups: Tensor | None
 ) -> tuple[Tensor, Tensor]:
     """Each level's shrunk mean target (Micci-Barreca, 2001), and what the training rows read.

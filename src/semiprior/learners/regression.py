@@ -1,16 +1,16 @@
 """A network for continuous targets: Eq. 7 with a normal likelihood and an `OutputPrior`."""
 
 import copy
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import Self
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from semiprior.data.dataset import BaseDataset
+from semiprior.data.regression import RegressionData
 from semiprior.inference.constant import sent
+from semiprior.models.ensemble import Ensemble
 from semiprior.models.mlp import Perceptron
 from semiprior.priors.output import OutputPrior
 from semiprior.training.augmentation import Noise
@@ -22,44 +22,27 @@ _SECONDS_PER_STEP, _SECONDS_PER_FLOP = 8e-4, 2e-8  # the latter for a batch, for
 
 
 @dataclass(frozen=True, eq=False)
-class RegressionData(BaseDataset):
-    """Features and targets, with NaN for unknown. The `unpaired` targets belong to no row."""
+class Scaled:
+    """What a learner gives: a module that predicts standardised targets, and their scaling."""
 
-    features: Tensor
-    targets: np.ndarray
-    unpaired: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.features)
-
-    def take(self, rows: Tensor) -> Self:
-        features, targets = self.features[rows], self.targets[rows.numpy()]
-        return replace(self, features=features, targets=targets, **self._metadata(rows))
-
-    def tensors(self) -> dict[str, Tensor]:
-        targets = {"targets": torch.tensor(self.targets), "sample": torch.tensor(self.unpaired)}
-        return {"features": self.features} | targets
-
-    @property
-    def cells(self) -> int:
-        return max(self.features.numel(), 1)
-
-    @cached_property
-    def labelled(self) -> Tensor:
-        return torch.from_numpy(np.flatnonzero(~np.isnan(self.targets).all(axis=1)))
-
-
-@dataclass(frozen=True, eq=False)
-class ScaledNetwork:
-    """A network that predicts standardised targets, with their centres and scales."""
-
-    network: nn.Module
+    module: nn.Module
     centre: np.ndarray
     scale: np.ndarray
 
     def __call__(self, features: Tensor) -> Tensor:
-        outputs = outputs_of(self.network, features).double().numpy()
+        outputs = outputs_of(self.module, features).double().numpy()
         return torch.from_numpy(outputs * self.scale + self.centre)
+
+
+def by_target(data: RegressionData, fit: Callable[[Tensor, Tensor, Tensor], nn.Module]) -> Scaled:
+    """A module for each target, from its rows, its standardised values, and its one-hot place."""
+    targets = torch.from_numpy(data.standardised(data.targets)).float()
+    members = []
+    for own, place in zip(targets.T, torch.eye(targets.shape[1]), strict=True):
+        rows = (~own.isnan()).nonzero()[:, 0]
+        members.append(fit(rows, own[rows], place))
+    ones = torch.ones(len(members))
+    return Scaled(Ensemble(members, ones, torch.ones(()), 0 * ones), data.centre, data.scale)
 
 
 @dataclass(frozen=True)
@@ -77,40 +60,42 @@ class RegressionNetwork:
     def cost(self, data: RegressionData) -> float:
         def flops() -> int:
             if self.template is None:
-                return 2 * _HIDDEN[0] * (data.features.shape[1] + _HIDDEN[1])
+                return 2 * _HIDDEN[0] * (data.x.values.shape[1] + _HIDDEN[1])
             from torch.utils.flop_counter import FlopCounterMode  # slow to load
 
             with FlopCounterMode(display=False) as counter:
-                outputs_of(self.template, data.features[:1])
+                outputs_of(self.template, data.x.values[:1])
             return counter.get_total_flops()
 
         return self.steps * (_SECONDS_PER_STEP + _SECONDS_PER_FLOP * data.once("flops", flops))
 
-    def fit(self, data: RegressionData, run: Run) -> ScaledNetwork:
-        sample = np.vstack([data.targets, data.unpaired])
-        centre, scale = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
-        # A constant target keeps its scale of 0, and so is predicted exactly.
-        divisor = np.where(scale > 0, scale, 1)
-        prior = OutputPrior((_imputed(sample) - centre) / divisor, self.components, self.noise)
-        targets = torch.tensor((data.targets - centre) / divisor, dtype=torch.float32)
+    def fit(self, data: RegressionData, run: Run) -> Scaled:
+        sample = data.standardised(_imputed(np.vstack([data.targets, data.unpaired])))
+        prior = OutputPrior(sample, self.components, self.noise)
+        targets = torch.tensor(data.standardised(data.targets), dtype=torch.float32)
+        weights = torch.zeros(len(data), 1)
+        weights[data.labelled, 0] = data.design.weights(data.labelled)
         is_known, filled = ~targets.isnan(), targets.nan_to_num()
 
         def loss(ours: Tensor, at: Tensor, theirs: Tensor, _: Tensor, share: float) -> Tensor:
-            wanted, counts = sent(filled[at], ours.device), sent(is_known[at], ours.device)
-            of_labelled = ((ours - wanted) * counts / self.noise).square().sum(1).mean() / 2
+            errors = (ours - sent(filled[at], ours.device)) / self.noise
+            counts = sent(is_known[at] * weights[at], ours.device)
+            of_labelled = (errors.square() * counts).sum(1).mean() / 2
             if not share:
                 return of_labelled
             return of_labelled - share * self.weight * prior.log_prob(theirs).mean()
 
         unlabelled = (~is_known.all(1) & bool(self.weight)).nonzero()[:, 0]
-        objective = Objective(data.features, data.labelled, unlabelled, loss, memory=prior)
+        objective = Objective(data.x.values, data.labelled, unlabelled, loss, memory=prior)
         network = copy.deepcopy(self.template)
         if network is None:
-            network = Perceptron([data.features.shape[1], *_HIDDEN, len(centre)])
+            network = Perceptron([data.x.values.shape[1], *_HIDDEN, len(data.centre)])
         noise = self.augment or Noise(_INPUT_NOISE if self.template is None else 0.0)
         names = {"seeds": run.title(self.name), "entry": run.entry(self.name)}
         trained = train(network, objective, Schedule(self.steps), noise, run, **names)
-        return ScaledNetwork(trained, centre, scale)
+        if self.template is None:  # a row may end in the numbers of its levels
+            trained = Ensemble.around(trained, torch.ones(data.x.values.shape[1]))
+        return Scaled(trained, data.centre, data.scale)
 
 
 def _imputed(sample: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ from semiprior.persist.model_file import FORMAT
 from semiprior.tensor_file import Description, read_tensors
 
 # The tensors that hold centroids, or training rows if the model is not concealed.
-_POINTS = {"kernel": "centres", "kernel odds": "centres", "neighbours": "points"}
+_POINTS = dict.fromkeys(["kernel", "kernel odds", "warped kernel"], "centres")
+_POINTS["neighbours"] = "points"
 
 
 @dataclass(frozen=True)

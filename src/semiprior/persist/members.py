@@ -17,6 +17,7 @@ from semiprior.models.neighbours import NeighbourModel
 from semiprior.models.slots import SharedPerceptron
 from semiprior.models.stored import Stored
 from semiprior.models.trees import Forest
+from semiprior.models.warped import WarpedKernelModel
 from semiprior.models.words import WordModel
 
 _KINDS: dict[str, Any] = {
@@ -25,6 +26,7 @@ _KINDS: dict[str, Any] = {
     "convolutional": ConvNet,
     "kernel": KernelModel,
     "kernel odds": KernelOddsModel,
+    "warped kernel": WarpedKernelModel,
     "forest": Forest,
     "boosted": BoostedTrees,
     "neighbours": NeighbourModel,

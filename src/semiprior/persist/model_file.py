@@ -13,6 +13,7 @@ from semiprior.circuits.budget import Budget
 from semiprior.data.labels import LabelForm
 from semiprior.data.schema import Schema
 from semiprior.decisions.conformal import DecisionRule
+from semiprior.decisions.intervals import ConformalScores
 from semiprior.drift.familiarity import Familiarity
 from semiprior.drift.reliance import Reliance
 from semiprior.drift.summary import Summary
@@ -35,7 +36,8 @@ from semiprior.rules import Rules
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.verdict import Verdict
 from semiprior.shares.record import LabelRecord
-from semiprior.tasks.fitted import FittedClassifier, FittedRegressor, TargetForm
+from semiprior.tasks.fitted import FittedClassifier
+from semiprior.tasks.fitted_regressor import FittedRegressor, TargetForm
 from semiprior.tensor_file import Description, Format, read_tensors, write_tensors
 
 if TYPE_CHECKING:
@@ -44,6 +46,7 @@ if TYPE_CHECKING:
 FORMAT = Format("semiprior", 3, noun="model", cure="Copy it afresh, or fit the model again.")
 
 Tensors = dict[str, Tensor]
+_SPREAD = "spread."
 
 _FEATURES: dict[str, type] = {
     "Number": Number,
@@ -156,17 +159,33 @@ def _classifier(
 
 
 def _describe_regressor(model: FittedRegressor) -> tuple[Description, Tensors]:
-    description = {"members": describe_members(model.network), "targets": model.targets}
-    return description, model.network.state_dict()
+    description = {key: getattr(model, key) for key in ("targets", "conformal", "reliance")}
+    description |= {"members": describe_members(model.network), "importances": model.importances}
+    tensors = model.network.state_dict()
+    if model.rules:
+        name = Path(model.rules.source.name).name
+        description["rules"] = {"source": replace(model.rules.source, name=name)}
+    if model.spread:
+        description["spread"] = describe_members(model.spread)
+        tensors |= model.spread.state_dict(prefix=_SPREAD)
+    return description, tensors
 
 
 def _regressor(
     stored: Description, tensors: Tensors, own: nn.Module | None, shared: dict[str, Any]
 ) -> FittedRegressor:
+    of_spread = {
+        k.removeprefix(_SPREAD): tensors.pop(k) for k in [*tensors] if k.startswith(_SPREAD)
+    }
     return FittedRegressor(
         encoder=_encoder(stored, "SemiSupervisedRegressor"),
         network=restore_ensemble(stored["members"], tensors, own),
         targets=parsed(stored["targets"], TargetForm),
+        rules=Rules(parsed(stored["rules"]["source"], Source)) if "rules" in stored else None,
+        spread=restore_ensemble(stored["spread"], of_spread, None) if of_spread else None,
+        conformal=parsed(stored.get("conformal", {}), ConformalScores),
+        reliance=parsed(stored.get("reliance", {}), Reliance),
+        importances=parsed(stored.get("importances", []), list[Importance]),
         **shared,
     )
 

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from semiprior.data.labels import as_given
 from semiprior.decisions.calibration import Calibration
 from semiprior.decisions.goals import WORDINGS
-from semiprior.errors import SemipriorError, shortened
+from semiprior.errors import SemipriorError, rounded, shortened
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.files import StrPath, write_whole
 from semiprior.inference.torch_defaults import torch_defaults
@@ -27,7 +27,7 @@ from semiprior.report.periods import periods_of
 from semiprior.selection.comparison import MethodScore
 
 _MOST_LABELS = 50
-_MOST_CELLS = 6
+_MOST_CELLS, _MOST_PLOTS = 6, 6
 
 
 def write_report(model: Any, X: Any, y: Any, path: StrPath) -> None:
@@ -94,15 +94,10 @@ def _of_tagger(model: Any, X: Any, y: Any) -> dict[str, object]:
 
 
 def _of_regressor(model: Any, X: Any, y: Any) -> dict[str, object]:
-    if not (held_out := model.model_.held_out) or not held_out.graded:
-        return {"errors": None}
-    evaluation, outputs = held_out.graded
-    errors = [
-        (each - evaluation.truth).square().nanmean(0).sqrt().tolist()
-        for each in (outputs, evaluation.means)
-    ]
-    names = model.model_.targets.names or [f"y{at}" for at in range(len(errors[0]))]
-    return {"errors": [*zip(names, *errors, strict=True)]}
+    graded = model.model_.held_out and model.model_.held_out.graded
+    pairs = [*zip(graded.evaluation.truth.T, graded.outputs.T, strict=True)] if graded else []
+    shown = [*zip(model.model_.names, pairs[:_MOST_PLOTS], strict=False)]
+    return {"model": model, "held_out": shown, "rounded": rounded}
 
 
 _DETAILS = {"classifier": _of_classifier, "tagger": _of_tagger, "regressor": _of_regressor}

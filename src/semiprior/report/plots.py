@@ -5,6 +5,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,6 +18,7 @@ from semiprior.report.findings import Calibration, Proportion
 
 _BLUE, _ORANGE, _GREY = "#2563a8", "#d9822b", "#8a919c"
 _PANELS, _ACROSS = 6, 3
+_MOST_POINTS = 500
 
 
 def gains(
@@ -43,6 +45,17 @@ def calibration(bins: Calibration, across: str = "Confidence", up: str = "Rows r
     sizes = 12 + 250 * bins.rows / bins.rows.max()
     axes.scatter(bins.confidence, bins.right, sizes, _BLUE, alpha=0.8, clip_on=False)
     return _in_percent(figure, axes, across, up)
+
+
+def predicted_and_true(name: str, true: Any, predicted: Any) -> str:
+    figure, (axes,) = _figure(4.4, 3.8)
+    step = 1 + len(true) // _MOST_POINTS
+    axes.scatter(predicted[::step], true[::step], 10, _BLUE, alpha=0.5, linewidths=0)
+    axes.axline((float(predicted[0]),) * 2, slope=1, color=_GREY, linewidth=1)
+    axes.locator_params(nbins=4)
+    axes.set_xlabel(f"Predicted {name}", parse_math=False)
+    axes.set_ylabel(f"True {name}", parse_math=False)
+    return _data_url(figure)
 
 
 def precision_recall(curves: Curves) -> str:

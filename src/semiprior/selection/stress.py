@@ -170,7 +170,7 @@ def reliance_of(
     stress = Stress(data, metric, run)
     verdict = stress.without_carriers(verdict, columns, encoder)
     if data.design.times is None:
-        verdict = stress.forward(verdict, dict(_dates(table, encoder)))
+        verdict = stress.forward(verdict, dict(dates_in(table, encoder)))
     if _is_near_perfect(verdict, metric):
         columns = [
             with_share(replace(each, zero_is_empty=True)) if each.name in verdict.carriers else each
@@ -186,7 +186,7 @@ def _is_near_perfect(verdict: Verdict, metric: Metric) -> bool:
     return best - verdict.estimate <= _NEAR_PERFECT * (best - verdict.without_carriers)
 
 
-def _dates(table: pd.DataFrame, encoder: Encoder) -> list[tuple[str, Tensor]]:
+def dates_in(table: pd.DataFrame, encoder: Encoder) -> list[tuple[str, Tensor]]:
     features = encoder.features or []
     read = {each.name for each in features}
     ignored = [name for name in table.columns if name not in read][:_MOST_IGNORED]

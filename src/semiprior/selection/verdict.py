@@ -8,11 +8,32 @@ from typing import Any, ClassVar, Literal
 
 from semiprior.decisions.goals import WORDINGS
 from semiprior.decisions.metrics import Wording
-from semiprior.errors import counted, some_of
+from semiprior.errors import counted, rounded, some_of
 
 Conclusion = Literal["helped", "hurt", "unclear", "no unlabelled rows", "needed", "untested"]
 
-_LEAST_USEFUL_AUC = 0.55
+_LEAST_USEFUL_AUC, _MOST_TARGETS = 0.55, 10
+
+
+@dataclass(frozen=True)
+class AbsoluteError:
+    """A numeric target's mean absolute error in its own unit. The fields are as in `Verdict`."""
+
+    target: str
+    estimate: float
+    estimate_error: float
+    commonest: float
+    with_unlabelled: float | None = None
+    without_unlabelled: float | None = None
+
+    def __str__(self) -> str:
+        figure = partial(rounded, beside=self.estimate)
+        beside = f"the mean alone has {figure(self.commonest)}"
+        if self.with_unlabelled is not None and self.without_unlabelled is not None:
+            sides = figure(self.with_unlabelled), figure(self.without_unlabelled)
+            beside = f"{sides[0]} with the unlabelled rows, and {sides[1]} without; {beside}"
+        own = f"{figure(self.estimate)} ± {figure(self.estimate_error)}"
+        return f"Mean absolute error of `{self.target}`: {own} ({beside})."
 
 
 @dataclass(frozen=True)
@@ -46,6 +67,7 @@ class Verdict:
         forward_by, forward: A column of dates, if later rows are clearly harder to predict from
             earlier ones, and the score on those.
         beside: Further scores on the held-out rows, such as the teacher's, each under its words.
+        absolute_errors: Of a regressor, for each target.
         caveats: Sentences on what the estimate rests on.
     """
 
@@ -76,6 +98,7 @@ class Verdict:
     forward_by: str = ""
     forward: float | None = None
     beside: dict[str, float] = field(default_factory=dict)
+    absolute_errors: list[AbsoluteError] = field(default_factory=list)
 
     sure: ClassVar[float] = 2.0  # standard errors
 
@@ -208,6 +231,7 @@ class Verdict:
         unused = self.with_unlabelled is not None and not self.uses_unlabelled
         ending = ". These leave the unlabelled rows out." if unused else "."
         wrap = partial(textwrap.fill, width=100, break_on_hyphens=False)
+        lines += [wrap(str(each)) for each in self.absolute_errors[:_MOST_TARGETS]]
         lines += [self.of_rare_value, *map(wrap, [*self.doubts, self.warning]), self.answer]
         lines += map(wrap, self.caveats)
         return "\n".join(filter(None, [*lines, f"Chose: {chosen}{ending}"]))

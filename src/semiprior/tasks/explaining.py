@@ -20,7 +20,7 @@ from semiprior.attribution.importance import (
 )
 from semiprior.attribution.mixing import Mixer
 from semiprior.attribution.shapley import Mask
-from semiprior.errors import SemipriorError, shortened
+from semiprior.errors import SemipriorError, rounded, shortened
 from semiprior.inference.factored import Factored
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.logic.core.columns import UNKNOWN
@@ -50,6 +50,8 @@ class Explanations:
         words: For each row and each column of text, its contribution by word.
         cells: The values that the contributions are of.
         background: Made-up rows, whose columns are each spread like those of training.
+        unit: The size of a large contribution. A regressor's are in its target's own unit, and
+            `labels` then holds the predictions that they add up to.
     """
 
     labels: pd.DataFrame
@@ -58,6 +60,7 @@ class Explanations:
     words: list[dict[str, dict[str, float]]]
     cells: pd.DataFrame
     background: pd.DataFrame
+    unit: float = 1.0
 
     @property
     def log_odds(self) -> pd.Series:
@@ -68,7 +71,7 @@ class Explanations:
         found = np.full((len(self.words), count), None)
         for row, reasons in enumerate(found):
             for at, (cause, effect) in enumerate(self.causes(row)[:count]):
-                reasons[at] = f"{cause} ({effect:+.2f})"
+                reasons[at] = f"{cause} ({rounded(effect, self.unit, '+')})"
         titles = [f"reason_{at + 1}" for at in range(count)]
         return pd.DataFrame(found, self.contributions.index, titles, dtype="string")
 
@@ -78,11 +81,11 @@ class Explanations:
         for (name, effect), cell in zip(self.contributions.iloc[row].items(), cells, strict=True):
             if words := self.words[row].get(name):
                 found += [(f'{name} contains "{shortened(x, 60)}"', words[x]) for x in words]
-            elif abs(effect) >= _LEAST_REASON:
+            elif abs(effect) >= _LEAST_REASON * self.unit:
                 text = "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else cell
                 said = f"= {shortened(text, 60)}" if text != "" else "is empty"
                 found.append((f"{name} {said}", effect))
-        clear = [each for each in found if abs(each[1]) >= _LEAST_REASON]
+        clear = [each for each in found if abs(each[1]) >= _LEAST_REASON * self.unit]
         return sorted(clear, key=lambda each: -abs(each[1]))
 
 

@@ -1,8 +1,8 @@
 """What a fit leaves, for each task. Using one needs no scikit-learn, which is slow to load."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -79,6 +79,9 @@ class FittedClassifier(FittedModel):
     def encoder(self) -> Encoder:
         return self.schema.encoder
 
+    def with_encoder(self, encoder: Encoder) -> Self:
+        return replace(self, schema=replace(self.schema, encoder=encoder))
+
     @property
     def row_counts(self) -> tuple[int, int, int] | None:
         return self.schema.row_summary.counts if self.schema.row_summary else None
@@ -130,25 +133,3 @@ class FittedClassifier(FittedModel):
             answers = [*found.label_states.T]
         pairs = zip(answers, space.outputs.sizes, strict=True)
         return [np.bincount(states[states >= 0], minlength=size) for states, size in pairs]
-
-
-@dataclass(frozen=True)
-class TargetForm:
-    """A regressor's outputs: their names if `y` had any, their shape, and their standardisation."""
-
-    names: list[str]
-    shape: list[int]
-    centre: Sequence[float]
-    scale: Sequence[float]
-
-
-@dataclass(frozen=True, kw_only=True)
-class FittedRegressor(FittedModel):
-    """A network that predicts standardised targets."""
-
-    kind = "regressor"
-
-    encoder: Encoder
-    network: Ensemble
-    targets: TargetForm
-    row_counts: tuple[int, int, int] | None = None

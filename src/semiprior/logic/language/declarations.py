@@ -40,12 +40,12 @@ class SymbolTable:
                 "with spaces.",
             )
         if domain == "number" and not is_input:
-            raise self._error(domain, "only an input can be a number. Give a label a range: 0..9.")
+            raise self._error(domain, "a derived column cannot be a number. Give it a range: 0..9.")
         if domain == "text" and not is_input:
             raise self._error(domain, "only an input can be text. List a label's values: {a, b}.")
         values = YES_NO if domain is None or isinstance(domain, str) else self._domain(statement)
         for declared in names:
-            for name in self._names(declared):
+            for name in self.names_of(declared):
                 if domain == "text":
                     self._check_new(declared, name)
                     self.texts[name] = None
@@ -99,7 +99,7 @@ class SymbolTable:
                 raise self._error(domain, "a value cannot be empty, or start or end with a space.")
         return tuple(values)
 
-    def _names(self, declared: Syntax) -> list[str]:
+    def names_of(self, declared: Syntax) -> list[str]:
         stem, *indices = declared.children
         axes = [
             self._constants.values(index, {})
