@@ -13,6 +13,7 @@ import typer
 
 from semiprior.cli import options
 from semiprior.cli.options import with_options
+from semiprior.cli.regression import evaluate_regressor, is_regressor
 from semiprior.cli.tagging import evaluate_tagger, refuse_for_tags
 from semiprior.cli.using import UseOptions, is_tagger
 from semiprior.errors import counted, shortened
@@ -59,6 +60,10 @@ def evaluate(
         return
     classifier = opened.set_params(skip_invalid=False, allow_drift=allow_drift)
     frame = using.rows(classifier, table)
+    row_weights = row_weights or (WEIGHT if WEIGHT in frame.columns else None)
+    if is_regressor(opened):
+        evaluate_regressor(opened, frame, row_weights, wrong, as_json=as_json)
+        return
     rules = classifier.rules_
     needed = rules.needed_among(frame)
     require_columns(frame, needed, "the model predicts and `evaluate` compares with")
@@ -67,7 +72,7 @@ def evaluate(
         rules.encode(classifier.known_cells(frame, frame))
     else:
         check_new_classes(frame[rules.labels], rules)
-    weight, row_weights = None, row_weights or (WEIGHT if WEIGHT in frame.columns else None)
+    weight = None
     for name in matching_columns(frame, [row_weights], "--row-weights") if row_weights else []:
         weight = weights_from(
             frame[name], frame.filter(rules.outputs).notna().any(axis=1).to_numpy()

@@ -12,6 +12,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
+from semiprior.cli.regression import explain_number, is_regressor
 from semiprior.cli.using import UseOptions, copied_columns
 from semiprior.errors import DataError, SemipriorError, counted, shortened, some_of
 from semiprior.io.locations import Location
@@ -52,18 +53,21 @@ def explain(
 
     if (row is None) == (key is None):
         raise SemipriorError("name one row: by --row N, or by --key VALUE.")
-    for each in (each for each in of or () if "=" not in each):
-        raise SemipriorError(f"--of takes LABEL=VALUE, and `{each}` has no `=`.")
-    asked = {name.strip(): value for name, _, value in (each.partition("=") for each in of or ())}
-    classifier = using.classifier(model).set_params(skip_invalid=False)
-    frame = using.rows(classifier, table)
+    opened = using.of_rows(model).set_params(skip_invalid=False)
+    frame = using.rows(opened, table)
     if row is None:
-        row = 1 + _position(classifier, frame, str(key))
+        row = 1 + _position(opened, frame, str(key))
     if not 1 <= row <= len(frame):
         size = counted(len(frame), "row")
         raise DataError(f"{table}: there is no row {row}. The table has {size}, counted from 1.")
     chosen = with_provenance(frame.iloc[row - 1 : row], rows_before=row - 1)
-    story = explanation.explain(classifier, chosen, top, asked or None)
+    if is_regressor(opened):
+        explain_number(opened, chosen, of or (), as_json=as_json)
+        return
+    for each in (each for each in of or () if "=" not in each):
+        raise SemipriorError(f"--of takes LABEL=VALUE, and `{each}` has no `=`.")
+    asked = {name.strip(): value for name, _, value in (each.partition("=") for each in of or ())}
+    story = explanation.explain(opened, chosen, top, asked or None)
     if as_json:
         print(json.dumps({"row": row, **asdict(story)}, indent=2))
         return
@@ -87,7 +91,7 @@ def explain(
     if story.overruled_by:
         print(f"Without the rules, the network would say {labels_in_words(changes, every=True)}.")
         print("That was overruled by:", *_some_rules(story.overruled_by), sep="\n  ")
-    elif classifier.rules_.theory.rules:
+    elif opened.rules_.theory.rules:
         print("No rule overruled the network.")
 
 

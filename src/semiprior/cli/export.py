@@ -22,7 +22,7 @@ def export(
 
     from semiprior.persist.contents import contents_of
 
-    print(write_onnx(UseOptions().classifier(model), out))
+    print(write_onnx(UseOptions().of_rows(model), out))
     if rows := contents_of(model).training_rows:
         warnings.warn(
             f"{model} is of an earlier release and holds {counted(rows, 'training row')}, and so "

@@ -14,6 +14,7 @@ from semiprior.cli.engine import Engine
 from semiprior.cli.fit_options import FitOptions
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import columns_in_words, rows_in_words
+from semiprior.cli.regression import reading_of_numbers
 from semiprior.cli.tagging import reading_of_tags
 from semiprior.errors import SemipriorError, counted, some_of
 from semiprior.files import is_stream, write_whole
@@ -74,8 +75,8 @@ def fit(
             stream.write(fit_page(model, source.X, source.y, said).encode())
     checkpoint.unlink(missing_ok=True)
 
-    lines = reading_of_tags if chosen.are_for_tags(table) else _reading_of_labels
-    print(*lines(model, source), sep="\n")
+    readings = {"tagger": reading_of_tags, "regressor": reading_of_numbers}
+    print(*readings.get(model.model_.kind, _reading_of_labels)(model, source), sep="\n")
     print(f"Wrote {' and '.join(shlex.quote(str(path)) for path in (out, report) if path)}.\n")
     if feedback := getattr(model, "feedback_", None):
         from semiprior.report.feedback import in_words
@@ -93,7 +94,7 @@ def _read(
     from semiprior.persist.checkpoint_file import CheckpointFile
 
     holds_all = CheckpointFile(resumed, resumed is not None).reader.holds_all
-    return chosen.classifier(table, method, holds_all=holds_all)
+    return chosen.estimator(table, method, holds_all=holds_all)
 
 
 def _reading_of_labels(model: Any, source: Any) -> Iterator[str]:
@@ -107,10 +108,25 @@ def _reading_of_labels(model: Any, source: Any) -> Iterator[str]:
     if listed := model.form_.listed:
         labels = some_of(model.rules_.labels, 8)
         yield f"Read `{listed.title}` as lists, of the yes/no labels {labels}."
+    elif not model.declares_values_:
+        yield from _numbers_as_classes(model)
     if model.learn_rules:
         yield f"Learnt {counted(len(model.rules_.theory.rules), 'rule')}, which predictions obey."
     if len(model.skipped_rows_):
         yield f"Skipped as breaking the rules: {counted(len(model.skipped_rows_), 'row')}."
+
+
+def _numbers_as_classes(model: Any) -> Iterator[str]:
+    """Numbers could also be a quantity, so `fit` says which it chose."""
+    told, values = model.read_as or {}, model.rules_.values
+    names = [
+        name
+        for name, own in values.items()
+        if name not in told and len(own) > 2 and not any(isinstance(x, str) for x in own)
+    ]
+    if names:
+        advice = f"To predict a number, give --read-as {shlex.quote(f'{names[0]}=number')}"
+        yield f"Read {some_of([f'`{name}`' for name in names], 4)} as classes. {advice}."
 
 
 def _kept_warnings() -> list[str]:

@@ -10,6 +10,7 @@ import typer
 
 from semiprior.circuits.budget import Budget
 from semiprior.cli import options
+from semiprior.cli.regression import refuse_for_numbers
 from semiprior.cli.tagging import refuse_for_tags
 from semiprior.errors import SemipriorError, some_of
 from semiprior.io.formats import is_conll
@@ -21,10 +22,14 @@ if TYPE_CHECKING:
     from semiprior.estimators.tagger import SemiSupervisedTagger
     from semiprior.rules import Rules
 
-# A tagger refuses any other option, so that a new one is not ignored in silence.
+# A tagger or a regressor refuses any other option, so that a new one is not ignored in silence.
 _FOR_TAGS = {
     *("tags", "text", "ignore", "unknown", "group", "row_weights", "skip_invalid", "text_model"),
     *("seed", "device", "encoding", "sheet", "labels_from"),
+}
+_FOR_NUMBERS = _FOR_TAGS | {
+    *("rules", "labels", "key", "read_as", "image", "image_model", "time", "label_sample"),
+    *("weight", "steps", "words"),
 }
 
 
@@ -114,9 +119,27 @@ class FitOptions:
         return bool(self.tags) or is_conll(table)
 
     def classifier(
-        self, table: Location, method: str, *, holds_all: bool = False, to_label: bool = False
+        self, table: Location, method: str, *, to_label: bool = False
     ) -> tuple[SemiSupervisedClassifier, TableSource]:
-        """A table that is yet `to_label` may lack the labels' columns."""
+        model, source = self.estimator(table, method, to_label=to_label)
+        if self.are_numbers(source):
+            raise SemipriorError(
+                f"{some_of(source.roles.labels, 3)}: this command takes classes, and these are "
+                "numbers. `fit` and `suggest` take both. For codes, give --read-as COL=category."
+            )
+        return model, source
+
+    def are_numbers(self, source: TableSource) -> bool:
+        from semiprior.data.quantities import are_quantities
+
+        if source.rules or source.listed:
+            return bool(source.rules and source.rules.linear)
+        return are_quantities(source.y, self._kinds_in(source))
+
+    def estimator(
+        self, table: Location, method: str, *, holds_all: bool = False, to_label: bool = False
+    ) -> tuple[Any, TableSource]:
+        """A classifier or a regressor. A table `to_label` may lack the labels' columns."""
         if self.exact and self.learn_rules:
             raise SemipriorError(
                 "--exact needs the rules beforehand. Write them with `semiprior rules learn`, and "
@@ -130,10 +153,28 @@ class FitOptions:
         if self.rules is None and not (self.labels or file.is_arff or file.label_columns()):
             raise no_labels()
         rules = Rules.load(self.rules, budget=self._budget) if self.rules else None
-        source = self._source(table, rules, holds_all=holds_all, to_label=to_label)
+        if rules and (linear := rules.linear):
+            kinds = [*(f"{name}=number" for name in linear.labels), *(self.read_as or ())]
+            named = replace(self, labels=linear.labels, read_as=kinds)
+            source = replace(named._source(table, None, holds_all=True), rules=rules)
+        else:
+            source = self._source(table, rules, holds_all=holds_all, to_label=to_label)
         sample = self.label_sample and TableFile(self.label_sample, self.encoding).read()
-        roles, features = source.roles, source.X.drop(columns=source.roles.ignore)
+        roles, source = source.roles, replace(source, label_sample=sample)
+        reading: dict[str, Any] = {**self._shared,
+            "text": roles.text or None,
+            "image": roles.image or None,
+            "key": roles.key[0] if roles.key else None,
+            "ignore": roles.ignore or None,
+            "read_as": self._kinds_in(source) or None,
+            "steps": self.steps,
+        }
+        if self.are_numbers(source):
+            from semiprior.estimators.regressor import SemiSupervisedRegressor
 
+            refuse_for_numbers(self._given_but(_FOR_NUMBERS) | {"--method": method != "auto"})
+            reading |= {} if self.weight is None else {"weight": self.weight}
+            return SemiSupervisedRegressor(rules=rules, **reading), source
         from semiprior.estimators.classifier import SemiSupervisedClassifier
 
         model = SemiSupervisedClassifier(
@@ -145,28 +186,16 @@ class FitOptions:
             output=self.output,
             weight=self.weight,
             learn_rules=self.learn_rules,
-            text=roles.text or None,
-            image=roles.image or None,
             words=self.words,
             teacher=self.teacher,
             teacher_url=self.teacher_url,
             teacher_rows=self.teacher_rows,
-            key=roles.key[0] if roles.key else None,
-            ignore=roles.ignore or None,
-            read_as=_kinds([*features.columns, *roles.labels], self.read_as or []) or None,
-            steps=self.steps,
-            **self._shared,
+            **reading,
         )
-        return model, replace(source, label_sample=sample)
+        return model, source
 
     def tagger(self, table: Location, method: str) -> tuple[SemiSupervisedTagger, TableSource]:
-        refuse_for_tags(
-            {
-                f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}": True
-                for each in fields(self)
-                if each.name not in _FOR_TAGS and getattr(self, each.name) not in (each.default, [])
-            }
-        )
+        refuse_for_tags(self._given_but(_FOR_TAGS))
         if not self.text and not is_conll(table):
             raise SemipriorError("--tags needs the column of sentences too: give --text COL.")
         from semiprior.estimators.tagger import SemiSupervisedTagger
@@ -216,6 +245,17 @@ class FitOptions:
             names = [name for name in names if "*" not in name] or (rules.labels if rules else [])
             tables.append(pd.DataFrame(columns=names))
         return open_table(file, roles, how, self._budget, holds_all=holds_all, labels_from=tables)
+
+    def _given_but(self, allowed: set[str]) -> dict[str, object]:
+        return {
+            f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}": True
+            for each in fields(self)
+            if each.name not in allowed and getattr(self, each.name) not in (each.default, [])
+        }
+
+    def _kinds_in(self, source: TableSource) -> dict[str, str]:
+        features = source.X.columns.drop(source.roles.ignore)
+        return _kinds([*features, *source.roles.labels], self.read_as or [])
 
     @property
     def _budget(self) -> Budget:

@@ -16,6 +16,7 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.engine import Engine
 from semiprior.cli.options import with_options
+from semiprior.cli.regression import NumberOutput, is_regressor, refuse_for_numbers
 from semiprior.cli.tagging import TagOutput, refuse_for_tags
 from semiprior.cli.using import UseOptions, as_fitted, copied_columns, is_tagger
 from semiprior.errors import SemipriorError, counted
@@ -26,8 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semiprior.estimators.predictor import Predictor
-    from semiprior.estimators.refusals import NewRows
-    from semiprior.tasks.fitted import FittedClassifier
+    from semiprior.estimators.refusals import Guarded, NewRows
 
 _DIGITS = 6
 
@@ -86,7 +86,7 @@ def predict(
 
     opened = using.set_up(load_to_predict(model), model)
     opened.skip_invalid = skip_invalid
-    asked: LabelOutput | TagOutput
+    asked: LabelOutput | NumberOutput | TagOutput
     if is_tagger(opened):
         extras = {
             "--probabilities": probabilities,
@@ -96,6 +96,10 @@ def predict(
         promises = {"--coverage": coverage is not None, "--max-error": max_error is not None}
         refuse_for_tags({**extras, **promises, "--min-confidence": min_confidence})
         asked, opened.verbose = TagOutput(out, keep or ()), False
+    elif is_regressor(opened):
+        flags = {"--probabilities": probabilities, "--min-confidence": min_confidence}
+        refuse_for_numbers(flags | {"--max-error": max_error is not None})
+        asked = NumberOutput(unfamiliar, coverage, keep or (), reasons)
     else:
         options.check_not_attached(out, opened.rules_)
         asked = LabelOutput(
@@ -174,7 +178,7 @@ class _Predicting:
 
 
 def _checked(
-    model: FittedClassifier | None, answers: Iterable[tuple[pd.DataFrame, Any]]
+    model: Guarded | None, answers: Iterable[tuple[pd.DataFrame, Any]]
 ) -> Iterator[pd.DataFrame]:
     """The rows are judged together, so that a sorted table's batches raise no false alarm."""
     seen = None

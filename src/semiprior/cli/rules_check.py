@@ -17,6 +17,7 @@ from semiprior.circuits.budget import Budget
 from semiprior.cli import options
 from semiprior.cli.answer_cache import Answer, AnswerCache
 from semiprior.cli.phrases import big_number
+from semiprior.cli.regression import check_numeric_rules
 from semiprior.errors import counted, some_of
 from semiprior.io.locations import location_of
 from semiprior.io.provenance import row_name
@@ -62,6 +63,12 @@ def check(
     with _heard() as said:
         rules = Rules.load(file, budget=budget)
         frame = of_data = None
+        if rules.linear:
+            from semiprior.io.reading import TableFile
+
+            frame = TableFile(location_of(data, query), encoding, sheet).read() if data else None
+            check_numeric_rules(rules, frame, as_json=as_json)
+            return
         if data is not None:
             from semiprior.data.label_columns import labelled_as
             from semiprior.io.reading import TableFile

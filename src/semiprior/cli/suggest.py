@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,8 +14,9 @@ import typer
 from semiprior.cli import options
 from semiprior.cli.options import with_options
 from semiprior.cli.phrases import labels_in_words
+from semiprior.cli.regression import is_regressor, numeric_entries
 from semiprior.cli.using import UseOptions, copied_columns, is_tagger
-from semiprior.errors import SemipriorError, counted, shortened
+from semiprior.errors import SemipriorError, counted, rounded, shortened
 from semiprior.io.locations import Location, location_of
 from semiprior.io.picture_folders import FILE, LABEL
 
@@ -129,11 +130,13 @@ def _by_model(model: Any, frame: pd.DataFrame) -> _Choice:
     if is_tagger(model):
         form = model.model_.form
         return _Choice(frame, {form.tags_name: []}, [], None, [form.text_name], choose)
+    prose = [each.name for each in model.features_ or [] if isinstance(each, Embedded | Bag)]
+    prose = [name for name in prose if name in frame.columns.difference([FILE] * is_folder(frame))]
+    if is_regressor(model):
+        return _Choice(frame, {x: [] for x in model.model_.names}, [], model.key, prose, choose)
     values, others = dict(model.form_.spellings), [*model.encoder_.annotators]
     if listed := model.form_.listed:
         values, others = {listed.title: []}, [*others, *values]
-    prose = [each.name for each in model.features_ or [] if isinstance(each, Embedded | Bag)]
-    prose = [name for name in prose if name in frame.columns.difference([FILE] * is_folder(frame))]
     return _Choice(frame, values, others, model.key, prose, choose)
 
 
@@ -153,6 +156,9 @@ def _afresh(using: UseOptions, told: WithoutModel, table: Location) -> _Choice:
     rules = Rules.load(told.rules) if told.rules else None
     names = [name.strip() for each in told.labels or ["label"] for name in each.split(",")]
     values: dict[str, list] = {name: [] for name in names}
+    if rules and (linear := rules.linear):
+        told = replace(told, text=[*(told.text or ()), *linear.texts])
+        values, rules = {name: [] for name in linear.labels}, None
     if rules:
         values = {name: [*rules.values[name]] for name in rules.labels}
     others = [*rules.derived, *rules.knowledge.annotators] if rules else []
@@ -205,6 +211,8 @@ def _entries(
         return [{"row": row + 1, "ids": own} for row, own in pairs], []
     if is_tagger(model):
         return _of_sentences(model, frame, choice.choose(every, count)), []
+    if is_regressor(model):
+        return numeric_entries(model, frame, count)
     to_label, to_check = (
         _of_rows(model, frame, each(model, frame, count))
         for each in (worth_labelling, worth_checking)
@@ -223,7 +231,7 @@ def _print(choice: _Choice, to_label: list[Entry], to_check: list[Entry] | None)
 
     print("Rows most worth labelling:" if to_label else "No row lacks a label.")
     for entry in to_label:
-        has_guess = "predicted" in entry
+        has_guess = "probability" in entry
         show(
             entry,
             f": {entry['probability']:.0%} sure of {labels_in_words(entry['predicted'])}"
@@ -235,6 +243,11 @@ def _print(choice: _Choice, to_label: list[Entry], to_check: list[Entry] | None)
     print("\nLabels most likely to be wrong:" if to_check else "\nFound no label to doubt.")
     for entry in to_check:
         given, predicted = entry["given"], entry["predicted"]
+        if "probability" not in entry:
+            expected = {name: rounded(predicted[name]) for name in given}
+            words = (labels_in_words(each, every=True) for each in (given, expected))
+            show(entry, ": {} is far from the expected {}".format(*words))
+            continue
         others = [name for name in given if str(given[name]) != str(predicted.get(name))]
         has, likelier = (
             labels_in_words({x: each[x] for x in others}, every=True) for each in (given, predicted)

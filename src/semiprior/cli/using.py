@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from semiprior.cli import options
+from semiprior.cli.regression import is_regressor, numbers_as_fitted, refuse_for_numbers
 from semiprior.cli.tagging import refuse_for_tags, sentences_as_fitted
 from semiprior.errors import ModelFileError
 from semiprior.io.locations import Location, location_of
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from semiprior.estimators.classifier import SemiSupervisedClassifier
-    from semiprior.estimators.predictor import Predictor
 
 Moved = Annotated[str | None, typer.Option(metavar="NAME", help="Where it is, if it has moved.")]
 
@@ -51,12 +51,20 @@ class UseOptions:
                 model.rules_.budget = replace(model.rules_.budget, row_seconds=self.row_seconds)
             model.relocate(text_model=self.text_model, image_model=self.image_model)
         else:
-            raise ModelFileError(f"{path}: this is a {kind}. Open it with semiprior.load.")
+            refuse_for_numbers({"--row-seconds": self.row_seconds})
+            model.relocate(text_model=self.text_model, image_model=self.image_model)
         model.unknown = [*(model.unknown or []), *self.unknown] if self.unknown else model.unknown
         model.verbose = True
         return model
 
     def classifier(self, path: Path) -> SemiSupervisedClassifier:
+        if is_regressor(model := self.of_rows(path)):
+            problem = "this is a model of numbers, and the command takes a classifier"
+            raise ModelFileError(f"{path}: {problem}.")
+        return model
+
+    def of_rows(self, path: Path) -> Any:
+        """A classifier or a regressor."""
         if is_tagger(model := self.model(path)):
             raise ModelFileError(
                 f"{path}: this is a model of tags, and the command takes a classifier."
@@ -96,7 +104,8 @@ class UseOptions:
             yield as_fitted(model, frame)
 
     def _joins(self, model: Any, frame: pd.DataFrame) -> bool:
-        return bool(self.labels_from) or (not is_tagger(model) and model.has_judgements(frame))
+        has_classes = model.model_.kind == "classifier"
+        return bool(self.labels_from) or (has_classes and model.has_judgements(frame))
 
 
 def is_tagger(model: Any) -> bool:
@@ -110,13 +119,15 @@ def as_fitted(model: Any, frame: pd.DataFrame) -> pd.DataFrame:
 
     if is_tagger(model):
         return sentences_as_fitted(model, frame)
+    if is_regressor(model):
+        return numbers_as_fitted(model, frame)
     others = [*model.encoder_.names, *model.ignored_columns_]
     return labelled_as(
         model.form_.unlisted(without_totals(frame)), model.rules_, model.unknown, others
     )
 
 
-def copied_columns(model: Predictor, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
+def copied_columns(model: Any, frame: pd.DataFrame, kept: Sequence[str] = ()) -> pd.DataFrame:
     """The columns that `fit` ignored, which tell the user which row is which, and those `kept`."""
     from semiprior.io.pictures import is_folder
     from semiprior.io.wildcards import matching_columns
@@ -125,5 +136,6 @@ def copied_columns(model: Predictor, frame: pd.DataFrame, kept: Sequence[str] = 
     ignored = [name for name in names if name in frame.columns]
     if not kept:
         return frame[ignored]
-    named = {*ignored, *matching_columns(frame, kept, "--keep")} - {*model.rules_.outputs}
+    labels = model.model_.names if is_regressor(model) else model.rules_.outputs
+    named = {*ignored, *matching_columns(frame, kept, "--keep")} - {*labels}
     return frame[[name for name in frame.columns if name in named]]

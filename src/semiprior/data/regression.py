@@ -1,5 +1,6 @@
 """Regression's dataset, and the way to it from a `TableSource`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -27,6 +28,7 @@ from semiprior.features.concealing import concealing
 from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import Features
 from semiprior.features.numbers import Number
+from semiprior.inference.linear import Constraints
 from semiprior.io.provenance import require_columns
 from semiprior.io.titles import with_titles
 from semiprior.logic.core.linear import LinearRules
@@ -148,8 +150,8 @@ def read_rows(
     x = Features(encoded) if how.has_own_network else encoder.for_learners(encoded, is_table=True)
     widths = torch.tensor([each.width for each in encoder.features or []], dtype=torch.long)
     owners = torch.arange(int((widths > 0).sum())).repeat_interleave(widths[widths > 0])
-    metadata = {"groups": grouping.groups, "design": design.take(torch.from_numpy(pool))}
-    data = RegressionData(x, values[pool], unpaired, owners, **metadata)
+    design = design.take(torch.from_numpy(pool))
+    data = RegressionData(x, values[pool], unpaired, owners, groups=grouping.groups, design=design)
     whole, some = (int(each(~np.isnan(values[usable]), axis=1).sum()) for each in (np.all, np.any))
     counts = whole, some - whole, len(usable) - some
     return data, encoder, RowSummary(counts, pool, pool[:0], distinct, notes=grouping.notes)
@@ -167,6 +169,20 @@ def inputs_in(table: pd.DataFrame, encoder: Encoder, rules: LinearRules | None) 
         else:  # it was empty in training
             found[:, at] = targets_from(table, [name], name)[:, 0]
     return found
+
+
+def broken_rules(
+    table: pd.DataFrame,
+    rules: LinearRules,
+    known: np.ndarray | None = None,
+    kinds: Mapping[str, str] | None = None,
+) -> np.ndarray:
+    """As `Constraints.broken`, before there is a model. The labels are the table's, or `known`."""
+    table, zeros = with_titles(table, [*rules.labels, *rules.inputs]), np.zeros(len(rules.labels))
+    require_columns(table, rules.inputs, "the rules take as input")
+    reader = Encoder([*input_features(table, rules.inputs, kinds or {}).values()], [], [], "")
+    known = targets_from(table, rules.labels, "y") if known is None else known
+    return Constraints(rules, zeros, zeros).broken(inputs_in(table, reader, rules), known)
 
 
 def _check(targets: np.ndarray, unpaired: np.ndarray, names: list[str]) -> None:

@@ -12,15 +12,13 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
-from semiprior.data.encoding import input_features
 from semiprior.data.label_checks import as_marks
 from semiprior.data.label_columns import without_marks
-from semiprior.data.label_tables import as_tables
+from semiprior.data.label_tables import as_tables, item_keys, joined, judged_rows
 from semiprior.data.options import ReadOptions
 from semiprior.data.quantities import targets_from
-from semiprior.data.regression import inputs_in, read_rows, targets_of
+from semiprior.data.regression import broken_rules, read_rows, targets_of
 from semiprior.data.source import TableSource
-from semiprior.decisions.constraints import Constraints
 from semiprior.errors import DataError, SemipriorError, counted, did_you_mean, some_of
 from semiprior.estimators.base import TableEstimator
 from semiprior.estimators.explanations import tabulated
@@ -28,7 +26,6 @@ from semiprior.estimators.predictor import NetworkUser, fitted
 from semiprior.estimators.refusals import NewRows
 from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import IMAGE_MODEL
-from semiprior.features.encoder import Encoder
 from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
 from semiprior.io.provenance import row_name, table_name
@@ -161,7 +158,9 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
         given = np.full(outputs.shape, np.nan) if known is None else self.known_targets(known)
         if given.shape != outputs.shape:
             raise DataError(f"the known labels must have the shape {(*outputs.shape,)}.")
-        given = _valid(model.constraints, table, model.inputs(table), given, skip=self.skip_invalid)
+        if rules := model.constraints.rules:
+            culprits = model.constraints.broken(model.inputs(table), given)
+            given = self._valid(given, culprits, table, rules)
         predicted = model.predicted(table, outputs, given)
         if coverage is None:
             return [predicted]
@@ -174,15 +173,23 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
     def known_targets(self, known: Any) -> np.ndarray:
         """Shaped (rows, targets), with NaN for those that `known` does not have."""
         names, marks = self.model_.names, as_marks(self.unknown)
-        if isinstance(known, pd.DataFrame) and (self.model_.targets.names or self.model_.rules):
+        is_named = self.model_.targets.names or self.model_.rules
+        if isinstance(known, pd.DataFrame) and (is_named or names[0] in known.columns):
             known = with_titles(known.rename(columns=str), [*names, *self.encoder_.names])
             known = without_marks(known.reindex(columns=names), names, marks)
             return targets_from(known, names, "y", self.read_as)
         return targets_from(known, [], "y")
 
+    def with_labels(self, X: Any, known: Any, tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+        """X with the labels of `known` and of these tables."""
+        X, names = self.encoder_.table(X), self.model_.names
+        keys = item_keys(X.drop(columns=names, errors="ignore"), self.key, ())
+        items, judged = judged_rows(X, known.reindex(columns=names), tables, keys)
+        return X.assign(**dict(joined(X, items, judged, are_votes=False).labels.items()))
+
     def explanations(self, X: Any, *, of: str | None = None) -> Explanations:
         """Shapley values in the target's unit, with their baseline. Of several, name the target."""
-        names, features = self.model_.names, self._admitted(X, promises=False)
+        names, features = self.model_.names, self.checked_features(X)
         if (of := names[0] if of is None and len(names) == 1 else of) not in names:
             hint = did_you_mean(str(of), names)
             raise DataError(f"name the target to explain, one of {some_of(names, 6)}.{hint}")
@@ -243,14 +250,11 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
         source, how = self._source(source, self._with_roles(how, self._roles), linear)
         targets = targets_of(source, how, linear)
         if linear and len(table := as_frame(source.X)) == len(targets.values):
-            table = with_titles(table, linear.inputs)
-            reader = Encoder(
-                [*input_features(table, linear.inputs, how.kinds).values()], [], [], ""
+            culprits = broken_rules(table, linear, targets.values, how.kinds)
+            targets = targets._replace(values=self._valid(targets.values, culprits, table, linear))
+            source = (
+                replace(source, X=with_titles(table, linear.inputs)) if linear.inputs else source
             )
-            bare = Constraints(linear, np.zeros(len(linear.labels)), np.zeros(len(linear.labels)))
-            inputs = inputs_in(table, reader, linear)
-            valid = _valid(bare, table, inputs, targets.values, skip=self.skip_invalid)
-            targets, source = targets._replace(values=valid), replace(source, X=table)
         data, encoder, rows = read_rows(source, targets, how, linear)
 
         fewest = min(max(len(data), _FEWEST_STEPS), FEWEST_STEPS)
@@ -275,20 +279,18 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
         texts = [*dict.fromkeys([*roles.text, *(rules.texts if rules else ())])]
         return source, self._with_roles(how, replace(roles, text=texts))
 
-
-def _valid(
-    rules: Constraints, table: pd.DataFrame, inputs: np.ndarray, known: np.ndarray, *, skip: bool
-) -> np.ndarray:
-    """The known labels. With `skip`, a row that breaks the rules loses its own."""
-    if rules.rules is None:
-        return known
-    culprits = rules.broken(inputs, known)
-    if not len(rows := np.flatnonzero(culprits.any(1))):
-        return known
-    places = some_of([row_name(table, row) for row in rows.tolist()], 5)
-    problem = f"{table_name(table)}: {counted(len(rows), 'row')} cannot obey the rules: {places}"
-    if not skip:
-        advice = "Correct them, or give --skip-invalid. The first breaks:"
-        raise DataError(f"{problem}. {advice}{rules.rules.quoted(culprits[rows[0]])}")
-    warnings.warn(f"{problem}. Their labels are left out.", stacklevel=4)
-    return np.where(culprits.any(1, keepdims=True), np.nan, known)
+    def _valid(
+        self, known: np.ndarray, culprits: np.ndarray, table: pd.DataFrame, rules: LinearRules
+    ) -> np.ndarray:
+        """The known labels. With `skip_invalid`, a row that breaks the rules loses its own."""
+        if not len(rows := np.flatnonzero(culprits.any(1))):
+            return known
+        places = some_of([row_name(table, row) for row in rows.tolist()], 5)
+        problem = (
+            f"{table_name(table)}: {counted(len(rows), 'row')} cannot obey the rules: {places}"
+        )
+        if not self.skip_invalid:
+            advice = "Correct them, or give --skip-invalid. The first breaks:"
+            raise DataError(f"{problem}. {advice}{rules.quoted(culprits[rows[0]])}")
+        warnings.warn(f"{problem}. Their labels are left out.", stacklevel=4)
+        return np.where(culprits.any(1, keepdims=True), np.nan, known)

@@ -14,6 +14,7 @@ from semiprior.models.neighbours import NeighbourModel
 from semiprior.models.slots import SharedPerceptron
 from semiprior.models.stored import ProbabilityModel
 from semiprior.models.trees import Forest
+from semiprior.models.warped import WarpedKernelModel
 from semiprior.models.words import WordModel
 
 
@@ -38,6 +39,8 @@ def _member(g: OnnxGraph, member: nn.Module, features: Node, terms: Node) -> Nod
         return g("Concat", *(_member(g, member.slots.network, x, terms) for x in parts), axis=1)
     if isinstance(member, NeighbourModel):
         return _neighbours(g, member, features)
+    if isinstance(member, WarpedKernelModel):
+        return _warped(g, member, features)
     if isinstance(member, KernelModel):
         outputs = _kernel(g, member, features)
     elif isinstance(member, Forest):
@@ -72,6 +75,15 @@ def _kernel(g: OnnxGraph, model: KernelModel, features: Node) -> Node:
     distances = g("Gemm", features, model.centres, lengths, alpha=-2.0, transB=1)
     kernel = g("Exp", g("Clip", g("Mul", distances, -model.gamma), LEAST_EXPONENT, 0.0))
     return g("Gemm", kernel, model.coefficients, model.intercepts)
+
+
+def _warped(g: OnnxGraph, model: WarpedKernelModel, features: Node) -> Node:
+    shifted = g("Div", g("Sub", features, model.shifts), model.widths)
+    # onnxruntime has no Asinh of doubles.
+    root = g("Sqrt", g("Add", g("Mul", shifted, shifted), 1.0))
+    warped = g("Mul", g("Sign", shifted), g("Log", g("Add", g("Abs", shifted), root)))
+    linear = g("MatMul", g("Concat", features, warped, axis=1), model.linear)
+    return g("Add", _kernel(g, model, g("Mul", warped, model.scales)), linear)
 
 
 def _boosted(g: OnnxGraph, model: BoostedTrees, features: Node, terms: Node) -> Node:

@@ -1,5 +1,7 @@
 """The whole graph: columns in, labels out."""
 
+from typing import Any
+
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,6 +13,7 @@ from semiprior.export.features import encoded, term_numbers
 from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.export.members import logits_of
+from semiprior.export.regression import add_numbers
 from semiprior.export.votes import with_votes
 from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import UNREADABLE_LENGTH, Embedded
@@ -20,9 +23,15 @@ from semiprior.io.cells import text_of, whole_number
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.models.words import WordModel
+from semiprior.tasks.fitted_regressor import FittedRegressor
+
+_TAKES = (
+    "It takes each column by name: numbers and yes/no (1 or 0) as float64, and categories as "
+    "strings."
+)
 
 
-def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
+def write_onnx(model: Any, path: StrPath) -> str:
     """Write the file, and say what it holds."""
     check_is_fitted(model, "network_")
     if model.features_ is None:
@@ -30,13 +39,36 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
             "only a model of a table can be exported. For images or a network of your own, give "
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
-    g, rules = OnnxGraph(), model.rules_
-    inputs = InputStates(g, model.features_)
+    g = OnnxGraph()
     features, vocabularies = encoded(g, model.features_), model.encoder_.vocabularies
     reads_words = bool(vocabularies) and any(
         isinstance(each, WordModel) for each in model.network_.modules()
     )
     terms = term_numbers(g, model.encoder_, reads_words=reads_words)
+    if isinstance(model.model_, FittedRegressor):
+        add_numbers(g, model.model_, features, terms)
+        summary = f"It gives numbers that obey any rules. {_TAKES}"
+    else:
+        summary = _add_classes(g, model, features, terms)
+    if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, DateTime)]:
+        summary += (
+            f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
+        )
+    for each in model.features_:
+        if isinstance(each, Embedded) and each.medium == "text":
+            summary += f' Give `{each.name}` as `semiprior.text_vectors(texts, "{each.model}")`.'
+    if names := [f"`{name}`" for name in g.inputs_for("terms")]:
+        summary += f" Give a text's words as {some_of(names)}: see `semiprior.text_terms`."
+    if names := [f"`{name}`" for name in g.inputs_for("text")]:
+        summary += f" The rules test text. Give it as it was written, in {some_of(names)}."
+    with write_whole(path) as stream:
+        stream.write(g.model().SerializeToString())
+    return f"Wrote {path}. {summary}"
+
+
+def _add_classes(g: OnnxGraph, model: SemiSupervisedClassifier, features: Node, terms: Node) -> str:
+    """Add a classifier's outputs, and say what they are."""
+    rules, inputs = model.rules_, InputStates(g, model.features_)
     logits = logits_of(g, model.network_, features, terms)
     if familiarity := model.model_.familiarity:
         logits = _shrunk(g, familiarity, logits, features)
@@ -52,27 +84,9 @@ def write_onnx(model: SemiSupervisedClassifier, path: StrPath) -> str:
         )
     else:
         _add_labels(g, model, logits, inputs)
-        summary = (
-            "It gives valid labels and their confidence. It takes each column by name: numbers "
-            "and yes/no (1 or 0) as float64, and categories as strings."
-        )
-    if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, DateTime)]:
-        summary += (
-            f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
-        )
-    for each in model.features_:
-        if isinstance(each, Embedded) and each.medium == "text":
-            summary += f' Give `{each.name}` as `semiprior.text_vectors(texts, "{each.model}")`.'
-    if model.model_.confusions:
-        summary += " It takes no annotator's votes."
-    if names := [f"`{name}`" for name in g.inputs_for("terms")]:
-        summary += f" Give a text's words as {some_of(names)}: see `semiprior.text_terms`."
-    if names := [f"`{name}`" for name in g.inputs_for("text")]:
-        summary += f" The rules test text. Give it as it was written, in {some_of(names)}."
+        summary = f"It gives valid labels and their confidence. {_TAKES}"
     g.output("logits", logits, DOUBLE, rules.width)
-    with write_whole(path) as stream:
-        stream.write(g.model().SerializeToString())
-    return f"Wrote {path}. {summary}"
+    return summary + " It takes no annotator's votes." * bool(model.model_.confusions)
 
 
 def _guessed(g: OnnxGraph, logits: Node, text: Embedded) -> Node:

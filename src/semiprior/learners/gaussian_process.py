@@ -176,7 +176,7 @@ def _posterior_mean(
 
 
 def _apart(data: RegressionData, rows: Tensor) -> Tensor:
-    """Positions among these rows, one for each group, since copies would pass for a lack of noise."""
+    """Positions among these rows, one for each group: copies would pass for a lack of noise."""
     firsts = torch.arange(len(rows)) if data.groups is None else firsts_of(data.groups[rows])
     return firsts if len(firsts) >= _FEWEST_GROUPS else torch.arange(len(rows))
 

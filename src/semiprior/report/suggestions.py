@@ -13,6 +13,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.data.subsample import LIMITS
 from semiprior.decisions.policy import Policy, decided
 from semiprior.estimators.classifier import SemiSupervisedClassifier
+from semiprior.estimators.regressor import SemiSupervisedRegressor
 from semiprior.estimators.tagger import SemiSupervisedTagger
 from semiprior.evidence.labels import Labels
 from semiprior.features.arrays import as_frame
@@ -36,6 +37,7 @@ from semiprior.logic.core.truth import Assignments
 from semiprior.models.tagging import decoded
 from semiprior.progress import Progress
 from semiprior.report.label_noise import doubted_labels
+from semiprior.report.numeric_suggestions import worth_measuring
 from semiprior.selection.cross_validation import cross_fit
 from semiprior.selection.plan import Plan
 from semiprior.selection.splits import splits_of
@@ -63,7 +65,7 @@ class Suggestions:
 
 @torch_defaults()
 def suggest(
-    model: SemiSupervisedClassifier | SemiSupervisedTagger | None,
+    model: SemiSupervisedClassifier | SemiSupervisedRegressor | SemiSupervisedTagger | None,
     table: pd.DataFrame,
     count: int = 20,
 ) -> np.ndarray:
@@ -76,6 +78,8 @@ def suggest(
         return first_to_label(as_frame(table), count)
     if isinstance(model, SemiSupervisedTagger):
         return worth_tagging(model, table, count)
+    if isinstance(model, SemiSupervisedRegressor):
+        return worth_measuring(model, table, count)
     return worth_labelling(model, table, count).positions
 
 

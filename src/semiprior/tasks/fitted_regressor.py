@@ -14,11 +14,11 @@ from torch import Tensor
 from semiprior.attribution.importance import Importance
 from semiprior.data.regression import inputs_in
 from semiprior.data.schema import RowSummary
-from semiprior.decisions.constraints import Constraints
 from semiprior.decisions.intervals import ConformalScores
 from semiprior.drift.reliance import Reliance
 from semiprior.errors import rounded
 from semiprior.features.encoder import Encoder
+from semiprior.inference.linear import Constraints
 from semiprior.models.ensemble import Ensemble
 from semiprior.rules import Rules
 from semiprior.tasks.fitted import FittedModel
@@ -124,7 +124,7 @@ class FittedRegressor(FittedModel):
 
     @property
     def _cuts(self) -> np.ndarray:
-        return np.outer(self.targets.scale, _QUARTILES) + np.c_[self.targets.centre]
+        return np.outer(self.targets.scale, _QUARTILES) + np.array(self.targets.centre)[:, None]
 
 
 def spread_inputs(encoded: Tensor, outputs: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ class _Grounder:
         self._places = {name: at for at, name in enumerate(names)}
 
     def grounded(self) -> LinearRules:
-        forms, signs, places = [], [], []
+        forms, signs, places = list[np.ndarray](), [], []
         for statement in (x for x in self._document.statements if x.data != "declaration"):
             for form, sign in self._inequalities(statement, {}):
                 if len(forms) == _MOST_RULES:

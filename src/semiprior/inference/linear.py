@@ -66,7 +66,7 @@ class Constraints:
         """The `known` labels, and the outputs moved into the rules. NaN where they cannot be."""
         found = np.where(np.isnan(known), self._signed(outputs), known)
         for is_open, rows in _patterns(known) if self.rules else ():
-            solver, count = self.solver(is_open), len(self.left) - np.count_nonzero(self.signs)
+            solver, count = self.solver(is_open), len(self.left) - int(np.count_nonzero(self.signs))
             sides, sizes = self._sides(inputs[rows], known[rows])
             is_valid = ~_are_broken(solver.mixes, sides, sizes, count).any(1)
             sides[_are_broken(solver.mixes, sides, sizes).any(1), count:] = np.inf
@@ -81,7 +81,7 @@ class Constraints:
                 )
                 lowest = -bounds[:, ~is_upper].min(1, initial=np.inf)
                 own[:, at] = wanted.clip(lowest, bounds[:, is_upper].min(1, initial=np.inf))
-            found[rows] = np.where(is_valid[:, None], np.where(is_open, own, known[rows]), np.nan)
+            found[rows] = np.where(np.reshape(is_valid, (-1, 1)), np.where(is_open, own, known[rows]), np.nan)
         return found + 0.0  # no minus zero
 
     def broken(self, inputs: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -90,7 +90,8 @@ class Constraints:
         culprits = np.zeros((len(known), count := len(self.rules.left)), bool)
         for is_open, rows in _patterns(known):
             mixes = self.solver(is_open).mixes
-            if (found := _are_broken(mixes, *self._sides(inputs[rows], known[rows]), count)).any():
+            found = _are_broken(mixes, *self._sides(inputs[rows], known[rows]), count)
+            if found.any():
                 culprits[rows] = (mixes[found.argmax(1), :count] > 0) & found.any(1, keepdims=True)
         return culprits
 
