@@ -52,6 +52,7 @@ nav:
       - how-to/teacher.md
       - how-to/labelling.md
       - how-to/rare-outcomes.md
+      - how-to/regression.md
       - how-to/uncertainty.md
       - how-to/explain.md
       - how-to/shares.md

@@ -28,7 +28,7 @@ def load(folders, name):
         train, test, label, rare = task.train, task.test, "classes", "damp grey soil"
     else:
         file, label, rare = _MODELDATA[name]
-        table = _from_database(modeldata, file)
+        table = from_database(modeldata, file)
         table = table.iloc[np.random.RandomState(99).permutation(len(table))]
         train, test = table[: len(table) * 7 // 10], table[len(table) * 7 // 10 :]
     parts = (part.reset_index(drop=True) for part in (train, test))
@@ -46,7 +46,7 @@ def picked(outcomes, way, seed):
     return np.where(np.isin(np.arange(len(outcomes)), rows), outcomes, np.nan)
 
 
-def _from_database(folder, name):
+def from_database(folder, name):
     """An installed R package keeps its data sets in one file, each packed by itself."""
     with warnings.catch_warnings(action="ignore"):
         start, size = map(int, rdata.read_rds(folder / "Rdata.rdx")["variables"][name])

@@ -14,7 +14,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import rdata
-from rare_tasks import _from_database
+from rare_tasks import from_database
 from runs import add_run_options, run_all
 from sklearn.ensemble import ExtraTreesRegressor, GradientBoostingRegressor
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -51,7 +51,7 @@ def load(folders, name):
         if name == "boston":  # `b` encodes race
             table = rdata.read_rda(folders[1] / f"{source}.rda")[source].drop(columns="b")
         else:
-            table = _from_database(folders[2], source)
+            table = from_database(folders[2], source)
     table = table.rename(columns=str).sample(frac=1, random_state=99).reset_index(drop=True)
     cut = min(len(table) * 7 // 10, MOST_ROWS)
     return table[:cut], table[cut:], label

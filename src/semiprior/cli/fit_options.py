@@ -161,7 +161,8 @@ class FitOptions:
             source = self._source(table, rules, holds_all=holds_all, to_label=to_label)
         sample = self.label_sample and TableFile(self.label_sample, self.encoding).read()
         roles, source = source.roles, replace(source, label_sample=sample)
-        reading: dict[str, Any] = {**self._shared,
+        reading: dict[str, Any] = {
+            **self._shared,
             "text": roles.text or None,
             "image": roles.image or None,
             "key": roles.key[0] if roles.key else None,

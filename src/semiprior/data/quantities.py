@@ -67,7 +67,7 @@ def targets_from(
     if isinstance(given, pd.DataFrame) and names:
         given = given.rename(columns=str).reindex(columns=names)
     if isinstance(given, pd.DataFrame | pd.Series):
-        frame = given.to_frame() if isinstance(given, pd.Series) else given
+        frame = given.to_frame(given.name or "y") if isinstance(given, pd.Series) else given
         frame = with_provenance(frame.rename(columns=str), frame)
         given = np.transpose([_numbers(frame, x, (kinds or {}).get(x)) for x in frame.columns])
     targets = np.asarray(given, np.float64)

@@ -30,7 +30,7 @@ from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
 from semiprior.io.provenance import row_name, table_name
 from semiprior.io.titles import with_titles
-from semiprior.learners.network import FEWEST_STEPS, checked_copy, default_steps
+from semiprior.learners.network import checked_copy
 from semiprior.learners.regression import RegressionNetwork
 from semiprior.logic.core.linear import LinearRules
 from semiprior.persist.checkpoint_file import CheckpointFile
@@ -41,8 +41,6 @@ from semiprior.tasks.regression import Regression
 from semiprior.tasks.regression_effects import RegressorExplainer
 from semiprior.training.loop import Augment
 from semiprior.training.run import Run
-
-_FEWEST_STEPS = 120
 
 
 class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
@@ -257,10 +255,8 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
             )
         data, encoder, rows = read_rows(source, targets, how, linear)
 
-        fewest = min(max(len(data), _FEWEST_STEPS), FEWEST_STEPS)
-        steps = self.steps or default_steps(len(data.labelled), fewest)
         template = self.network and checked_copy(self.network, data.x.values, len(data.centre))
-        settings = steps, self.weight, self.components, self.noise, template, self.augment
+        settings = self.steps or 0, self.weight, self.components, self.noise, template, self.augment
         scaling = (each.tolist() for each in (data.centre, data.scale, data.signs))
         form = TargetForm(targets.names, targets.shape, *scaling)
         table = encoder.table(source.X).iloc[rows.used]

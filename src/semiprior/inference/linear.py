@@ -81,7 +81,9 @@ class Constraints:
                 )
                 lowest = -bounds[:, ~is_upper].min(1, initial=np.inf)
                 own[:, at] = wanted.clip(lowest, bounds[:, is_upper].min(1, initial=np.inf))
-            found[rows] = np.where(np.reshape(is_valid, (-1, 1)), np.where(is_open, own, known[rows]), np.nan)
+            found[rows] = np.where(
+                np.reshape(is_valid, (-1, 1)), np.where(is_open, own, known[rows]), np.nan
+            )
         return found + 0.0  # no minus zero
 
     def broken(self, inputs: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Stacking for regression: non-negative least squares (Breiman, 1996), shrunk to equal weights."""
+"""Stacking for regression: non-negative least squares (Breiman, 1996), shrunk to a portfolio."""
 
 from dataclasses import dataclass, replace
 
@@ -14,8 +14,9 @@ from semiprior.selection.out_of_fold import BASE, OutOfFold
 from semiprior.selection.verdict import AbsoluteError, Verdict
 
 # The precision of the normal prior on each weight, and of that on their sum.
-_PRECISION, _OF_SUM = 25.0, 400.0
+_PRECISION, _OF_SUM = 50.0, 400.0
 _LEAST_WEIGHT = 0.05
+_PORTFOLIO = {"gaussian process": 0.45, "boosting": 0.3, "network": 0.15, "trees": 0.1}
 
 
 class Mean:
@@ -28,6 +29,12 @@ class Mean:
         self, data: RegressionData, rows: Tensor, learnt: list[Tensor]
     ) -> dict[str, Tensor]:
         return {BASE: self._mean.expand(len(rows), -1)}
+
+
+def portfolio(names: list[str]) -> dict[str, float]:
+    """The weights that these learners usually earn."""
+    weights = {name: _PORTFOLIO.get(name, min(_PORTFOLIO.values())) for name in names}
+    return {name: weight / sum(weights.values()) for name, weight in weights.items()}
 
 
 def blend_weights(data: RegressionData, out_of_fold: OutOfFold) -> dict[str, float]:
@@ -43,7 +50,7 @@ def blend_weights(data: RegressionData, out_of_fold: OutOfFold) -> dict[str, flo
     def fitted(names: list[str]) -> dict[str, float]:
         outputs = (data.standardised(out_of_fold.outputs[name].numpy()) for name in names)
         table = np.column_stack([((each - start) * roots)[is_known] for each in outputs])
-        usual = np.full(len(names), 1 / len(names))
+        usual = np.array([*portfolio(names).values()])
         noise = max(np.sqrt(np.square(table @ usual - wanted).mean()), 1e-6)
         priors = np.vstack([_PRECISION**0.5 * np.eye(len(names)), [_OF_SUM**0.5] * len(names)])
         found = nnls(np.vstack([table / noise, priors]), np.r_[wanted / noise, priors @ usual])[0]

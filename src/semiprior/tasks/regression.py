@@ -14,11 +14,12 @@ from semiprior.features.encoder import Encoder
 from semiprior.features.kinds import TableFeatures
 from semiprior.learners.gaussian_process import GaussianProcess
 from semiprior.learners.learner import Learner
+from semiprior.learners.network import FEWEST_STEPS, default_steps
 from semiprior.learners.regression import RegressionNetwork, Scaled
 from semiprior.learners.regression_trees import BoostedRegression, RandomTrees
 from semiprior.models.ensemble import Ensemble
 from semiprior.rules import Rules
-from semiprior.selection.blending import Mean, SquaredError, blend_weights, cross_blended
+from semiprior.selection.blending import Mean, SquaredError, blend_weights, cross_blended, portfolio
 from semiprior.selection.cross_validation import CrossValidation, fit_all
 from semiprior.selection.nested import (
     FEWEST_SCORED,
@@ -40,6 +41,7 @@ from semiprior.training.run import Run
 
 _MOST_BLENDED_TARGETS = 12  # each gets trees and a Gaussian process of its own
 _MOST_PREDICTED = 2000
+_FEWEST_STEPS, _ROWS_PER_STEP, _STEPS_IN_A_BLEND = 120, 8, (120, 1000)
 
 
 @dataclass
@@ -47,6 +49,7 @@ class Regression(Task):
     """A blend of a Gaussian process, trees and a network with a prior over its outputs.
 
     Attributes:
+        network: With 0 steps, it gets as many as suit the table.
         table: The cells of the dataset's rows.
         ignored: Its columns that the user has said are no features.
     """
@@ -98,7 +101,7 @@ class Regression(Task):
     def refit(
         self, plan: Plan, validation: CrossValidation | None, outcome: Outcome, run: Run
     ) -> Selection:
-        weights = dict.fromkeys((each.name for each in plan.learners), 1 / len(plan.learners))
+        weights = portfolio([each.name for each in plan.learners])
         if validation:
             side = validation.control if outcome.is_control else validation.given
             assert side is not None
@@ -146,7 +149,11 @@ class Regression(Task):
         data, network = self.data, self.network
         is_plain = isinstance(data.x, TableFeatures) and not (network.augment or len(data.unpaired))
         if not is_plain or data.targets.shape[1] > _MOST_BLENDED_TARGETS:
-            return [network]
+            fewest = min(max(len(data), _FEWEST_STEPS), FEWEST_STEPS)
+            steps = default_steps(len(data.labelled), fewest)
+            return [replace(network, steps=network.steps or steps)]
+        steps = int(np.clip(len(data.labelled) // _ROWS_PER_STEP, *_STEPS_IN_A_BLEND))
+        network = replace(network, steps=network.steps or steps)
         every: list[Learner] = [GaussianProcess(), RandomTrees(), BoostedRegression(), network]
         return [each for each in every if each.cost(data) is not None]
 
