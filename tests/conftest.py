@@ -98,3 +98,16 @@ def bert(tmp_path_factory):
 def small_limits(monkeypatch):
     """Limits so low that a few thousand rows count as a table that outgrows the machine."""
     shrink(monkeypatch.setattr)
+
+
+@pytest.fixture
+def small_regressors(monkeypatch):
+    """Few trees and rounds, for tests that fit often."""
+    from semiprior.learners import gaussian_process, regression_trees
+    from semiprior.tasks import regression_checks
+
+    monkeypatch.setattr(regression_trees.RandomTrees, "_count", lambda *_: 4)
+    monkeypatch.setattr(regression_trees, "_USUAL_ROUNDS", 40)
+    monkeypatch.setattr(regression_checks, "_TREES", 2)
+    monkeypatch.setattr(gaussian_process, "_STEPS", 8)
+    monkeypatch.setattr(gaussian_process, "_LANDMARKS", (40, 40))

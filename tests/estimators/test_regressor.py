@@ -4,6 +4,8 @@ import pytest
 
 import semiprior as sp
 
+pytestmark = pytest.mark.usefixtures("small_regressors")
+
 X = np.random.default_rng(0).uniform(-1, 1, (200, 1))
 
 
@@ -39,7 +41,7 @@ def quick(**settings):
 
 @pytest.mark.slow
 def test_a_change_of_one_targets_unit_changes_nothing_else():
-    y = np.where(np.arange(200)[:, None] < [60, 40], np.c_[X, X**2], np.nan)
+    y = np.where(np.arange(200)[:, None] < [60, 40], np.c_[X, X**2 - 0.3], np.nan)
     units = np.array([1e6, 1e-4])
     plain, scaled = quick().fit(X, y).predict(X), quick().fit(X, (y + 3) * units).predict(X)
     np.testing.assert_allclose(scaled / units - 3, plain, atol=1e-3)
@@ -70,3 +72,32 @@ def test_amounts_written_as_text_are_targets():
 def test_a_target_that_cannot_be_learnt_is_refused(cell, message):
     with pytest.raises(sp.DataError, match=message):
         quick().fit(X, pd.DataFrame({"a": X[:, 0], "b": cell}))
+
+
+@pytest.mark.slow
+def test_a_target_that_was_always_positive_stays_so_far_from_the_rows():
+    model = sp.SemiSupervisedRegressor(steps=5, random_state=0).fit(X[:40], 1.01 + X[:40, 0])
+    assert model.predict([[-9.0]]) == 0 and model.predict([[9.0]]) > 2
+    assert model.predict_interval([[-1.0]])[0] >= 0
+
+
+@pytest.mark.slow
+def test_a_leak_is_named_and_rows_that_lack_it_are_refused():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(80, 3)), columns=["a", "b", "refund"])
+    model = sp.SemiSupervisedRegressor(steps=5, random_state=0).fit(table, 3 * table.refund)
+    assert model.verdict_.carriers == ["refund"] and model.verdict_.without_carriers < 0.2
+    with pytest.raises(sp.DataError, match="leans on `refund`"), pytest.warns(match="refund"):
+        model.predict(table.assign(refund=np.nan))
+
+
+@pytest.mark.slow
+def test_text_and_labels_from_another_table_are_learnt_from(words_alone):
+    random = np.random.default_rng(0)
+    tones = random.choice(["bad", "fine", "great"], 90)
+    notes = [f"{tone} {random.choice(['film', 'book', 'play'])}" for tone in tones]
+    table = pd.DataFrame({"item": range(90), "note": notes})
+    change = pd.Series(tones).map({"bad": -1, "fine": 0, "great": 1})  # −1 is no mark here
+    model = sp.SemiSupervisedRegressor(text="note", key="item", steps=5, random_state=0)
+    model.fit(table, labels_from=table[["item"]].assign(change=change)[:50])
+    assert model.row_counts_ == (50, 0, 40) and model.score(table, change) > 0.9

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.base import is_regressor
 from sklearn.datasets import make_blobs
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -10,6 +11,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import semiprior as sp
 
+# scikit-learn's own forests and boosting fail these too.
+AS_FOR_FORESTS = {
+    f"check_sample_weight_equivalence_on_{form}_data": "a weight does not repeat a random draw"
+    for form in ("dense", "sparse")
+}
+
 
 @pytest.mark.slow
 @parametrize_with_checks(
@@ -17,8 +24,10 @@ import semiprior as sp
         sp.SemiSupervisedClassifier(method="supervised", steps=60),
         sp.SemiSupervisedRegressor(steps=40),
         sp.GenerativeClassifier(),
-    ]
+    ],
+    expected_failed_checks=lambda estimator: AS_FOR_FORESTS if is_regressor(estimator) else {},
 )
+@pytest.mark.usefixtures("small_regressors")
 def test_scikit_learns_contract(estimator, check):
     check(estimator)
 

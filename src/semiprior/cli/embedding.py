@@ -47,7 +47,8 @@ def embed_ahead(model: Any, source: TableSource, table: Location, engine: Engine
 
 
 def _columns(model: Any, source: TableSource) -> list[tuple[str, Pretrained]]:
-    named = [*source.roles.text, *(source.rules.knowledge.texts if source.rules else ())]
+    declared = source.rules and (source.rules.linear or source.rules.knowledge)
+    named = [*source.roles.text, *(declared.texts if declared else ())]
     columns, every = [], np.arange(len(source.X))
     for name in dict.fromkeys(named if model.text_model != NO_MODEL else ()):
         texts = texts_of(source.X, name, every)

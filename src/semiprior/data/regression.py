@@ -106,7 +106,7 @@ def targets_of(source: TableSource, how: ReadOptions, rules: LinearRules | None)
     values = targets_from(y, names, "y", how.kinds)
     if rules and values.shape[1] != len(rules.labels):
         raise DataError(f"y needs a column for each of the rules' {len(rules.labels)} labels.")
-    return Targets(values, names, [len(names)] if names else [*np.shape(source.y)[1:]])
+    return Targets(values, names, [len(names)] if names else [*np.asarray(source.y).shape[1:]])
 
 
 def read_rows(
