@@ -12,10 +12,11 @@ from semiprior.data.intake import group_numbers
 from semiprior.errors import counted
 from semiprior.features.columns import id_candidates
 from semiprior.features.encoder import Encoder
-from semiprior.features.identifiers import IdDetector
+from semiprior.features.identifiers import IdDetector, is_titled_as_id
 from semiprior.features.patterns import connected, firsts_of, pairs_of, pattern_numbers
 
 _LARGEST_SHARE = 0.5
+_LEAST_WITHIN = 0.5  # of the labels' variance
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,13 @@ def grouping_of(
         return found
     is_labelled, table = rows.is_labelled[kept], rows.table.iloc[kept.numpy()]
     found = _joined(found, pairs_of(copies[kept]), is_labelled, "are copies of each other") or found
-    for name in _key_columns(table, encoder, ignored):
+    pair = [each.name for each in encoder.pair]
+    labels, cells = rows.labels[kept][is_labelled], table[pair][is_labelled.numpy()]
+    owners = [name for name in pair if is_titled_as_id(name) and _settles(cells[name], labels)]
+    if pair and not owners:
+        note = f"The estimate is for new pairs of a known `{pair[0]}` and a known `{pair[1]}`."
+        found = replace(found, notes=(*found.notes, note))
+    for name in [*_key_columns(table, encoder, ignored), *owners]:
         numbers = group_numbers(table[name], len(table))
         assert numbers is not None
         if joined := _joined(found, pairs_of(numbers), is_labelled, f"share a `{name}`"):
@@ -97,6 +104,13 @@ def _key_columns(table: pd.DataFrame, encoder: Encoder, ignored: Sequence[str]) 
         for name in [*id_candidates(encoder.features or []), *ignored]
         if name in encoder.ids or finder.is_key(name, is_ignored=name in ignored)
     ]
+
+
+def _settles(column: pd.Series, labels: Tensor) -> bool:
+    """Whether the labels are an entity's own, and not a pair's: they vary little among its rows."""
+    table = pd.DataFrame(labels.double().numpy())
+    within = table.groupby(column.to_numpy(str)).var().mean().sum()
+    return bool(within < _LEAST_WITHIN * table.var().sum())
 
 
 def _joined(found: Grouping, pairs: Tensor, is_labelled: Tensor, how: str) -> Grouping | None:

@@ -8,6 +8,7 @@ from semiprior.export.graph import DOUBLE, INT64, Node, OnnxGraph
 from semiprior.features.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.models.boosted import BoostedTrees
 from semiprior.models.ensemble import Ensemble
+from semiprior.models.factors import FactorModel
 from semiprior.models.kernel import LEAST_EXPONENT, KernelModel
 from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
@@ -32,6 +33,8 @@ def _member(g: OnnxGraph, member: nn.Module, features: Node, terms: Node) -> Nod
         return _words(g, member, features, terms)
     if isinstance(member, BoostedTrees):
         return _boosted(g, member, features, terms)
+    if isinstance(member, FactorModel):
+        return _factors(g, member, features, terms)
     if isinstance(member, Perceptron):
         return _perceptron(g, member, features)
     if isinstance(member, SharedPerceptron):
@@ -68,6 +71,20 @@ def _words(g: OnnxGraph, model: WordModel, features: Node, terms: Node) -> Node:
         "ReduceSum", g("Mul", g("Gather", model.by_term, places), weights), [1], keepdims=0
     )
     return g("Add", g("Gemm", features, model.by_column, model.intercepts), by_terms)
+
+
+def _factors(g: OnnxGraph, model: FactorModel, features: Node, terms: Node) -> Node:
+    row = g("Concat", features, g("Cast", terms, to=DOUBLE), axis=1) if terms else features
+    numbers = g("MatMul", g.columns(row, np.arange(len(model.numbering))), model.numbering)
+    entities = g("Gather", model.entities, g("Cast", numbers, to=INT64))
+    vectors = g("Gather", model.vectors, g("Transpose", entities))
+    sides = g("Max", g("Add", g("MatMul", vectors, model.roles), model.role_offsets), 0.0)
+    products, logits = g("ReduceProd", sides, [0], keepdims=0), g("Add", model.offsets, model.base)
+    if len(model.others):
+        others = g.columns(features, model.others)
+        products = g("Mul", products, g("Add", g("MatMul", others, model.gates), 1.0))
+        logits = g("Add", g("MatMul", others, model.by_column), logits)
+    return g("Add", g("MatMul", products, model.relations), logits)
 
 
 def _kernel(g: OnnxGraph, model: KernelModel, features: Node) -> Node:

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,10 +24,15 @@ _HIGH_CARDINALITY, _MOST_INDICATORS, _MOST_LEVELS = 100, 50, 100_000
 
 @dataclass(frozen=True)
 class Category:
-    """One-hot encoding. A new value matches a known one that differs in case or number format."""
+    """One-hot encoding. A new value matches a known one that differs in case or number format.
+
+    Attributes:
+        entities: If the column is one of two that name entities, the name of their set.
+    """
 
     name: str
     values: Sequence[Stored]
+    entities: str = ""
 
     @classmethod
     def of(cls, frame: pd.DataFrame, name: str) -> "Category":
@@ -56,6 +61,8 @@ class Category:
         out[seen, positions[seen]] = CATEGORY_SIZE
 
     def __str__(self) -> str:
+        if self.entities:
+            return "entities, in pairs"
         return "categories" if any(self.values) else "of no use, as no value is repeated"
 
 
@@ -109,4 +116,5 @@ def with_levels(feature: Category, frame: pd.DataFrame) -> tuple[Category, Level
     if feature.width <= _HIGH_CARDINALITY:
         return feature, None
     terms = repeated(value_counts(frame[feature.name]))[:_MOST_LEVELS]
-    return Category(feature.name, sorted(terms[:_MOST_INDICATORS])), LevelIndex(feature.name, terms)
+    indicators = replace(feature, values=sorted(terms[:_MOST_INDICATORS]))
+    return indicators, LevelIndex(feature.name, terms)

@@ -1,6 +1,7 @@
 """Inferring a feature for each of a table's columns, and encoding rows with them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from semiprior.errors import DataError, some_of
 from semiprior.features.categories import Category, warn_if_mostly_single
 from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.entities import entity_columns
 from semiprior.features.identifiers import IdDetector, Identifier, is_titled_as_id
 from semiprior.features.numbers import Number
 from semiprior.features.recognition import TypeDetector
@@ -43,6 +45,7 @@ def learn_features(
         for name in frame
     ]
     if finds_ids:
+        features = _with_entities(frame, features, kinds, ready)
         features = _with_identifiers(frame, features, {*kinds, *ready})
     for feature in (each for each in features if isinstance(each, Category)):
         warn_if_mostly_single(frame, feature.name)
@@ -54,14 +57,30 @@ def learn_features(
 
 
 def id_candidates(features: list[Feature]) -> list[str]:
-    """The columns that were read as categories, or as numbers without a unit."""
+    """The columns that were read as plain categories, or as numbers without a unit."""
     edges = {each.name for each in [*features[:2], *features[-1:]]}
     return [
         each.name
         for each in features
-        if isinstance(each, Category | Identifier)
+        if isinstance(each, Identifier)
+        or (isinstance(each, Category) and not each.entities)
         or (isinstance(each, Number) and not each.numerals.unit)
         if len(features) <= _MOST_SEARCHED or each.name in edges or is_titled_as_id(each.name)
+    ]
+
+
+def _with_entities(
+    frame: pd.DataFrame, features: list[Feature], kinds: Collection[str], ready: Collection[str]
+) -> list[Feature]:
+    own = [each for each in features if each.name not in ready]
+    categories = [each.name for each in own if isinstance(each, Category)]
+    numbers = [each.name for each in own if isinstance(each, Number) and each.name not in kinds]
+    found = entity_columns(frame.iloc[:_ROWS_SEARCHED], categories, numbers)
+    return [
+        replace(Category.of(frame, each.name), entities=found[each.name])
+        if each.name in found
+        else each
+        for each in features
     ]
 
 

@@ -16,6 +16,7 @@ from semiprior.features.arrays import as_frame, dense
 from semiprior.features.categories import Category, LevelIndex, with_levels
 from semiprior.features.columns import Feature, encode_features, learn_features, units_of
 from semiprior.features.embeddings import Embedded, Embedder
+from semiprior.features.entities import EntityIndex
 from semiprior.features.identifiers import Identifier
 from semiprior.features.kinds import Features, TableFeatures, features_of
 from semiprior.features.surprises import surprises
@@ -83,6 +84,11 @@ class Encoder:
         return [each.name for each in self.features or [] if isinstance(each, Identifier)]
 
     @property
+    def pair(self) -> list[Category]:
+        """The two columns that name entities, or none."""
+        return [x for x in self.features or [] if isinstance(x, Category) and x.entities]
+
+    @property
     def spans(self) -> dict[str, list[int]]:
         """For each column that is learnt from, its places in an encoded row, but for its terms."""
         used = [each for each in self.features or [] if each.width]
@@ -112,11 +118,13 @@ class Encoder:
         return replace(self, features=[feature for feature, _ in pairs], levels=levels)
 
     def for_learners(self, encoded: Tensor, *, is_table: bool) -> Features:
-        if not self.vocabularies and not self.levels:
+        if not self.vocabularies and not self.levels and not self.pair:
             return features_of(encoded, is_table=is_table, units=self.units)
         width = sum(feature.width for feature in self.features or [])
         table = TableFeatures.of(encoded[:, :width].contiguous(), None)
-        return replace(table, terms=encoded[:, width:], levels=len(self.levels))
+        terms = encoded[:, width:] if self.vocabularies or self.levels else None
+        index = EntityIndex.of(self.pair, self.levels, self.spans) if self.pair else None
+        return replace(table, terms=terms, levels=len(self.levels), entities=index)
 
     def table(self, X: Any) -> pd.DataFrame:
         """X under the names it was fitted with. An array for a network has no columns."""

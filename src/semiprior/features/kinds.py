@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from semiprior.features.entities import EntityIndex
 from semiprior.features.graph import Graph
 from semiprior.features.images import are_images, oriented_gradients
 from semiprior.features.neighbours import root_mean_square, spaced
@@ -97,6 +98,7 @@ class TableFeatures(Features):
     terms: Tensor | None = None
     levels: int = 0
     slots: tuple[Slot, ...] = ()
+    entities: EntityIndex | None = None
 
     @classmethod
     def of(cls, values: Tensor, units: Tensor | None) -> "TableFeatures":

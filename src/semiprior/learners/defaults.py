@@ -11,6 +11,7 @@ from semiprior.inference.listed import Listed
 from semiprior.learners.boosting import Boosting, StreamedBoosting
 from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
+from semiprior.learners.factorisation import Factorisation
 from semiprior.learners.forest import BestSplitTrees, Trees
 from semiprior.learners.informed import NearestName, WeaklySupervised
 from semiprior.learners.kernel import Kernel
@@ -99,7 +100,7 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
     learners: list[Learner] = [plain]
     if isinstance(data.x, TableFeatures):
         learners += [Kernel(), Trees(), BestSplitTrees(), Boosting(), WordRegression()]
-        learners += [StreamedNetwork(), StreamedBoosting()]
+        learners += [Factorisation(), StreamedNetwork(), StreamedBoosting()]
         if slots_in(data) and not isinstance(plain, SharedNetwork):
             shared = SharedNetwork(choice=plain.choice, augment=config.augment)
             learners.append(shared.with_steps(steps))

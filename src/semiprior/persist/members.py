@@ -11,6 +11,7 @@ from semiprior.inference.torch_defaults import as_if_built_here
 from semiprior.models.boosted import BoostedTrees
 from semiprior.models.convnet import ConvNet
 from semiprior.models.ensemble import Ensemble
+from semiprior.models.factors import FactorModel
 from semiprior.models.kernel import KernelModel, KernelOddsModel
 from semiprior.models.mlp import Perceptron
 from semiprior.models.neighbours import NeighbourModel
@@ -31,6 +32,7 @@ _KINDS: dict[str, Any] = {
     "boosted": BoostedTrees,
     "neighbours": NeighbourModel,
     "words": WordModel,
+    "factorisation": FactorModel,
 }
 _ENSEMBLE, _OWN = "ensemble", "own"
 
