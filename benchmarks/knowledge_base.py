@@ -21,7 +21,7 @@ import semiprior as sp
 WAYS = ["`auto`", "With learnt rules", "Without unlabelled pairs"]
 CASES = {("umls", 1000): WAYS, ("umls", 5000): WAYS[:2], ("kinships", 3000): WAYS[:1]}
 # ComplEx's dimensions, and the weight of its N3 regulariser.
-SETTINGS = [(32, 0.003), (32, 0.01), (32, 0.03), (16, 0.01)]
+SETTINGS = [(32, 0.3), (32, 0.6), (32, 1.2), (64, 0.6)]
 
 
 def kinships():
@@ -83,7 +83,9 @@ def complex_peer(folder, name, count, seed, setting):
     for step in range(steps):
         at = torch.randint(len(pairs), (256,))
         scores = model.score_r(pairs[at]) + offsets
-        loss = torch.nn.functional.binary_cross_entropy_with_logits(scores, truth[at]) * len(offsets)
+        loss = torch.nn.functional.binary_cross_entropy_with_logits(scores, truth[at]) * len(
+            offsets
+        )
         cubes = sum(each(None).abs().pow(3).sum() for each in (entities, relations))
         optimiser.zero_grad()
         (loss + weight * cubes / count).backward()

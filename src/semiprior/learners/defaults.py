@@ -100,7 +100,7 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
     learners: list[Learner] = [plain]
     if isinstance(data.x, TableFeatures):
         learners += [Kernel(), Trees(), BestSplitTrees(), Boosting(), WordRegression()]
-        learners += [Factorisation(), StreamedNetwork(), StreamedBoosting()]
+        learners += [Factorisation(most_steps=steps), StreamedNetwork(), StreamedBoosting()]
         if slots_in(data) and not isinstance(plain, SharedNetwork):
             shared = SharedNetwork(choice=plain.choice, augment=config.augment)
             learners.append(shared.with_steps(steps))

@@ -19,7 +19,7 @@ _SIZE, _RANK = 16, 128
 _SCHEDULE = Schedule(
     labelled_batch=512, learning_rate=0.04, weight_decay=0.15, averaging=0.9, cooling=0.5
 )
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 40, 400, 2000
+_EPOCHS, _FEWEST_STEPS = 40, 400
 # Of normal priors: on an entity's vector, and on the weights of the other columns.
 _PRECISION, _COLUMN_PRECISION = 1.5, 10.0
 _SECONDS_PER_STEP, _SECONDS_PER_WEIGHT, _SECONDS_PER_EDGE = 3e-3, 5e-9, 6e-7
@@ -34,13 +34,14 @@ class Factorisation:
     """
 
     name: str = "factorisation"
+    most_steps: int = 2000
 
     def cost(self, data: Dataset) -> float | None:
         if not isinstance(data.x, TableFeatures) or data.x.entities is None:
             return None
         weights = _SIZE * len(data.x.entities.entities)
         step = _SECONDS_PER_WEIGHT * weights + _SECONDS_PER_EDGE * data.rules.edges
-        return _steps(data) * (_SECONDS_PER_STEP + step)
+        return self._steps(data) * (_SECONDS_PER_STEP + step)
 
     @on_supervised_rows
     def fit(self, data: Dataset, run: Run) -> nn.Module:
@@ -57,12 +58,16 @@ class Factorisation:
         return train(
             model,
             replace(objective, features=rows, loss=loss, gradients=None),
-            replace(_SCHEDULE, steps=_steps(data)),
+            replace(_SCHEDULE, steps=self._steps(data)),
             nn.Identity(),
             run,
             seeds=run.title(self.name),
             entry=run.entry(self.name),
         )
+
+    def _steps(self, data: Dataset) -> int:
+        steps = _EPOCHS * len(data.supervised) // _SCHEDULE.labelled_batch
+        return min(max(steps, _FEWEST_STEPS), self.most_steps)
 
 
 def _untrained(data: Dataset, index: EntityIndex, rows: Tensor) -> FactorModel:
@@ -76,8 +81,3 @@ def _untrained(data: Dataset, index: EntityIndex, rows: Tensor) -> FactorModel:
     model.base = data.base_logits.clone()
     model.randomise()
     return model
-
-
-def _steps(data: Dataset) -> int:
-    steps = _EPOCHS * len(data.supervised) // _SCHEDULE.labelled_batch
-    return min(max(steps, _FEWEST_STEPS), _MOST_STEPS)

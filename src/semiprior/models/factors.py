@@ -61,5 +61,8 @@ class FactorModel(nn.Module):
         products, logits = first * second, self.offsets + self.base
         if len(self.others):
             others = features[:, self.others]
-            products, logits = products * (1 + others @ self.gates), logits + others @ self.by_column
+            products, logits = (
+                products * (1 + others @ self.gates),
+                logits + others @ self.by_column,
+            )
         return products @ self.relations + logits
