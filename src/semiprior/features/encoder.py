@@ -118,6 +118,8 @@ class Encoder:
         return replace(self, features=[feature for feature, _ in pairs], levels=levels)
 
     def for_learners(self, encoded: Tensor, *, is_table: bool) -> Features:
+        if is_table and len(self.pictures) == len(self.spans) == 1:
+            return replace(TableFeatures.of(encoded, None), is_picture=True)
         if not self.vocabularies and not self.levels and not self.pair:
             return features_of(encoded, is_table=is_table, units=self.units)
         width = sum(feature.width for feature in self.features or [])

@@ -137,14 +137,20 @@ class Graph:
     def of(cls, features: Tensor) -> "Graph":
         return cls(*cached_neighbours(directions(features)))
 
-    def whitened(self, features: Tensor) -> "Graph":
-        """The graph after whitening by the covariance of the differences between neighbours."""
-        gaps, nearest_few = features.clone(), self.neighbours.T[:_COMPARED]
+    def whitening(
+        self, features: Tensor, compared: int = _COMPARED, shrinkage: float = _SHRINKAGE
+    ) -> Tensor:
+        """The matrix that whitens the differences between the rows and their neighbours."""
+        gaps, nearest_few = features.clone(), self.neighbours.T[:compared]
         for column in nearest_few:
             gaps -= features[column] / len(nearest_few)
         variances, axes = torch.linalg.eigh(gaps.T @ gaps / len(gaps))
-        floor = _SHRINKAGE * variances.mean() + _LEAST_VARIANCE
-        axes = axes * (variances.clamp(min=0) + floor).rsqrt()
+        floor = shrinkage * variances.mean() + _LEAST_VARIANCE
+        return axes * (variances.clamp(min=0) + floor).rsqrt()
+
+    def whitened(self, features: Tensor) -> "Graph":
+        """The graph after `whitening`."""
+        axes = self.whitening(features)
         points = features @ axes
         size = root_mean_square(points)
         return replace(Graph.of(points / size), axes=axes / size)

@@ -92,6 +92,7 @@ class TableFeatures(Features):
         terms: The numbers of each row's words and pairs of words, padded with 0. A model is
             given them after the columns, and most leave them unread.
         levels: So many of their first columns each hold the number of a category.
+        is_picture: Whether a row is one picture's embedding, and nothing else.
     """
 
     scales: tuple[Tensor, ...] = ()
@@ -99,6 +100,7 @@ class TableFeatures(Features):
     levels: int = 0
     slots: tuple[Slot, ...] = ()
     entities: EntityIndex | None = None
+    is_picture: bool = False
 
     @classmethod
     def of(cls, values: Tensor, units: Tensor | None) -> "TableFeatures":

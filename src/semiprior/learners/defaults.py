@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import nn
 
+from semiprior.learners.subspace import SubspaceSelfTraining
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import ImageFeatures, TableFeatures
 from semiprior.inference.listed import Listed
@@ -80,6 +81,8 @@ def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
         return learners[-1:]
     if isinstance(learners[0], SharedNetwork):
         return learners[:1]
+    if isinstance(learners[-1], SubspaceSelfTraining) and len(data.blank) > len(data.labelled):
+        return learners[-1:]
     if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
         return learners
     return [
@@ -115,7 +118,7 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
             if isinstance(data.space, Listed):
                 schedule = replace(schedule, refreshes=_REFRESHES_OF_CLASSES)
             recipe = replace(recipe, schedule=schedule)
-        learners += [recipe, Propagation()]
+        learners += [recipe, Propagation(), SubspaceSelfTraining()]
     return [learner for learner in learners if learner.cost(data) is not None]
 
 
