@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from semiprior.learners.subspace import SubspaceSelfTraining
+from semiprior.learners.subspace import SubspaceSelfTraining, has_few_labels
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import ImageFeatures, TableFeatures
 from semiprior.inference.listed import Listed
@@ -29,6 +29,8 @@ from semiprior.training.recipe import Recipe
 from semiprior.weak.informed import as_if_informed
 
 _FOR_SOFT_LABELS = ("network", "words")
+# On pictures with few labels the others gain nothing, and take most of the time.
+_FOR_FEW_PICTURES = ("network", "kernel", "subspace")
 # Beside the other learners, twice as many of either gain nothing.
 _UNLABELLED_BATCH, _REFRESHES_OF_CLASSES = 128, 6
 
@@ -54,6 +56,8 @@ class FitConfig:
 
 def default_learners(data: Dataset, config: FitConfig = FitConfig()) -> list[Learner]:
     """The learners to try. They depend on the kind of input and on sizes, never on the labels."""
+    if not data.hints and config.choice == Choice() and has_few_labels(data):
+        return [each for each in _learners(data, config) if each.name in _FOR_FEW_PICTURES]
     if not data.hints or not len(data.unlabelled):
         return _learners(data, config)
     if config.choice.method != "auto":
@@ -81,7 +85,7 @@ def favourites(learners: list[Learner], data: Dataset) -> list[Learner]:
         return learners[-1:]
     if isinstance(learners[0], SharedNetwork):
         return learners[:1]
-    if isinstance(learners[-1], SubspaceSelfTraining) and len(data.blank) > len(data.labelled):
+    if isinstance(learners[-1], SubspaceSelfTraining) and has_few_labels(data):
         return learners[-1:]
     if len(data.unlabelled) < len(data.labelled) or not any(x.name == "recipe" for x in learners):
         return learners
@@ -129,7 +133,7 @@ def _for_soft_labels(data: Dataset, config: FitConfig) -> list[Any]:
 
 
 def _is_recipe(learner: Learner) -> bool:
-    return learner.name == "recipe" or isinstance(learner, Propagation)
+    return learner.name == "recipe" or isinstance(learner, Propagation | SubspaceSelfTraining)
 
 
 def _network(data: Dataset, config: FitConfig) -> Network:

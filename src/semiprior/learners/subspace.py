@@ -26,6 +26,7 @@ _RIDGE = 1.0  # in mean variances of a component
 # The variance of a log share where π is right; and by how much such scores understate a change.
 _NOISE, _NOISE_OF_ONE_LABEL, _GAIN = 0.015, 0.06, 2.0
 _EVEN = 1.3  # proportions within this factor count as even
+_FEW_LABELS = 20  # for each class
 _MOST_ROWS = 10_000
 _MOST_CELLS, _SECONDS_PER_CELL = 5_000_000, 1e-6
 
@@ -72,6 +73,13 @@ class SubspaceSelfTraining:
         own_weight.data = data.space.logits_for(factor / length * axes @ weight).T.contiguous()
         own_bias.data = data.space.logits_for(factor * bias)
         return Ensemble.around(model, torch.ones(len(axes)))
+
+
+def has_few_labels(data: Dataset) -> bool:
+    """Whether these are pictures that are mostly unlabelled, with a handful of each class known."""
+    if SubspaceSelfTraining().cost(data) is None or not data.design.is_random:
+        return False
+    return len(data.labelled) <= min(len(data.blank), _FEW_LABELS * data.space.size)
 
 
 def _scaled(scores: Tensor) -> Tensor:
