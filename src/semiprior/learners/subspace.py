@@ -1,4 +1,4 @@
-"""Self-training of a linear model on the principal components of pictures' embeddings."""
+"""Self-training on the principal components of pictures' embeddings."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from semiprior.features.centroids import FEWEST_ROWS, landmarks
+from semiprior.learners.propagation import Propagation
 from semiprior.evidence.proportions import EstimatedShares
 from semiprior.data.dataset import Dataset
 from semiprior.features.graph import Graph
@@ -14,7 +16,7 @@ from semiprior.features.neighbours import spaced
 from semiprior.inference.listed import Listed
 from semiprior.inference.proportions import TINY
 from semiprior.models.ensemble import Ensemble
-from semiprior.models.mlp import Perceptron
+from semiprior.models.kernel import KernelModel, gaussian_kernel
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_margin
 from semiprior.training.run import Run
 
@@ -27,7 +29,8 @@ _RIDGE = 1.0  # in mean variances of a component
 _NOISE, _NOISE_OF_ONE_LABEL, _GAIN = 0.015, 0.06, 2.0
 _EVEN = 1.3  # proportions within this factor count as even
 _FEW_LABELS = 20  # for each class
-_MOST_ROWS = 10_000
+_SHARPNESS, _KERNEL_RIDGE, _JITTER = 1.0, 0.5, 1e-4
+_MOST_ROWS, _FEWEST_LANDMARKS, _MOST_LANDMARKS = 10_000, 100, 1000
 _MOST_CELLS, _SECONDS_PER_CELL = 5_000_000, 1e-6
 
 
@@ -36,7 +39,8 @@ class SubspaceSelfTraining:
     """Ridge regression on pseudo-labels, in the few directions in which the pictures cluster.
 
     A pretrained model's classes lie in its leading components, which the unlabelled rows reveal
-    (Lichtenstein et al., 2020). The pseudo-labels start from Poisson learning and the class means.
+    (Lichtenstein et al., 2020). The pseudo-labels start from Poisson learning and the class means,
+    and in the end teach a kernel model.
     """
 
     name: str = "subspace"
@@ -52,27 +56,42 @@ class SubspaceSelfTraining:
         count = max(_FEWEST_AXES, 2 * data.space.size + _SPARE_AXES)
         (axes, graph), rows = data.x.shared((self.name, count), lambda x: _subspace(x, count))
         graph, points = graph.among(rows), normalize(data.x.values @ axes)
-        gram = points.T @ points
-        gram.diagonal().add_(_RIDGE * gram.diagonal().mean() + TINY)
-        regression = torch.linalg.solve(gram, points.T)
-
         means = normalize(data.targets.T @ points[data.supervised])
         scores = spread_labels(data, graph, _RECIPE.spreading_steps) + _scaled(points @ means.T)
         shares = EstimatedShares(_proportions(data, _MARGIN * _scaled(scores)), len(data))
-        targets = ClassTargets(data.with_evidence(shares), _RECIPE, graph)
+        data = data.with_evidence(shares)
+
+        gram = points.T @ points
+        gram.diagonal().add_(_RIDGE * gram.diagonal().mean() + TINY)
+        regression, targets = torch.linalg.solve(gram, points.T), ClassTargets(data, _RECIPE, graph)
         for _ in range(_ROUNDS):
             beliefs = targets.beliefs(_MARGIN * _scaled(scores))
-            bias = beliefs.mean(0)
-            weight = regression @ (beliefs - bias)
-            scores = points @ weight + bias
+            scores = points @ (regression @ (beliefs - beliefs.mean(0))) + beliefs.mean(0)
 
-        factor = _MARGIN / typical_margin(scores)
-        length = (data.x.values @ axes).norm(dim=1).mean() + TINY
-        model = Perceptron([len(axes), data.space.width])
-        own_weight, own_bias = model.parameters()
-        own_weight.data = data.space.logits_for(factor / length * axes @ weight).T.contiguous()
-        own_bias.data = data.space.logits_for(factor * bias)
-        return Ensemble.around(model, torch.ones(len(axes)))
+        # Label propagation sees every direction, and so makes other mistakes.
+        spread = data.space.scores(Propagation().fit(data, run)(data.x.values))
+        scores = _MARGIN * (_scaled(scores) + _scaled(spread)) / 2
+        return _kernel_student(data, ClassTargets(data, _RECIPE, None).beliefs(scores))
+
+
+def _kernel_student(data: Dataset, beliefs: Tensor) -> nn.Module:
+    """Kernel ridge regression on the pseudo-labels, over landmarks of which none is a row."""
+    points, beliefs = spaced(data.x.values, _MOST_ROWS), spaced(beliefs, _MOST_ROWS)
+    count = min(max(len(points) // FEWEST_ROWS, _FEWEST_LANDMARKS), _MOST_LANDMARKS)
+    centres, bias = landmarks(points, count, beliefs.argmax(1)), beliefs.mean(0)
+    gamma = _SHARPNESS / (points.square().sum(1).mean() + TINY)
+    similarities = gaussian_kernel(points, centres, gamma).double()
+    gram = similarities.T @ similarities + _KERNEL_RIDGE * gaussian_kernel(centres, centres, gamma)
+    gram.diagonal().add_(_JITTER)
+    weights = torch.linalg.solve(gram, similarities.T @ (beliefs - bias).double())
+    factor = _MARGIN / float(typical_margin(similarities @ weights + bias))
+    model = KernelModel(
+        centres=centres,
+        gamma=gamma,
+        coefficients=data.space.logits_for(factor * weights.float()).contiguous(),
+        intercepts=data.space.logits_for(factor * bias),
+    )
+    return Ensemble.around(model, torch.ones(points.shape[1]))
 
 
 def has_few_labels(data: Dataset) -> bool:
