@@ -51,6 +51,7 @@ nav:
       - how-to/hints.md
       - how-to/teacher.md
       - how-to/labelling.md
+      - how-to/pictures.md
       - how-to/rare-outcomes.md
       - how-to/regression.md
       - how-to/uncertainty.md
