@@ -5,7 +5,6 @@ from typing import Any
 
 from torch import nn
 
-from semiprior.learners.subspace import SubspaceSelfTraining, has_few_labels
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import ImageFeatures, TableFeatures
 from semiprior.inference.listed import Listed
@@ -23,6 +22,7 @@ from semiprior.learners.perceptron import LinearNetwork, TableNetwork
 from semiprior.learners.propagation import Propagation
 from semiprior.learners.shared import SharedNetwork, slots_in
 from semiprior.learners.streamed import StreamedNetwork
+from semiprior.learners.subspace import SubspaceSelfTraining, has_few_labels
 from semiprior.learners.words import WordRegression
 from semiprior.training.loop import Augment
 from semiprior.training.recipe import Recipe

@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from semiprior.features.centroids import FEWEST_ROWS, landmarks
-from semiprior.learners.propagation import Propagation
-from semiprior.evidence.proportions import EstimatedShares
 from semiprior.data.dataset import Dataset
+from semiprior.evidence.proportions import EstimatedShares
+from semiprior.features.centroids import FEWEST_ROWS, landmarks
 from semiprior.features.graph import Graph
 from semiprior.features.kinds import Features, TableFeatures
 from semiprior.features.neighbours import spaced
 from semiprior.inference.listed import Listed
 from semiprior.inference.proportions import TINY
+from semiprior.learners.propagation import Propagation
 from semiprior.models.ensemble import Ensemble
 from semiprior.models.kernel import KernelModel, gaussian_kernel
 from semiprior.training.recipe import ClassTargets, Recipe, spread_labels, typical_margin
@@ -76,6 +76,7 @@ class SubspaceSelfTraining:
 
 def _kernel_student(data: Dataset, beliefs: Tensor) -> nn.Module:
     """Kernel ridge regression on the pseudo-labels, over landmarks of which none is a row."""
+    assert isinstance(data.space, Listed)
     points, beliefs = spaced(data.x.values, _MOST_ROWS), spaced(beliefs, _MOST_ROWS)
     count = min(max(len(points) // FEWEST_ROWS, _FEWEST_LANDMARKS), _MOST_LANDMARKS)
     centres, bias = landmarks(points, count, beliefs.argmax(1)), beliefs.mean(0)
