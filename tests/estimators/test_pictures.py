@@ -144,3 +144,10 @@ def test_the_labelling_page_serves_a_picture_and_keeps_its_answer(tables, resnet
     assert queue.answer(question["key"], {"label": TRUTH[at]})
     assert name in Path("a.csv").read_text()
     assert trainer.labelled(queue.file.table()).y.label.count() == 13
+
+
+@pytest.mark.parametrize(("told", "are_numbers"), [(None, False), (["label=number"], True)])
+def test_folders_with_numbers_for_names_are_classes(tmp_path, told, are_numbers):
+    lay_out(tmp_path, [f"{code}/1.png" for code in (101, 205, 317, 420, 999)])
+    options = FitOptions(read_as=told)
+    assert options.are_numbers(options.estimator(location_of([tmp_path]), "auto")[1]) == are_numbers

@@ -15,6 +15,7 @@ from semiprior.cli.tagging import refuse_for_tags
 from semiprior.errors import SemipriorError, some_of
 from semiprior.io.formats import is_conll
 from semiprior.io.locations import Location, location_of
+from semiprior.io.picture_folders import LABEL
 
 if TYPE_CHECKING:
     from semiprior.data.source import TableSource
@@ -255,8 +256,11 @@ class FitOptions:
         }
 
     def _kinds_in(self, source: TableSource) -> dict[str, str]:
-        features = source.X.columns.drop(source.roles.ignore)
-        return _kinds([*features, *source.roles.labels], self.read_as or [])
+        from semiprior.io.pictures import is_folder
+
+        features, labels = source.X.columns.drop(source.roles.ignore), source.roles.labels
+        own = {LABEL: "category"} if is_folder(source.X) and LABEL in labels else {}
+        return own | _kinds([*features, *labels], self.read_as or [])
 
     @property
     def _budget(self) -> Budget:

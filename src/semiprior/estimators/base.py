@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
@@ -14,6 +15,7 @@ from semiprior.data.source import Roles, TableSource, open_table
 from semiprior.errors import DataError
 from semiprior.estimators import pipeline
 from semiprior.estimators.predictor import ModelUser
+from semiprior.features.arrays import as_frame
 from semiprior.files import StrPath
 from semiprior.io.locations import location_of
 from semiprior.io.reading import TableFile
@@ -114,6 +116,10 @@ class TableEstimator(Estimator):
     def _roles(self) -> Roles:
         ignore, text, image, key = map(as_names, (self.ignore, self.text, self.image, self.key))
         return Roles(ignore=[*dict.fromkeys(key + ignore)], text=text, image=image, key=key)
+
+    def _roles_in(self, X: Any) -> Roles:
+        is_frame = isinstance(X, pd.DataFrame)
+        return self._roles.with_pictures(as_frame(X)) if is_frame else self._roles
 
     def _with_roles(self, how: ReadOptions, roles: Roles) -> ReadOptions:
         text, image = (

@@ -23,7 +23,6 @@ from semiprior.estimators.base import TableEstimator
 from semiprior.estimators.counting import shares_of
 from semiprior.estimators.learn_rules import rules_of
 from semiprior.estimators.predictor import Predictor, fitted
-from semiprior.features.arrays import as_frame
 from semiprior.features.backbones import IMAGE_MODEL
 from semiprior.features.text_models import AUTO
 from semiprior.files import StrPath
@@ -317,8 +316,8 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
         source = self._opened(source, how, holds_all=reader.holds_all)
         if source.roles.labels:  # a file was read, and has told which columns are meant
             how = self._with_roles(replace(how, rules=source.rules), source.roles)
-        elif isinstance(source.X, pd.DataFrame):
-            how = self._with_roles(how, self._roles.with_pictures(as_frame(source.X)))
+        else:
+            how = self._with_roles(how, self._roles_in(source.X))
         data, schema = reader(source, how).read()
         costs = None if self.costs is None else read_costs(self.costs, schema.rules)
         return Classification(

@@ -271,7 +271,7 @@ class SemiSupervisedRegressor(RegressorMixin, NetworkUser, TableEstimator):
         source = self._opened(given, how, holds_all=True)
         if source.annotators:
             raise DataError("annotators' votes are for classes. Give each row one number.")
-        roles = source.roles if source.roles.labels else self._roles
+        roles = source.roles if source.roles.labels else self._roles_in(source.X)
         texts = [*dict.fromkeys([*roles.text, *(rules.texts if rules else ())])]
         return source, self._with_roles(how, replace(roles, text=texts))
 
