@@ -6,7 +6,7 @@ python benchmarks/knowledge_base.py FOLDER_OF_TASKS [--jobs 2] [--keep FOLDER]
 import argparse
 import sys
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,10 @@ import semiprior as sp
 WAYS = ["`auto`", "With learnt rules", "Without unlabelled pairs"]
 CASES = {("umls", 1000): WAYS, ("umls", 5000): WAYS[:2], ("kinships", 3000): WAYS[:1]}
 # ComplEx's dimensions, and the weight of its N3 regulariser.
-SETTINGS = [(32, 0.3), (32, 0.6), (32, 1.2), (64, 0.6)]
+SETTINGS = [(32, 0.3), (32, 0.6), (32, 1.2), (32, 2.4), (64, 0.6)]
 
 
+@cache
 def kinships():
     """Alyawarra kinship terms (Denham; Kemp et al.), from PyKEEN. 3,000 pairs are the test set."""
     from pykeen.datasets import Kinships

@@ -61,10 +61,10 @@ def test_a_name_is_one_entity_in_both_columns():
 
 @pytest.mark.slow
 def test_a_third_column_can_name_the_relation():
-    is_opposite = PRICE > 0
+    is_opposite = PRICE > 0.5
     table, truth = TABLE.assign(asks=np.where(is_opposite, "avoids", "buys")), BOUGHT ^ is_opposite
     data, _ = read(table, np.where(table.index < 1000, truth, -1))
-    logits = Factorisation(most_steps=200).fit(data, Run(0))(data.x.for_models(data.blank))
+    logits = Factorisation().fit(data, Run(0))(data.x.for_models(data.blank))
     predicted = data.space.posterior(logits).mode[:, 0].numpy()
     assert (predicted == truth[1000:]).mean() > 0.9
 
