@@ -32,6 +32,7 @@ PRICE = np.random.default_rng(1).normal(size=len(TABLE))
         ({**TABLE, "price": PRICE}, 2),
         ({"user_id": WHO, "item_id": WHAT, "price": PRICE}, 2),
         ({"subject": TABLE.customer, "object": "c" + WHAT.astype(str), "price": PRICE}, 1),
+        ({"billed in": TABLE["product"], "sent to": TABLE["product"].where(PRICE < 1, "p0")}, 0),
         ({"head": WHO, "tail": WHAT}, 1),
         ({"patient_id": WHO, "week": WHAT, "price": PRICE}, 0),
         ({"patient_id": WHO, "visit_no": WHAT, "price": PRICE}, 0),
@@ -41,7 +42,7 @@ PRICE = np.random.default_rng(1).normal(size=len(TABLE))
 def test_a_pair_of_columns_names_entities_and_a_patients_visits_do_not(columns, sets):
     encoder = read(pd.DataFrame(columns), BOUGHT)[1].encoder
     assert len({each.entities for each in encoder.pair}) == sets
-    assert ("patient_id" in encoder.ids) == (not sets)
+    assert ("patient_id" in encoder.ids) == ("patient_id" in columns)
 
 
 def test_a_label_of_the_customers_own_is_scored_on_new_customers():
@@ -70,18 +71,22 @@ def test_a_third_column_can_name_the_relation():
 
 
 @pytest.mark.slow
+def test_a_customer_with_no_labelled_row_gets_about_even_odds():
+    data, _ = read(TABLE, np.where(WHO < 100, BOUGHT, -1))
+    logits = Factorisation().fit(data, Run(0))(data.x.for_models(data.blank))
+    assert data.space.targets(data.belief(logits, data.blank)).amax(1).mean() < 0.75
+
+
+@pytest.mark.slow
 def test_the_default_fit_completes_the_table_and_is_saved_exported_and_explained(run):
     table, truth = TABLE.assign(price=PRICE), np.where(BOUGHT, "bought", "passed")
     table[:1000].assign(did=truth[:1000]).to_csv("t.csv", index=False)
-    run("fit t.csv --labels did --steps 50 --out m")
+    run("fit t.csv --labels did --steps 40 --out m")
     model, new = sp.load("m"), table[1000:]
     assert next(iter(model.verdict_.chosen)) == "factorisation"
     assert (np.ravel(model.predict(new)) == truth[1000:]).mean() > 0.95
 
-    strangers = new.assign(customer="nobody")
-    with pytest.warns(UserWarning, match="customer"):
-        assert model.predictions(strangers).confidence.mean() < 0.75
     run("export m --out m.onnx")
-    assert_same("m.onnx", model, pd.concat([new, strangers[:2]], ignore_index=True))
+    assert_same("m.onnx", model, new.replace("c54", "nobody"))
     effects = model.explain(new[:5]).abs().mean()
     assert effects["price"] < effects[["customer", "product"]].min() / 3

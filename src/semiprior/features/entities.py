@@ -22,12 +22,13 @@ _SUFFIXES = {"id", "code", "name", "no", "number", "key", "a", "b", "1", "2"}
 # More than there are months; and each must recur, or nothing can be learnt of it.
 _FEWEST_ENTITIES, _FEWEST_ROWS_EACH = 13, 5
 _MOST_CANDIDATES = 8  # more are a questionnaire or a sequence
-_LEAST_SHARED, _LEAST_DISTINCT = 0.5, 0.7
+_LEAST_SHARED, _MOST_EQUAL, _LEAST_DISTINCT = 0.5, 0.3, 0.7
 
 
 class _Column(NamedTuple):
     name: str
     codes: np.ndarray
+    cells: np.ndarray
     values: set[str]
     is_numeric: bool
 
@@ -61,12 +62,12 @@ def _recurring(frame: pd.DataFrame, name: str, numbers: Sequence[str]) -> _Colum
     values = {texts[code] for code in np.unique(codes)} - {""}
     if not _FEWEST_ENTITIES <= len(values) <= len(frame) / _FEWEST_ROWS_EACH:
         return None
-    return _Column(name, codes, values, name in numbers)
+    return _Column(name, codes, np.array(texts, object)[codes], values, name in numbers)
 
 
 def _are_linked(first: _Column, second: _Column, width: int) -> bool:
-    if _share_names(first, second):
-        return True
+    if _share_names(first, second):  # but not as a billing and a shipping state do
+        return bool((first.cells == second.cells).mean() < _MOST_EQUAL)
     distinct = len(np.unique(first.codes * (second.codes.max() + 1) + second.codes))
     if distinct < _LEAST_DISTINCT * len(first.codes):
         return False
