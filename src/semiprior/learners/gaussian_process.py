@@ -19,6 +19,7 @@ from semiprior.training.run import Run
 _MOST_TUNED, _MOST_ROWS, _MOST_SEEN = 400, 10_000, 4000
 _LANDMARKS = (300, 800)
 _STEPS, _RATE = 30, 0.15
+_OWN_DEVIATION, _SHARED_DEVIATION = 0.6, 2.0  # of the logarithms
 _WIDTHS = (100.0, 3.0, 1.0, 0.3, 0.1, 0.03)  # the first leaves a column as it is
 _FEWEST_GROUPS, _JITTER = 20, 1e-4
 
@@ -135,7 +136,8 @@ def _tuned(
         ):  # the gradient by the covariance is known, and cheaper than autograd's
             inverse = torch.cholesky_inverse(torch.linalg.cholesky(covariance.double())).float()
             gradient = (inverse - (inverse @ targets).outer(inverse @ targets)) / 2
-        penalty = own.square().sum() / 2 + (shared - usual).square().sum() / 8
+        offsets = own / _OWN_DEVIATION, (shared - usual) / _SHARED_DEVIATION
+        penalty = sum(each.square().sum() for each in offsets) / 2
         optimiser.zero_grad()
         ((gradient * covariance).sum() + penalty).backward()
         optimiser.step()

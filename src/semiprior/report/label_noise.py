@@ -8,7 +8,7 @@ from semiprior.inference.random_state import borrowed_random_state
 from semiprior.logic.core.columns import UNKNOWN
 
 # Wrong labels make the held-out probabilities too flat, so sharper ones are tried too.
-_FACTORS = (0.8, 1.0, 1.1, 1.2, 1.3, 1.45, 1.6, 1.8, 2.0, 2.3, 2.6, 3.4)
+_FACTORS = (0.8, 1.0, 1.1, 1.2, 1.3, 1.45, 1.6, 1.8, 2.0, 2.6, 3.4)
 _NOISE_RATES = torch.tensor([0.002, 0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.3])
 # In a row's log-likelihood, which can hardly tell noise from a model that is unsure.
 _TIE_PER_NOISE, _WIDEST_TIE = 0.2, 0.015

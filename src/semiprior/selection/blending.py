@@ -14,7 +14,7 @@ from semiprior.selection.out_of_fold import BASE, OutOfFold
 from semiprior.selection.verdict import AbsoluteError, Verdict
 
 # The precision of the normal prior on each weight, and of that on their sum.
-_PRECISION, _OF_SUM = 50.0, 400.0
+_PRECISION, _OF_SUM = 100.0, 400.0
 _LEAST_WEIGHT = 0.05
 _PORTFOLIO = {"gaussian process": 0.45, "boosting": 0.3, "network": 0.15, "trees": 0.1}
 
