@@ -12,7 +12,7 @@ _FACTORS = (0.8, 1.0, 1.1, 1.2, 1.3, 1.45, 1.6, 1.8, 2.0, 2.6, 3.4)
 _NOISE_RATES = torch.tensor([0.002, 0.01, 0.03, 0.06, 0.1, 0.15, 0.22, 0.3])
 # In a row's log-likelihood, which can hardly tell noise from a model that is unsure.
 _TIE_PER_NOISE, _WIDEST_TIE = 0.2, 0.015
-_FALSE_ALARMS, _DRAWS = 0.028, 20_000
+_FALSE_ALARMS, _DRAWS = 0.022, 20_000
 _WEAK = 0.2  # a model that disagrees with more of the labels
 
 
