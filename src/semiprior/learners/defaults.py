@@ -8,6 +8,7 @@ from torch import nn
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import ImageFeatures, TableFeatures
 from semiprior.inference.listed import Listed
+from semiprior.learners.additive import Additive
 from semiprior.learners.boosting import Boosting, StreamedBoosting
 from semiprior.learners.contrast import Contrast
 from semiprior.learners.convolutional import ImageNetwork
@@ -106,7 +107,7 @@ def _learners(data: Dataset, config: FitConfig) -> list[Learner]:
     plain = replace(network, choice=Choice("supervised", choice.output)).with_steps(steps)
     learners: list[Learner] = [plain]
     if isinstance(data.x, TableFeatures):
-        learners += [Kernel(), Trees(), BestSplitTrees(), Boosting(), WordRegression()]
+        learners += [Kernel(), Trees(), BestSplitTrees(), Boosting(), Additive(), WordRegression()]
         learners += [Factorisation(most_steps=steps), StreamedNetwork(), StreamedBoosting()]
         if slots_in(data) and not isinstance(plain, SharedNetwork):
             shared = SharedNetwork(choice=plain.choice, augment=config.augment)

@@ -31,7 +31,7 @@ from semiprior.training.run import Run
 _GIVE_SHARES = "Or give the true shares: `expect` in the rules, or `proportions` in Python."
 
 _DEPLETED = 1.3
-_LEARNERS, _STEPS = ("kernel", "trees", "boosting", "words"), 200
+_LEARNERS, _STEPS = ("kernel", "trees", "boosting", "additive", "words"), 200
 _FEWEST_UNLABELLED, _MOST_ROWS, _RESAMPLES, _ROUNDS = 30, 5000, 12, 60
 _PSEUDO_COUNT = 0.5  # the labelled rows' own shares count as so many rows for each class
 _BEND = 0.1  # the deviation of a normal prior on the calibration's quadratic term

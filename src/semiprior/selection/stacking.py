@@ -12,6 +12,7 @@ from semiprior.data.dataset import Dataset
 from semiprior.inference.proportions import TINY
 from semiprior.models.ensemble import Ensemble
 from semiprior.selection.out_of_fold import BASE, VOTES, Fold, OutOfFold
+from semiprior.selection.portfolio import portfolio_for
 
 Weights = dict[str, float]
 
@@ -21,6 +22,8 @@ NORMAL_PRIORS = {BASE: (0.0, 0.5), VOTES: (0.5, 0.3)}
 # Of gamma priors on the learners' weights. A few labels would often prefer by chance a learner that
 # had only them, so a weakly supervised one has its own shape and rate, and its rivals a high rate.
 _SHAPE, _INFORMED, _RIVAL_RATE = 0.1, (1.5, 2.0), 6.0
+# Of a Dirichlet prior on the learners' shares, whose mode is the default portfolio.
+_CONCENTRATION = 8.0
 # A small weight is mostly chance, the more so the less the held-out labels tell. A learner is left
 # out if its share is below this over the root of their total log-loss, kept within those bounds.
 # That also saves its final fit.
@@ -34,6 +37,8 @@ def stacked_weights(data: Dataset, out_of_fold: OutOfFold) -> Weights:
     belief = data.belief(combined(out_of_fold, weights), out_of_fold.rows)
     loss = -belief.log_prob(data.known[out_of_fold.rows]).sum()
     least = float((_CHANCE_SHARE / loss.clamp(min=TINY).sqrt()).clamp(*_LEAST_SHARES))
+    if _portfolio(data, out_of_fold):  # a small weight is then the prior's, and no chance
+        least = _LEAST_SHARES[0]
     shares = ensemble_shares(out_of_fold, weights)
     kept = [name for name in out_of_fold.names if shares[name] >= min(least, max(shares.values()))]
     return weights if kept == out_of_fold.names else likeliest_weights(data, out_of_fold, kept)
@@ -52,11 +57,15 @@ def likeliest_weights(
     usual = _SHAPE, _RIVAL_RATE if informed & {*names} else _SHAPE * count
     gammas = [_INFORMED if name in informed else usual for name in names]
     shapes, rates = torch.tensor(gammas, dtype=torch.float64).T
+    portfolio = _portfolio(data, out_of_fold)
+    counts = _CONCENTRATION * torch.tensor([portfolio.get(name, 0.0) for name in names]).double()
 
     def loss_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
         weights = torch.tensor(point, requires_grad=True)
         own, others = weights[:count], (weights[count:] - means) / deviations
         penalty = rates @ own - shapes @ own.log() + others.square().sum() / 2
+        if portfolio:
+            penalty = penalty - counts @ (own / own.sum()).log()
         belief = data.belief(torch.tensordot(weights.float(), logits, 1), rows)
         loss = (penalty - row_weights @ labels.log_prob(belief).double()) / len(rows)
         return loss.item(), torch.autograd.grad(loss, weights)[0].numpy()
@@ -70,6 +79,10 @@ def likeliest_weights(
         options={"maxfun": _MOST_EVALUATIONS, "ftol": tolerance},
     )
     return dict(zip([*names, *normal], best.x.tolist(), strict=True))
+
+
+def _portfolio(data: Dataset, out_of_fold: OutOfFold) -> Weights:
+    return {} if out_of_fold.informed else portfolio_for(data)
 
 
 def combined(out_of_fold: OutOfFold, weights: Weights) -> Tensor:
