@@ -44,9 +44,9 @@ def test_it_says_that_unlabelled_rows_helped_where_they_do():
 @pytest.mark.slow
 def test_it_claims_nothing_for_labels_that_are_noise():
     random = np.random.default_rng(0)
-    verdict = auto().fit(random.normal(size=(400, 5)), hidden(random.integers(0, 2, 400), 150))
+    verdict = auto().fit(random.normal(size=(600, 5)), hidden(random.integers(0, 2, 600), 300))
     assert verdict.verdict_.conclusion == "unclear"
-    assert verdict.verdict_.with_unlabelled < 0.62
+    assert verdict.verdict_.with_unlabelled < 0.585  # three standard errors
 
 
 @pytest.mark.slow

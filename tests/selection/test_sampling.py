@@ -131,13 +131,13 @@ def test_time_shows_a_model_that_goes_stale():
 
 @pytest.mark.slow
 def test_weights_count_in_learning_and_in_the_verdict():
-    rows, weight = slice(300), np.where(Y, 1 / SHARE, 1 / (1 - SHARE))
+    rows, weight = slice(700), np.where(Y, 1 / SHARE, 1 / (1 - SHARE))
     blurred = X[["a"]] + np.random.default_rng(2).normal(size=(len(X), 1))
     model = sp.SemiSupervisedClassifier(steps=60, random_state=0)
     model.fit(blurred[rows], Y[rows], sample_weight=weight[rows])
     assert model.predict(blurred)[Y].mean() > 0.6
     assert model.verdict_.commonest == pytest.approx(0.5, abs=0.08)
-    assert model.verdict_.estimate == pytest.approx(model.score(blurred, Y, weight), abs=0.07)
+    assert model.verdict_.estimate == pytest.approx(model.score(blurred, Y, weight), abs=0.045)
     with pytest.raises(sp.DataError, match=r"row 3.*from 0 up"):
         model.fit(X[:5], Y[:5], sample_weight=[1, 1, 1, -1, 1])
 
