@@ -7,8 +7,8 @@ import pandas as pd
 from other_tables import from_mlbench
 from rare_tasks import from_database
 
-TUNED_ON = ("ames", "attrition", "churn", "credit", "houses", "jobs", "soil", "stackoverflow")
-SET_ASIDE = ("cells", "deposits", "loans", "telco")
+TUNED_ON = ("ames", "attrition", "churn", "credit", "houses", "jobs", "soil")
+SET_ASIDE = ("cells", "deposits", "loans", "stackoverflow", "telco")
 _MOST_ROWS = 3000
 
 # From the R package modeldata (Kuhn): the data set, its label, and when a row is a positive.
