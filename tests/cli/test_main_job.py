@@ -159,7 +159,8 @@ def test_demo(run, tmp_path, words_alone):
     scores = re.findall(r"([\d.]+)% +([\d.]+)%", shown.out)
     labels, unlabelled, rules, both = (float(right) for right, _ in scores)
     assert labels < unlabelled <= both and labels < rules < both
-    assert shown.err.count("Training") == 2
+    bars = {*re.findall(r"Training(?: \w+)*", shown.err)}  # a slow one is printed again
+    assert bars == {"Training two models", "Training four models"}
     assert len(scores) == 4 and [valid for _, valid in scores[2:]] == ["100.0", "100.0"]
     assert (
         "Rows that break the rules: 0 of 1,297"

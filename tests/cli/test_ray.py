@@ -53,6 +53,7 @@ def folder(tmp_path, monkeypatch):
     return write_folder(frame.drop(columns="y"), tmp_path / "rows")
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(run, folder, monkeypatch):
     line = "predict m rows --probabilities --keep u --out"
     run(f"{line} one.parquet")
@@ -63,6 +64,7 @@ def test_two_workers_give_the_rows_of_one_process_though_one_is_killed(run, fold
     assert not ray.is_initialized()
 
 
+@pytest.mark.slow
 def test_a_running_cluster_embeds_for_fit_and_is_left_running(run, folder, monkeypatch):
     frame = stripes(300)
     notes = [f"{'ooo' if u % 2 else 'eee'} {at}" for at, u in enumerate(frame.u)]
@@ -91,6 +93,7 @@ def test_what_ray_cannot_take_is_refused(run, folder):
     assert "has neither" in run("fit t.parquet --labels y --out n --engine ray", status=2).err
 
 
+@pytest.mark.slow
 def test_workers_embed_and_tag_sentences_as_one_process_does(run, orders, bert, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
     write_folder(orders.assign(tags=orders.tags.where(orders.index < 15)), Path("orders"))

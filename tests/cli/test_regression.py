@@ -160,7 +160,7 @@ def test_quantities_are_told_from_classes(cells, kind, expected):
 
 
 @pytest.mark.slow
-def test_groups_weights_and_time_shape_the_verdict(run, small_regressors):
+def test_groups_weights_and_time_shape_the_verdict(run):
     """Each shop has its own level, which its columns give away but do not explain."""
     random = np.random.default_rng(0)
     shops = pd.DataFrame(random.normal(size=(30, 3)), columns=["u", "v", "sales"]).rename_axis(

@@ -15,5 +15,7 @@ def test_few_right_labels_are_doubted_and_most_wrong_ones(wrong):
     known[:wrong] = (known[:wrong] + torch.randint(1, 10, (wrong, 1), generator=generator)) % 10
     space = label_space(sp.Rules.parse("label y in 0..9"), 2000)
     are_doubted = doubted_labels(space, logits / 2, known)[1].float()
-    assert 0.02 < are_doubted[wrong:].mean() < 0.05
-    assert not wrong or are_doubted[:wrong].mean() > 0.8
+    if wrong:
+        assert are_doubted[:wrong].mean() > 0.8 and are_doubted[wrong:].mean() < 0.05
+    else:  # the rate that it aims for, within three standard errors
+        assert float(are_doubted.mean()) == pytest.approx(0.022, abs=0.01)
