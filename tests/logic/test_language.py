@@ -75,7 +75,7 @@ def test_meaning(text, meaning):
         ("label a in 3..1", "1:12", "holds no value"),
         ("label a in {x, y, x}", "1:12", "listed twice"),
         ("label a text", "1:9", "only an input"),
-        ("derived a number", "1:11", "cannot be a number"),
+        ("derived a, b number", "1:14", "cannot be a number"),
         ("label has fur", "1:11", "backticks"),
         ("label in", "1:7", "backticks"),
         ("lable a", "1:7", "Did you mean `label`?"),
