@@ -15,6 +15,7 @@ from semiprior.data.regression import RegressionData
 from semiprior.features.kinds import TableFeatures
 from semiprior.inference.random_state import thread_generator
 from semiprior.learners.boosting import lightgbm_loads, target_encoding
+from semiprior.learners.forest import laid_out, tree_seed
 from semiprior.learners.regression import Scaled, by_target
 from semiprior.models.boosted import BoostedTrees
 from semiprior.training.run import Run
@@ -65,7 +66,7 @@ def forest(
         max_features=min(math.ceil(0.7 * features.shape[1]), _MOST_TRIED),
         max_depth=_MOST_DEPTH,
         min_samples_leaf=rows_per_leaf,
-        random_state=_seed(),
+        random_state=tree_seed(),
     ).fit(features.numpy(), targets.numpy(), weights.numpy())
     trees = [
         (x.children_left, x.children_right, x.feature, x.threshold, x.value[:, 0, 0] / len(grown))
@@ -115,7 +116,7 @@ def _boosted(data: RegressionData, rows: Tensor, targets: Tensor, place: Tensor)
         "bagging_freq": 1,
         "lambda_l2": 1.0,
         "use_missing": False,
-        "seed": _seed(),
+        "seed": tree_seed(),
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1 if sys.platform == "darwin" else torch.get_num_threads(),
@@ -156,42 +157,16 @@ def _as_model(
     trees: list[Any], place: Tensor, shape: tuple[int, int], by_level: Tensor
 ) -> BoostedTrees:
     """A tree gives each node's children, column, threshold and value."""
-    parts, first = [], 0
-    for lefts, rights, columns, thresholds, values in trees:
-        is_leaf = lefts < 0
-        order = np.append(0, np.stack([lefts, rights], 1)[~is_leaf])
-        numbers = first + np.argsort(order)
-        by_node = (
-            columns.clip(min=0),
-            np.where(is_leaf, np.inf, thresholds),
-            np.where(is_leaf, numbers, numbers[lefts]),
-            values * is_leaf,
-        )
-        parts.append(([first], *(each[order] for each in by_node)))
-        first += len(order)
-    roots, columns, thresholds, lefts, values = (
-        torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True)
-    )
-    level, depth = roots, 0
-    while len(level := lefts[level][lefts[level] != level]):
-        level, depth = torch.cat([level, level + 1]), depth + 1
+    nodes, values = laid_out([x[:-1] for x in trees], [x[-1] * (x[0] < 0) for x in trees])
     return BoostedTrees(
-        roots=roots.int(),
-        columns=columns.int(),
-        thresholds=thresholds.float(),
-        lefts=lefts.int(),
+        **nodes,
         values=values.float(),
-        depth=torch.tensor(depth),
         shape=torch.tensor(shape),
         by_level=by_level,
-        to_logits=place.repeat(len(roots), 1),
+        to_logits=place.repeat(len(trees), 1),
         intercepts=0 * place,
     )
 
 
 def _leaves(rows: int) -> int:
     return int(np.clip(rows // 200, 6, 63))
-
-
-def _seed() -> int:
-    return int(torch.randint(2**30, (), generator=thread_generator()))

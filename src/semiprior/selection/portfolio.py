@@ -6,24 +6,15 @@ They were chosen on the tables that `benchmarks/mixed_tables.py` lists as tuned 
 from semiprior.data.dataset import Dataset
 from semiprior.learners.additive import Additive
 
-_RANDOM = {
-    "additive": 0.33,
-    "forest": 0.22,
-    "boosting": 0.2,
-    "trees": 0.1,
-    "network": 0.08,
-    "kernel": 0.07,
-}
+_RANDOM = {"additive": 0.37, "forest": 0.33, "boosting": 0.2, "kernel": 0.1}
 _BY_CLASS = {
-    "contrast boosting": 0.3,
-    "additive": 0.25,
-    "forest": 0.15,
+    "additive": 0.33,
+    "forest": 0.25,
+    "contrast boosting": 0.22,
     "boosting": 0.1,
     "kernel": 0.1,
-    "trees": 0.05,
-    "network": 0.05,
 }
-_POSITIVES = {"boosting": 0.45, "kernel": 0.3, "forest": 0.15, "additive": 0.1}
+_POSITIVES = {"forest": 0.42, "boosting": 0.23, "kernel": 0.25, "additive": 0.1}
 
 
 def portfolio_for(data: Dataset) -> dict[str, float]:

@@ -31,6 +31,7 @@ from semiprior.selection.designs import RandomSample
 from semiprior.selection.evaluation import EvaluationSet
 from semiprior.selection.nested import FEWEST_SCORED, Graded, HeldOut, Selection, with_estimate
 from semiprior.selection.plan import Plan
+from semiprior.selection.portfolio import portfolio_for
 from semiprior.selection.prevalence import depletion, with_expected_shares
 from semiprior.selection.sources import without_labels
 from semiprior.selection.splits import splits_of
@@ -98,6 +99,9 @@ class Positives(RandomSample):
         choice = Choice(method, config.choice.output, 0)
         config = replace(config, choice=choice, steps=config.steps or _STEPS)
         learners = default_learners(replace(training, hints=Hints()), config)
+        if method == "auto" and (usual := portfolio_for(training)):
+            # The others learn the pseudo-negatives' noise, and would take half of the time.
+            learners = [each for each in learners if each.name in usual]
         if training.hints.are_on_rows:
             learners += map(FromHints, default_learners(_unlabelled(training), config))
         return learners
