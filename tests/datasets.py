@@ -5,7 +5,7 @@ from semiprior.data.read import TableReader
 from semiprior.data.source import TableSource
 from semiprior.decisions.metrics import Accuracy
 from semiprior.selection.cross_validation import cross_fit
-from semiprior.selection.ensembling import stacked_candidates, stacked_ensemble
+from semiprior.selection.ensembling import stacked_candidates, stacked_ensemble, winning_side
 from semiprior.selection.nested import evaluate
 from semiprior.training.run import Run
 
@@ -19,4 +19,5 @@ def selected(data, plan, metric=None):
     run = Run(0)
     validation = cross_fit(plan, data, run)
     outcome = evaluate(stacked_candidates(data, plan, validation, metric or Accuracy()))
-    return stacked_ensemble(data, plan, validation, outcome, run)
+    side = winning_side(data, plan, validation, outcome)
+    return stacked_ensemble(data, plan, side, outcome, run)

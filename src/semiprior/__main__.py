@@ -1,3 +1,3 @@
-from semiprior.cli.app import main
+from semiprior.cli.app import run
 
-main()
+run()

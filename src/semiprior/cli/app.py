@@ -1,5 +1,6 @@
 """The `semiprior` command. Commands import what they need when they run, so help is quick."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated, Any
@@ -66,6 +67,15 @@ def _options(
     ] = False,
 ) -> None:
     """Learn from a table with few labels or none. Predictions always obey your rules."""
+
+
+def run() -> None:
+    """The program. Collecting garbage among its libraries' objects would cost it a second."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -30,7 +30,7 @@ _FOR_TAGS = {
 }
 _FOR_NUMBERS = _FOR_TAGS | {
     *("rules", "labels", "key", "read_as", "image", "image_model", "time", "label_sample"),
-    *("weight", "steps", "words"),
+    *("weight", "steps"),
 }
 
 
@@ -108,6 +108,10 @@ class FitOptions:
     words: Annotated[
         bool, typer.Option(help="Learn from a text's words too, beside its pretrained vector.")
     ] = True
+    student: Annotated[
+        bool | None,
+        typer.Option(help="Ship one small network, unless it is clearly worse; or never."),
+    ] = None
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes the model.")] = 0
     device: Annotated[str, _name("Where to train the networks, such as cuda.")] = "cpu"
     encoding: options.Encoding = "utf-8"
@@ -189,6 +193,7 @@ class FitOptions:
             weight=self.weight,
             learn_rules=self.learn_rules,
             words=self.words,
+            student=self.student,
             teacher=self.teacher,
             teacher_url=self.teacher_url,
             teacher_rows=self.teacher_rows,
@@ -250,7 +255,7 @@ class FitOptions:
 
     def _given_but(self, allowed: set[str]) -> dict[str, object]:
         return {
-            f"--{'no-' * (each.default is True)}{each.name.replace('_', '-')}": True
+            f"--{'no-' * (getattr(self, each.name) is False)}{each.name.replace('_', '-')}": True
             for each in fields(self)
             if each.name not in allowed and getattr(self, each.name) not in (each.default, [])
         }

@@ -83,6 +83,7 @@ def predict(
         raise SemipriorError("--labels-from is joined in one process. Leave out --engine ray.")
 
     from semiprior.estimators.loading import load_to_predict
+    from semiprior.inference.cores import map_concurrently
 
     opened = using.set_up(load_to_predict(model), model)
     opened.skip_invalid = skip_invalid
@@ -107,12 +108,22 @@ def predict(
         )
     checked = partial(_checked, None if allow_drift else opened.model_)
     if not engine.is_ray:
-        answers = (asked.answer(opened, frame) for frame in using.batches(opened, table))
+        each: Any = map_concurrently if _is_arithmetic(opened) and not reasons else map
+        answers = each(partial(asked.answer, opened), using.batches(opened, table))
         _write(checked(answers), table, out)
         return
     worker = partial(_Predicting, model.read_bytes(), using, asked, skip_invalid)
     with engine.cluster() as cluster:
         _write(checked(cluster.map(worker, paths_of(table)[0])), table, out)
+
+
+def _is_arithmetic(model: Any) -> bool:
+    """Whether batches may share the cores: a pretrained model or a solver has its own threads."""
+    from semiprior.features.embeddings import Embedded
+
+    if model.model_.kind != "classifier" or model.rules_.evaluator == "blocks":
+        return False
+    return not any(isinstance(each, Embedded) for each in model.features_ or [])
 
 
 @dataclass(frozen=True)

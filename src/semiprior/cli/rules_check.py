@@ -20,7 +20,6 @@ from semiprior.cli.phrases import big_number
 from semiprior.cli.regression import check_numeric_rules
 from semiprior.errors import counted, some_of
 from semiprior.io.locations import location_of
-from semiprior.io.provenance import row_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -151,6 +150,8 @@ def _about_rules(found: RuleCheck, has_inputs: bool) -> Iterator[str]:
 
 
 def _about_data(found: DataCheck, frame: pd.DataFrame) -> Iterator[str]:
+    from semiprior.io.provenance import row_name
+
     yield ""
     yield (
         f"Rows that break the rules: {found.invalid_rows:,} of {found.rows:,} "

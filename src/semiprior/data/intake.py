@@ -23,7 +23,8 @@ from semiprior.rules import Rules
 
 def beside(table: pd.DataFrame, given: pd.DataFrame | None, rules: Rules) -> pd.DataFrame:
     """The inputs from the table and the labels from `given`, row by row."""
-    frame = table[[name for name in rules.inputs if name in table.columns]]
+    inputs = [name for name in rules.inputs if name in table.columns]
+    frame = table[inputs] if inputs else table.iloc[:, :0]
     if given is not None:
         if len(given) != len(table):
             raise DataError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
+import scipy
 from torch import Tensor
 
 from semiprior.errors import DataError, shortened

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
+import scipy
 import torch
 from torch import Tensor
 

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from semiprior.circuits.budget import Budget
 from semiprior.data import validation
 from semiprior.data.labels import LabelForm
 from semiprior.decisions.conformal import Guarantees
 from semiprior.decisions.policy import Policy, decided
 from semiprior.errors import DataError, SemipriorError, counted, some_of
+from semiprior.inference.evaluators.listed import ListedEvaluator
 from semiprior.inference.factored import Factored
 from semiprior.io.provenance import row_name, table_name
 from semiprior.logic.core import encoding
@@ -153,6 +156,29 @@ def _known(rules: Rules, frame: pd.DataFrame) -> Assignments:
     return known.clip(min=UNKNOWN)
 
 
+@lru_cache(maxsize=4)
+def _space_of(rules: Rules, budget: Budget) -> Factored:
+    """Making it takes longer than answering a row. The rules' `budget` may have been changed."""
+    return Factored(rules)
+
+
+def _answers(
+    space: Factored, logits: Tensor, given: Tensor, policy: Policy | None, *, decode: bool
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Some rows' assignments, their confidence, and each state's probability."""
+    if decode and policy is None and isinstance(space.evaluator, ListedEvaluator):
+        is_free = not space.has_inputs and bool((given == UNKNOWN).all())
+        modes, chances, marginals = space.evaluator.decoded(
+            space.extended(logits.double()), given[:, :0] if is_free else given
+        )
+        by_state = space.outputs.probabilities(marginals[:, : space.outputs.width])
+        return modes[:, : space.columns], chances, by_state.clamp_(0, 1)
+    posterior = space.posterior(logits.double(), given).given(given)
+    modes = decided(policy, space, posterior, given) if decode else given
+    whole, by_state = posterior.probabilities(modes)
+    return modes, whole if decode else posterior.log_sum().isfinite().double(), by_state
+
+
 @torch.no_grad()
 def predictions_from(
     rules: Rules,
@@ -166,18 +192,12 @@ def predictions_from(
 ) -> Predictions:
     """`frame` holds the inputs and any known labels. Without `decode`, only probabilities count."""
     known = _known(rules, frame) if skip else rules.encode(frame)
-    space = Factored(rules)
-    modes, confidences, marginals = [], [], []
-    size = min(4096, max(16, _CELLS_AT_ONCE // space.outputs.width))
+    space = _space_of(rules, rules.budget)
+    size = min(2048, max(16, _CELLS_AT_ONCE // space.outputs.width))
     chunks = zip(logits.split(size), torch.tensor(known).split(size), strict=True)
-    for chunk, given in chunks:
-        posterior = space.posterior(chunk.double(), given).given(given)
-        modes.append(decided(policy, space, posterior, given) if decode else given)
-        whole, by_state = posterior.probabilities(modes[-1])
-        confidences.append(whole if decode else posterior.log_sum().isfinite().double())
-        marginals.append(by_state)
-    assignments, confidence = torch.cat(modes).numpy(), torch.cat(confidences).numpy()
-    per_state = torch.cat(marginals)
+    answers = (_answers(space, *chunk, policy, decode=decode) for chunk in chunks)
+    modes, confidences, per_state = map(torch.cat, zip(*answers, strict=True))
+    assignments, confidence = modes.numpy(), confidences.numpy()
 
     has_none = (assignments == UNKNOWN).all(axis=1) if decode else confidence == 0
     if (unanswered := np.flatnonzero(has_none)).size:

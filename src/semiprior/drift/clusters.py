@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from semiprior.drift.ranks import FEWEST_IN_A_MEAN
 

@@ -23,6 +23,7 @@ from semiprior.models.kernel import squared_distances
 POWER = 3
 MOST_IN_A_GUESS = 0.2
 
+_AT_ONCE = 1024
 _FEWEST_ROWS, _MOST_ROWS, _MOST_WIDTH, _MOST_CENTRES = 10, 4000, 4096, 32
 _ORDINARY, _ORDINARY_OF_A_CLASS, _FEWEST_OF_A_CLASS = 0.995, 0.8, 3
 
@@ -60,9 +61,10 @@ class Familiarity:
         return cls(places, found.centres.astype(np.float32), radius) if radius > 1e-3 else None
 
     def distances(self, encoded: Tensor) -> Tensor:
-        points = encoded.flatten(1)[:, self.places]
-        squares = squared_distances(points.double(), torch.tensor(self.centres).double())
-        return squares.amin(1).clamp(min=0).sqrt()
+        points, centres = encoded.flatten(1), torch.tensor(self.centres).double()
+        points = points[:, self.places] if len(self.places) < points.shape[1] else points
+        squares = (squared_distances(x.double(), centres).amin(1) for x in points.split(_AT_ONCE))
+        return torch.cat([*squares]).clamp(min=0).sqrt()
 
     def shrunk(self, logits: Tensor, encoded: Tensor) -> Tensor:
         factors = (self.radius / self.distances(encoded)).clamp(max=1) ** POWER

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse
+import scipy
 
 from semiprior.drift.clusters import Clusters, count_sketch
 from semiprior.drift.measures import DriftFeatures

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc, xlogy
+import scipy
 
 # A share must move by this, or by the smaller step where it changes by the factor too.
 _LEAST_STEP, _LEAST_STEP_OF_RARE, _RARE_FACTOR = 0.05, 0.02, 3.0
@@ -27,9 +27,9 @@ class ProportionTests:
         expected = np.array([h * n / total for h in (hits, total - hits) for n in (old_rows, rows)])
         excess = np.sign(old - expected[0]) * (np.abs(old - expected[0]) - 0.5).clip(min=0)
         seen = expected + np.array([excess, -excess, -excess, excess])
-        statistic = 2 * xlogy(seen, seen / expected.clip(min=1e-300)).sum(axis=0)
+        statistic = 2 * scipy.special.xlogy(seen, seen / expected.clip(min=1e-300)).sum(axis=0)
         shares = old / np.maximum(old_rows, 1), new / np.maximum(rows, 1)
-        return cls(*shares, chdtrc(1, statistic.clip(min=0)))
+        return cls(*shares, scipy.special.chdtrc(1, statistic.clip(min=0)))
 
     @property
     def sizes(self) -> np.ndarray:
@@ -62,5 +62,5 @@ def homogeneity_test(old: np.ndarray, new: np.ndarray) -> tuple[float, float, bo
     variances = (old + new) / (old_rows + rows) * (1 / old_rows + 1 / rows)
     moved = float(np.sqrt((np.square(steps) - variances).clip(min=0)).sum() / 2)
     by_chance = float(np.sqrt(variances).sum() / 6)
-    p_value = float(chdtrc(len(starts) - 1, (np.square(steps) / variances).sum()))
+    p_value = float(scipy.special.chdtrc(len(starts) - 1, (np.square(steps) / variances).sum()))
     return max(0.0, moved - by_chance), p_value, moved - by_chance >= _LEAST_STEP

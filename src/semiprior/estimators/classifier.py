@@ -78,6 +78,9 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
             An array X reaches it as it is, and a data frame after encoding.
         augment: Your own random change to a batch of X, in place of Gaussian noise.
         steps: Training steps for each network. By default they grow with the labelled rows.
+        student: Whether one small network takes a costly ensemble's place, to predict faster. By
+            default, if many held-out rows show that it is as good. If True, unless it is clearly
+            worse.
         skip_invalid: Go on without the labels that break the rules, rather than refuse them.
         allow_drift: Answer rows that lack what the model leans on, and give guarantees for rows
             unlike the held-out ones, rather than refuse.
@@ -133,6 +136,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
         network: nn.Module | None = None,
         augment: Augment | None = None,
         steps: int | None = None,
+        student: bool | None = None,
         skip_invalid: bool = False,
         allow_drift: bool = False,
         random_state: Any = None,
@@ -162,6 +166,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
         self.network = network
         self.augment = augment
         self.steps = steps
+        self.student = student
         self.skip_invalid = skip_invalid
         self.allow_drift = allow_drift
         self.random_state = random_state
@@ -311,7 +316,7 @@ class SemiSupervisedClassifier(ClassifierMixin, Predictor, TableEstimator):
         check_metric(self.metric)
         recipe = self.method if isinstance(self.method, Recipe) else None
         choice = Choice(method, self.output, self.weight)
-        config = FitConfig(choice, self.network, self.augment, self.steps, recipe)
+        config = FitConfig(choice, self.network, self.augment, self.steps, recipe, self.student)
         how = self._options(run, method)
         source = self._opened(source, how, holds_all=reader.holds_all)
         if source.roles.labels:  # a file was read, and has told which columns are meant

@@ -1,6 +1,5 @@
 """Predicting with a fitted model. It needs no scikit-learn, which takes seconds to load."""
 
-import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor, nn
 
 from semiprior.attribution.importance import MOST_COLUMNS, Importances
@@ -20,7 +20,7 @@ from semiprior.data.label_tables import ANNOTATOR, Joined, as_tables, item_keys,
 from semiprior.decisions.predictions import Predictions, predictions_from
 from semiprior.drift.result import Drift
 from semiprior.estimators.explanations import explanations_of
-from semiprior.estimators.refusals import NewRows
+from semiprior.estimators.refusals import FEWEST_ROWS, NewRows
 from semiprior.features.arrays import as_frame
 from semiprior.features.embeddings import Embedded, Embedder, located
 from semiprior.files import StrPath
@@ -143,7 +143,7 @@ class NetworkUser(ModelUser):
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.
-        return outputs_of(copy.deepcopy(self.network_).double(), features.double())
+        return outputs_of(self.model_.in_double, features, dtype=torch.float64)
 
 
 class Predictor(NetworkUser):
@@ -172,7 +172,8 @@ class Predictor(NetworkUser):
         found = self.answers(X, features, known, decode=decode)
         if self.allow_drift:
             return found
-        NewRows.of(self.model_, X, features, promises=False).check(self.model_)
+        if len(features) >= FEWEST_ROWS:
+            NewRows.of(self.model_, X, features, promises=False).check(self.model_)
         return replace(found, check_basis=partial(self._check_basis, X))
 
     def has_judgements(self, X: Any) -> bool:

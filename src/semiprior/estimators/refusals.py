@@ -19,7 +19,7 @@ from semiprior.tasks.monitoring import counts_of
 
 Guarded = FittedClassifier | FittedRegressor
 
-_FEWEST_ROWS = 10
+FEWEST_ROWS = 10
 _LACKING_SHARE, _LACKING_CHANCE = 0.25, 1e-4
 _LARGE_SHIFT = 0.25  # of the rows, which a mean that moves by 0.65 deviations takes across a cut
 _LEAST_WEIGHT, _LEAST_COLUMNS = 0.25, 3
@@ -62,7 +62,7 @@ class NewRows:
         return NewRows(self.source, *sums, both or self.counts or other.counts)
 
     def check(self, model: Guarded) -> None:
-        if self.rows >= _FEWEST_ROWS:
+        if self.rows >= FEWEST_ROWS:
             self._check_filled(model)
             self._check_alike(model)
         if 2 * self.later > self.rows:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse
+import scipy
 import torch
 from torch import Tensor
 
@@ -26,7 +26,7 @@ class Judgements:
     label: str
     span: slice
     voters: tuple[str, ...]
-    answers: scipy.sparse.csr_array
+    answers: "scipy.sparse.csr_array"
     is_teacher: bool = False
 
     @classmethod

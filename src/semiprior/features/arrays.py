@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.sparse
+import scipy
 from torch import Tensor
 
 from semiprior.errors import DataError
@@ -29,8 +29,9 @@ def dense(X: Any, name: str = "X") -> np.ndarray:
 
 def as_frame(X: Any) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
-        frame = X if all(isinstance(title, str) for title in X.columns) else X.rename(columns=str)
-        for name in frame.columns[frame.columns.duplicated()]:
+        frame = X if X.columns.inferred_type == "string" else X.rename(columns=str)
+        if not frame.columns.is_unique:
+            name = frame.columns[frame.columns.duplicated()][0]
             raise DataError(f"two columns of X are called `{name}`. Rename one.")
         return with_pictures(frame)
     array = dense(X)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from semiprior.features.dates import DateTime
 from semiprior.features.embeddings import Embedded, Embedder
 from semiprior.features.entities import entity_columns
 from semiprior.features.identifiers import IdDetector, Identifier, is_titled_as_id
-from semiprior.features.numbers import Number
+from semiprior.features.numbers import Number, encode_together
 from semiprior.features.recognition import TypeDetector
 from semiprior.features.words import Bag
 from semiprior.io.dates import DateFormat
@@ -113,14 +114,16 @@ def encode_features(
     used = [feature for feature in features if feature.width]
     require_columns(frame, [feature.name for feature in used], "the model was fitted with")
     encoded = np.zeros((len(rows), sum(feature.width for feature in used)), np.float32)
-    start = 0
-    for feature in used:
+    by_start = dict(zip(accumulate((each.width for each in used), initial=0), used, strict=False))
+    numbers = {start: each for start, each in by_start.items() if isinstance(each, Number)}
+    for start in encode_together(numbers, frame, rows, encoded):
+        del by_start[start]
+    for start, feature in by_start.items():
         out = encoded[:, start : start + feature.width]
         if isinstance(feature, Embedded):
             out[:] = feature.encoded(frame, rows, embedder)
         else:
             feature.encode(frame, rows, out)
-        start += feature.width
     return encoded
 
 

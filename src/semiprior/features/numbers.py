@@ -1,5 +1,6 @@
 """Numeric features."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,11 @@ from numpy.typing import NDArray
 from semiprior.errors import DataError, shortened
 from semiprior.io.distinct import Numbers
 from semiprior.io.hashing import FEWEST_ROWS
-from semiprior.io.numerals import NumberFormat
+from semiprior.io.numerals import NumberFormat, is_native_number
 from semiprior.io.provenance import provenance_of, row_name, table_name
 
 MOST_DEVIATIONS = 10.0
+_CELLS_AT_ONCE = 40_000
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,42 @@ class Number:
         if spelt.decimal == ",":
             return f"numbers{unit}, as in 1.234,5"
         return f"numbers{unit}, as in 1,234.5" if "," in spelt.signs else f"numbers{unit}"
+
+
+def encode_together(
+    numbers: Mapping[int, Number], frame: pd.DataFrame, rows: np.ndarray, out: NDArray[np.float32]
+) -> set[int]:
+    """Encode those whose columns are typed as numbers, and give the places where they start.
+
+    It is what each one's `encode` does, without pandas' cost for each column.
+    """
+    kinds = frame.dtypes.tolist()
+    typed = {name: at for at, name in enumerate(frame.columns) if is_native_number(kinds[at])}
+    own = {at: x for at, x in numbers.items() if x.name in typed and x.numerals.unit != "%"}
+    if not own:
+        return set()
+    columns = [typed[each.name] for each in own.values()]
+    if len(typed) < len(kinds):
+        frame, columns = frame.take(columns, axis=1), [*range(len(own))]
+    starts, marks = np.array([*own]), np.array([each.marks_gaps for each in own.values()])
+    means, scales = np.array([(each.mean, each.scale) for each in own.values()]).T[..., np.newaxis]
+    is_alike = len(set(frame.dtypes)) == 1
+    by_column = frame.to_numpy(None if is_alike else np.float64).T
+    for first in range(0, len(rows), size := 1 + _CELLS_AT_ONCE // len(by_column)):
+        at, places = slice(first, first + size), _as_slice(starts)
+        values = by_column[:, _as_slice(rows[at])][columns].astype(np.float64)
+        if np.isinf(values).any():  # `encode` names the cell
+            return set()
+        are_gaps = np.isnan(values)
+        standard = ((values - means) / scales).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        standard[are_gaps] = 0
+        out[at, places], out[at, starts[marks] + 1] = standard.T, are_gaps[marks].T
+    return {*own}
+
+
+def _as_slice(positions: np.ndarray) -> np.ndarray | slice:
+    """A slice if they are consecutive, which is much quicker to index by."""
+    return slice(positions[0], positions[-1] + 1) if (np.diff(positions) == 1).all() else positions
 
 
 def mean_and_scale(numbers: Numbers) -> tuple[float, float]:

@@ -25,8 +25,14 @@ def surprises(
 ) -> Iterator[TableWarning]:
     start, width = 0, sum(feature.width for feature in features)
     numbers = {each.name: encoded[:, [width + at]] for at, each in enumerate(levels)}
+    # A number can surprise only if it is far out, or else may be empty in every row.
+    sizes = np.maximum(encoded.max(0, initial=0), -encoded.min(0, initial=0))
+    are_usual = ((sizes < MOST_DEVIATIONS) & ((sizes > 0) | (len(frame) < _FEWEST_ROWS))).tolist()
     for feature in (feature for feature in features if feature.width):
-        own, start = encoded[:, start : start + feature.width], start + feature.width
+        first, start = start, start + feature.width
+        if isinstance(feature, Number) and are_usual[first]:
+            continue
+        own = encoded[:, first:start]
         if problem := _problem(feature, frame[feature.name], numbers.get(feature.name, own)):
             message = f"{table_name(frame)}: `{feature.name}` {problem}."
             yield TableWarning(message, f"surprise {feature.name}")

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import regex
-import scipy.sparse
+import scipy
 from numpy.typing import NDArray
 
 from semiprior.features.categories import repeated
@@ -92,7 +92,7 @@ def term_numbers(
     return padded
 
 
-def weighted_terms(numbers: np.ndarray) -> tuple[scipy.sparse.csr_array, NDArray[np.float32]]:
+def weighted_terms(numbers: np.ndarray) -> tuple["scipy.sparse.csr_array", NDArray[np.float32]]:
     """The TF-IDF matrix, with rows of unit length, and each term's IDF."""
     rows, places = np.nonzero(numbers)
     terms = numbers[rows, places].astype(int)

@@ -4,9 +4,11 @@ For the small matrices of a fit, that gains more than torch's own threads do.
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import torch
@@ -34,10 +36,7 @@ def run_concurrently(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], No
 
     def settle() -> None:
         _here.turns = turns
-        use_own_generator()
-        torch.get_num_threads()  # a thread's first call would undo the next line
-        torch.set_num_threads(each)
-        libraries().limit(limits=each, user_api="openmp")
+        _use_cores(each)
 
     def in_turn(task: Callable[[], Thing]) -> Thing:
         with turns:
@@ -55,6 +54,35 @@ def run_concurrently(tasks: Sequence[Callable[[], Thing]], stop: Callable[[], No
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
+
+
+def map_concurrently(function: Callable[[Any], Thing], items: Iterable[Any]) -> Iterator[Thing]:
+    """Like `map`, with an item for each core at a time. Results and errors come in order."""
+    cores, rest = torch.get_num_threads(), iter(items)
+    first = [*islice(rest, 2)]
+    if (at_once := min(cores, _MOST_AT_ONCE)) < 2 or len(first) < 2:
+        yield from map(function, chain(first, rest))
+        return
+    waiting: deque[Future[Thing]] = deque()
+    pool = ThreadPoolExecutor(at_once, "semiprior", _use_cores, (cores // at_once,))
+    try:
+        for item in chain(first, rest):
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > at_once:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)
+
+
+def _use_cores(count: int) -> None:
+    """Set up a new thread."""
+    use_own_generator()
+    torch.get_num_threads()  # a thread's first call would undo the next line
+    torch.set_num_threads(count)
+    libraries().limit(limits=count, user_api="openmp")
 
 
 @cache

@@ -99,7 +99,8 @@ def broadcast_rows(logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor]:
     if logits.shape[:-1] == known.shape[:-1]:
         return logits, known
     try:
-        batch = torch.broadcast_shapes(logits.shape[:-1], known.shape[:-1])
+        # `torch.broadcast_shapes` would take a second to load SymPy.
+        batch = torch.broadcast_tensors(logits[..., :0], known[..., :0])[0].shape[:-1]
     except RuntimeError:
         raise DataError(
             f"the logits have rows {(*logits.shape[:-1],)} but the assignments "

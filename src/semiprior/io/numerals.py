@@ -152,9 +152,15 @@ def typed_numbers(column: pd.Series) -> Numbers | None:
     """The cells as floats if their type is numeric, or else None."""
     if column.dtype == object and pd.api.types.infer_dtype(column) in _TYPED:
         return column.where(column.notna(), np.nan).to_numpy(np.float64)
+    if is_native_number(column.dtype):
+        return np.asarray(column.array, np.float64)
     if pd.api.types.is_numeric_dtype(column):
         return column.astype("float64").to_numpy()
     return None
+
+
+def is_native_number(kind: object) -> bool:
+    return isinstance(kind, np.dtype) and kind.kind in "biuf"
 
 
 def plain(column: pd.Series) -> Numbers | None:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow
 
@@ -25,6 +26,7 @@ _SIGNATURE = re.compile(
 )
 _WHOLE_ENDS = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a JPEG and of a PNG
 _CELLS_SEEN = 5
+_OBJECT = np.dtype(object)
 STRUCT = pyarrow.struct([("bytes", pyarrow.large_binary()), ("path", pyarrow.large_string())])
 
 
@@ -107,9 +109,9 @@ def is_picture(cell: object) -> bool:
 def held_pictures(frame: pd.DataFrame) -> dict[str, object]:
     """The columns whose cells are pictures themselves, each with one of those."""
     found: dict[str, object] = {}
-    for name, kind in frame.dtypes.items():
+    for name, kind in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
         is_arrow = isinstance(kind, pd.ArrowDtype)
-        if may_hold_pictures(kind.pyarrow_dtype) if is_arrow else kind == "object":
+        if may_hold_pictures(kind.pyarrow_dtype) if is_arrow else kind is _OBJECT:
             cells = frame[name].array
             cells = cells.dropna() if cells[:1].isna().any() else cells
             for cell in filter(is_picture, cells[:_CELLS_SEEN]):

@@ -110,7 +110,7 @@ def row_name(frame: pd.DataFrame, position: int) -> str:
 
 
 def require_columns(frame: pd.DataFrame, names: Sequence[str], wanted_by: str) -> None:
-    titles = set(frame.columns)
+    titles = set(frame.columns.tolist())
     missing = [name for name in names if name not in titles]
     if missing:
         others = [str(title) for title in titles.difference(names)]

@@ -35,7 +35,9 @@ def plain_title(title: str) -> str:
 
 def with_titles(frame: pd.DataFrame, names: Iterable[str]) -> pd.DataFrame:
     """Rename columns to the absent `names` that they match but for case and punctuation."""
-    wanted, titles = set(names), {title for title in frame.columns if isinstance(title, str)}
+    wanted, titles = set(names), {x for x in frame.columns.tolist() if isinstance(x, str)}
+    if wanted <= titles:
+        return frame
     absent, spare = _by_folded(wanted - titles), _by_folded(titles - wanted)
     pairs = [(*spare[key], *absent[key]) for key in absent.keys() & spare.keys()]
     found = {pair[0]: pair[1] for pair in pairs if len(pair) == 2}

@@ -174,6 +174,9 @@ def _as_text(cell: object) -> str:
 
 
 def _guarded_column(column: pd.Series) -> pd.Series:
+    is_text = isinstance(column.dtype, pd.StringDtype)
+    if is_text and all(guarded(cell) is cell for cell in column.unique().tolist()):
+        return column
     return pd.Series([guarded(cell) for cell in column], index=column.index, dtype=object)
 
 

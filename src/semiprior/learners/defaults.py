@@ -45,6 +45,7 @@ class FitConfig:
     augment: Augment | None = None
     steps: int | None = None
     recipe: Recipe | None = None
+    student: bool | None = None
 
     def with_steps(self, steps: int) -> "FitConfig":
         return replace(self, steps=steps)

@@ -1,6 +1,7 @@
 """A nearest-neighbour model of logits."""
 
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from semiprior.features.neighbours import NEIGHBOURS, directions, nearest
 from semiprior.inference.proportions import normalised
@@ -17,7 +18,8 @@ class NeighbourModel(Stored):
     def forward(self, features: Tensor) -> Tensor:
         queries = directions(turned(features, self.axes))
         positions, closeness = nearest(queries, self.points, NEIGHBOURS)
-        return (self.logits[positions] * normalised(closeness).unsqueeze(2)).sum(1)
+        shares = normalised(closeness)
+        return embedding_bag(positions, self.logits, mode="sum", per_sample_weights=shares)
 
 
 def turned(features: Tensor, axes: Tensor) -> Tensor:

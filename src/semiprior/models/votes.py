@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import scipy.sparse
+import scipy
 import torch
 from torch import Tensor
 
@@ -107,7 +107,7 @@ class LabelMatrix:
         pairs = self.conclusions * _extent(self.rows) + self.rows
         return pairs.unique(return_inverse=True)[1]
 
-    def _matrix(self, places: Tensor, values: Tensor) -> scipy.sparse.csr_array:
+    def _matrix(self, places: Tensor, values: Tensor) -> "scipy.sparse.csr_array":
         shape = (_extent(places), len(self.votes))
         return scipy.sparse.csr_array((values.numpy(), (places.numpy(), self.rules.numpy())), shape)
 
@@ -116,7 +116,7 @@ def _extent(places: Tensor) -> int:
     return 1 + int(places.max()) if len(places) else 1
 
 
-def _entries(matrix: scipy.sparse.sparray, rows: Tensor, columns: Tensor) -> np.ndarray:
+def _entries(matrix: "scipy.sparse.sparray", rows: Tensor, columns: Tensor) -> np.ndarray:
     if not len(rows):
         return np.zeros(0)
     return matrix.tocsr()[np.asarray(rows).copy(), np.asarray(columns).copy()]

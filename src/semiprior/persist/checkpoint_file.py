@@ -19,8 +19,8 @@ from semiprior.training.run import Run
 
 FORMAT = Format("semiprior checkpoint", version=3, noun="checkpoint", cure="Fit without --resume.")
 
-# These show in the rows themselves.
-_NOT_IN_FINGERPRINT = ("read_as", "unknown", "ignore")
+# The first three show in the rows themselves, and the last changes no other network.
+_NOT_IN_FINGERPRINT = ("read_as", "unknown", "ignore", "student")
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ from semiprior.selection.out_of_fold import BASE, VOTES, OutOfFold
 from semiprior.selection.plan import Plan
 from semiprior.selection.stacking import (
     NORMAL_PRIORS,
+    Weights,
     combined,
     ensemble_of,
     ensemble_shares,
@@ -60,7 +61,7 @@ def cross_stacked(data: Dataset, out_of_fold: OutOfFold, *, is_control: bool = F
     """Each held-out row's logits, under ensemble weights that were fitted without it."""
     logits, parts = torch.empty_like(out_of_fold.outputs[BASE]), out_of_fold.parts
     for part in parts.unique():
-        weights = stacked_weights(data, out_of_fold.among(parts != part))
+        weights = weights_without(data, out_of_fold, int(part))
         ours = out_of_fold.among(parts == part)
         logits[parts == part] = combined(ours, weights)
         if data.proportions_sample_size:
@@ -72,12 +73,25 @@ def cross_stacked(data: Dataset, out_of_fold: OutOfFold, *, is_control: bool = F
     return logits
 
 
+def weights_without(data: Dataset, out_of_fold: OutOfFold, part: int) -> Weights:
+    """The ensemble weights that the rows of the other parts give."""
+    models = tuple(model for fold in out_of_fold.folds for model in fold.models.items())
+    key = part, len(out_of_fold.rows), out_of_fold.informed, models
+    others = out_of_fold.among(out_of_fold.parts != part)
+    return data.once(key, lambda: stacked_weights(data, others))
+
+
+def winning_side(
+    data: Dataset, plan: Plan, validation: CrossValidation, outcome: Outcome
+) -> OutOfFold:
+    side = validation.control if outcome.is_control and validation.control else validation.given
+    return side.among(stacked_part(data, len(side.rows), plan.most_stacked))
+
+
 def stacked_ensemble(
-    data: Dataset, plan: Plan, validation: CrossValidation, outcome: Outcome, run: Run
+    data: Dataset, plan: Plan, side: OutOfFold, outcome: Outcome, run: Run
 ) -> Selection:
     """Fit the learners that earn a weight to all the rows of the side that won, and mix them."""
-    side = validation.control if outcome.is_control and validation.control else validation.given
-    side = side.among(stacked_part(data, len(side.rows), plan.most_stacked))
     weights = stacked_weights(data, side)
     verdict = replace(outcome.verdict, chosen=ensemble_shares(side, weights))
     weights, verdict, is_control = run.processes.agreed((weights, verdict, outcome.is_control))

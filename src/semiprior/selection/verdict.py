@@ -68,6 +68,8 @@ class Verdict:
             earlier ones, and the score on those.
         beside: Further scores on the held-out rows, such as the teacher's, each under its words.
         absolute_errors: Of a regressor, for each target.
+        student_gain, student_error: If one network that learnt from the `chosen` models takes their
+            place: its score less theirs, and the standard error of that. The estimate is its own.
         caveats: Sentences on what the estimate rests on.
     """
 
@@ -99,6 +101,8 @@ class Verdict:
     forward: float | None = None
     beside: dict[str, float] = field(default_factory=dict)
     absolute_errors: list[AbsoluteError] = field(default_factory=list)
+    student_gain: float | None = None
+    student_error: float | None = None
 
     sure: ClassVar[float] = 2.0  # standard errors
 
@@ -208,6 +212,17 @@ class Verdict:
         return f"For `{self.rare_value}`, in {self.rare_share:.1%} of rows: {figures}."
 
     @property
+    def of_student(self) -> str:
+        """One sentence if a student is shipped, and else none."""
+        if self.student_gain is None or self.student_error is None:
+            return ""
+        return (
+            "One small network learnt from these and takes their place, to predict faster. The "
+            f"estimate is its own: {self.wording.gain(self.student_gain, self.student_error)} "
+            "beside theirs."
+        )
+
+    @property
     def _always(self) -> str:
         if self.wording.baseline:
             return self.wording.baseline
@@ -234,7 +249,8 @@ class Verdict:
         lines += [wrap(str(each)) for each in self.absolute_errors[:_MOST_TARGETS]]
         lines += [self.of_rare_value, *map(wrap, [*self.doubts, self.warning]), self.answer]
         lines += map(wrap, self.caveats)
-        return "\n".join(filter(None, [*lines, f"Chose: {chosen}{ending}"]))
+        lines += [f"Chose: {chosen}{ending}", wrap(self.of_student)]
+        return "\n".join(filter(None, lines))
 
 
 def conclusion_of(gain: float, error: float) -> Conclusion:

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import bdtr, ndtri
+import scipy
 
 from semiprior.shares.confusions import Confusions
 from semiprior.shares.intervals import Interval, Recalibration, from_labels, prediction_powered
@@ -70,7 +70,10 @@ class LabelledRows:
         count = len(sample if self.clusters is None else np.unique(self.clusters[sample]))
         # Rows that joined the table after the labelling had no chance to be picked.
         trials = round(len(rows) * count / len(sample))
-        if bdtr(round(trials * self.is_random[rows].mean()), trials, self.rate) < _FALSE_ALARMS:
+        if (
+            scipy.special.bdtr(round(trials * self.is_random[rows].mean()), trials, self.rate)
+            < _FALSE_ALARMS
+        ):
             return False
         ours = self.chances[sample[~self.is_seen[sample]]]
         rests = blank, np.r_[blank, self._active(rows)]
@@ -141,5 +144,7 @@ def _are_alike(ours: np.ndarray, theirs: np.ndarray, units: int) -> bool:
     # A rare value's mean has heavy tails, for which a row's worth of variance is added.
     variance = np.maximum(ours.var(0), theirs.var(0)) + 1 / count
     error = np.sqrt(variance * (1 / count + 1 / len(theirs)))
-    least = np.maximum(-ndtri(_FALSE_ALARMS / 2 / len(error)) * error, _LEAST_GAP * theirs.std(0))
+    least = np.maximum(
+        -scipy.special.ndtri(_FALSE_ALARMS / 2 / len(error)) * error, _LEAST_GAP * theirs.std(0)
+    )
     return not (np.abs(ours.mean(0) - theirs.mean(0)) > least).any()

@@ -5,13 +5,14 @@ The method is that of Angelopoulos et al. (2023), with the predictions recalibra
 """
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, ndtri, stdtrit
+import scipy
 
 LEVEL = 0.95
-NORMAL = float(ndtri((1 + LEVEL) / 2))
+NORMAL = NormalDist().inv_cdf((1 + LEVEL) / 2)
 
 _LEAST_CHANCE = 1e-4
 _PRIOR_DEVIATIONS, _NEWTON_STEPS = np.array([2.0, 0.3]), 25  # of the intercept, and of the slope
@@ -55,7 +56,7 @@ class Recalibration:
         odds, precision = _log_odds(chances).T, np.diag(_PRIOR_DEVIATIONS**-2)
         design, change = np.stack([np.ones_like(odds), odds], 1), np.zeros((len(odds), 2, 1))
         for _ in range(_NEWTON_STEPS):
-            fitted = expit(odds + (design * change).sum(1))
+            fitted = scipy.special.expit(odds + (design * change).sum(1))
             gradient = design @ (truth.T - fitted)[..., None] - precision @ change
             hessian = (design * (fitted * (1 - fitted))[:, None]) @ design.swapaxes(1, 2)
             step = np.linalg.solve(hessian + precision, gradient)
@@ -66,7 +67,7 @@ class Recalibration:
         return cls(change[:, 0, 0], 1 + change[:, 1, 0])
 
     def __call__(self, chances: np.ndarray) -> np.ndarray:
-        return expit(self.intercept + self.slope * _log_odds(chances))
+        return scipy.special.expit(self.intercept + self.slope * _log_odds(chances))
 
 
 def prediction_powered(
@@ -144,8 +145,8 @@ def design_effect(centred: np.ndarray, clusters: np.ndarray | None) -> tuple[np.
 
 
 def t_quantile(freedom: np.ndarray | int) -> np.ndarray:
-    return stdtrit(freedom, (1 + LEVEL) / 2)
+    return scipy.special.stdtrit(freedom, (1 + LEVEL) / 2)
 
 
 def _log_odds(chances: np.ndarray) -> np.ndarray:
-    return logit(chances.astype(float).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))
+    return scipy.special.logit(chances.astype(float).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE))

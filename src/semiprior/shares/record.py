@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import mmh3
 import numpy as np
 import pandas as pd
-from scipy.special import bdtrc
+import scipy
 from torch import Tensor
 
 from semiprior.features.embeddings import Embedded
@@ -57,7 +57,10 @@ class LabelRecord:
         short = hashes % self.modulus
         first, last = (np.searchsorted(self.hashes, short, side) for side in ("left", "right"))
         matches = int((last > first).sum())
-        if not matches or bdtrc(matches - 1, len(hashes), 1 / _FALSE_MATCHES) > _BY_CHANCE:
+        if (
+            not matches
+            or scipy.special.bdtrc(matches - 1, len(hashes), 1 / _FALSE_MATCHES) > _BY_CHANCE
+        ):
             return np.full(len(hashes), -1)
         turn = pd.Series(short).groupby(short).cumcount().to_numpy()
         return np.where(last > first, first + turn % (last - first).clip(min=1), -1)

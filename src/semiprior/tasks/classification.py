@@ -20,7 +20,13 @@ from semiprior.learners.shared import slots_in
 from semiprior.models.slots import SharedPerceptron
 from semiprior.selection.cross_validation import CrossValidation
 from semiprior.selection.designs import ByClass, RandomSample
-from semiprior.selection.ensembling import even_ensemble, stacked_candidates, stacked_ensemble
+from semiprior.selection.distillation import distilled
+from semiprior.selection.ensembling import (
+    even_ensemble,
+    stacked_candidates,
+    stacked_ensemble,
+    winning_side,
+)
 from semiprior.selection.feedback import Feedback, feedback_on
 from semiprior.selection.nested import FEWEST_SCORED, Candidates, Outcome, Selection
 from semiprior.selection.plan import Plan
@@ -106,7 +112,11 @@ class Classification(Task):
         self, plan: Plan, validation: CrossValidation | None, outcome: Outcome, run: Run
     ) -> Selection:
         if validation:
-            selection = stacked_ensemble(self.data, plan, validation, outcome, run)
+            side = winning_side(self.data, plan, validation, outcome)
+            selection = stacked_ensemble(self.data, plan, side, outcome, run)
+            # Pseudo-negatives are no labels to judge a student by.
+            if (wish := self.config.student) is not False and self.design.shows_negatives:
+                selection = distilled(selection, self.data, side, run, is_asked=bool(wish))
         else:
             selection = even_ensemble(self.data, plan, run)
             selection = (

@@ -1,13 +1,15 @@
 """What a fit leaves, for each task. Using one needs no scikit-learn, which is slow to load."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from semiprior.attribution.importance import Importance
 from semiprior.data import intake
@@ -50,8 +52,13 @@ class FittedModel:
     summary: Summary | None = None
 
     def __getstate__(self) -> dict[str, object]:
-        """A pickle must not hold the training rows either."""
-        return vars(self) | {"held_out": None}
+        """A pickle must not hold the training rows either, and needs nothing that is cached."""
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"held_out": None}
+
+    @cached_property
+    def in_double(self) -> nn.Module:
+        """A copy of the `network`, for the tasks that have one."""
+        return copy.deepcopy(vars(self)["network"]).double()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,7 +105,8 @@ class FittedClassifier(FittedModel):
     def logits_as_read(self, table: pd.DataFrame, encoded: Tensor, outputs: Tensor) -> Tensor:
         """As `logits`, for the schema's table. It needs only the texts, inputs and votes."""
         logits = self.familiarity.shrunk(outputs, encoded) if self.familiarity else outputs
-        logits = guessed(logits, torch.from_numpy(self.encoder.are_unreadable(table)))
+        if (are_unreadable := self.encoder.are_unreadable(table)).any():
+            logits = guessed(logits, torch.from_numpy(are_unreadable))
         rules = self.schema.rules
         if votes := self.network.votes:
             matrix = LabelMatrix(votes_on(table, rules))

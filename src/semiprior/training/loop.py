@@ -218,6 +218,12 @@ def _outputs_on(device: torch.device, network: nn.Module, features: Tensor) -> T
 
 
 @torch.no_grad()
-def outputs_of(network: nn.Module, features: Tensor, device: torch.device | str = "cpu") -> Tensor:
+def outputs_of(
+    network: nn.Module,
+    features: Tensor,
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype | None = None,
+) -> Tensor:
     """A network's outputs for many rows, computed in chunks and brought to the host."""
-    return torch.cat([network(chunk.to(device)).cpu() for chunk in features.split(_ROWS_AT_ONCE)])
+    chunks = features.split(_ROWS_AT_ONCE)
+    return torch.cat([network(chunk.to(device, dtype)).cpu() for chunk in chunks])

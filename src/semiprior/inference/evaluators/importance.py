@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.formulas import Formula, Is, Table
@@ -148,7 +148,7 @@ class ImportanceSampler:
         self, particles: _Particles, beliefs: np.ndarray
     ) -> tuple[ImportanceEstimate, np.ndarray]:
         """With each row's effective sample size. A particle that was certain adds no error."""
-        totals = logsumexp(particles.log_weights, axis=1, keepdims=True)
+        totals = scipy.special.logsumexp(particles.log_weights, axis=1, keepdims=True)
         weights = np.exp(particles.log_weights - totals.clip(min=-1e300))
         variances = (np.square(weights) * (1 - particles.inclusion)).sum(axis=1)
         effective = weights.sum(axis=1) / variances.clip(min=1e-9)

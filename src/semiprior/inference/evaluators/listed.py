@@ -65,6 +65,16 @@ class ListedEvaluator(Evaluator):
     def mode(self, logits: Tensor, known: Tensor) -> Tensor:
         return self._assignments(*self.scores(logits.detach(), known).max(1))
 
+    def decoded(self, logits: Tensor, known: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The `mode`, its probability and the `marginals` in one pass, with no gradient."""
+        scores = self.scores(logits.detach(), known)
+        best, positions = scores.max(1)
+        is_possible = best != -torch.inf
+        weights = scores.sub_(best.where(is_possible, 0).unsqueeze(1)).exp_()
+        chances = weights.sum(1).reciprocal_().where(is_possible, 0)
+        marginals = weights.mul_(chances.unsqueeze(1)) @ self._vectors.beside(logits)
+        return self._assignments(best, positions), chances, marginals
+
     def top(self, logits: Tensor, known: Tensor, count: int) -> Tensor:
         scores = self.scores(logits.detach(), known)
         best = self._assignments(*scores.T.topk(min(count, self._count), dim=0))

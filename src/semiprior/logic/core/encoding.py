@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -91,8 +92,13 @@ def decode(columns: Sequence[Column], assignments: Assignments) -> pd.DataFrame:
     return pd.DataFrame(decoded)
 
 
-def values_at(values: Sequence[object], states: Assignments) -> pd.Series:
+def values_at(values: Sequence[object], states: Assignments) -> Any:
     """The values at these positions, in their natural type. Position −1 is missing."""
     if (states == UNKNOWN).any():
-        return pd.Series(pd.array(list(values)).take(states, allow_fill=True))
-    return pd.Series(list(values)).take(states).reset_index(drop=True)
+        return pd.array(list(values)).take(states, allow_fill=True)
+    return _as_array(*values).take(states)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _as_array(*values: object) -> Any:
+    return pd.Series(values).array
