@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 import semiprior as sp
-from semiprior.export.graph import INT64, STRING, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.export.normalisation import normalised
 from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import caseless
 from semiprior.logic.core.encoding import encode
 from semiprior.logic.core.source import Source
+from semiprior.onnx_graph import INT64, STRING, OnnxGraph
 
 TESTS = [
     *(f'contains "{phrase}"' for phrase in ["free", "claim now", "don't", "£", "straße", "café"]),

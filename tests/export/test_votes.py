@@ -11,13 +11,13 @@ import torch
 import semiprior as sp
 from semiprior.cli.demo import demo_files
 from semiprior.data.hints import votes_on
-from semiprior.export.graph import DOUBLE, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.export.model import write_onnx
 from semiprior.export.votes import with_votes
 from semiprior.features import backbones
 from semiprior.inference.layout import Layout
 from semiprior.models.votes import LabelMatrix, VoteModel
+from semiprior.onnx_graph import DOUBLE, OnnxGraph
 from tests.export.runtime import assert_same, in_onnxruntime
 
 ODD_MESSAGES = [

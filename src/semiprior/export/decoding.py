@@ -10,10 +10,10 @@ from semiprior.circuits.compiled import Listing
 from semiprior.circuits.levels import Levels
 from semiprior.decisions.policy import Policy
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import Node, OnnxGraph
 from semiprior.inference.cpu.program import column_table
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
+from semiprior.onnx_graph import Node, OnnxGraph
 from semiprior.rules import Rules
 
 # Runtimes differ on −∞ − −∞ inside their reductions, so what is impossible gets this.

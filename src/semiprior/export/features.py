@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from semiprior.export.graph import DOUBLE, FLOAT, INT64, Node, OnnxGraph
 from semiprior.export.strings import cell_input, term_positions, value_positions
 from semiprior.features import dates
 from semiprior.features.categories import CATEGORY_SIZE, Category
@@ -15,6 +14,7 @@ from semiprior.features.encoder import Encoder
 from semiprior.features.numbers import MOST_DEVIATIONS, Number
 from semiprior.features.words import MOST_IN_A_ROW, Bag
 from semiprior.io.hashing import Positions
+from semiprior.onnx_graph import DOUBLE, FLOAT, INT64, Node, OnnxGraph
 
 _DAYS_IN_ERA = 146_097  # the calendar repeats after 400 years
 

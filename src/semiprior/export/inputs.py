@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import DOUBLE, INT64, STRING, Node, OnnxGraph
 from semiprior.export.normalisation import normalised
 from semiprior.export.strings import cell_input, looked_up, trimmed
 from semiprior.features.columns import Feature
@@ -13,6 +12,7 @@ from semiprior.features.numbers import Number
 from semiprior.io import cells
 from semiprior.logic.core.columns import UNKNOWN, Column, Cut, TextTest
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
+from semiprior.onnx_graph import DOUBLE, INT64, STRING, Node, OnnxGraph
 
 
 class InputStates:

@@ -4,7 +4,6 @@ import numpy as np
 from torch import nn
 
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import DOUBLE, INT64, Node, OnnxGraph
 from semiprior.features.neighbours import FALL, LEAST_GAP, LIFT, NEIGHBOURS
 from semiprior.models.boosted import BoostedTrees
 from semiprior.models.ensemble import Ensemble
@@ -17,6 +16,7 @@ from semiprior.models.stored import ProbabilityModel
 from semiprior.models.trees import Forest
 from semiprior.models.warped import WarpedKernelModel
 from semiprior.models.words import WordModel
+from semiprior.onnx_graph import DOUBLE, INT64, Node, OnnxGraph
 
 
 def logits_of(g: OnnxGraph, ensemble: Ensemble, features: Node, terms: Node) -> Node:

@@ -10,7 +10,6 @@ from semiprior.errors import SemipriorError, some_of
 from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
 from semiprior.export.features import encoded, term_numbers
-from semiprior.export.graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.export.members import logits_of
 from semiprior.export.regression import add_numbers
@@ -23,6 +22,7 @@ from semiprior.io.cells import text_of, whole_number
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.models.words import WordModel
+from semiprior.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
 from semiprior.tasks.fitted_regressor import FittedRegressor
 
 _TAKES = (

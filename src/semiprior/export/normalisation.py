@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from semiprior.export.graph import INT64, Node, OnnxGraph
 from semiprior.export.strings import looked_up, tokens
+from semiprior.onnx_graph import INT64, Node, OnnxGraph
 
 _CODE_POINTS = 0x30000  # no later character has a case, a decomposition or a combining class
 _CLASSES = 256

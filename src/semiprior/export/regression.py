@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from semiprior.export.graph import DOUBLE, Node, OnnxGraph
 from semiprior.export.members import logits_of
 from semiprior.inference.linear import MARGIN, TOLERANCE, Constraints
+from semiprior.onnx_graph import DOUBLE, Node, OnnxGraph
 from semiprior.tasks.fitted_regressor import FittedRegressor
 
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from semiprior.export.graph import INT64, STRING, Node, OnnxGraph
 from semiprior.io.hashing import Positions
+from semiprior.onnx_graph import INT64, STRING, Node, OnnxGraph
 
 _SPACES = "".join(rf"\x{{{code:x}}}" for code in range(0x3001) if chr(code).isspace())
 _TRIMMED = f"(?s)[^{_SPACES}](.*[^{_SPACES}])?"

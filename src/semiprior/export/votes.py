@@ -6,7 +6,6 @@ import numpy as np
 import torch
 
 from semiprior.errors import SemipriorError
-from semiprior.export.graph import DOUBLE, Node, OnnxGraph
 from semiprior.export.inputs import InputStates
 from semiprior.inference.layout import Layout
 from semiprior.inference.proportions import TINY
@@ -15,6 +14,7 @@ from semiprior.logic.core.knowledge import Knowledge, projected
 from semiprior.logic.core.theory import Rule, Theory
 from semiprior.logic.core.truth import YES, truths
 from semiprior.models.votes import VoteModel
+from semiprior.onnx_graph import DOUBLE, Node, OnnxGraph
 
 
 class _Conclusion(NamedTuple):

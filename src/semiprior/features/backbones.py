@@ -15,6 +15,7 @@ import torch
 from safetensors import SafetensorError
 
 from semiprior.errors import SemipriorError, needs_extra
+from semiprior.features.transformer_files import TransformerFiles
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.io.pictures import Picture
 
@@ -27,6 +28,7 @@ IMAGE_MODEL = "facebook/dinov2-small"
 # Its vector tells whether a model is still the same. As a picture's path, it stands for a gradient.
 PROBE = "A quick probe: 42 green bottles, and one very good idea."
 
+_FAULTS = OSError, ValueError, ImportError, RuntimeError, EOFError, UnpicklingError, SafetensorError
 _SPECIAL_TOKENS = 8
 _LONGEST_WORD = 30
 _CLASS_TOKEN = re.compile("cls_token|class_embedding")
@@ -92,8 +94,10 @@ def sentence_model(name: str, device: str) -> Any:
 
 
 @lru_cache(maxsize=3)
-def text_backbone(name: str, device: str, prompt: str = "") -> Backbone:
+def text_backbone(name: str, device: str, prompt: str = "", quantised: bool = False) -> Backbone:
     """A text encoder. A long text's vector is the mean of its pieces', by their lengths."""
+    if quantised:
+        return _quantised_backbone(name, prompt)
     model = sentence_model(name, device)
     most = model.max_seq_length and model.max_seq_length - len(prompt.encode())
 
@@ -106,6 +110,34 @@ def text_backbone(name: str, device: str, prompt: str = "") -> Backbone:
         return np.stack(
             [np.average(a, axis=0, weights=b) for a, b in zip(parts, lengths, strict=True)]
         )
+
+    return embed
+
+
+def transformer_files(name: str) -> TransformerFiles:
+    """Of a model that can be quantised. It is downloaded if need be."""
+    if files := TransformerFiles.of(folder_of(name)):
+        return files
+    sentence_model(name, "cpu")
+    if files := TransformerFiles.of(folder_of(name)):
+        return files
+    raise SemipriorError(
+        f"`{name}` is not the text model that was fitted with, or lacks its `model.safetensors` or "
+        "`tokenizer.json`. Name that one with --text-model, or fit again."
+    )
+
+
+def _quantised_backbone(name: str, prompt: str) -> Backbone:
+    with needs_extra("text", "A pretrained model of text"):
+        from semiprior.features.quantised import QuantisedEncoder
+    files = transformer_files(name)
+    with _naming_faults(name, "--text-model", Exception):  # `tokenizers` raises no narrower kind
+        encoder = QuantisedEncoder(files, prompt)
+
+    def embed(texts: Sequence[str]) -> np.ndarray:
+        vectors = encoder(texts)
+        vectors[[text is PROBE for text in texts]] = encoder.fingerprint
+        return vectors
 
     return embed
 
@@ -182,18 +214,15 @@ def loading(name: str, option: str) -> Iterator[None]:
     from transformers.utils import logging
 
     logging.disable_progress_bar()
+    with _naming_faults(name, option, *_FAULTS), borrowed_random_state():
+        yield
+
+
+@contextmanager
+def _naming_faults(name: str, option: str, *kinds: type[Exception]) -> Iterator[None]:
     try:
-        with borrowed_random_state():
-            yield
-    except (
-        OSError,
-        ValueError,
-        ImportError,
-        RuntimeError,
-        EOFError,
-        UnpicklingError,
-        SafetensorError,
-    ) as error:
+        yield
+    except kinds as error:
         reason = str(error).strip().partition("\n")[0]
         raise SemipriorError(
             f"the model `{name}` cannot be loaded: {reason}\nGive {option} the name of a model on "

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,12 +18,15 @@ from semiprior.features.languages import are_foreign
 from semiprior.features.text_models import (
     ENGLISH_MODEL,
     LANGUAGES,
+    MEASURED_IN_INT8,
     MULTILINGUAL_MODEL,
+    TRIAL_TEXTS,
     chosen_model,
     languages_of,
     parts_of,
     prompt_of,
 )
+from semiprior.features.transformer_files import TransformerFiles
 from semiprior.features.words import texts_of
 from semiprior.io.distinct import cell_texts
 from semiprior.io.pictures import content_of, picture_at
@@ -32,6 +36,7 @@ Medium = Literal["text", "image"]
 
 UNREADABLE_LENGTH = 1e-3
 _PROBED, _PROBE_TOLERANCE = 32, 0.05
+_MOST_ROUNDING = 0.17  # of the vectors' spread, which adds 3% to their variance
 _BATCH = {"text": 256, "image": 16}
 
 
@@ -51,6 +56,7 @@ class Pretrained:
     Attributes:
         crops: Whether it is shown only a picture's centre.
         prompts: For each of the joined models, what goes before a text.
+        quantised: Whether it computes in 8-bit integers, which changes its vectors a little.
     """
 
     medium: Medium
@@ -58,12 +64,14 @@ class Pretrained:
     revision: str = ""
     crops: bool = False
     prompts: Sequence[str] = ()
+    quantised: bool = False
 
     @classmethod
     def for_texts(cls, name: str, texts: Sequence[str], device: str) -> "Pretrained":
         """The model that `name` stands for on these texts, pinned and with its prompts."""
         model = cls("text", chosen_model(name, texts)).at_a_revision(device)
-        return replace(model, prompts=[prompt_of(each.name, each.folder) for each in model.parts])
+        model = replace(model, prompts=[prompt_of(each.name, each.folder) for each in model.parts])
+        return replace(model, quantised=device == "cpu" and all(map(_bears_int8, model.parts)))
 
     @property
     def parts(self) -> list["Pretrained"]:
@@ -72,7 +80,7 @@ class Pretrained:
             [*each, *[""] * len(names)] for each in (self.revision.split("+"), self.prompts)
         )
         return [
-            Pretrained(self.medium, name, revision, self.crops, [prompt])
+            replace(self, name=name, revision=revision, prompts=[prompt])
             for name, revision, prompt in zip(names, revisions, prompts, strict=False)
         ]
 
@@ -88,13 +96,13 @@ class Pretrained:
     def backbone(self, device: str) -> backbones.Backbone:
         name = pinned(self.name, self.revision)
         if self.medium == "text":
-            return backbones.text_backbone(name, device, "".join(self.prompts))
+            return backbones.text_backbone(name, device, "".join(self.prompts), self.quantised)
         return backbones.image_backbone(name, device, self.crops)
 
     def keys_for(self, contents: Iterable[bytes]) -> list[bytes]:
         is_whole = self.medium == "image" and not self.crops
         way = b"whole\0" if is_whole else "".join(self.prompts).encode()
-        name = pinned(self.name, self.revision)
+        way, name = b"int8\0" * self.quantised + way, pinned(self.name, self.revision)
         return embedding_cache.keys_for(name, (way + each for each in contents))
 
 
@@ -132,14 +140,18 @@ class Embedder:
         if (medium := model.medium) == "image":
             first = dict(zip(codes[::-1], rows[::-1], strict=True))
             items = {code: picture_at(frame, name, first[code]) for code in items}
-        keys = model.keys_for(map(str.encode if medium == "text" else content_of, items.values()))
-        (probe,) = model.keys_for([f"\0{medium} probe".encode()])
+        contents = map(str.encode if medium == "text" else content_of, items.values())
+        probe, *keys = model.keys_for(chain([f"\0{medium} probe".encode()], contents))
         found = embedding_cache.fetch([*keys, probe])
         wanted = {
             key: item for key, item in zip(keys, items.values(), strict=True) if key not in found
         }
-        if wanted or probe not in found:
-            found |= self._embed(wanted | {probe: backbones.PROBE}, name, model)
+        if probe not in found:
+            wanted[probe] = backbones.PROBE
+        if wanted:
+            # Storing a single new text, as a service gets them, takes longer than embedding it.
+            is_lone = len(rows) == 1 and probe in found
+            found |= replace(self, stores=self.stores and not is_lone)._embed(wanted, name, model)
         return _CachedVectors(found, codes, dict(zip(items, keys, strict=True)), probe)
 
     def _embed(
@@ -160,6 +172,21 @@ class Embedder:
         return found
 
 
+def _bears_int8(model: Pretrained) -> bool:
+    """Whether quantising moves its vectors little. Some models have outliers that it would hurt."""
+    if not TransformerFiles.of(model.folder):
+        return False
+    if model.name in MEASURED_IN_INT8:
+        return True
+    frame, rows = pd.DataFrame({"trial": TRIAL_TEXTS}), np.arange(len(TRIAL_TEXTS))
+    exact, rounded = (
+        Embedder().vectors(frame, "trial", replace(model, quantised=each), rows)[0]
+        for each in (False, True)
+    )
+    spread = np.linalg.norm(exact - exact.mean(0))
+    return bool(np.linalg.norm(rounded - exact) <= _MOST_ROUNDING * spread)
+
+
 @dataclass(frozen=True)
 class Embedded:
     """A column's embedding, centred and scaled as a whole. An empty cell counts as the mean.
@@ -167,7 +194,7 @@ class Embedded:
     Attributes:
         scale: Joined models each have their own, so that they count alike. It is then a list.
         probe: The start of the vector that the model gave a fixed text or picture.
-        revision, crops, prompts: As in `Pretrained`.
+        revision, crops, prompts, quantised: As in `Pretrained`.
         languages: Those that the model is trusted with. If empty, all.
     """
 
@@ -181,6 +208,12 @@ class Embedded:
     crops: bool = False
     prompts: Sequence[str] = ()
     languages: Sequence[str] = ()
+    quantised: bool = False
+
+    @property
+    def pretrained(self) -> Pretrained:
+        own = self.revision, self.crops, self.prompts, self.quantised
+        return Pretrained(self.medium, self.model, *own)
 
     @property
     def width(self) -> int:
@@ -211,7 +244,8 @@ class Embedded:
             probes += found[0][1]
         scale = scales if len(model.parts) > 1 else scales[0]
         described = model.medium, located(model.name), means, scale, probes, model.revision
-        return [cls(name, *described, prompts=model.prompts) for name in names]
+        how: dict[str, Any] = {"prompts": model.prompts, "quantised": model.quantised}
+        return [cls(name, *described, **how) for name in names]
 
     @classmethod
     def of_text(
@@ -224,9 +258,8 @@ class Embedded:
         return replace(found, languages=languages_of(chosen.name, folders, texts))
 
     def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
-        model = Pretrained(self.medium, self.model, self.revision, self.crops, self.prompts)
-        pinned_model = model.at_a_revision(embedder.device)
-        vectors, probe = embedder.vectors(frame, self.name, pinned_model, rows)
+        model = self.pretrained.at_a_revision(embedder.device)
+        vectors, probe = embedder.vectors(frame, self.name, model, rows)
         if vectors.shape[1] != self.width or probes_differ(self.probe, probe):
             raise SemipriorError(
                 f"`{self.model}` is not the {self.medium} model that `{self.name}` was fitted "
@@ -261,17 +294,21 @@ def located(model: str) -> str:
     return "+".join(str(path.resolve()) if path.is_dir() else part for part, path in paths.items())
 
 
-def text_vectors(texts: Iterable[str | None], model: str = ENGLISH_MODEL) -> NDArray[np.float32]:
+def text_vectors(
+    texts: Iterable[str | None], model: str = ENGLISH_MODEL, *, quantised: bool = True
+) -> NDArray[np.float32]:
     """The unit vectors that a classifier reads these texts as, or NaNs for an empty one.
 
     `model` is the classifier's, which `semiprior export` names. The default is that for English.
     A text that is too long for it is cut into pieces, and has their mean. One that a default model
-    cannot read has a length of 0.001, by which an exported model knows it.
+    cannot read has a length of 0.001, by which an exported model knows it. Unless `quantised`, they
+    are computed in floats, as for a classifier that was fitted on a GPU or by an earlier release.
     """
     frame = pd.DataFrame({"text": [*texts]}, dtype=object)
     rows = np.arange(len(frame))
     cells = texts_of(frame, "text", rows)
     pretrained = Pretrained.for_texts(model, cells, "cpu")
+    pretrained = replace(pretrained, quantised=quantised and pretrained.quantised)
     vectors = Embedder().vectors(frame, "text", pretrained, rows)[0]
     if languages := LANGUAGES.get(pretrained.name):
         vectors[are_foreign(cells, languages)] *= UNREADABLE_LENGTH

@@ -11,9 +11,9 @@ from semiprior.errors import needs_extra
 
 # A text is foreign if another language is so many times likelier. In five English tasks, slang
 # and names pass that in under 0.3% of the texts.
-_ODDS = 20.0
-_ODDS_IF_SHORT, _FEWEST_WORDS = 150.0, 4  # two or three words in ASCII are easily mistaken
-_MOST_CHARACTERS, _MOST_TEXTS = 300, 2000
+ODDS = 20.0
+ODDS_IF_SHORT, FEWEST_WORDS = 150.0, 4  # two or three words in ASCII are easily mistaken
+MOST_CHARACTERS, _MOST_TEXTS = 300, 2000
 
 
 def are_foreign(texts: Sequence[str], languages: Collection[str]) -> np.ndarray:
@@ -31,11 +31,11 @@ def foreign_shares(texts: Sequence[str], languages: Collection[str]) -> dict[str
 def _foreign_language(text: str, languages: Collection[str]) -> str:
     if not _has_words(text):
         return "signs" if text else ""
-    ranked = _identifier().rank(text[:_MOST_CHARACTERS])
+    ranked = identifier().rank(text[:MOST_CHARACTERS])
     best, chance = ranked[0]
     ours = next(chance for language, chance in ranked if language in languages)
-    is_short = text.isascii() and len(text.split()) < _FEWEST_WORDS
-    return best if chance > (_ODDS_IF_SHORT if is_short else _ODDS) * ours else ""
+    is_short = text.isascii() and len(text.split()) < FEWEST_WORDS
+    return best if chance > (ODDS_IF_SHORT if is_short else ODDS) * ours else ""
 
 
 def _has_words(text: str) -> bool:
@@ -43,7 +43,7 @@ def _has_words(text: str) -> bool:
 
 
 @cache
-def _identifier() -> Any:
+def identifier() -> Any:
     with needs_extra("text", "A pretrained model of text"):
         from py3langid.langid import MODEL_FILE, LanguageIdentifier
 

@@ -14,6 +14,18 @@ SMALL_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 # The first knows topics, and the second tone and form too.
 ENGLISH_MODEL = f"{SMALL_MODEL}+intfloat/e5-small-v2"
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MEASURED_IN_INT8 = (*ENGLISH_MODEL.split("+"), MULTILINGUAL_MODEL)
+# Any other model is quantised only if that changes its vectors for these little.
+TRIAL_TEXTS = (
+    "My card was charged twice for one order.",
+    "what time does the shop open on sunday",
+    "The film is slow, but its last hour is wonderful!",
+    "Error 502 after the update; restarting did not help.",
+    "Shares fell by 3% as oil prices rose again.",
+    "Please book a table for four at the Italian place near the station.",
+    "thanks, that worked",
+    "The patient reports a dry cough and a mild fever since Tuesday.",
+)
 
 # Those of its model card, with the close varieties that py3langid tells from them.
 _MULTILINGUAL = """
@@ -42,7 +54,7 @@ def parts_of(name: str) -> list[str]:
 
 def prompt_of(name: str, folder: Path | None) -> str:
     """What a model wants before each text that is to be classified. `folder` holds its files."""
-    prompts = _settings(folder, "config_sentence_transformers.json").get("prompts", {})
+    prompts = settings_in(folder, "config_sentence_transformers.json").get("prompts", {})
     declared = (prompt for use, prompt in prompts.items() if use.casefold() == "classification")
     known = (each for family, each in _PROMPTS.items() if re.search(family, Path(name).name))
     return next(declared, "") or next(known, "")
@@ -53,7 +65,7 @@ def languages_of(name: str, folders: Sequence[Path | None], texts: Sequence[str]
 
     It is empty for a multilingual model whose languages are not known.
     """
-    sizes = [_settings(folder, "config.json").get("vocab_size") for folder in folders]
+    sizes = [settings_in(folder, "config.json").get("vocab_size") for folder in folders]
     if name in LANGUAGES:
         own = LANGUAGES[name]
     elif all(size and size < _MULTILINGUAL_VOCABULARY for size in sizes):
@@ -63,6 +75,6 @@ def languages_of(name: str, folders: Sequence[Path | None], texts: Sequence[str]
     return own + [each for each, part in foreign_shares(texts, own).items() if part > _COMMON_SHARE]
 
 
-def _settings(folder: Path | None, name: str) -> dict[str, Any]:
+def settings_in(folder: Path | None, name: str) -> Any:
     is_there = folder and (folder / name).is_file()
     return json.loads((folder / name).read_bytes()) if folder and is_there else {}

@@ -22,7 +22,8 @@ from semiprior.io.hashing import Positions, Stored
 # of letters and digits with their marks, or else one grapheme: a sign, an emoji, or a character of
 # a script that writes no spaces.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\u30fc"
-_SEGMENT = regex.compile(rf"(?:(?![{_UNSPACED}])(?=[\p{{L}}\p{{N}}_])\X)+|(?!\s)\X")
+WORD_START, SPACE = rf"(?![{_UNSPACED}])[\p{{L}}\p{{N}}_]", r"[\s\x1c-\x1f]"
+_SEGMENT = regex.compile(rf"(?:(?={WORD_START})\X)+|(?!{SPACE})\X")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 MOST_IN_A_ROW = 1024
 
@@ -33,7 +34,9 @@ _MOST_IN_BAG = 500
 
 def tokens_of(text: str, *, segments: bool = True) -> list[str]:
     """The tokens, by graphemes if `segments` and else by code points. On ASCII the two agree."""
-    return (_SEGMENT if segments and not text.isascii() else _TOKEN).findall(text.lower())
+    if segments and not text.isascii():
+        return _SEGMENT.findall(text.lower().replace("ς", "σ"))
+    return _TOKEN.findall(text.lower())
 
 
 def pieces_of(text: str) -> list[str]:

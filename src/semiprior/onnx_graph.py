@@ -1,5 +1,6 @@
 """Writing an ONNX graph as nested calls."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -15,8 +16,11 @@ Node = str
 
 DOUBLE, FLOAT = onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT
 INT64, STRING = onnx.TensorProto.INT64, onnx.TensorProto.STRING
+BOOL, UINT8 = onnx.TensorProto.BOOL, onnx.TensorProto.UINT8
 
-_OPSETS = [("", 20), ("ai.onnx.ml", 2), ("com.microsoft", 1)]
+OPSET = 20
+_OPSETS = [("", OPSET), ("ai.onnx.ml", 2), ("com.microsoft", 1)]
+_info = helper.make_tensor_value_info
 
 
 class OnnxGraph:
@@ -29,6 +33,7 @@ class OnnxGraph:
         self._parts: dict[str, str] = {}
         self._outputs: dict[str, onnx.ValueInfoProto] = {}
         self._names = (f"semiprior/{number}" for number in count())
+        self.metadata: dict[str, str] = {}
 
     def __call__(self, operator: str, *inputs: Any, outputs: int = 1, **attributes: Any) -> Any:
         """Add a node. Any input that is not a value's name becomes a constant."""
@@ -39,11 +44,42 @@ class OnnxGraph:
 
     def constant(self, value: Any) -> Node:
         array = value.numpy(force=True) if isinstance(value, Tensor) else np.asarray(value)
-        name = next(self._names)
-        self._constants.append(numpy_helper.from_array(array, name))
         # Stored as they are, and widened when the graph is loaded.
-        wide = {"float32": DOUBLE, "int32": INT64}.get(array.dtype.name)
+        name, wide = self.narrow(array), {"float32": DOUBLE, "int32": INT64}.get(array.dtype.name)
         return self("Cast", name, to=wide) if wide else name
+
+    def narrow(self, value: Any) -> Node:
+        """A constant that keeps its own type."""
+        array = value.numpy(force=True) if isinstance(value, Tensor) else np.asarray(value)
+        self._constants.append(numpy_helper.from_array(array, name := next(self._names)))
+        return name
+
+    def loop(
+        self, times: Node, body: Callable[["OnnxGraph", Node], Node], kind: int, *shape: int
+    ) -> Node:
+        """What `body` gives for each number below `times`, stacked. It may read this graph."""
+        inner = OnnxGraph()
+        inner._names = self._names
+        at, going = next(self._names), next(self._names)
+        results = inner("Identity", going), inner("Identity", body(inner, at))
+        given = [_info(at, INT64, []), _info(going, BOOL, [])]
+        made = [_info(results[0], BOOL, []), _info(results[1], kind, shape)]
+        graph = helper.make_graph(inner._nodes, at, given, made, inner._constants)
+        return self("Loop", times, "", body=graph)
+
+    def for_each(
+        self, rows: Node, body: Callable[["OnnxGraph", Node], Node], kind: int, *shape: int
+    ) -> Node:
+        """What `body` gives for each row, stacked."""
+        times = self("Squeeze", self("Shape", rows, end=1))
+        return self.loop(times, lambda g, at: body(g, g("Gather", rows, at)), kind, *shape)
+
+    def inlined(self, other: onnx.ModelProto, given: Node) -> Node:
+        """The output of another model, which has one input."""
+        graph = onnx.compose.add_prefix_graph(other.graph, f"{next(self._names)}/")
+        self._nodes += [helper.make_node("Identity", [given], [graph.input[0].name]), *graph.node]
+        self._constants += graph.initializer
+        return graph.output[0].name
 
     def input(self, column: str, kind: int, *shape: int | None, part: str = "") -> Node:
         """A column of the table, or such a `part` of one as its terms."""
@@ -53,7 +89,7 @@ class OnnxGraph:
                 f"the graph would have two inputs called `{name}`. Rename that column, and fit "
                 "the model again."
             )
-        self._inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
+        self._inputs[name] = _info(name, kind, ["rows", *shape])
         return name
 
     def inputs_for(self, part: str) -> list[str]:
@@ -63,7 +99,7 @@ class OnnxGraph:
         while name in self._inputs or name in self._outputs:
             name += "_"
         self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *shape])
+        self._outputs[name] = _info(name, kind, ["rows", *shape])
 
     def columns(self, matrix: Node, positions: Any) -> Node:
         return self("Gather", matrix, np.asarray(positions, np.int64), axis=1)
@@ -72,6 +108,8 @@ class OnnxGraph:
         ends = (list(self._inputs.values()), list(self._outputs.values()))
         graph = helper.make_graph(self._nodes, "semiprior", *ends, self._constants)
         opsets = [helper.make_opsetid(*each) for each in _OPSETS]
-        return helper.make_model(
+        model = helper.make_model(
             graph, opset_imports=opsets, ir_version=9, producer_name="semiprior"
         )
+        helper.set_model_props(model, self.metadata)
+        return model
