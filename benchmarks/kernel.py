@@ -1,6 +1,6 @@
 """Race the kernel against KLay, from logits: log q with its gradient, and the mode.
 
-python benchmarks/kernel.py FOLDER_WITH_CIRCUITS_AND_TASKS [--device cuda] [--eager-only]
+python benchmarks/kernel.py FOLDER_WITH_CIRCUITS_AND_TASKS [--device cuda] [--compile log mpe]
 """
 
 import argparse
@@ -20,6 +20,7 @@ from timing import race, race_between
 import semiprior as sp
 
 BATCH, BATCHES = 128, (1, 8, 32, 512, 4096)
+CASES = ["One call", "Autograd", "One call after a step", "Autograd after a step", "The mode"]
 
 
 def with_gradient(function, logits):
@@ -35,8 +36,9 @@ def klay_pass(circuit, leaves, semiring, compiled, device):
 
 
 def race_sums(prior, peers, logits, race=race):
-    """Our seconds, then each peer's. The values must be equal."""
+    """Our seconds in one call and under autograd, then each peer's. The results must be equal."""
     calls = [functools.partial(with_gradient, each, logits) for each in (prior.log_prob, *peers)]
+    calls.insert(0, functools.partial(prior.log_prob_and_grad, logits))
     ours, *theirs = (call() for call in calls)
     for each in theirs:
         torch.testing.assert_close(ours, each, rtol=1e-3, atol=1e-3)
@@ -51,8 +53,8 @@ def race_modes(prior, peers, logits):
     return race(*calls)
 
 
-def lead(seconds):
-    return min(seconds[1:]) / seconds[0]
+def leads_of(seconds, ours=2):
+    return [min(seconds[ours:]) / each for each in seconds[:ours]]
 
 
 def second_thread(prior, logits):
@@ -95,12 +97,13 @@ def least_nanoseconds():
 
 
 def contest(name, rules, circuit, leaves, builds, device):
-    """A row for each of the two tables, and the leads: for the sum, in training, for the mode."""
+    """A row for each of the two tables, and the leads, in the order of `CASES`."""
     print(name, file=sys.stderr)
     torch.compiler.reset()
     prior = sp.RulePrior(rules).to(device)
+    ways = {each: [False] + [True] * (each in builds) for each in ("log", "mpe")}
     sums, modes = (
-        [klay_pass(circuit, leaves, semiring, compiled, device) for compiled in builds]
+        [klay_pass(circuit, leaves, semiring, each, device) for each in ways[semiring]]
         for semiring in ("log", "mpe")
     )
     logits = {
@@ -111,38 +114,38 @@ def contest(name, rules, circuit, leaves, builds, device):
     after_a_step = functools.partial(race_between, stepper(rules.width, torch.mean))
     in_training = race_sums(prior, sums, logits[BATCH], after_a_step)
     of_modes = race_modes(prior, modes, logits[BATCH])
-    micros = [f"{1e6 * each:,.0f}" for each in of_sums] + ["not run"] * (2 - len(builds))
-    first = [name, f"{rules.edges:,}", *micros, f"{lead(of_sums):.1f}"]
-    first += [f"{1e6 * in_training[0]:,.0f}", f"{lead(in_training):.1f}"]
-    first += [f"{1e6 * of_modes[0]:,.0f}", f"{lead(of_modes):.0f}"]
+    micros = [f"{1e6 * each:,.0f}" for each in of_sums] + ["not run"] * (2 - len(sums))
+    leads = [*leads_of(of_sums), *leads_of(in_training), *leads_of(of_modes, ours=1)]
+    first = [name, f"{rules.edges:,}", *micros, *(f"{each:.1f}" for each in leads)]
 
     # Other sizes would compile the peer again, for minutes each.
     by_size = [race_sums(prior, sums[:1], logits[size]) for size in BATCHES]
     edge = 1e9 * by_size[-1][0] / BATCHES[-1] / max(rules.edges, 1)
-    second = [name, *(f"{lead(seconds):.1f}" for seconds in by_size), f"{edge:.2f}"]
+    second = [name, *(f"{leads_of(seconds)[1]:.1f}" for seconds in by_size), f"{edge:.2f}"]
     second.append(f"{second_thread(prior, logits[BATCHES[-1]]):.2f}")
     print(first, second, file=sys.stderr)
-    return first, second, (lead(of_sums), lead(in_training), lead(of_modes))
+    return first, second, leads
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--device", default="cpu")
-    parser.add_argument("--eager-only", action="store_true", help="skip KLay's long compiles")
+    parser.add_argument(
+        "--compile", nargs="*", default=["log", "mpe"], help="KLay's semirings; each takes minutes"
+    )
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    builds = (False,) if arguments.eager_only else (False, True)
+    builds = arguments.compile
     results = [contest(*each, builds, arguments.device) for each in contests(arguments.folder)]
     first, second, leads = zip(*results, strict=True)
 
     def means(title, leads):
-        sums, in_training, modes = map(geometric_mean, zip(*leads, strict=True))
-        return [title, *[""] * 4, f"{sums:.1f}", "", f"{in_training:.1f}", "", f"{modes:.0f}"]
+        return [title, *[""] * 5, *(f"{geometric_mean(x):.1f}" for x in zip(*leads, strict=True))]
 
-    header = ["Circuit", "Edges", "Ours, µs", "KLay eager, µs", "KLay compiled, µs", "Times faster"]
-    header += ["Ours after a step, µs", "Times faster", "Our mode, µs", "Times faster"]
+    header = ["Circuit", "Edges", "One call, µs", "Autograd, µs", "KLay eager", "KLay compiled"]
+    header += CASES
     files = len([*(arguments.folder / "circuits").glob("*.sdd")])
     last = [means("Geometric mean", leads), means(f"Of the first {files}", leads[:files])]
     print_table(header, [*first, *last])

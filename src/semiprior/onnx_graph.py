@@ -92,6 +92,10 @@ class OnnxGraph:
         self._inputs[name] = _info(name, kind, ["rows", *shape])
         return name
 
+    @property
+    def inputs(self) -> list[str]:
+        return [*self._inputs]
+
     def inputs_for(self, part: str) -> list[str]:
         return [name for name, own in self._parts.items() if own == part]
 

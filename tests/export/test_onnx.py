@@ -43,7 +43,11 @@ def test_a_circuit_with_a_numeric_input(run, soft):
 
 
 def test_a_missing_extra_says_how_to_install_it(run, folder, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("semiprior.export")]:
+    for name in [
+        name
+        for name in sys.modules
+        if name.startswith(("semiprior.export", "semiprior.onnx_graph"))
+    ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "onnx", None)
     assert 'pip install ".[onnx]"' in run("export m --out m.onnx", status=2).err

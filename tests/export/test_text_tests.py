@@ -10,6 +10,7 @@ import pytest
 
 import semiprior as sp
 from semiprior.export.inputs import InputStates
+from semiprior.export.media import VectorInputs
 from semiprior.export.normalisation import normalised
 from semiprior.io.cells import text_of
 from semiprior.logic.core.columns import caseless
@@ -40,7 +41,10 @@ def outputs_of(g, texts):
 def graph_of(tests, version=3):
     text = "label y\ninput t text\n" + "".join(f"t {test} -> y\n" for test in tests)
     rules, g = sp.Rules(Source("r", text, version=version)), OnnxGraph()
-    columns, inputs = [each for each in rules.theory.declared if each.test], InputStates(g, [])
+    columns, inputs = (
+        [each for each in rules.theory.declared if each.test],
+        InputStates(VectorInputs(g), []),
+    )
     for column in columns:
         g.output(column.name, inputs(column), INT64)
     return g, columns

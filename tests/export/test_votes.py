@@ -12,6 +12,7 @@ import semiprior as sp
 from semiprior.cli.demo import demo_files
 from semiprior.data.hints import votes_on
 from semiprior.export.inputs import InputStates
+from semiprior.export.media import VectorInputs
 from semiprior.export.model import write_onnx
 from semiprior.export.votes import with_votes
 from semiprior.features import backbones
@@ -68,7 +69,9 @@ def test_every_vote_adds_what_the_vote_model_adds(tmp_path):
     overlaps = [(0, 1, 0.9), (0, 2, 0.5), (1, 3, 0.7)]
     votes = VoteModel(np.linspace(0.5, 3, 9).tolist(), overlaps, 0.8)
     logits = torch.randn(200, rules.width, generator=torch.Generator().manual_seed(0)).double()
-    voted = with_votes(g, g.constant(logits), votes, rules.knowledge, InputStates(g, []))
+    voted = with_votes(
+        g, g.constant(logits), votes, rules.knowledge, InputStates(VectorInputs(g), [])
+    )
     g.output("logits", voted, DOUBLE, rules.width)
     (tmp_path / "m.onnx").write_bytes(g.model().SerializeToString())
 

@@ -35,6 +35,11 @@ class RowSummary:
     copies: int = 0
     notes: tuple[str, ...] = ()
 
+    def caveats(self, unlabelled: int) -> list[str]:
+        """The `notes`, and one more if the fit held only so many of the unlabelled rows."""
+        drawn = f"The fit drew {unlabelled:,} of the {self.counts[2]:,} unlabelled rows, at random."
+        return [*self.notes, *[drawn] * (unlabelled + self.copies < self.counts[2])]
+
     @property
     def used_in_table(self) -> np.ndarray:
         return self.used if self.places is None else self.places[self.used]

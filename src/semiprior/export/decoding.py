@@ -1,6 +1,8 @@
 """The mode of the posterior and its probability, as parts of the graph."""
 
+from collections.abc import Callable
 from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,20 +15,29 @@ from semiprior.errors import SemipriorError
 from semiprior.inference.cpu.program import column_table
 from semiprior.inference.layout import Layout
 from semiprior.logic.core.columns import UNKNOWN
-from semiprior.onnx_graph import Node, OnnxGraph
+from semiprior.onnx_graph import DOUBLE, Node, OnnxGraph
 from semiprior.rules import Rules
 
 # Runtimes differ on −∞ − −∞ inside their reductions, so what is impossible gets this.
 _BOTTOM = -1e30
 
 
-def decoded(
-    g: OnnxGraph, rules: Rules, logits: Node, inputs: dict[int, Node], policy: Policy | None
-) -> tuple[Node, Node]:
+class Decoded(NamedTuple):
     """Assignments (rows, columns) and confidence (rows,); −1s and 0 where no label is valid.
 
-    `inputs` holds the states of the input columns, by position.
+    Attributes:
+        marginals: Adds to the graph, and gives by name each output's values' probabilities.
     """
+
+    assignments: Node
+    confidence: Node
+    marginals: Callable[[], dict[str, Node]]
+
+
+def decoded(
+    g: OnnxGraph, rules: Rules, logits: Node, inputs: dict[int, Node], policy: Policy | None
+) -> Decoded:
+    """`inputs` holds the states of the input columns, by position."""
     compiled, columns = rules.compiled, rules.theory.columns
     table = column_table(columns)
     arrays = (compiled.starts, compiled.children) if isinstance(compiled, Circuit) else _NO_GATES
@@ -46,16 +57,31 @@ def decoded(
             )
             best = g("GatherElements", scores, choice, axis=1)
         assignments = g("Gather", compiled.assignments, g("Squeeze", choice, [1]))
+
+        def of_leaves() -> Node:
+            return g("MatMul", g("Exp", g("Sub", scores, total)), has_leaf)
+
     elif policy is not None:
         raise SemipriorError(
             "a model that decides by costs, `balanced` or `f1` can be exported only if its valid "
             "labels are few enough to list. Use `predict`, or fit with another metric."
         )
     else:
-        assignments, best, total = _through_circuit(g, levels, leaves, len(columns))
+        assignments, best, total, of_leaves = _through_circuit(g, levels, leaves, len(columns))
+
+    def marginals() -> dict[str, Node]:
+        chances = of_leaves()
+        spans = zip(columns, table[:, :2].tolist(), strict=True)
+        own = (
+            (x.name, at + np.arange(count)) for x, (at, count) in spans if x.name in rules.outputs
+        )
+        return {name: g.columns(chances, places) for name, places in own}
+
     exists = g("Greater", best, _BOTTOM / 2)
     confidence = g("Where", exists, g("Exp", g("Sub", best, total)), 0.0)
-    return g("Where", exists, assignments, UNKNOWN), g("Squeeze", confidence, [1])
+    return Decoded(
+        g("Where", exists, assignments, UNKNOWN), g("Squeeze", confidence, [1]), marginals
+    )
 
 
 _NO_GATES = (np.array([0, 1], np.int32), np.zeros((1, 2), np.int32))
@@ -97,10 +123,10 @@ def _log_sum(g: OnnxGraph, terms: Node, axis: int, *, keep: bool) -> Node:
     return total if keep else g("Squeeze", total, [axis])
 
 
-def _through_circuit(g: OnnxGraph, levels: Levels, leaves: Node, columns: int) -> tuple[Node, ...]:
+def _through_circuit(g: OnnxGraph, levels: Levels, leaves: Node, columns: int) -> tuple[Any, ...]:
     """Gates are padded to equal sizes within a level, with terms that repeat but count nothing."""
     bests = totals = leaves
-    steps = []
+    steps, terms = [], []
     for first, stop in pairwise(levels.bounds.tolist()):
         starts, sizes = levels.starts[first:stop], np.diff(levels.starts[first : stop + 1])
         places = np.arange(sizes.max())
@@ -113,6 +139,7 @@ def _through_circuit(g: OnnxGraph, levels: Levels, leaves: Node, columns: int) -
         offsets = np.arange(len(pairs)) * len(places)
         choice = g("Add", g("ArgMax", of_best, axis=2, keepdims=0), offsets)
         steps.append((len(levels.leaves) + np.arange(first, stop), pairs.reshape(-1, 2), choice))
+        terms.append(of_total)
         bests = g("Concat", bests, g("ReduceMax", of_best, [2], keepdims=0), axis=1)
         totals = g("Concat", totals, _log_sum(g, of_total, 2, keep=False), axis=1)
 
@@ -127,4 +154,16 @@ def _through_circuit(g: OnnxGraph, levels: Levels, leaves: Node, columns: int) -
     unknown = g("Expand", UNKNOWN, g("Concat", g("Shape", marks, end=1), [columns], axis=0))
     owners = g("Expand", levels.leaves[1:, 1], g("Shape", marks))
     assignments = g("ScatterElements", unknown, owners, marks, axis=1, reduction="add")
-    return assignments, g.columns(bests, [-1]), g.columns(totals, [-1])
+
+    def of_leaves() -> Node:
+        """Each gate shares its probability among its terms."""
+        flows = g("Cast", g("Expand", is_root, g("Shape", bests)), to=DOUBLE)
+        for (gates, pairs, _), scores in zip(reversed(steps), reversed(terms), strict=True):
+            own = g("Unsqueeze", g.columns(flows, gates), [2])
+            shares = g("Flatten", g("Mul", g("Softmax", scores), own))
+            for side in pairs.T:
+                children = g("Expand", side, g("Shape", shares))
+                flows = g("ScatterElements", flows, children, shares, axis=1, reduction="add")
+        return flows
+
+    return assignments, g.columns(bests, [-1]), g.columns(totals, [-1]), of_leaves

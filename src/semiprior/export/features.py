@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from semiprior.export.media import VectorInputs
 from semiprior.export.strings import cell_input, term_positions, value_positions
 from semiprior.features import dates
 from semiprior.features.categories import CATEGORY_SIZE, Category
@@ -19,28 +20,28 @@ from semiprior.onnx_graph import DOUBLE, FLOAT, INT64, Node, OnnxGraph
 _DAYS_IN_ERA = 146_097  # the calendar repeats after 400 years
 
 
-def encoded(g: OnnxGraph, features: list[Feature]) -> Node:
-    parts = [part for feature in features if feature.width for part in _parts(g, feature)]
+def encoded(media: VectorInputs, features: list[Feature]) -> Node:
+    g, parts = media.g, [x for feature in features if feature.width for x in _parts(media, feature)]
     # Training saw features rounded to float32.
     return g("Cast", g("Cast", g("Concat", *parts, axis=1), to=FLOAT), to=DOUBLE)
 
 
-def term_numbers(g: OnnxGraph, encoder: Encoder, *, reads_words: bool) -> Node:
+def term_numbers(media: VectorInputs, encoder: Encoder, *, reads_words: bool) -> Node:
     """The numbers of each row's levels, and then of its distinct terms, as in the encoder."""
-    parts = []
+    g, parts = media.g, []
     *firsts, first = encoder.firsts
     for levels, start in zip(encoder.levels, firsts, strict=True):
         numbers = value_positions(g, cell_input(g, levels.name), Positions(levels.terms, start), 0)
         parts.append(g("Unsqueeze", numbers, [1]))
     for vocabulary in encoder.vocabularies if reads_words else ():
-        numbers = term_positions(g, vocabulary.name, Positions(vocabulary.terms, first))
-        most = g("Min", g("Shape", numbers, start=1), [MOST_IN_A_ROW])
-        parts.append(g("TopK", numbers, most, outputs=2)[0])
+        numbers = term_positions(g, media.terms(vocabulary), Positions(vocabulary.terms, first))
+        parts.append(g("Slice", numbers, [0], [MOST_IN_A_ROW], [1]))
         first += len(vocabulary.terms)
     return g("Concat", *parts, axis=1) if parts else ""
 
 
-def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
+def _parts(media: VectorInputs, feature: Feature) -> list[Node]:
+    g = media.g
     if isinstance(feature, Category):
         codes = value_positions(g, cell_input(g, feature.name), Positions(feature.values), -1)
         matches = g("Equal", g("Unsqueeze", codes, [1]), np.arange(feature.width))
@@ -48,9 +49,9 @@ def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
     if isinstance(feature, DateTime):
         return _date_parts(g, feature)
     if isinstance(feature, Bag):
-        return [_bag(g, feature)]
+        return [_bag(g, feature, media.terms(feature))]
     if isinstance(feature, Embedded):
-        vectors = g("Cast", g.input(feature.name, FLOAT, feature.width), to=DOUBLE)
+        vectors = media.vectors(feature)
         unit = g("Div", vectors, g("Sqrt", g("ReduceSumSquare", vectors, [1])))
         standard = g("Div", g("Sub", unit, feature.mean), np.array(feature.scale, float))
         return [g("Where", g("IsNaN", standard), 0.0, standard)]
@@ -62,8 +63,8 @@ def _parts(g: OnnxGraph, feature: Feature) -> list[Node]:
     return [clipped, g("Cast", is_gap, to=DOUBLE)] if feature.marks_gaps else [clipped]
 
 
-def _bag(g: OnnxGraph, bag: Bag) -> Node:
-    places = term_positions(g, bag.name, Positions(bag.words, 1))
+def _bag(g: OnnxGraph, bag: Bag, terms: Node) -> Node:
+    places = term_positions(g, terms, Positions(bag.words, 1))
     zeros = g("Expand", 0.0, g("Concat", g("Shape", places, end=1), [1 + bag.width], axis=0))
     weights = g("Gather", [0.0, *bag.weights], places)
     vectors = g(

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from semiprior.errors import SemipriorError
-from semiprior.export.normalisation import normalised
-from semiprior.export.strings import cell_input, looked_up, trimmed
+from semiprior.export.media import VectorInputs
+from semiprior.export.strings import cell_input, looked_up
 from semiprior.features.columns import Feature
 from semiprior.features.numbers import Number
 from semiprior.io import cells
 from semiprior.logic.core.columns import UNKNOWN, Column, Cut, TextTest
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
-from semiprior.onnx_graph import DOUBLE, INT64, STRING, Node, OnnxGraph
+from semiprior.onnx_graph import DOUBLE, INT64, Node, OnnxGraph
 
 
 class InputStates:
@@ -23,9 +23,9 @@ class InputStates:
             be `UNKNOWN` or `NO_SUCH_VALUE`.
     """
 
-    def __init__(self, g: OnnxGraph, features: Sequence[Feature]) -> None:
-        self._g, self._numbers = g, {each.name for each in features if isinstance(each, Number)}
-        self._texts: dict[tuple[str, bool], Node] = {}
+    def __init__(self, media: VectorInputs, features: Sequence[Feature]) -> None:
+        self._g, self._media = media.g, media
+        self._numbers = {each.name for each in features if isinstance(each, Number)}
         self.states: dict[Column, Node] = {}
 
     def __call__(self, column: Column) -> Node:
@@ -48,12 +48,9 @@ class InputStates:
         return g("Where", g("IsNaN", numbers), UNKNOWN, state)
 
     def _test_state(self, name: str, test: TextTest) -> Node:
-        g, key = self._g, (test.source, test.folds)
-        if key not in self._texts:
-            given = g.input(test.source, STRING, part="text")
-            self._texts[key] = trimmed(g, normalised(g, given, folds=test.folds))
-        passes = g("RegexFullMatch", self._texts[key], pattern=_as_full_match(name, test))
-        is_empty = g("Equal", self._texts[key], np.array("", object))
+        g, texts = self._g, self._media.text(test.source, folds=test.folds)
+        passes = g("RegexFullMatch", texts, pattern=_as_full_match(name, test))
+        is_empty = g("Equal", texts, np.array("", object))
         return g("Where", is_empty, UNKNOWN, g("Cast", passes, to=INT64))
 
 

@@ -11,18 +11,21 @@ from semiprior.estimators.classifier import SemiSupervisedClassifier
 from semiprior.export.decoding import decoded
 from semiprior.export.features import encoded, term_numbers
 from semiprior.export.inputs import InputStates
+from semiprior.export.media import RawInputs, VectorInputs, described
 from semiprior.export.members import logits_of
 from semiprior.export.regression import add_numbers
+from semiprior.export.sets import set_of
 from semiprior.export.votes import with_votes
 from semiprior.features.dates import DateTime
-from semiprior.features.embeddings import UNREADABLE_LENGTH, Embedded
-from semiprior.features.text_models import LANGUAGES
+from semiprior.features.embeddings import Embedded
+from semiprior.features.words import Bag
 from semiprior.files import StrPath, write_whole
 from semiprior.io.cells import text_of, whole_number
+from semiprior.io.writing import as_json
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.encoding import NO_SUCH_VALUE
 from semiprior.models.words import WordModel
-from semiprior.onnx_graph import DOUBLE, FLOAT, INT64, STRING, Node, OnnxGraph
+from semiprior.onnx_graph import DOUBLE, INT64, STRING, Node, OnnxGraph
 from semiprior.tasks.fitted_regressor import FittedRegressor
 
 _TAKES = (
@@ -31,7 +34,9 @@ _TAKES = (
 )
 
 
-def write_onnx(model: Any, path: StrPath) -> str:
+def write_onnx(
+    model: Any, path: StrPath, *, with_encoder: bool = False, coverage: float | None = None
+) -> str:
     """Write the file, and say what it holds."""
     check_is_fitted(model, "network_")
     if model.features_ is None:
@@ -39,60 +44,64 @@ def write_onnx(model: Any, path: StrPath) -> str:
             "only a model of a table can be exported. For images or a network of your own, give "
             "`model.network_` to torch.onnx.export: it makes the logits."
         )
-    g = OnnxGraph()
-    features, vocabularies = encoded(g, model.features_), model.encoder_.vocabularies
+    g, embedded = OnnxGraph(), [each for each in model.features_ if isinstance(each, Embedded)]
+    prose = [x.name for x in model.features_ if isinstance(x, Bag)]
+    prose += [x.name for x in embedded if x.medium == "text"]
+    media = RawInputs(g, prose) if with_encoder else VectorInputs(g)
+    features, vocabularies = encoded(media, model.features_), model.encoder_.vocabularies
     reads_words = bool(vocabularies) and any(
         isinstance(each, WordModel) for each in model.network_.modules()
     )
-    terms = term_numbers(g, model.encoder_, reads_words=reads_words)
+    terms = term_numbers(media, model.encoder_, reads_words=reads_words)
     if isinstance(model.model_, FittedRegressor):
-        add_numbers(g, model.model_, features, terms)
+        add_numbers(g, model.model_, features, terms, coverage)
         summary = f"It gives numbers that obey any rules. {_TAKES}"
+        labels = dict.fromkeys(model.model_.names)
     else:
-        summary = _add_classes(g, model, features, terms)
+        summary, labels = _add_classes(media, model, features, terms, coverage), model.model_.values
+    g.metadata |= {"labels": as_json(labels), "encoders": described(embedded)}
     if dates := [f"`{each.name}`" for each in model.features_ if isinstance(each, DateTime)]:
         summary += (
             f" Give {some_of(dates)} as float64 seconds since 1970 in UTC, or since midnight."
         )
-    for each in model.features_:
-        if isinstance(each, Embedded) and each.medium == "text":
-            summary += f' Give `{each.name}` as `semiprior.text_vectors(texts, "{each.model}")`.'
-    if names := [f"`{name}`" for name in g.inputs_for("terms")]:
-        summary += f" Give a text's words as {some_of(names)}: see `semiprior.text_terms`."
-    if names := [f"`{name}`" for name in g.inputs_for("text")]:
-        summary += f" The rules test text. Give it as it was written, in {some_of(names)}."
     with write_whole(path) as stream:
         stream.write(g.model().SerializeToString())
-    return f"Wrote {path}. {summary}"
+    return " ".join([f"Wrote {path}.", summary, *media.advice(embedded)])
 
 
-def _add_classes(g: OnnxGraph, model: SemiSupervisedClassifier, features: Node, terms: Node) -> str:
+def _add_classes(
+    media: VectorInputs,
+    model: SemiSupervisedClassifier,
+    features: Node,
+    terms: Node,
+    coverage: float | None,
+) -> str:
     """Add a classifier's outputs, and say what they are."""
-    rules, inputs = model.rules_, InputStates(g, model.features_)
+    g, rules, inputs = media.g, model.rules_, InputStates(media, model.features_)
     logits = logits_of(g, model.network_, features, terms)
     if familiarity := model.model_.familiarity:
         logits = _shrunk(g, familiarity, logits, features)
     for each in model.features_:
-        if isinstance(each, Embedded) and [*each.languages] == LANGUAGES.get(each.model):
-            logits = _guessed(g, logits, each)
+        if isinstance(each, Embedded) and (is_guess := media.are_unreadable(each)):
+            logits = _guessed(g, logits, is_guess)
     if votes := model.network_.votes:
         logits = with_votes(g, logits, votes, rules.knowledge, inputs)
+    if rules.evaluator == "blocks" and coverage is not None:
+        raise SemipriorError("these rules are too hard to compile whole, so no sets are exported.")
     if rules.evaluator == "blocks":
         summary = (
             "The rules are too hard to compile whole, so the file gives only logits. They need "
             "not obey the rules: decode them with semiprior's posterior."
         )
     else:
-        _add_labels(g, model, logits, inputs)
+        _add_labels(g, model, logits, inputs, coverage)
         summary = f"It gives valid labels and their confidence. {_TAKES}"
     g.output("logits", logits, DOUBLE, rules.width)
     return summary + " It takes no annotator's votes." * bool(model.model_.confusions)
 
 
-def _guessed(g: OnnxGraph, logits: Node, text: Embedded) -> Node:
-    """At about even odds where `text_vectors` has marked a text as unreadable."""
-    vectors = g("Cast", g.input(text.name, FLOAT, text.width), to=DOUBLE)
-    is_guess = g("Less", g("ReduceSumSquare", vectors, [1]), 2 * UNREADABLE_LENGTH**2)
+def _guessed(g: OnnxGraph, logits: Node, is_guess: Node) -> Node:
+    """At about even odds in these rows."""
     factors = g("Min", g("Div", MOST_IN_A_GUESS, g("ReduceMax", g("Abs", logits), [1])), 1.0)
     return g("Mul", logits, g("Where", is_guess, factors, 1.0))
 
@@ -106,11 +115,15 @@ def _shrunk(g: OnnxGraph, familiarity: Familiarity, logits: Node, features: Node
 
 
 def _add_labels(
-    g: OnnxGraph, model: SemiSupervisedClassifier, logits: Node, inputs: InputStates
+    g: OnnxGraph,
+    model: SemiSupervisedClassifier,
+    logits: Node,
+    inputs: InputStates,
+    coverage: float | None,
 ) -> None:
-    rules = model.rules_
+    rules, deciding = model.rules_, model.model_.decision_rule
     given = {at: inputs(each) for at, each in enumerate(rules.theory.declared) if each.is_input}
-    assignments, confidence = decoded(g, rules, logits, given, model.model_.decision_rule.policy)
+    assignments, confidence, marginals = decoded(g, rules, logits, given, deciding.policy)
     if inputs.states:  # `predict` refuses a cell that is no value of its column
         is_read = g("Greater", g("Min", *inputs.states.values()), NO_SUCH_VALUE)
         assignments = g("Where", g("Unsqueeze", is_read, [1]), assignments, UNKNOWN)
@@ -124,3 +137,8 @@ def _add_labels(
         else:
             g.output(name, g("Gather", np.array([*map(str, values), ""], object), states), STRING)
     g.output("confidence", confidence, DOUBLE)
+    if coverage is not None:
+        least, chances = deciding.guarantees.least_probability(coverage), marginals()
+        for name, values in model.form_.spellings.items():
+            states = g.columns(assignments, rules.names.index(name))
+            g.output(f"set({name})", set_of(g, chances[name], states, values, least), STRING)

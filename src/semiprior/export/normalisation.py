@@ -27,10 +27,18 @@ def normalised(g: OnnxGraph, texts: Node, *, folds: bool) -> Node:
     characters = tokens(g, rest, "(?s).")
     for _ in range(_MOST_COMPOSED):
         characters = _composed(g, _in_canonical_order(g, characters))
-    rest = _joined(g, characters)
+    rest = joined(g, characters)
     if folds:
         rest = _replaced(g, _replaced(g, rest, _changes(str.casefold)), {"i\u0307": "i", "ı": "i"})
     return g("Where", is_simple, texts, rest)
+
+
+def lowered(g: OnnxGraph, texts: Node) -> Node:
+    """As `str.lower`, with every sigma as σ."""
+    is_simple = g("RegexFullMatch", texts, pattern=_SIMPLE)
+    simple = g("StringNormalizer", texts, case_change_action="LOWER", locale="C")
+    rest = g("Where", is_simple, _string(""), texts)
+    return g("Where", is_simple, simple, _replaced(g, rest, _changes(str.lower) | {"ς": "σ"}))
 
 
 def _in_canonical_order(g: OnnxGraph, characters: Node) -> Node:
@@ -69,7 +77,7 @@ def _replaced(g: OnnxGraph, texts: Node, table: Mapping[str, str]) -> Node:
     sequences = (key for key in table if len(key) > 1)
     parts = tokens(g, texts, "|".join([*sequences, "(?s:.)"]))
     found = _translated(g, parts, table)
-    return _joined(g, g("Where", g("Equal", found, _string("")), parts, found))
+    return joined(g, g("Where", g("Equal", found, _string("")), parts, found))
 
 
 def _translated(g: OnnxGraph, keys: Node, table: Mapping[str, str]) -> Node:
@@ -77,7 +85,7 @@ def _translated(g: OnnxGraph, keys: Node, table: Mapping[str, str]) -> Node:
     return g("LabelEncoder", keys, domain="ai.onnx.ml", default_string="", **entries)
 
 
-def _joined(g: OnnxGraph, parts: Node) -> Node:
+def joined(g: OnnxGraph, parts: Node) -> Node:
     """Each row of strings as one, by joining neighbours over and over."""
     padding = g("Expand", _string(""), g("Concat", g("Shape", parts, end=1), [1], axis=0))
     zero, one, two, end = (g.constant([each]) for each in (0, 1, 2, _END))

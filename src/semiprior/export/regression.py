@@ -1,30 +1,57 @@
 """A regressor's graph: columns in, numbers that obey the rules out."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from semiprior.export.members import logits_of
 from semiprior.inference.linear import MARGIN, TOLERANCE, Constraints
-from semiprior.onnx_graph import DOUBLE, Node, OnnxGraph
+from semiprior.onnx_graph import DOUBLE, FLOAT, Node, OnnxGraph
 from semiprior.tasks.fitted_regressor import FittedRegressor
 
 
-def add_numbers(g: OnnxGraph, model: FittedRegressor, features: Node, terms: Node) -> None:
+def add_numbers(
+    g: OnnxGraph, model: FittedRegressor, features: Node, terms: Node, coverage: float | None
+) -> None:
     targets, rules = model.targets, model.constraints
     outputs = logits_of(g, model.network, features, terms)
     values = g("Add", g("Mul", outputs, np.array(targets.scale)), np.array(targets.centre))
-    values = g("Where", g("Less", g("Mul", values, rules.signs), 0.0), 0.0, values)
-    if rules.rules and len(rules.rules.left):
-        values = _obeying(g, rules, values)
+    values = _signed(g, rules, values)
+    sides = _sides(g, rules, values) if rules.rules and len(rules.rules.left) else None
+    values = _obeying(g, rules, values, sides) if sides else values
     for at, name in enumerate(model.names):
         g.output(name, g.columns(values, at), DOUBLE)
+    if coverage is None:
+        return
+    factors = model.conformal.factors(coverage) * targets.scale
+    assert model.spread is not None
+    given = g("Concat", g("Cast", g("Cast", outputs, to=FLOAT), to=DOUBLE), features, axis=1)
+    reach = g("Mul", logits_of(g, model.spread, given, ""), factors)
+    low = g("Min", _signed(g, rules, g("Sub", values, reach)), values)
+    high = g("Max", _signed(g, rules, g("Add", values, reach)), values)
+    low, high = _tightened(g, rules, low, high, values, sides) if sides else (low, high)
+    for at, name in enumerate(model.names):
+        for title, ends in [("low", low), ("high", high)]:
+            ends = g("Where", g("IsNaN", values), np.nan, ends)
+            g.output(f"{title}({name})", g.columns(ends, at), DOUBLE)
 
 
-def _obeying(g: OnnxGraph, constraints: Constraints, values: Node) -> Node:
-    """As `Constraints.obeying`, where no label is known."""
-    rules, size = constraints.rules, len(constraints.signs)
+class _Sides(NamedTuple):
+    """For each inequality: its right side, the size of its terms, and its empty inputs' count."""
+
+    right: Node
+    sizes: Node
+    lapsed: Node
+
+
+def _signed(g: OnnxGraph, constraints: Constraints, values: Node) -> Node:
+    return g("Where", g("Less", g("Mul", values, constraints.signs), 0.0), 0.0, values)
+
+
+def _sides(g: OnnxGraph, constraints: Constraints, values: Node) -> _Sides:
+    rules = constraints.rules
     assert rules is not None
-    solver, count = constraints.solver(np.ones(size, bool)), len(rules.left)
-    extra = [(0, len(constraints.left) - count)]
+    extra = [(0, len(constraints.left) - len(rules.left))]
     # A last input of zeros gives the rows' number where the rules have no input.
     given = [g("Unsqueeze", g.input(name, DOUBLE), [1]) for name in rules.inputs]
     inputs = g("Concat", *given, g("Mul", g.columns(values, [0]), 0.0), axis=1)
@@ -36,6 +63,33 @@ def _obeying(g: OnnxGraph, constraints: Constraints, values: Node) -> Node:
     sizes = g("Add", g("MatMul", g("Abs", inputs), np.abs(right)), np.pad(fixed, extra))
     sides = g("Add", g("MatMul", inputs, right), np.pad(rules.constants, extra))
     sides = g("Sub", sides, g("Mul", sizes, MARGIN * np.pad(rules.signs == "<", extra)))
+    return _Sides(sides, sizes, lapsed)
+
+
+def _tightened(
+    g: OnnxGraph, constraints: Constraints, low: Node, high: Node, values: Node, sides: _Sides
+) -> tuple[Node, Node]:
+    """As `Constraints.tightened`."""
+    assert constraints.rules is not None
+    right = g("Where", g("Greater", sides.lapsed, 0.0), np.inf, sides.right)
+    for _ in range(constraints.rounds_of_tightening):
+        for number, row in enumerate(constraints.rules.left):
+            least = g("MatMul", low, row.clip(min=0)[:, None])
+            least = g("Add", least, g("MatMul", high, row.clip(max=0)[:, None]))
+            slack = g("Sub", g.columns(right, [number]), least)
+            reach = g("Div", slack, np.where(row == 0, 1.0, abs(row)))
+            highest = g("Min", g("Max", g("Add", low, reach), values), high)
+            lowest = g("Min", g("Max", g("Sub", high, reach), low), values)
+            low, high = g("Where", row < 0, lowest, low), g("Where", row > 0, highest, high)
+    return low, high
+
+
+def _obeying(g: OnnxGraph, constraints: Constraints, values: Node, of_rules: _Sides) -> Node:
+    """As `Constraints.obeying`, where no label is known."""
+    rules, size, (sides, sizes, lapsed) = constraints.rules, len(constraints.signs), of_rules
+    assert rules is not None
+    solver, count = constraints.solver(np.ones(size, bool)), len(rules.left)
+    extra = [(0, len(constraints.left) - count)]
 
     def mixed(mixes: np.ndarray) -> Node:
         has_lapsed = g("Greater", g("MatMul", lapsed, 1.0 * (mixes.T > 0)), 0.0)

@@ -46,11 +46,14 @@ def value_positions(g: OnnxGraph, texts: Node, places: Positions, default: int) 
     return _or_else(g, looked_up(g, texts, places.by_text, -1), found)
 
 
-def term_positions(g: OnnxGraph, column: str, places: Positions) -> Node:
-    """The numbers of a text's terms: 0 for one that is not among them, and for the padding."""
-    terms = g.input(column, STRING, None, part="terms")
+def term_positions(g: OnnxGraph, terms: Node, places: Positions) -> Node:
+    """The numbers of each row's distinct terms, the highest first, and then zeros."""
     hashed = _by_hash(g, terms, places, g.constant(0))
-    return _or_else(g, looked_up(g, terms, places.by_text | {"": 0}, -1), hashed)
+    numbers = _or_else(g, looked_up(g, terms, places.by_text | {"": 0}, -1), hashed)
+    count = g("Shape", numbers, start=1)
+    falling = g("TopK", numbers, count, outputs=2)[0]
+    before = g("Slice", g("Pad", falling, [0, 1, 0, 0]), [0], count, [1])
+    return g("TopK", g("Where", g("Equal", falling, before), 0, falling), count, outputs=2)[0]
 
 
 def _spellings(text: str) -> set[str]:

@@ -162,51 +162,76 @@ def _pieces(text: str, tokenizer: Any, most: int | None) -> list[str]:
     return [piece for part in parts if part for piece in _pieces(part, tokenizer, most)]
 
 
-@lru_cache(maxsize=2)
-def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
-    """An image encoder. With `crops` it sees only the centre, as its processor cuts it."""
-    with needs_extra("image", "A column of images"):
-        from PIL import Image
-        from transformers import AutoModel
-        from transformers.models.auto.image_processing_auto import AutoImageProcessor
+class ImageEncoder(torch.nn.Module):
+    """From pixels, as its processor normalises them, to vectors.
 
-        from semiprior.features import pictures
-    with loading(name, "--image-model"):
-        processor = loaded(name, AutoImageProcessor.from_pretrained, trust_remote_code=False)
-        model, report = loaded(
-            name, AutoModel.from_pretrained, trust_remote_code=False, output_loading_info=True
-        )
-    # A classifier's file has no weights for the pooler, which would then be random.
-    pools = not any("pooler" in key for key in report["missing_keys"])
-    model = getattr(model, "vision_model", model).to(device).eval()
-    model.config.mask_ratio = 0.0  # a masked autoencoder would hide patches at random
-    has_token = any(_CLASS_TOKEN.search(key) for key, _ in model.named_parameters())
-    probe = Image.radial_gradient("L").convert("RGB")
-    height, width = processor([probe], return_tensors="pt")["pixel_values"].shape[-2:]
+    Attributes:
+        size: The height and width that it takes.
+    """
 
-    def pixels(paths: Sequence[str | Picture]) -> torch.Tensor:
-        images = [probe if path == PROBE else pictures.opened(path) for path in paths]
-        if crops:
-            return processor([*map(pictures.stretched, images)], return_tensors="pt").pixel_values
-        names = map(pictures.name_of, paths)
-        arrays = [pictures.whole(a, height, width, b) for a, b in zip(images, names, strict=True)]
-        as_it_is = {
-            key: False for key in ("do_resize", "do_center_crop") if hasattr(processor, key)
-        }
-        return processor(arrays, return_tensors="pt", **as_it_is).pixel_values
+    def __init__(self, name: str, device: str, crops: bool) -> None:
+        super().__init__()
+        with needs_extra("image", "A column of images"):
+            from PIL import Image
+            from transformers import AutoModel
+            from transformers.models.auto.image_processing_auto import AutoImageProcessor
+        with loading(name, "--image-model"):
+            processor = loaded(name, AutoImageProcessor.from_pretrained, trust_remote_code=False)
+            model, report = loaded(
+                name, AutoModel.from_pretrained, trust_remote_code=False, output_loading_info=True
+            )
+        # A classifier's file has no weights for the pooler, which would then be random.
+        self._pools = not any("pooler" in key for key in report["missing_keys"])
+        self.model = getattr(model, "vision_model", model).to(device)
+        self.model.config.mask_ratio = 0.0  # a masked autoencoder would hide patches at random
+        self._has_token = any(_CLASS_TOKEN.search(key) for key, _ in self.model.named_parameters())
+        self._processor, self._device, self._crops = processor, device, crops
+        self._probe = Image.radial_gradient("L").convert("RGB")
+        self.size = processor([self._probe], return_tensors="pt")["pixel_values"].shape[-2:]
+        self.eval()
 
-    @torch.no_grad()
-    def embed(paths: Sequence[str | Picture]) -> np.ndarray:
-        with borrowed_random_state():
-            outputs = model(pixel_values=pixels(paths).to(device, model.dtype))
-        vectors = getattr(outputs, "pooler_output", None) if pools else None
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        outputs = self.model(pixel_values=pixels.to(self._device, self.model.dtype))
+        vectors = getattr(outputs, "pooler_output", None) if self._pools else None
         if vectors is None:
             hidden = outputs.last_hidden_state
             means = hidden.mean((2, 3)) if hidden.dim() == 4 else hidden.mean(1)
-            vectors = hidden[:, 0] if crops or (has_token and hidden.dim() == 3) else means
-        return vectors.flatten(1).float().numpy(force=True)
+            takes_token = self._crops or (self._has_token and hidden.dim() == 3)
+            vectors = hidden[:, 0] if takes_token else means
+        return vectors.flatten(1).float()
 
-    return embed
+    def normalised(self, arrays: list[np.ndarray]) -> torch.Tensor:
+        """Pictures of its `size`, shaped (height, width, 3), as it takes them."""
+        keys = (key for key in ("do_resize", "do_center_crop") if hasattr(self._processor, key))
+        as_it_is = dict.fromkeys(keys, False)
+        return self._processor(arrays, return_tensors="pt", **as_it_is).pixel_values
+
+    @torch.no_grad()
+    def embed(self, paths: Sequence[str | Picture]) -> np.ndarray:
+        from semiprior.features import pictures
+
+        images = [self._probe if path == PROBE else pictures.opened(path) for path in paths]
+        if self._crops:
+            stretched = [*map(pictures.stretched, images)]
+            pixels = self._processor(stretched, return_tensors="pt").pixel_values
+        else:
+            pairs, (height, width) = (
+                zip(images, map(pictures.name_of, paths), strict=True),
+                self.size,
+            )
+            pixels = self.normalised([pictures.whole(a, height, width, b) for a, b in pairs])
+        with borrowed_random_state():
+            return self(pixels).numpy(force=True)
+
+
+@lru_cache(maxsize=2)
+def image_encoder(name: str, device: str, crops: bool) -> ImageEncoder:
+    return ImageEncoder(name, device, crops)
+
+
+def image_backbone(name: str, device: str, crops: bool = False) -> Backbone:
+    """An image encoder. With `crops` it sees only the centre, as its processor cuts it."""
+    return image_encoder(name, device, crops).embed
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -258,6 +258,18 @@ class Embedded:
         return replace(found, languages=languages_of(chosen.name, folders, texts))
 
     def encoded(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
+        mean, scale = self._moments
+        return np.nan_to_num((self._vectors(frame, rows, embedder) - mean) / scale)
+
+    def check_model(self) -> None:
+        """Refuse a pretrained model that is no longer the one that was fitted with."""
+        self._vectors(pd.DataFrame({self.name: []}), np.arange(0), Embedder())
+
+    @cached_property
+    def _moments(self) -> list[np.ndarray]:
+        return [np.array(each, np.float32) for each in (self.mean, self.scale)]
+
+    def _vectors(self, frame: pd.DataFrame, rows: np.ndarray, embedder: Embedder) -> np.ndarray:
         model = self.pretrained.at_a_revision(embedder.device)
         vectors, probe = embedder.vectors(frame, self.name, model, rows)
         if vectors.shape[1] != self.width or probes_differ(self.probe, probe):
@@ -265,8 +277,7 @@ class Embedded:
                 f"`{self.model}` is not the {self.medium} model that `{self.name}` was fitted "
                 f"with. Name that one with --{self.medium}-model, or fit again."
             )
-        mean, scale = (np.array(each, np.float32) for each in (self.mean, self.scale))
-        return np.nan_to_num((vectors - mean) / scale)
+        return vectors
 
     def are_unreadable(self, frame: pd.DataFrame) -> np.ndarray:
         """For each row, whether its text is in none of the `languages`."""
@@ -290,8 +301,7 @@ def probes_differ(stored: Sequence[float], probe: Sequence[float]) -> bool:
 
 def located(model: str) -> str:
     """The model's name, or a folder's absolute path, so that it is found from anywhere."""
-    paths = {part: Path(part) for part in parts_of(model)}
-    return "+".join(str(path.resolve()) if path.is_dir() else part for part, path in paths.items())
+    return "+".join(str(Path(x).resolve()) if Path(x).is_dir() else x for x in parts_of(model))
 
 
 def text_vectors(

@@ -18,9 +18,7 @@ class LayerNames(NamedTuple):
     """What a family calls the parts of its layer number `{}`."""
 
     layer: str
-    query: str
-    key: str
-    value: str
+    query_key_value: list[str]
     mixing: str
     first_norm: str
     up: str = "intermediate.dense"
@@ -30,18 +28,25 @@ class LayerNames(NamedTuple):
 
 _BERT = LayerNames(
     "encoder.layer.{}.",
-    *(f"attention.self.{part}" for part in ("query", "key", "value")),
+    [f"attention.self.{part}" for part in ("query", "key", "value")],
     "attention.output.dense",
     "attention.output.LayerNorm",
 )
 _FAMILIES = dict.fromkeys(["bert", "roberta", "xlm-roberta"], _BERT) | {
     "mpnet": LayerNames(
-        "encoder.layer.{}.", *(f"attention.attn.{part}" for part in "qkvo"), "attention.LayerNorm"
+        "encoder.layer.{}.",
+        [f"attention.attn.{part}" for part in "qkv"],
+        "attention.attn.o",
+        "attention.LayerNorm",
     ),
     "distilbert": LayerNames(
         "transformer.layer.{}.",
-        *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
-        *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+        [f"attention.{part}_lin" for part in "qkv"],
+        "attention.out_lin",
+        "sa_layer_norm",
+        "ffn.lin1",
+        "ffn.lin2",
+        "output_layer_norm",
     ),
 }
 

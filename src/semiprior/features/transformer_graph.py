@@ -45,7 +45,7 @@ def vectors_of(
     )
     for layer in map(names.layer.format, range(files.layers)):
         matrix, bias = (
-            torch.cat([weights[f"{layer}{name}.{part}"] for name in names[1:4]])
+            torch.cat([weights[f"{layer}{name}.{part}"] for name in names.query_key_value])
             for part in ("weight", "bias")
         )
         parts = g("Split", _product(g, states, matrix), axis=2, num_outputs=3, outputs=3)

@@ -97,6 +97,10 @@ class Constraints:
                 culprits[rows] = (mixes[found.argmax(1), :count] > 0) & found.any(1, keepdims=True)
         return culprits
 
+    @property
+    def rounds_of_tightening(self) -> int:
+        return _ROUNDS_OF_TIGHTENING if self.are_tied.any() else 1
+
     def tightened(
         self, low: np.ndarray, high: np.ndarray, predicted: np.ndarray, inputs: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +112,7 @@ class Constraints:
         if self.rules is None:
             return low, high
         sides = self._sides(inputs, np.full_like(low, np.nan))[0]
-        for _ in range(_ROUNDS_OF_TIGHTENING if self.are_tied.any() else 1):
+        for _ in range(self.rounds_of_tightening):
             for row, side in zip(self.rules.left, sides.T, strict=False):
                 slack = side - low @ row.clip(min=0) - high @ row.clip(max=0)
                 for at in np.flatnonzero(row):

@@ -130,9 +130,12 @@ def laid_out(
         by_node = np.maximum(columns, 0), np.where(is_leaf, np.inf, thresholds), left, own
         parts.append(([start], *(each[order] for each in by_node)))
         start += len(order)
-    roots, columns, thresholds, lefts, by_node = (
-        torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*parts, strict=True)
-    )
+    return _joined(*(torch.from_numpy(np.concatenate(each)) for each in zip(*parts, strict=True)))
+
+
+def _joined(
+    roots: Tensor, columns: Tensor, thresholds: Tensor, lefts: Tensor, by_node: Tensor
+) -> tuple[dict[str, Tensor], Tensor]:
     level, depth = roots, 0
     while len(level := lefts[level][lefts[level] != level]):
         level, depth = torch.cat([level, level + 1]), depth + 1

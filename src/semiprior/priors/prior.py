@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from semiprior.errors import RulesError
 from semiprior.inference.factored import LoopyFactored
 from semiprior.inference.label_space import LabelSpace
 from semiprior.inference.posterior import Posterior
+from semiprior.inference.shapes import widened
 from semiprior.inference.torch_defaults import torch_defaults
 from semiprior.priors.chain import Chain
 from semiprior.priors.pretrained import FingerprintedModule
@@ -52,6 +54,17 @@ class Prior(FingerprintedModule):
     def log_prob(self, logits: Tensor, inputs: Any = None) -> Tensor:
         """log p(θ) for each row of `logits`, shaped (..., width)."""
         raise NotImplementedError
+
+    def log_prob_and_grad(self, logits: Tensor, inputs: Any = None) -> tuple[Tensor, Tensor]:
+        """`log_prob`, and each row's gradient by its logits. Neither can be differentiated.
+
+        Pass the gradient on with `logits.backward(gradient)`. A prior's own parameters get none.
+        """
+        with torch.inference_mode(False), torch.enable_grad():
+            own = widened(logits).detach().clone().requires_grad_()
+            values = self.log_prob(own, inputs)
+            (gradient,) = torch.autograd.grad(values.sum(), own)
+        return values.detach().to(logits.dtype), gradient.to(logits.dtype)
 
     def forward(self, logits: Any, inputs: Any = None, **options: Any) -> Tensor:
         return self.log_prob(logits, inputs, **options)

@@ -54,6 +54,13 @@ class RulePrior(Prior):
         log_q = log_q.to(logits.dtype)
         return log_q if rows.dim() == 2 else log_q.reshape(rows.shape[:-1])
 
+    def log_prob_and_grad(self, logits: Tensor, inputs: Any = None) -> tuple[Tensor, Tensor]:
+        """In one call to the kernel, without autograd, which costs more than a small circuit."""
+        space = self.space
+        is_plain = space.takes_raw_logits and self.temperature == 1
+        found = space.evaluator.fast_log_q_and_gradient(logits) if is_plain else None
+        return found or super().log_prob_and_grad(logits, inputs)
+
 
 def log_relaxation(
     layout: Layout, log_g: Tensor, posterior: Callable[[Tensor, Any], Posterior], inputs: Any

@@ -132,7 +132,8 @@ class Classification(Task):
         assert rows is not None
         table = encoder.table(self.X).iloc[rows.used]
         verdict, reliance = reliance_of(selection, data, encoder, table, goal.metric, run)
-        caveats = [*verdict.caveats, *rows.notes, *self.caveats, *_caveats(data, selection)]
+        caveats = [*verdict.caveats, *rows.caveats(len(data.blank)), *self.caveats]
+        caveats += _caveats(data, selection)
         if graded := selection.held_out and selection.held_out.graded:
             policy = graded.evaluation.policy(graded.outputs)
             rule = DecisionRule(goal, policy, self.design.guarantees(graded))

@@ -59,29 +59,38 @@ def _recomputed_gradient(
 from_arrays: Callable[..., Tensor] = super(torch.autograd.Function, _FromArrays).apply
 
 
+def on_pointers(
+    kernel: CircuitKernel, function: RowFunction, logits: Tensor, *labels: Tensor
+) -> tuple[Tensor, Tensor]:
+    """A small batch's values and gradients, with no graph.
+
+    The logits, and any labels, are contiguous and of the right type and shape.
+    """
+    rows, (tape, vectors) = logits.shape[0], kernel.whole if labels else kernel.free
+    values, gradients = logits.new_empty(rows), torch.empty_like(logits)
+    if pointers.log_prob(
+        *tape,
+        vectors_for(vectors, _FLOAT32),
+        rows,
+        logits.data_ptr(),
+        labels[0].data_ptr() if labels else 0,
+        values.data_ptr(),
+        gradients.data_ptr(),
+    ):
+        left = np.isnan(values.numpy())
+        again = function.on_arrays(*(each.numpy(force=True)[left] for each in (logits, *labels)))
+        values.numpy()[left], gradients.numpy()[left] = again
+    return values, gradients
+
+
 class _FromPointers(torch.autograd.Function):
-    """For a small batch: logits, and maybe labels, contiguous and of the right type and shape."""
+    """`on_pointers` under autograd."""
 
     @staticmethod
     def forward(
         ctx: Any, logits: Tensor, how: tuple[CircuitKernel, RowFunction], *labels: Tensor
     ) -> Tensor:
-        (kernel, ctx.function), rows = how, logits.shape[0]
-        tape, vectors = kernel.whole if labels else kernel.free
-        values, gradients = logits.new_empty(rows), torch.empty_like(logits)
-        if pointers.log_prob(
-            *tape,
-            vectors_for(vectors, _FLOAT32),
-            rows,
-            logits.data_ptr(),
-            labels[0].data_ptr() if labels else 0,
-            values.data_ptr(),
-            gradients.data_ptr(),
-        ):
-            left = np.isnan(values.numpy())
-            again = ctx.function.on_arrays(*(each.numpy()[left] for each in (logits, *labels)))
-            values.numpy()[left], gradients.numpy()[left] = again
-        ctx.gradients = gradients
+        (values, ctx.gradients), ctx.function = on_pointers(*how, logits, *labels), how[1]
         ctx.save_for_backward(logits, *labels)
         return values
 

@@ -14,7 +14,12 @@ from semiprior.inference.cpu.passes import CircuitKernel
 from semiprior.inference.cpu.pointers import are_positions
 from semiprior.inference.cpu.program import Program, column_table
 from semiprior.inference.eager import is_in_memory, is_on_host
-from semiprior.inference.evaluators.autograd import RowFunction, from_arrays, from_pointers
+from semiprior.inference.evaluators.autograd import (
+    RowFunction,
+    from_arrays,
+    from_pointers,
+    on_pointers,
+)
 from semiprior.inference.evaluators.evaluator import Evaluator
 from semiprior.inference.operators import as_array
 from semiprior.logic.core.columns import Column
@@ -55,13 +60,9 @@ class CircuitEvaluator(Evaluator):
         return values.to(logits.dtype) if normalise else values
 
     def fast_log_prob(self, logits: Tensor, labels: Any = None) -> Tensor | None:
-        if not _bypasses_dispatcher(logits) or logits.dtype is not torch.float32:
+        if not self._are_plain(logits):
             return None
         shape, kernel = logits.shape, self._kernel
-        if len(shape) != 2 or shape[1] != self._width or not logits.is_contiguous():
-            return None
-        if not is_in_memory(logits):
-            return None
         if shape[0] >= kernel.few_rows and torch.get_num_threads() > 1:
             return from_arrays(self._q, logits) if labels is None else None
         if labels is None:
@@ -69,6 +70,24 @@ class CircuitEvaluator(Evaluator):
         if not isinstance(labels, Tensor) or not self._are_ready(labels, shape[0]):
             return None
         return from_pointers(logits, (kernel, self._conditional), labels)
+
+    def fast_log_q_and_gradient(self, logits: Tensor) -> tuple[Tensor, Tensor] | None:
+        if not self._are_plain(logits):
+            return None
+        if logits.shape[0] < self._kernel.few_rows or torch.get_num_threads() == 1:
+            return on_pointers(self._kernel, self._q, logits)
+        values, gradients = self._kernel.log_q(as_array(logits))
+        return torch.from_numpy(values), torch.from_numpy(gradients)
+
+    def _are_plain(self, logits: Tensor) -> bool:
+        return (
+            type(logits) is Tensor
+            and _bypasses_dispatcher(logits)
+            and logits.dtype is torch.float32
+            and logits.shape[1:] == (self._width,)
+            and logits.is_contiguous()
+            and is_in_memory(logits)
+        )
 
     def _are_ready(self, labels: Tensor, rows: int) -> bool:
         columns = self._arrays.columns

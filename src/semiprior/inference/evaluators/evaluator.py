@@ -59,6 +59,10 @@ class Evaluator(ABC):
         """
         return None
 
+    def fast_log_q_and_gradient(self, logits: Tensor) -> tuple[Tensor, Tensor] | None:
+        """Likewise A_V − A_all and its gradient, with no graph."""
+        return None
+
 
 def log_conditional(part: Tensor, total: Tensor) -> Tensor:
     """`part − total`, and −∞ with no gradient where there is no such part."""
