@@ -60,6 +60,7 @@ nav:
       - how-to/drift.md
       - how-to/large-tables.md
       - how-to/export.md
+      - how-to/serve.md
       - how-to/scikit-learn.md
       - how-to/tagging.md
       - how-to/chains.md

@@ -17,9 +17,9 @@ from tasks import SEEDS, Task, print_table, spread
 import semiprior as sp
 from semiprior.data.subsample import PoolLimits
 
-LABELS, TEST_ROWS, AIRLINES = 500, 10_000, 12
+LABELS, TEST_ROWS, AIRLINES = 200, 10_000, 12
 COUNTS = (0, 4000, 15_000, 60_000, None)
-FEATURES = ["month", "day", "dep_time", "arr_time", "air_time", "distance", "flight", "origin"]
+FEATURES = ["dep_time", "arr_time", "air_time", "distance", "flight", "origin"]
 
 
 def load(path):

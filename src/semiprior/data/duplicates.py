@@ -88,8 +88,11 @@ def _by_chance(columns: list[Tensor], repeats: int) -> Tensor:
     if len(columns) > _MOST_COLUMNS:
         return torch.full((count,), False)
     if len(columns) == 1:  # one number, time or category repeats by chance, and a text does not
-        is_plain = columns[0].shape[1] <= _WIDEST_TIME or len(columns[0].unique()) <= 2
-        return torch.full((count,), is_plain)
+        only = columns[0]
+        is_plain = (
+            only.shape[1] <= _WIDEST_TIME or ((only == only.min()) | (only == only.max())).all()
+        )
+        return torch.full((count,), bool(is_plain))
     codes = torch.stack([pattern_numbers(each) for each in columns])
     others = torch.stack([each.bincount()[each] - 1 for each in codes]).double()
     if_independent = count * (others / max(count - 1, 1)).prod(0)

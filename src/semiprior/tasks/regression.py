@@ -118,7 +118,10 @@ class Regression(Task):
             self._with_both_sides(outcome.verdict, plan, validation),
             uses_unlabelled=has_gaps and not all(map(rows.labelled_part.made, models.values())),
             chosen={name: weight / (sum(shares) or 1) for name, weight in weights.items()},
-            caveats=[*self.rows.notes, *self._caveats(outcome)],
+            caveats=[
+                *self.rows.caveats(len(self.data) - len(self.data.labelled)),
+                *self._caveats(outcome),
+            ],
             metric="r2",
         )
         return Selection(network, verdict, outcome.held_out)
