@@ -1,6 +1,6 @@
 """How long the default `fit` takes, beside an earlier commit of this clone.
 
-python benchmarks/waiting.py FOLDER_OF_TASKS [--commit cd11702] [--seeds 0 1]
+python benchmarks/waiting.py FOLDER_OF_TASKS [--commit 212b270] [--seeds 0 1]
 """
 
 import argparse
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,17 +23,14 @@ CLONE = Path(__file__).parents[1]
 
 
 def fit_once(folder, name, seed):
-    """In a process of its own, with whichever semiprior that imports. Seed −1 only embeds."""
+    """In a process of its own, with whichever semiprior that imports."""
     task = from_folder(folder / name)
-    features, labels = task.features(task.train), task.few_labels(TASKS[name], abs(seed))
+    features, labels = task.features(task.train), task.few_labels(TASKS[name], seed)
     text = "text" if "text" in features else None
     model = sp.SemiSupervisedClassifier(task.rules, text=text, random_state=seed)
-    if seed < 0:
-        model.set_params(method="supervised", steps=1, random_state=0).fit(features, labels)
-        return
     start = time.perf_counter()
     model.fit(features, labels)
-    seconds = time.perf_counter() - start
+    seconds, task.test = time.perf_counter() - start, task.test[::3] if text else task.test
     print(seconds, 100 * task.right(model.predict(task.features(task.test))).mean())
 
 
@@ -46,27 +44,27 @@ def timed(source, cache, folder, name, seed):
 def race(folder, commit, seeds, work):
     archive = subprocess.run(["git", "archive", commit, "src"], cwd=CLONE, capture_output=True)
     subprocess.run(["tar", "-x", "-C", work], input=archive.stdout, check=True)
-    cache, rows = Path(os.environ.get("SEMIPRIOR_CACHE") or work / "cache"), []
-    for name, count in TASKS.items():
-        if name == "intents":  # embedding is not timed, and the commits' caches differ a little
-            for source in (work / "src", CLONE / "src"):
-                timed(source, cache, folder, name, -1)
+    sources, cache = [work / "src", CLONE / "src"], work / "cache"
+
+    def row(name, title, seeds):
         found = []
-        for seed in seeds:
+        for seed, source in product(seeds, sources):
             shutil.rmtree(cache / "graphs", ignore_errors=True)
-            sources = [work / "src", CLONE / "src", CLONE / "src"]
-            found.append([timed(source, cache, folder, name, seed) for source in sources])
-        (theirs, their_score), (ours, score), (again, _) = np.mean(found, axis=0)
-        times = [f"{theirs:.1f}", f"{ours:.1f}", f"{theirs / ours:.1f}", f"{again:.1f}"]
-        rows.append([f"{name} : {count}", *times, f"{their_score:.1f}", f"{score:.1f}"])
-    header = [f"{commit}, s", "Now, s", "Times faster", "Again, s", f"{commit}'s score", "Score"]
-    print_table(["Task : labels", *header], rows)
+            found.append(timed(source, cache, folder, name, seed))
+        times, scores = np.reshape(found, (len(seeds), len(sources), 2)).mean(0).T
+        print(title, found, file=sys.stderr)
+        return [f"{name} : {TASKS[name]}{title}", *(f"{each:.1f}" for each in (*times, *scores))]
+
+    row("xray", "", seeds[:1])  # so that both have compiled their kernels
+    rows = [row("xray", "", seeds), row("intents", ", with embedding", seeds[:1])]
+    rows.append(row("intents", ", embedded before", seeds))
+    print_table(["Task : labels", f"{commit}, s", "Now, s", f"{commit}'s score", "Score"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--commit", default="cd11702")
+    parser.add_argument("--commit", default="212b270")
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--fit", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 import torch
 
+import semiprior as sp
 from semiprior.errors import DataError
 from semiprior.features.columns import encode_features, learn_features
 from semiprior.features.embeddings import Embedder
 from semiprior.features.neighbours import directions, nearest
 from semiprior.inference.cores import map_concurrently
+from tests.animals import animals
+from tests.persist.test_model_file import STORED
 
 
 @pytest.mark.parametrize(("width", "spread"), [(2, 1e-3), (30, 1.0), (3, 0.0)])
@@ -21,7 +24,7 @@ def test_screening_finds_the_neighbours_of_a_full_sort(width, spread):
         directions(spread * torch.randn(count, width, generator=random, dtype=torch.float64))
         for count in (300, 1003)
     )
-    positions, _ = nearest(queries, points, 10)
+    positions, _ = nearest(queries, points, 10, is_long=True)
     cosines = queries @ points.T
     expected = cosines.sort(descending=True).values[:, :10]
     torch.testing.assert_close(cosines.gather(1, positions), expected, rtol=0, atol=1e-15)
@@ -64,3 +67,14 @@ def test_batches_come_back_in_order_and_an_error_in_its_turn():
     finally:
         torch.set_num_threads(before)
     assert found == [2, 2, 3, 4, 6, 12]
+
+
+@pytest.mark.parametrize("name", ["classifier-1", "classes-1", "classes-3"])
+def test_very_many_rows_get_the_answers_of_a_few(name, monkeypatch):
+    model = sp.load(STORED / f"{name}.model")
+    points = np.random.default_rng(0).normal(size=(70, 2))
+    table = animals(70, seed=2) if name == "classifier-1" else points
+    few = model.logits(table)
+    monkeypatch.setattr("semiprior.estimators.predictor._MANY_ROWS", 1)
+    torch.testing.assert_close(model.logits(table), few, rtol=0, atol=1e-9)
+    assert "compiled" in vars(model.model_)

@@ -32,6 +32,8 @@ from semiprior.tasks.monitoring import drift_of, novelty_of
 from semiprior.training.distributed import is_first_process
 from semiprior.training.loop import outputs_of
 
+_MANY_ROWS = 5000  # as in one batch of a long file
+
 
 def fitted(path: str) -> Any:
     """An attribute that stands for a part of `model_`, and is missing until that is there."""
@@ -143,7 +145,8 @@ class NetworkUser(ModelUser):
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.
-        return outputs_of(self.model_.in_double, features, dtype=torch.float64)
+        network = self.model_.compiled if len(features) >= _MANY_ROWS else self.model_.in_double
+        return outputs_of(network, features, dtype=torch.float64)
 
 
 class Predictor(NetworkUser):

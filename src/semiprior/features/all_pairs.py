@@ -37,13 +37,13 @@ def _offer(
         for j in range(len(products)):
             if products[j] > min(bar, theirs[j]):
                 if products[j] > bar:
-                    bar = least[row + i] = _keep(best, places, row + i, column + j, products[j])
+                    bar = least[row + i] = keep(best, places, row + i, column + j, products[j])
                 if products[j] > theirs[j] and row != column:
-                    theirs[j] = _keep(best, places, column + j, row + i, products[j])
+                    theirs[j] = keep(best, places, column + j, row + i, products[j])
 
 
 @inlined
-def _keep(best: np.ndarray, places: np.ndarray, point: int, other: int, product: float) -> float:
+def keep(best: np.ndarray, places: np.ndarray, point: int, other: int, product: float) -> float:
     at = best.shape[1] - 1
     while at and best[point, at - 1] < product:
         best[point, at], places[point, at] = best[point, at - 1], places[point, at - 1]

@@ -102,7 +102,7 @@ class Pretrained:
     def keys_for(self, contents: Iterable[bytes]) -> list[bytes]:
         is_whole = self.medium == "image" and not self.crops
         way = b"whole\0" if is_whole else "".join(self.prompts).encode()
-        way, name = b"int8\0" * self.quantised + way, pinned(self.name, self.revision)
+        way, name = b"8 bits\0" * self.quantised + way, pinned(self.name, self.revision)
         return embedding_cache.keys_for(name, (way + each for each in contents))
 
 

@@ -93,6 +93,7 @@ class TableFeatures(Features):
             given them after the columns, and most leave them unread.
         levels: So many of their first columns each hold the number of a category.
         is_picture: Whether a row is one picture's embedding, and nothing else.
+        is_text: Likewise one text's. Its encoder has made the metric, so it has no other scale.
     """
 
     scales: tuple[Tensor, ...] = ()
@@ -101,6 +102,7 @@ class TableFeatures(Features):
     slots: tuple[Slot, ...] = ()
     entities: EntityIndex | None = None
     is_picture: bool = False
+    is_text: bool = False
 
     @classmethod
     def of(cls, values: Tensor, units: Tensor | None) -> "TableFeatures":
@@ -142,7 +144,10 @@ class TableFeatures(Features):
             if not source and (changes * self.values.any(0)).max() < _LEAST_CHANGE:
                 source = self, torch.arange(len(self.values))
             return TableFeatures(
-                self.values * self.scales[number], source=source, device=self.device
+                self.values * self.scales[number],
+                is_text=self.is_text,
+                source=source,
+                device=self.device,
             )
 
         return self._cache.once(number, make)

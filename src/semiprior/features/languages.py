@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,12 @@ def are_foreign(texts: Sequence[str], languages: Collection[str]) -> np.ndarray:
 
 def foreign_shares(texts: Sequence[str], languages: Collection[str]) -> dict[str, float]:
     """The other languages that some of the texts are plainly in, each with its share."""
-    some = [text for text in texts[:: 1 + len(texts) // _MOST_TEXTS] if _has_words(text)]
+    some = (*filter(_has_words, texts[:: 1 + len(texts) // _MOST_TEXTS]),)
+    return _shares(some, frozenset(languages))
+
+
+@lru_cache(maxsize=1)  # a fit asks twice: to choose its model, and to say what that reads
+def _shares(some: tuple[str, ...], languages: frozenset[str]) -> dict[str, float]:
     counts = Counter(filter(None, (_foreign_language(text, languages) for text in some)))
     return {language: count / len(some) for language, count in counts.items()}
 

@@ -2,10 +2,7 @@
 
 import math
 import sys
-from functools import partial
-from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
@@ -18,8 +15,6 @@ LEAST_GAP = 1e-6
 
 _MOST_EXACT = 20_000
 _CELLS_AT_ONCE, _FEWEST_QUERIES = 260_000, 128  # such a block stays in the cache
-_GROUP, _MOST_CANDIDATES = 16, 4
-_ROUNDING = 2e-7  # twice the most that a coordinate adds to a cosine's error
 _LISTS_PROBED = 12
 _FEWEST_BY_PAIRS = 3000  # fewer would not repay loading its kernel
 
@@ -34,9 +29,12 @@ def directions(features: Tensor) -> Tensor:
 
 
 def nearest(
-    queries: Tensor, points: Tensor, count: int, *, skip_first: bool = False
+    queries: Tensor, points: Tensor, count: int, *, skip_first: bool = False, is_long: bool = False
 ) -> tuple[Tensor, Tensor]:
-    """The nearest points to each query, and Gaussian weights that fall to exp(−FALL)."""
+    """The nearest points to each query, and Gaussian weights that fall to exp(−FALL).
+
+    If the whole job `is_long`, loading a compiled kernel pays.
+    """
     count = min(count + skip_first, len(points))
     # On macOS, faiss and torch each bring an OpenMP runtime, and the second aborts the process.
     can_index = skip_first and points.is_cpu and sys.platform != "darwin"
@@ -46,6 +44,10 @@ def nearest(
         from semiprior.features.all_pairs import nearest_among  # slow to load
 
         found = nearest_among(points, count)
+    elif points.is_cpu and (is_long or len(queries) > _FEWEST_BY_PAIRS):
+        from semiprior.features.screening import nearest_screened
+
+        found = nearest_screened(queries, points, count)
     else:
         found = _exact(queries, points, count)
     cosines, positions = (each[:, skip_first:] for each in found)
@@ -55,32 +57,8 @@ def nearest(
 
 def _exact(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:
     chunks = queries.split(max(_FEWEST_QUERIES, _CELLS_AT_ONCE // len(points)))
-    is_large = len(queries) >= _FEWEST_QUERIES and len(points) >= 2 * _GROUP * count
-    if is_large and points.is_cpu and not queries.requires_grad and queries.sum().isfinite():
-        best = [*map(partial(_screened, points, points.float().T.contiguous(), count), chunks)]
-    else:
-        best = [(chunk @ points.T).topk(count) for chunk in chunks]
-    return torch.cat([each[0] for each in best]), torch.cat([each[1] for each in best])
-
-
-def _screened(points: Tensor, single: Tensor, count: int, queries: Tensor) -> Any:
-    """What `topk` gives for unit vectors, from the few points that single precision leaves in.
-
-    The `count`-th largest of some groups' maxima is at most that of all the points.
-    """
-    rough, whole = (queries.float() @ single).numpy(), len(points) // _GROUP * _GROUP
-    maxima = rough[:, :whole].reshape(len(rough), _GROUP, -1).max(1)
-    least = np.partition(maxima, -count)[:, [-count]] - _ROUNDING * points.shape[1]
-    rows, found = np.divmod(np.flatnonzero(rough >= least), len(points))
-    counts = np.bincount(rows)
-    if counts.max() > _MOST_CANDIDATES * count:  # many points are copies
-        return (queries @ points.T).topk(count)
-    is_filled = np.arange(counts.max()) < counts[:, np.newaxis]
-    padded = np.zeros(is_filled.shape, np.int64)
-    padded[is_filled] = found
-    cosines = np.vecdot(points.numpy().take(padded, 0), queries.numpy()[:, np.newaxis])
-    best = torch.from_numpy(np.where(is_filled, cosines, -np.inf)).topk(count)
-    return best.values, torch.from_numpy(padded).gather(1, best.indices)
+    best = [(chunk @ points.T).topk(count) for chunk in chunks]
+    return torch.cat([each.values for each in best]), torch.cat([each.indices for each in best])
 
 
 def _indexed(queries: Tensor, points: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -15,8 +15,8 @@ from semiprior.onnx_graph import DOUBLE, FLOAT, Node, OnnxGraph
 
 WORDS = "embeddings.word_embeddings.weight"
 
-# Weights keep 7 bits, since processors without VNNI add each two products in 16.
-_MOST_WEIGHT, _MOST_ACTIVATION, _ZERO = 63, 127, 128
+_LARGEST, _ZERO = 127, 128
+_MOST_SMOOTHING = 30.0
 _RELATIVE = "encoder.relative_attention_bias.weight"
 _EXACT_DISTANCE, _FARTHEST = 8, 128  # of MPNet's buckets
 
@@ -34,38 +34,56 @@ def vectors_of(
         scales = (g.narrow(weights[f"{name}.{part}"]) for part in ("weight", "bias"))
         return g("LayerNormalization", states, *scales, epsilon=files.epsilon)
 
+    def smoothed(states: Node, norm: str, matrix: Tensor) -> Node:
+        """SmoothQuant (Xiao et al., 2023), by the norm's gains: weights take in large columns."""
+        ratios = weights[f"{norm}.weight"].double().abs() / matrix.double().norm(dim=0)
+        ratios = ratios.nan_to_num(1.0).clamp(min=1e-30)
+        factors = (ratios / ratios.median()).sqrt().clamp(1 / _MOST_SMOOTHING, _MOST_SMOOTHING)
+        return _product(
+            g, g("Mul", states, g.narrow(1 / factors.float())), matrix * factors.float()
+        )
+
     def added(states: Node, inputs: Node, name: str) -> Node:
         change = _product(g, inputs, weights[f"{name}.weight"])
         return g("Add", g("Add", change, g.narrow(weights[f"{name}.bias"])), states)
 
     states = g("Add", words, g("Slice", g.narrow(positions), [0], length))
-    states = normalised(states, "embeddings.LayerNorm")
+    states = normalised(states, norm := "embeddings.LayerNorm")
     by_distance = (
         ["", _relative_bias(g, weights[_RELATIVE], length)] if _RELATIVE in weights else []
     )
     for layer in map(names.layer.format, range(files.layers)):
-        matrix, bias = (
-            torch.cat([weights[f"{layer}{name}.{part}"] for name in names.query_key_value])
+        (*matrices, of_values), biases = (
+            [weights[f"{layer}{name}.{part}"] for name in names.query_key_value]
             for part in ("weight", "bias")
         )
-        parts = g("Split", _product(g, states, matrix), axis=2, num_outputs=3, outputs=3)
-        given = *parts, g.narrow(bias), *by_distance
+        # The values ignore the largest columns, which the queries and keys need.
+        both = smoothed(states, norm, torch.cat(matrices))
+        parts = (
+            *g("Split", both, axis=2, num_outputs=2, outputs=2),
+            smoothed(states, norm, of_values),
+        )
+        given = *parts, g.narrow(torch.cat(biases)), *by_distance
         attended = g("MultiHeadAttention", *given, num_heads=files.heads, domain="com.microsoft")
-        states = normalised(added(states, attended, layer + names.mixing), layer + names.first_norm)
-        wide = _product(g, states, weights[f"{layer}{names.up}.weight"])
+        states = added(states, attended, layer + names.mixing)
+        states = normalised(states, norm := layer + names.first_norm)
+        wide = smoothed(states, norm, weights[f"{layer}{names.up}.weight"])
         bias = weights[f"{layer}{names.up}.bias"]
         wide = g("BiasGelu", wide, g.narrow(bias), domain="com.microsoft")
-        states = normalised(added(states, wide, layer + names.down), layer + names.second_norm)
+        states = added(states, wide, layer + names.down)
+        states = normalised(states, norm := layer + names.second_norm)
     states = g("Cast", states, to=DOUBLE)
     pooled = g("ReduceMean", states, [1], keepdims=0) if files.takes_mean else g.columns(states, 0)
     return g("Div", pooled, g("Sqrt", g("ReduceSumSquare", pooled, [1])))
 
 
 def _product(g: OnnxGraph, states: Node, matrix: Tensor) -> Node:
-    scales = matrix.abs().amax(1).clamp(min=1e-30) / _MOST_WEIGHT
+    # Processors without VNNI add each two neighbours' products in 16 bits, which must not overflow.
+    pairs = (matrix[:, 1:] + matrix[:, :-1]).abs_().amax(1)
+    scales = matrix.abs().amax(1).maximum(pairs).clamp(min=1e-30) / _LARGEST
     whole = (matrix / scales.unsqueeze(1)).round_().to(torch.int8).T
-    step, zero = g.narrow(np.float32(1 / _MOST_ACTIVATION)), g.narrow(np.uint8(_ZERO))
-    sizes = g("ReduceMax", g("Abs", states), [-1])
+    step, zero = g.narrow(np.float32(1 / _LARGEST)), g.narrow(np.uint8(_ZERO))
+    sizes = g("Max", g("ReduceMax", states, [-1]), g("Neg", g("ReduceMin", states, [-1])))
     rounded = g("QuantizeLinear", g("Div", states, sizes), step, zero)
     given = rounded, g.narrow(whole), step, g.narrow(scales), zero
     return g("Mul", g("MatMulIntegerToFloat", *given, domain="com.microsoft"), sizes)

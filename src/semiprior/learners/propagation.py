@@ -42,8 +42,8 @@ class Propagation:
 
     @on_best_scale
     def fit(self, data: Dataset, run: Run) -> nn.Module:
-        assert isinstance(data.space, Listed)
-        is_whitened = data.x.values.shape[1] <= _MOST_WHITENED
+        assert isinstance(data.space, Listed) and isinstance(data.x, TableFeatures)
+        is_whitened = data.x.values.shape[1] <= _MOST_WHITENED and not data.x.is_text
         graph = data.x.whitened_graph if is_whitened else data.x.graph
         scores = spread_labels(data, graph, _RECIPE.spreading_steps).to(graph.device)
         targets = ClassTargets(data, _RECIPE, graph)

@@ -21,6 +21,8 @@ def best_scale(data: Dataset, tie: float = _TIE) -> int:
     """Which of the table's scales makes the targets easiest to predict: of tied ones, the last."""
     part, table = data.supervised_part, data.supervised_part.x
     assert isinstance(table, TableFeatures)
+    if len(table.scales) == 1:
+        return 0
 
     def measure() -> list[float]:
         at = _tuning_rows(part)

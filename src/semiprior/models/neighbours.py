@@ -14,10 +14,11 @@ class NeighbourModel(Stored):
     axes: Tensor
     points: Tensor
     logits: Tensor
+    is_compiled = False  # as it may be for very many rows
 
     def forward(self, features: Tensor) -> Tensor:
         queries = directions(turned(features, self.axes))
-        positions, closeness = nearest(queries, self.points, NEIGHBOURS)
+        positions, closeness = nearest(queries, self.points, NEIGHBOURS, is_long=self.is_compiled)
         shares = normalised(closeness)
         return embedding_bag(positions, self.logits, mode="sum", per_sample_weights=shares)
 

@@ -1,6 +1,5 @@
 """Explaining a classifier: the Shapley values of a prediction's log-odds, and importances."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -25,7 +24,6 @@ from semiprior.inference.factored import Factored
 from semiprior.inference.random_state import borrowed_random_state
 from semiprior.logic.core.columns import UNKNOWN
 from semiprior.logic.core.truth import Assignments
-from semiprior.models.trees import Trees
 from semiprior.tasks.fitted import FittedClassifier
 from semiprior.training.loop import outputs_of
 
@@ -108,13 +106,9 @@ class ClassifierExplainer:
             )
         self._model, self._space = model, Factored(rules)
         self._type = torch.float32 if is_own_network else torch.float64  # as in predicting
-        self._network = model.network if is_own_network else copy.deepcopy(model.network).double()
-        trees = [each for each in self._network.modules() if isinstance(each, Trees)]
-        if trees and len(given) > 1 and not is_own_network:  # one row does not repay loading numba
-            from semiprior.models.compiled_trees import compiled_leaves_of
-
-            for each in trees:
-                each.leaves_of = compiled_leaves_of
+        self._network: torch.nn.Module = model.network
+        if not is_own_network:  # one row does not repay loading numba
+            self._network = model.compiled if len(given) > 1 else model.in_double
         self.known = model.schema.form.frame(rules, given).dropna(axis=1, how="all")
         self.mixer = Mixer(model.encoder, [*_read_by(model), *self.known.columns])
         choices = [x.name for x in rules.knowledge.theory.declared if x.is_input and x.cuts is None]

@@ -25,6 +25,8 @@ from semiprior.features.encoder import Encoder
 from semiprior.inference.factored import Factored
 from semiprior.inference.layout import Layout
 from semiprior.models.ensemble import Ensemble
+from semiprior.models.neighbours import NeighbourModel
+from semiprior.models.trees import Trees
 from semiprior.models.votes import LabelMatrix
 from semiprior.selection.feedback import Feedback
 from semiprior.selection.nested import HeldOut
@@ -59,6 +61,19 @@ class FittedModel:
     def in_double(self) -> nn.Module:
         """A copy of the `network`, for the tasks that have one."""
         return copy.deepcopy(vars(self)["network"]).double()
+
+    @cached_property
+    def compiled(self) -> nn.Module:
+        """`in_double` with kernels for its trees and neighbours, which take a while to load."""
+        network = copy.deepcopy(self.in_double)
+        for member in network.modules():
+            if isinstance(member, Trees):
+                from semiprior.models.compiled_trees import compiled_leaves_of
+
+                member.leaves_of = compiled_leaves_of
+            elif isinstance(member, NeighbourModel):
+                member.is_compiled = True
+        return network
 
 
 @dataclass(frozen=True, kw_only=True)

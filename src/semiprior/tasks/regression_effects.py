@@ -1,6 +1,5 @@
 """Explaining a regressor: the Shapley values of its predictions, and importances."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -20,7 +19,6 @@ from semiprior.attribution.importance import (
 from semiprior.attribution.mixing import Mixer
 from semiprior.attribution.shapley import Mask
 from semiprior.inference.random_state import borrowed_random_state
-from semiprior.models.trees import Trees
 from semiprior.tasks.fitted_regressor import FittedRegressor
 from semiprior.training.loop import outputs_of
 
@@ -33,23 +31,20 @@ class RegressorExplainer:
 
     def __init__(self, model: FittedRegressor, device: str, *, is_own_network: bool) -> None:
         self._model, self._is_own = model, is_own_network
-        self._network = model.network if is_own_network else copy.deepcopy(model.network).double()
         self.mixer = _mixer(model)
         self.background = Background.of(self.mixer, model.summary)
         self._explainer = Explainer(self.mixer, self.background, device)
 
     @torch.no_grad()
     def explain(self, table: pd.DataFrame, encoded: Tensor, target: int) -> Iterator[Contributions]:
-        if len(table) > 1 and not self._is_own:  # one row does not repay loading numba
-            from semiprior.models.compiled_trees import compiled_leaves_of
-
-            for each in (each for each in self._network.modules() if isinstance(each, Trees)):
-                each.leaves_of = compiled_leaves_of
+        network: torch.nn.Module = self._model.network
+        if not self._is_own:  # one row does not repay loading numba
+            network = self._model.compiled if len(table) > 1 else self._model.in_double
         inputs = _inputs(self._model)
         places = [self.mixer.columns.index(name) for name in inputs]
 
         def output(mixed: pd.DataFrame, features: Tensor, is_absent: Mask) -> np.ndarray:
-            outputs = outputs_of(self._network, features if self._is_own else features.double())
+            outputs = outputs_of(network, features if self._is_own else features.double())
             mixed = mixed[inputs].mask(is_absent[:, places])
             return self._model.predicted(mixed, outputs)[:, target]
 
