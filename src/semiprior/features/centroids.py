@@ -4,6 +4,7 @@ No row is in two groups, so the centroids cannot be solved for the rows.
 """
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 import torch
 from torch import Tensor
@@ -72,9 +73,10 @@ def _grouped(points: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
         order = near.values[:, FEWEST_ROWS - 1].argsort(stable=True)
         taken: set[int] = set()
         found = []
-        for row, candidates in zip(order.tolist(), near.indices[order].tolist(), strict=True):
-            group = [at for at in candidates if at not in taken][:FEWEST_ROWS]
-            if row not in taken and len(group) == FEWEST_ROWS:
+        candidates = near.indices.numpy(force=True)
+        for row in filterfalse(taken.__contains__, order.tolist()):
+            group = [at for at in candidates[row].tolist() if at not in taken][:FEWEST_ROWS]
+            if len(group) == FEWEST_ROWS:
                 taken.update(group)
                 found.append(group)
         groups.append(rows[torch.tensor(found)])

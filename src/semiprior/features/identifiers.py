@@ -52,12 +52,12 @@ class IdDetector:
         self._read = {each.name: each for each in features if isinstance(each, Number)}
 
     def is_id(self, name: str) -> bool:
-        column = self._column(name)
+        column = None if self._is_plain(name) else self._column(name)
         return column is not None and column.is_id
 
     def is_key(self, name: str, *, is_ignored: bool) -> bool:
         """Whether it has the same value in several rows of one customer, patient or the like."""
-        column = self._column(name)
+        column = None if not is_ignored and self._is_plain(name) else self._column(name)
         if column is None or not self._frame[name].dropna().duplicated().any():
             return False
         if column.is_id or column.is_evenly_repeated:
@@ -67,6 +67,11 @@ class IdDetector:
         is_numbered = column.is_dense and not names_a_quantity(name)
         is_named = column.title != "" or column.is_coded or is_numbered
         return column.title == "id" or (is_named and column.rows_each <= _MOST_ROWS_EACH)
+
+    def _is_plain(self, name: str) -> bool:
+        """Whether it has few numbers and no telling title, which is quick to see."""
+        is_untitled = name in self._read and not is_titled_as_id(name)
+        return is_untitled and len(self._frame[name].unique()) < _FEWEST_ROWS
 
     def _column(self, name: str) -> "_ColumnProfile | None":
         cells = self._frame[name]

@@ -8,8 +8,9 @@ from torch import Tensor
 def pattern_numbers(values: Tensor) -> Tensor:
     """A number for each row. Equal rows share one."""
     rows = (values.flatten(1) + 0.0).contiguous().numpy(force=True)  # −0.0 becomes 0.0
-    whole = rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel()
-    return torch.from_numpy(np.unique(whole, return_inverse=True)[1])
+    size = rows.itemsize * rows.shape[1]  # integers sort in the bytes' order too, and much faster
+    whole = rows.view(f">u{size}").astype(f"u{size}") if size in (4, 8) else rows.view(f"V{size}")
+    return torch.from_numpy(np.unique(whole.ravel(), return_inverse=True)[1])
 
 
 def firsts_of(numbers: Tensor) -> Tensor:
