@@ -1,11 +1,12 @@
 """How fast a fitted model answers: beside an earlier commit, and beside sentence-transformers.
 
-python benchmarks/serving.py FOLDER_OF_TASKS [--commit 212b270] [--parts table text vectors]
+python benchmarks/serving.py FOLDER_OF_TASKS [--commit 212b270] [--parts table message text vectors]
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -91,7 +92,7 @@ def of_tables(folder, sources, work):
     print_table(["xray : 500", "Score", f"{ROWS:,} rows, s", "One row, ms"], rows)
 
 
-def of_texts(folder, sources, work):
+def of_messages(folder, sources, work):
     from sentence_transformers import SentenceTransformer
 
     from semiprior.features.embeddings import Pretrained
@@ -101,7 +102,8 @@ def of_texts(folder, sources, work):
     rows, (release, now) = [], sources.items()
     for (name, source), model in [(release, SMALL), (now, SMALL), (now, ENGLISH_MODEL)]:
         options = {"text": "text", "text_model": model}
-        called(source, fit, folder / "helpdesk", 600, 150, 0, work / "m", options)
+        called(source, fit, folder / "helpdesk", 300, 100, 0, work / "m", options)
+        shutil.rmtree(work / "cache", ignore_errors=True)  # or the messages would not be new
         first, one, megabytes = called(source, one_by_one, folder / "helpdesk", work / "m")
         peers = [
             partial(SentenceTransformer(each.name).encode, prompt=each.prompts[0] or None)
@@ -113,8 +115,15 @@ def of_texts(folder, sources, work):
         )
     print_table(["Model", "First answer, s", "A message, ms", "The bare encoder", "MB"], rows)
 
+
+def of_texts(folder, sources, work):
+    from sentence_transformers import SentenceTransformer
+
+    from semiprior.features.embeddings import Pretrained
+    from semiprior.features.text_models import ENGLISH_MODEL
+
     rows = []
-    for part in Pretrained.for_texts(ENGLISH_MODEL, texts, "cpu").parts:
+    for part in Pretrained.for_texts(ENGLISH_MODEL, [], "cpu").parts:
         peer = partial(SentenceTransformer(part.name).encode, prompt=part.prompts[0] or None)
         for task, count in [("intents", TEXTS), ("news", TEXTS // 4)]:
             texts = pd.read_parquet(folder / task / "train.parquet").text.sample(
@@ -155,7 +164,7 @@ def of_vectors(folder, sources, work):
     print_table(["Task", "Floats", "Integers", "Change"], rows)
 
 
-PARTS = {"table": of_tables, "text": of_texts, "vectors": of_vectors}
+PARTS = {"table": of_tables, "message": of_messages, "text": of_texts, "vectors": of_vectors}
 
 
 def main():

@@ -41,7 +41,7 @@ def timed(source, cache, folder, name, seed):
     return [*map(float, done.stdout.split())]
 
 
-def race(folder, commit, seeds, work):
+def race(folder, commit, names, seeds, work):
     archive = subprocess.run(["git", "archive", commit, "src"], cwd=CLONE, capture_output=True)
     subprocess.run(["tar", "-x", "-C", work], input=archive.stdout, check=True)
     sources, cache = [work / "src", CLONE / "src"], work / "cache"
@@ -56,8 +56,9 @@ def race(folder, commit, seeds, work):
         return [f"{name} : {TASKS[name]}{title}", *(f"{each:.1f}" for each in (*times, *scores))]
 
     row("xray", "", seeds[:1])  # so that both have compiled their kernels
-    rows = [row("xray", "", seeds), row("intents", ", with embedding", seeds[:1])]
-    rows.append(row("intents", ", embedded before", seeds))
+    rows = [row("xray", "", seeds)] if "xray" in names else []
+    if "intents" in names:
+        rows += [row("intents", ", with embedding", seeds[:1]), row("intents", ", embedded", seeds)]
     print_table(["Task : labels", f"{commit}, s", "Now, s", f"{commit}'s score", "Score"], rows)
 
 
@@ -65,6 +66,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--commit", default="212b270")
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=[*TASKS])
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--fit", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
@@ -72,4 +74,4 @@ if __name__ == "__main__":
         fit_once(arguments.folder, arguments.fit[0], int(arguments.fit[1]))
     else:
         with tempfile.TemporaryDirectory() as work:
-            race(arguments.folder, arguments.commit, arguments.seeds, Path(work))
+            race(arguments.folder, arguments.commit, arguments.tasks, arguments.seeds, Path(work))
