@@ -122,9 +122,9 @@ class Encoder:
             return replace(TableFeatures.of(encoded, None), is_picture=True)
         embedded = (each for each in self.features or [] if isinstance(each, Embedded))
         if is_table and [each.name for each in embedded] == [*self.spans] and len(self.spans) == 1:
-            values, terms = encoded.tensor_split([len(*self.spans.values())], 1)
+            values, words = encoded.tensor_split([len(*self.spans.values())], 1)
             table = TableFeatures(values.contiguous(), (torch.ones(values.shape[1]),), is_text=True)
-            return replace(table, terms=terms if self.vocabularies else None)
+            return replace(table, terms=words if self.vocabularies else None)
         if not self.vocabularies and not self.levels and not self.pair:
             return features_of(encoded, is_table=is_table, units=self.units)
         width = sum(feature.width for feature in self.features or [])
