@@ -77,4 +77,4 @@ def test_very_many_rows_get_the_answers_of_a_few(name, monkeypatch):
     few = model.logits(table)
     monkeypatch.setattr("semiprior.estimators.predictor._MANY_ROWS", 1)
     torch.testing.assert_close(model.logits(table), few, rtol=0, atol=1e-9)
-    assert "compiled" in vars(model.model_)
+    assert "for_many_rows" in vars(model.model_)

@@ -71,6 +71,9 @@ def test_a_loaded_model_has_the_same_answers_and_verdict(case, tmp_path):
 
 def test_a_stopped_fit_resumes_to_the_same_model(case, tmp_path, monkeypatch):
     keep, kept, file = Checkpoint.keep, [], tmp_path / "checkpoint"
+    if getattr(case.model, "sampling", "") == "positives":  # its portfolio has no network to stop
+        monkeypatch.setattr("semiprior.selection.positives.portfolio_for", lambda _: {})
+        case = case._replace(model=clone(case.model).fit(case.X, case.y))
 
     def keep_and_stop(checkpoint, name, state):
         keep(checkpoint, name, state)

@@ -145,7 +145,8 @@ class NetworkUser(ModelUser):
         if self.features_ is None or self.network is not None:
             return outputs_of(self.network_, features)
         # In float32, a row's result would depend a little on the rows that come with it.
-        network = self.model_.compiled if len(features) >= _MANY_ROWS else self.model_.in_double
+        model = self.model_
+        network = model.for_many_rows if len(features) >= _MANY_ROWS else model.in_double
         return outputs_of(network, features, dtype=torch.float64)
 
 

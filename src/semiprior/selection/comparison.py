@@ -54,7 +54,7 @@ def compare_methods(
     planned = design.plan(training, config, run)
     if not (splits := planned.splits or splits_of(training, run)):
         raise DataError(f"{TOO_FEW}. Label more.")
-    config = config.with_steps(steps_of(planned.learners))
+    config = config.with_steps(steps) if (steps := steps_of(planned.learners)) else config
     held_out = torch.cat([split.held_out for split in splits])
     kept = stacked_part(training, len(held_out), planned.most_stacked)
 

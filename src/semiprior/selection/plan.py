@@ -97,9 +97,9 @@ def affordable(splits: list[Split], seconds_each: float) -> list[Split]:
 
 
 def steps_of(learners: list[Learner]) -> int:
-    return max(
-        each.schedule.steps for each in map(unwrapped, learners) if isinstance(each, Network)
-    )
+    """The most that any of their networks takes, or 0 if there is none."""
+    networks = (each for each in map(unwrapped, learners) if isinstance(each, Network))
+    return max((each.schedule.steps for each in networks), default=0)
 
 
 def _within_budget(data: Dataset, config: FitConfig, run: Run) -> Plan:

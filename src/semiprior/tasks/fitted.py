@@ -64,14 +64,21 @@ class FittedModel:
 
     @cached_property
     def compiled(self) -> nn.Module:
-        """`in_double` with kernels for its trees and neighbours, which take a while to load."""
+        """`in_double` with a kernel for its trees, which takes a while to load."""
         network = copy.deepcopy(self.in_double)
         for member in network.modules():
             if isinstance(member, Trees):
                 from semiprior.models.compiled_trees import compiled_leaves_of
 
                 member.leaves_of = compiled_leaves_of
-            elif isinstance(member, NeighbourModel):
+        return network
+
+    @cached_property
+    def for_many_rows(self) -> nn.Module:
+        """`compiled` with one for its neighbours too, which may round the last digit otherwise."""
+        network = copy.deepcopy(self.compiled)
+        for member in network.modules():
+            if isinstance(member, NeighbourModel):
                 member.is_compiled = True
         return network
 
