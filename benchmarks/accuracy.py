@@ -62,10 +62,7 @@ def ours(folders, name, count, seed, method):
 
 @functools.cache
 def embedded(texts):
-    from sentence_transformers import SentenceTransformer
-
-    model = SentenceTransformer(sp.SemiSupervisedClassifier().text_model)
-    return pd.DataFrame(model.encode(list(texts), batch_size=64))
+    return pd.DataFrame(sp.text_vectors(texts))
 
 
 def best_of_peers(folders, name, count):
