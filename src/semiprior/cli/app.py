@@ -72,10 +72,7 @@ def _options(
 def run() -> None:
     """The program. Collecting garbage among its libraries' objects would cost it a second."""
     gc.set_threshold(200_000)
-    try:
-        main()
-    finally:
-        gc.freeze()
+    main()
 
 
 def main(arguments: list[str] | None = None) -> None:
