@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 from pathlib import Path
 
 import pandas as pd
@@ -120,3 +121,8 @@ def test_other_bytes_are_no_pictures(tmp_path):
     cells = {"hash": [b"BM123", b"ab"], "sound": [sound] * 2, "photo": [None, picture("red")]}
     pd.DataFrame(cells).to_parquet(tmp_path / "t.parquet")
     assert picture_columns(sp.read_table(tmp_path / "t.parquet")) == ["photo"]
+
+
+def test_pictures_are_found_in_a_table_that_was_pickled():
+    frame = pd.DataFrame({"photo": [picture("red")], "name": ["a"], "size": [1.0]})
+    assert picture_columns(pickle.loads(pickle.dumps(frame))) == ["photo"]

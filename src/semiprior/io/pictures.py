@@ -111,7 +111,7 @@ def held_pictures(frame: pd.DataFrame) -> dict[str, object]:
     found: dict[str, object] = {}
     for name, kind in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
         is_arrow = isinstance(kind, pd.ArrowDtype)
-        if may_hold_pictures(kind.pyarrow_dtype) if is_arrow else kind is _OBJECT:
+        if may_hold_pictures(kind.pyarrow_dtype) if is_arrow else kind == _OBJECT:
             cells = frame[name].array
             cells = cells.dropna() if cells[:1].isna().any() else cells
             for cell in filter(is_picture, cells[:_CELLS_SEEN]):
