@@ -70,7 +70,7 @@ def _options(
 
 
 def run() -> None:
-    """The program. Collecting garbage among its libraries' objects would cost it a second."""
+    """The program. It seldom collects garbage, since its libraries make many lasting objects."""
     gc.set_threshold(200_000)
     main()
 

@@ -9,7 +9,7 @@ import regex
 
 @cache
 def every_character() -> str:
-    """Those of the planes in use, but for private ones and surrogates."""
+    """Those of the planes in use, but for surrogates and the two private planes."""
     codes = (*range(0xD800), *range(0xE000, 0x34000), *range(0xE0000, 0xE1000))
     return "".join(map(chr, codes))
 

@@ -15,6 +15,7 @@ from semiprior.data.block_store import Bins, Block
 from semiprior.data.dataset import Dataset
 from semiprior.features.kinds import TableFeatures
 from semiprior.inference.random_state import thread_generator
+from semiprior.learners.forest import tree_seed
 from semiprior.learners.learner import on_supervised_rows
 from semiprior.learners.streamed import on_every_row, streamed_rows
 from semiprior.training.run import Run
@@ -68,7 +69,7 @@ class Boosting:
         rows = Block(space, bins.numbers(features), data.known, weights.numpy(), soft_labels)
         mean_target = (weights @ data.targets + data.proportions) / (weights.sum() + 1)
         start, minority = space.logits(mean_target, len(data)), _minority_rows(data)
-        seed = int(torch.randint(2**30, (), generator=thread_generator()))
+        seed = tree_seed()
 
         def grown(training: Block, validation: Block | None, rounds: int, rate: float) -> Booster:
             booster = Booster(

@@ -42,10 +42,11 @@ def distilled(
 
     One that `is_asked` for need not be shown to be as good, so long as it is not clearly worse.
     """
+    if not is_asked and len(side.rows) < _FEWEST_TO_SHOW:
+        return selection
     held_out, uses_unlabelled = selection.held_out, selection.verdict.uses_unlabelled
     rows = torch.arange(len(data)) if uses_unlabelled else data.labelled
-    obstacle = _obstacle(selection, data, rows)
-    if obstacle or not (is_asked or len(side.rows) >= _FEWEST_TO_SHOW):
+    if obstacle := _obstacle(selection, data, rows):
         return _without_student(selection, obstacle, is_asked)
     assert held_out is not None
     run.progress.describe("one small network in the ensemble's place")

@@ -77,8 +77,8 @@ def weights_without(data: Dataset, out_of_fold: OutOfFold, part: int) -> Weights
     """The ensemble weights that the rows of the other parts give."""
     models = tuple(model for fold in out_of_fold.folds for model in fold.models.items())
     key = part, len(out_of_fold.rows), out_of_fold.informed, models
-    others = out_of_fold.among(out_of_fold.parts != part)
-    return data.once(key, lambda: stacked_weights(data, others))
+    others = out_of_fold.parts != part
+    return data.once(key, lambda: stacked_weights(data, out_of_fold.among(others)))
 
 
 def winning_side(

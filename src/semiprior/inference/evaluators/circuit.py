@@ -81,8 +81,7 @@ class CircuitEvaluator(Evaluator):
 
     def _are_plain(self, logits: Tensor) -> bool:
         return (
-            type(logits) is Tensor
-            and _bypasses_dispatcher(logits)
+            _bypasses_dispatcher(logits)
             and logits.dtype is torch.float32
             and logits.shape[1:] == (self._width,)
             and logits.is_contiguous()
